@@ -1,0 +1,45 @@
+/* Ops that run as precompiled kernels of the runtime: large products, convolutions, FFTs, sorts and
+ * factorisations. The rest of the back end sees each as a call with a plan. */
+#ifndef CPU_LIBRARY_H
+#define CPU_LIBRARY_H
+
+#include "ir/ir.h"
+#include "runtime/isa.h"
+
+typedef struct {
+  rt_isa isa;
+  int threads; /* the most that a call will use */
+} cpu_machine;
+
+/* `buffers` holds the op's operands, then its results, which overlap nothing. `scratch` is aligned
+ * to BASE_ALIGN. A kernel allocates nothing, and returns 0, or else nonzero if it could not run. */
+typedef int cpu_library_kernel(const void *plan, void *const *buffers, void *scratch);
+
+typedef struct {
+  const char *symbol; /* of a cpu_library_kernel */
+  const void *plan;   /* holds no pointers, so that it can be saved; is copied to BASE_ALIGN */
+  size_t plan_bytes, scratch_bytes;
+  int64_t flops;
+} cpu_library_call;
+
+/* Rewrites the ops that kernels will run into the forms that they take, with ordinary ops around
+ * them, and hoists the layout changes of loop invariants. A convolution, fft, top_k, cholesky or
+ * triangular_solve that remains has a kernel. Runs after opt_expand_types. */
+void cpu_library_prepare(ir_module *module, ir_func *func, const cpu_machine *machine);
+
+/* Whether a kernel runs this op. It does not for a dot that is tiny, of integers, or a
+ * matrix-vector product, nor for a sort with an unusual comparator: those become generated code. */
+bool cpu_library_takes(const ir_op *op);
+
+/* Whether the kernel can read an operand in place with these strides, in elements. Row-major
+ * strides always do. */
+bool cpu_library_reads_strided(const ir_op *op, int operand, const ir_dims *strides);
+
+/* `strides` has an entry for each operand. Throws if a library that the kernel needs is missing. */
+cpu_library_call cpu_library_plan(base_arena *arena, const ir_op *op, const ir_dims *strides,
+                                  const cpu_machine *machine);
+
+/* The kernel of that name, or NULL. */
+cpu_library_kernel *cpu_library_symbol(const char *symbol);
+
+#endif

@@ -1,0 +1,18 @@
+# Each tests/FOLDER/test_NAME.c is one cmocka program, FOLDER_NAME. It runs in the source tree's
+# root, and is linked with the other C files of its folder and with tests/support.
+find_library(CMOCKA cmocka REQUIRED)
+
+file(GLOB helper_sources CONFIGURE_DEPENDS */*.c)
+list(FILTER helper_sources EXCLUDE REGEX "/(test|fuzz)_[^/]*$")
+add_library(test_helpers STATIC ${helper_sources})
+target_include_directories(test_helpers PUBLIC ${PROJECT_SOURCE_DIR}/src .)
+target_compile_definitions(test_helpers PUBLIC BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_helpers PUBLIC reagent_static ${CMOCKA})
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+foreach(source ${test_sources})
+  string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "\\1_\\2" name ${source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_helpers)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
