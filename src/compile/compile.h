@@ -1,0 +1,47 @@
+/* From a module to an executable: the pipeline, the choice of back end, and the routines behind
+ * custom calls. A function that takes no base_error throws. */
+#ifndef COMPILE_COMPILE_H
+#define COMPILE_COMPILE_H
+
+#include "ir/backend.h"
+
+typedef enum { COMPILE_CPU, COMPILE_INTERP, COMPILE_PJRT, COMPILE_BACKEND_COUNT } compile_backend;
+
+const char *compile_backend_name(compile_backend backend);
+/* The back end of this name. A NULL name asks for REAGENT_BACKEND's, and without that for cpu. */
+bool compile_find_backend(const char *name, compile_backend *backend, base_error *error);
+
+/* Zeroed, they are the defaults. */
+typedef struct {
+  compile_backend backend;
+  bool no_opt, no_cache, fast_math;
+  const ir_type *const *arg_types; /* as for opt_legalize; may be NULL */
+  const int *result_aliases;       /* as in ir_backend_options; may be NULL */
+  const char *plugin;              /* for pjrt; NULL leaves it to REAGENT_PJRT_PLUGIN */
+} compile_options;
+
+typedef struct {
+  double load_s; /* the part of the wall time that went into loading LLVM, LAPACK or a plugin */
+  bool cache_hit;
+} compile_report;
+
+/* The first half of the pipeline. It leaves `entry` alone in the module, as plain, static and
+ * optimised StableHLO, and may be run again on its own result. */
+void compile_simplify(ir_module *module, ir_func *entry, const compile_options *options);
+
+/* The whole pipeline. It uses the module up, which the caller may free at once. The executable is
+ * the caller's. `report` may be NULL. */
+ir_executable *compile_executable(ir_module *module, ir_func *entry, const compile_options *options,
+                                  compile_report *report);
+
+/* Custom calls. One that comes with a routine keeps it. The pipeline binds any other by its target:
+ * to a registered routine, else to one of ours (LAPACK). A target that neither has is an error. */
+
+/* Registers a copy of the routine for the whole process, in the place of any earlier one for that
+ * target. Executables that exist keep theirs. Any thread may call it. */
+bool compile_register_target(const char *target, ir_routine routine, base_error *error);
+
+/* Seconds on a monotonic clock. */
+double compile_now(void);
+
+#endif
