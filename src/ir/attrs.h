@@ -1,5 +1,5 @@
-/* The attributes of ops. Each struct has a table of its fields, so that comparing, hashing,
- * copying, parsing and printing are written once for all of them. */
+/* The attributes of ops. Each struct has a table of its fields, so that comparing, hashing
+ * and copying are written once for all of them. */
 #ifndef IR_ATTRS_H
 #define IR_ATTRS_H
 
@@ -131,6 +131,14 @@ typedef struct {
   int64_t feature_axis;
 } ir_batch_norm_attrs;
 
+/* How an array is spread over a mesh of devices. */
+enum { IR_UNSPLIT = -1, IR_ANY_SPLIT = -2 /* the partitioner chooses */ };
+
+typedef struct {
+  ir_dims mesh; /* the sizes of the mesh's axes */
+  ir_dims axes; /* for each axis of the array, the mesh axis that splits it, or one of the above */
+} ir_sharding_attrs;
+
 /* A host function behind a custom call. It may run on any thread, never throws, and writes all of
  * `out`. Whoever made the module keeps the routine alive as long as any executable of it. */
 typedef struct {
@@ -180,10 +188,21 @@ typedef struct {
   ir_dims batch_shape;
 } ir_call_attrs;
 
+/* clang-format off */
+#define IR_ATTRS_STRUCTS(X) \
+  X(constant) X(axis) X(axes) X(precision) X(compare) X(top_k) X(slice) X(pad) X(gather) X(window) \
+  X(dot) X(conv) X(sort) X(fft) X(triangle) X(rng) X(loop) X(batch_norm) X(sharding) X(custom) \
+  X(call)
+/* clang-format on */
+
+#define IR_AS_ATTRS_INFO(name) extern const struct ir_attrs_info ir_##name##_attrs_info;
+IR_ATTRS_STRUCTS(IR_AS_ATTRS_INFO)
+
 /* An opcode's attributes, through their field table. NULL stands for an op that has none. */
 uint64_t ir_attrs_hash(const struct ir_attrs_info *info, const void *attrs);
 bool ir_attrs_equal(const struct ir_attrs_info *info, const void *a, const void *b);
-/* A deep copy: strings and lists are copied, and a blob is retained. A callee is not followed. */
+/* A deep copy: strings and lists are copied, and a blob is retained. A callee is not followed.
+ * Where the op has attributes and none are given, they are zeroed. */
 void *ir_attrs_copy(base_arena *arena, const struct ir_attrs_info *info, const void *attrs);
 
 /* A setting's text, or NULL. */

@@ -59,6 +59,7 @@ struct ir_op {
     const ir_rng_attrs *rng;
     const ir_loop_attrs *loop;
     const ir_batch_norm_attrs *batch_norm;
+    const ir_sharding_attrs *sharding;
     const ir_custom_attrs *custom;
     const ir_call_attrs *call;
   };

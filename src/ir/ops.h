@@ -114,6 +114,7 @@ enum { IR_VARIADIC = -1 };
   X(CASE,                "stablehlo.case",                    1, no, SIGNED, 0) \
   X(BARRIER,             "stablehlo.optimization_barrier",    IR_VARIADIC, no, ANY, 0) \
   X(AFTER_ALL,           "stablehlo.after_all",               IR_VARIADIC, no, ANY, IR_COMPOSITE) \
+  X(SHARDING,            "sdy.sharding_constraint",           1, sharding, ANY, IR_COMPOSITE) \
   X(CUSTOM_CALL,         "stablehlo.custom_call",             IR_VARIADIC, custom, ANY, 0) \
   X(CALL,                "func.call",                         IR_VARIADIC, call, ANY, IR_SURFACE) \
   X(MAP,                 "stablehlo.map",                     IR_VARIADIC, no, ANY, IR_SURFACE) \
@@ -139,7 +140,7 @@ typedef enum { IR_OPS(IR_AS_OPCODE) IR_OPCODE_COUNT } ir_opcode;
 typedef struct {
   const char *name;
   int arity;
-  const struct ir_attrs_info *attrs;
+  const struct ir_attrs_info *attrs; /* NULL if it has none */
   base_kind kinds;
   unsigned traits;
 } ir_op_info;

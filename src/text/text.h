@@ -1,0 +1,28 @@
+/* StableHLO as text: the parser and the printer. Both throw (base/error.h). */
+#ifndef TEXT_TEXT_H
+#define TEXT_TEXT_H
+
+#include "ir/ir.h"
+
+typedef struct {
+  const char *bytes; /* need no terminator, and are not kept */
+  size_t size;
+  const char *file;   /* for locations, which point to a copy in the module; may be NULL */
+  int32_t first_line; /* the line of the file on which the bytes start; 0 means 1 */
+} text_source;
+
+/* Adds the source's functions to the module, checking each op as it is built. A function is public
+ * unless it says otherwise. Tuples are flattened, in a function's signature too. Returns @main, or
+ * else the only public function, or else NULL. */
+ir_func *text_parse(ir_module *module, const text_source *source);
+
+/* Takes the text piece by piece. It may throw. */
+typedef void text_sink(void *context, const char *bytes, size_t count);
+
+/* Prints every function of the module, as plain StableHLO, in constant memory beyond a name for
+ * each value. If `entry` is given it comes first, as the public @main, and the rest are private. */
+void text_print_to(const ir_module *module, const ir_func *entry, text_sink *sink, void *context);
+/* The same text, terminated, in the arena. */
+base_text text_print(base_arena *arena, const ir_module *module, const ir_func *entry);
+
+#endif
