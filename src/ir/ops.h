@@ -11,6 +11,7 @@ enum {
   IR_COMPOSITE = 1 << 3, /* opt_expand rewrites it into other ops; no back end of ours sees it */
   IR_SURFACE = 1 << 4,   /* opt_legalize removes it; no other pass sees it */
   IR_TRANSFORM = 1 << 5, /* transform_lower removes it */
+  IR_MARK = 1 << 6, /* steers derivatives; opaque to the optimiser; transform_lower removes it */
 };
 enum { IR_VARIADIC = -1 };
 
@@ -129,6 +130,10 @@ enum { IR_VARIADIC = -1 };
   X(DYNAMIC_GATHER,      "stablehlo.dynamic_gather",          3, gather, INTEGER, IR_SURFACE) \
   X(DYNAMIC_CONV,        "stablehlo.dynamic_conv",            3, conv, INTEGER, IR_SURFACE) \
   X(REAL_DYNAMIC_SLICE,  "stablehlo.real_dynamic_slice",      4, no, INTEGER, IR_SURFACE) \
+  X(STOP_GRADIENT,       "reagent.stop_gradient",             1, no, ANY, IR_MARK) \
+  X(CHECKPOINT,          "reagent.checkpoint",                0, no, ANY, IR_MARK) \
+  X(CUSTOM_JVP,          "reagent.custom_jvp",                IR_VARIADIC, no, ANY, IR_MARK) \
+  X(CUSTOM_VJP,          "reagent.custom_vjp",                IR_VARIADIC, no, ANY, IR_MARK) \
   X(AUTODIFF,            "enzyme.autodiff",                   IR_VARIADIC, call, ANY, IR_TRANSFORM) \
   X(FWDDIFF,             "enzyme.fwddiff",                    IR_VARIADIC, call, ANY, IR_TRANSFORM) \
   X(BATCH,               "enzyme.batch",                      IR_VARIADIC, call, ANY, IR_TRANSFORM)
