@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+enum { RT_MAX_THREADS = 256 };
+
 /* `worker` is below the `width` of the call, and no two tasks that run at once share it. */
 typedef void rt_task(void *context, int64_t chunk, int64_t worker);
 
