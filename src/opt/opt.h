@@ -2,14 +2,28 @@
 #ifndef OPT_OPT_H
 #define OPT_OPT_H
 
-#include "ir/ir.h"
+#include "ir/build.h"
+
+enum { OPT_MAX_RULES = 160 };
+
+/* Starts zeroed, and adds up over the runs that it is given to. */
+typedef struct {
+  int64_t fired[OPT_MAX_RULES]; /* in the order of opt_rule_at */
+} opt_stats;
 
 typedef struct {
   bool fast_math;
+  /* Each is NULL, or names of rules and groups with commas between. An unknown name is an error.
+   * Dead ops are dropped whatever they say. */
+  const char *only, *disabled;
+  opt_stats *stats; /* may be NULL */
+  /* If set, it sees the function after each pass, to print or verify it. It may throw. */
+  void (*after_pass)(void *context, const char *pass, ir_module *module, ir_func *func);
+  void *context;
 } opt_options;
 
 /* Rewrites, folds, merges equal ops and drops dead ones, until nothing changes. The signature
- * stays. */
+ * stays, and callees are left as they are. */
 void opt_optimize(ir_module *module, ir_func *func, const opt_options *options);
 
 /* Merges equal ops and drops dead ones, and no more. */
@@ -17,5 +31,17 @@ void opt_clean(ir_module *module, ir_func *func);
 
 /* How often a while's body runs, or -1 if that is not known at compile time. */
 int64_t opt_trip_count(const ir_op *loop);
+
+/* Zeros for a tangent or a cotangent. They run as +0, but their sign is unspecified, so the
+ * optimiser may drop them from a sum without fast-math. */
+ir_value *opt_derivative_zeros(ir_builder *b, const ir_type *type);
+
+typedef struct {
+  const char *name, *group;
+  bool needs_fast_math;
+} opt_rule_info;
+
+int opt_rule_count(void);
+opt_rule_info opt_rule_at(int index);
 
 #endif
