@@ -1,0 +1,37 @@
+/* Whole files: read by mapping, and written so that they appear complete or not at all. */
+#ifndef IO_FILE_H
+#define IO_FILE_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+/* A private copy of a file's contents: writing to `bytes` does not change the file. */
+typedef struct {
+  char *bytes;
+  size_t size;
+  bool mapped; /* a pipe, or a file that cannot be mapped, is read instead */
+} io_file;
+
+bool io_file_open(io_file *file, const char *path, base_error *error);
+void io_file_close(io_file *file);
+/* Gives back the memory behind bytes that were read. They can be read again, but lose any write. */
+void io_file_evict(const io_file *file, const char *bytes, size_t count);
+
+typedef struct io_output io_output;
+
+/* Starts a file that will take the place of `path`, or of what that links to. A device or a pipe is
+ * written to directly. `path` must outlive the output. */
+io_output *io_output_open(const char *path, base_error *error);
+/* A failure is kept for io_output_commit to report. */
+void io_output_write(io_output *out, const void *bytes, size_t count);
+uint64_t io_output_size(const io_output *out);
+/* Each frees the output. A durable file is on the disk before it replaces the old one. */
+bool io_output_commit(io_output *out, bool durable, base_error *error);
+void io_output_discard(io_output *out);
+
+bool io_write_file(const char *path, const void *bytes, size_t count, base_error *error);
+
+bool io_has_suffix(const char *path, const char *suffix);
+
+#endif

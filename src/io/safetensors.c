@@ -1,0 +1,243 @@
+/* The safetensors format: the length of a JSON header, the header, and all elements back to back.
+ *
+ * The header has one fixed form, so it is read directly, with no tree and no recursion. */
+#include "io/format.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_HEADER = 100 * 1000 * 1000 };
+enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATE_BITS = 10 };
+
+const char *const io_safetensors_names[BASE_DTYPE_COUNT] = {
+    [BASE_BOOL] = "BOOL",         [BASE_I8] = "I8",
+    [BASE_I16] = "I16",           [BASE_I32] = "I32",
+    [BASE_I64] = "I64",           [BASE_U8] = "U8",
+    [BASE_U16] = "U16",           [BASE_U32] = "U32",
+    [BASE_U64] = "U64",           [BASE_F4E2M1FN] = "F4",
+    [BASE_F8E4M3FN] = "F8_E4M3",  [BASE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
+    [BASE_F8E5M2] = "F8_E5M2",    [BASE_F8E5M2FNUZ] = "F8_E5M2FNUZ",
+    [BASE_F8E8M0FNU] = "F8_E8M0", [BASE_BF16] = "BF16",
+    [BASE_F16] = "F16",           [BASE_F32] = "F32",
+    [BASE_F64] = "F64",           [BASE_C64] = "C64",
+};
+
+/* Negative if the elements overflow, or fill no whole number of bytes. */
+static int64_t stored_bytes(const base_tensor *tensor) {
+  int64_t bytes = io_tensor_bytes(tensor);
+  if (base_dtypes[tensor->dtype].bits != 4) return bytes;
+  return bytes % 2 ? -1 : bytes / 2;
+}
+
+/* Reading */
+
+static uint32_t scan_hex(io_scanner *s) {
+  char digits[5] = {0};
+  if (s->end - s->at >= 4) memcpy(digits, s->at, 4);
+  if (strspn(digits, "0123456789abcdefABCDEF") != 4) io_expected(s, "four hexadecimal digits");
+  s->at += 4;
+  return (uint32_t)strtoul(digits, NULL, 16);
+}
+
+/* Reads what follows "\u", and writes it as UTF-8. Returns the end of what it wrote. */
+static char *scan_code_point(io_scanner *s, char *out) {
+  uint32_t code = scan_hex(s);
+  if (code >> SURROGATE_BITS == HIGH_SURROGATE >> SURROGATE_BITS) {
+    io_expect(s, "\\u");
+    uint32_t low = scan_hex(s) - LOW_SURROGATE;
+    if (low >> SURROGATE_BITS) io_expected(s, "a low surrogate");
+    code = 0x10000 + ((code - HIGH_SURROGATE) << SURROGATE_BITS) + low;
+  }
+  int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  static const unsigned char leads[] = {0, 0xC0, 0xE0, 0xF0};
+  *out++ = (char)(leads[trailing] | code >> (6 * trailing));
+  while (trailing--) *out++ = (char)(0x80 | (code >> (6 * trailing) & 0x3F));
+  return out;
+}
+
+static char *scan_escape(io_scanner *s, char *out) {
+  static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+  char letter = *s->at++;
+  if (letter == 'u') return scan_code_point(s, out);
+  const char *found = letter ? strchr(letters, letter) : NULL;
+  if (!found) io_expected(s, "an escape");
+  *out = meanings[found - letters];
+  return out + 1;
+}
+
+static const char *scan_string(io_scanner *s) {
+  io_expect(s, "\"");
+  ptrdiff_t length = 0, room = s->end - s->at;
+  while (length < room && s->at[length] != '"') length += s->at[length] == '\\' ? 2 : 1;
+  if (length >= room) io_expected(s, "a string with an end");
+  char *string = base_arena_alloc(&s->archive->arena, length + 1, 1), *out = string;
+  for (const char *close = s->at + length; s->at < close;) {
+    char c = *s->at++;
+    if (c == '\\')
+      out = scan_escape(s, out);
+    else
+      *out++ = c;
+  }
+  s->at++;
+  return string;
+}
+
+static const char *scan_key(io_scanner *s) {
+  const char *key = scan_string(s);
+  io_expect(s, ":");
+  return key;
+}
+
+static void skip_metadata(io_scanner *s) {
+  if (io_accept(s, "null")) return;
+  io_expect(s, "{");
+  for (int i = 0; io_next_item(s, i, "}"); i++) {
+    scan_key(s);
+    scan_string(s);
+  }
+}
+
+static base_dtype scan_dtype(io_scanner *s) {
+  const char *name = scan_string(s);
+  for (base_dtype dtype = 0; dtype < BASE_DTYPE_COUNT; dtype++)
+    if (io_safetensors_names[dtype] && strcmp(name, io_safetensors_names[dtype]) == 0) return dtype;
+  io_refuse(s->archive, s->name, BASE_UNSUPPORTED, "the dtype '%.32s' is not supported", name);
+}
+
+/* The elements start where the header ends. */
+static io_span scan_offsets(io_scanner *s) {
+  io_expect(s, "[");
+  int64_t begin = io_scan_size(s);
+  io_expect(s, ",");
+  int64_t end = io_scan_size(s);
+  io_expect(s, "]");
+  int64_t held = s->archive->file.bytes + s->archive->file.size - s->end;
+  if (begin > end) io_refuse(s->archive, s->name, BASE_INVALID, "its offsets are out of order");
+  if (end > held)
+    io_refuse(s->archive, s->name, BASE_INVALID,
+              "truncated: its data ends at offset %" PRId64 ", and the file's at %" PRId64, end,
+              held);
+  return (io_span){s->end + begin, end - begin, .size = end - begin};
+}
+
+static void scan_tensor(io_scanner *s) {
+  io_entry entry = {.array = {s->name, {.dtype = BASE_DTYPE_COUNT}}};
+  base_tensor *tensor = &entry.array.tensor;
+  io_expect(s, "{");
+  for (int i = 0; io_next_item(s, i, "}"); i++) {
+    const char *key = scan_key(s);
+    if (strcmp(key, "dtype") == 0)
+      tensor->dtype = scan_dtype(s);
+    else if (strcmp(key, "shape") == 0)
+      io_scan_shape(s, "[", "]", tensor);
+    else if (strcmp(key, "data_offsets") == 0)
+      entry.span = scan_offsets(s);
+    else
+      io_refuse(s->archive, s->name, BASE_INVALID, "the header has an unknown key, '%.32s'", key);
+  }
+  if (tensor->dtype == BASE_DTYPE_COUNT || !tensor->shape || !entry.span.bytes)
+    io_expected(s, "the keys 'dtype', 'shape' and 'data_offsets'");
+  if (stored_bytes(tensor) != (int64_t)entry.span.size)
+    io_refuse(s->archive, s->name, BASE_INVALID,
+              "its shape and dtype do not fit the %" PRIu64 " bytes between its offsets",
+              entry.span.size);
+  io_add(s->archive, &entry);
+}
+
+static int compare_places(const void *left, const void *right) {
+  const io_span *a = &(*(io_entry *const *)left)->span, *b = &(*(io_entry *const *)right)->span;
+  if (a->bytes != b->bytes) return a->bytes < b->bytes ? -1 : 1;
+  return (a->size > b->size) - (a->size < b->size);
+}
+
+/* With no checksum, that the arrays tile the file is the one sign of its health. */
+static void check_tiling(io_archive *archive, const char *next) {
+  int count = archive->entries.len;
+  io_entry **sorted = base_arena_copy(&archive->arena, archive->entries.at, count, sizeof *sorted);
+  qsort(sorted, count, sizeof *sorted, compare_places);
+  for (int i = 0; i < count; i++) {
+    if (sorted[i]->span.bytes != next)
+      io_refuse(archive, sorted[i]->array.name, BASE_INVALID, "its offsets %s",
+                sorted[i]->span.bytes < next ? "overlap another array's" : "leave a gap before it");
+    next += sorted[i]->span.size;
+  }
+  if (next != archive->file.bytes + archive->file.size)
+    io_refuse(archive, NULL, BASE_INVALID, "trailing bytes follow the last array");
+}
+
+void io_list_safetensors(io_archive *archive) {
+  uint64_t length;
+  memcpy(&length, archive->file.bytes, sizeof length);
+  if (length > archive->file.size - sizeof length)
+    io_refuse(archive, NULL, BASE_INVALID,
+              "truncated: the header needs %" PRIu64 " bytes, and the file has %zu", length,
+              archive->file.size);
+  if (length > LONGEST_HEADER)
+    io_refuse(archive, NULL, BASE_INVALID,
+              "the header's %" PRIu64 " bytes are over the limit of %d", length, LONGEST_HEADER);
+  const char *text = archive->file.bytes + sizeof length;
+  io_scanner s = {archive, NULL, text, text, text + length};
+  io_expect(&s, "{");
+  for (int i = 0; io_next_item(&s, i, "}"); i++) {
+    s.name = scan_key(&s);
+    if (strcmp(s.name, "__metadata__") == 0)
+      skip_metadata(&s);
+    else
+      scan_tensor(&s);
+    s.name = NULL;
+  }
+  io_expect_end(&s);
+  check_tiling(archive, s.end);
+}
+
+/* Writing */
+
+static void describe(base_text *json, const io_array *array, int64_t offset) {
+  base_text_put(json, "\"");
+  for (const char *c = array->name; *c; c++)
+    base_text_format(json, *c == '"' || *c == '\\' || (unsigned char)*c < ' ' ? "\\u%04x" : "%c",
+                     *c);
+  const base_tensor *tensor = &array->tensor;
+  base_text_format(json, "\":{\"dtype\":\"%s\",\"shape\":[", io_safetensors_names[tensor->dtype]);
+  for (int axis = 0; axis < tensor->rank; axis++)
+    base_text_format(json, "%s%" PRId64, axis ? "," : "", tensor->shape[axis]);
+  base_text_format(json, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", offset,
+                   offset + stored_bytes(tensor));
+}
+
+static void write_elements(io_output *out, const base_tensor *tensor) {
+  int64_t bytes = stored_bytes(tensor);
+  if (base_dtypes[tensor->dtype].bits != 4) {
+    io_output_write(out, tensor->data, bytes);
+    return;
+  }
+  const unsigned char *nibbles = tensor->data;
+  for (int64_t i = 0; i < bytes; i++)
+    io_output_write(out, &(unsigned char){nibbles[2 * i] | nibbles[2 * i + 1] << 4}, 1);
+}
+
+void io_write_safetensors(io_output *out, base_arena *arena, int count, const io_array *arrays) {
+  /* The widest elements go first, so that every array is aligned in a mapping. */
+  int64_t *offsets = BASE_NEW(arena, int64_t, count), next = 0;
+  BASE_LIST(const base_tensor *) in_order = {0};
+  for (int width = 8; width > 0; width /= 2)
+    for (int i = 0; i < count; i++) {
+      if (base_dtype_bytes(arrays[i].tensor.dtype) != width) continue;
+      BASE_PUSH(arena, &in_order, &arrays[i].tensor);
+      offsets[i] = next;
+      next += stored_bytes(&arrays[i].tensor);
+    }
+
+  base_text json = {.arena = arena};
+  base_text_put(&json, "{");
+  for (int i = 0; i < count; i++) {
+    base_text_put(&json, i ? "," : "");
+    describe(&json, &arrays[i], offsets[i]);
+  }
+  uint64_t length = base_round_up(sizeof length + json.len + 1, BASE_ALIGN) - sizeof length;
+  base_text_format(&json, "%-*s", (int)(length - json.len), "}");
+  io_output_write(out, &length, sizeof length);
+  io_output_write(out, json.at, json.len);
+  for (int i = 0; i < in_order.len; i++) write_elements(out, in_order.at[i]);
+}
