@@ -1,0 +1,215 @@
+/* The kernel IR: SSA over scalars and explicit vectors, with structured loops and branches.
+ *
+ * The builder is also the optimiser. An operation that has no effect is merged with an equal one,
+ * and lands outside every loop that its operands do not depend on, though never outside a branch.
+ * Where an operation mixes scalars and vectors, the scalars are spread over the lanes. Nothing is
+ * reassociated or contracted. Integers wrap; a division by zero, or a shift by the width or more,
+ * is the caller's to avoid. */
+#ifndef CPU_KIR_H
+#define CPU_KIR_H
+
+#include "base/map.h"
+
+enum { KIR_MAX_LANES = 64 };
+
+typedef enum { KIR_BOOL, KIR_I8, KIR_I16, KIR_I32, KIR_I64, KIR_F32, KIR_F64, KIR_PTR } kir_type;
+
+typedef enum {
+  /* Two operands. MIN and MAX of floats give the second unless the first is less, or greater. */
+  KIR_ADD,
+  KIR_SUB,
+  KIR_MUL,
+  KIR_DIV,
+  KIR_UDIV,
+  KIR_REM,
+  KIR_UREM,
+  KIR_MIN,
+  KIR_MAX,
+  KIR_UMIN,
+  KIR_UMAX,
+  KIR_AND,
+  KIR_OR,
+  KIR_XOR,
+  KIR_SHL,
+  KIR_SHR,
+  KIR_SAR,
+  /* Two operands, and a bool result. Only NE and UNORDERED hold for a NaN. */
+  KIR_EQ,
+  KIR_NE,
+  KIR_LT,
+  KIR_LE,
+  KIR_ULT,
+  KIR_ULE,
+  KIR_UNORDERED,
+  /* One float operand */
+  KIR_NEG,
+  KIR_ABS,
+  KIR_SQRT,
+  KIR_FLOOR,
+  KIR_CEIL,
+  KIR_TRUNC,
+  KIR_RINT,
+  /* One integer operand */
+  KIR_POPCNT,
+  KIR_CLZ,
+  /* Made by the functions of their names */
+  KIR_FMA,
+  KIR_SELECT,
+  KIR_CONVERT,
+  KIR_UCONVERT,
+  KIR_BITCAST,
+  KIR_SPLAT,
+  KIR_SHUFFLE,
+  KIR_INSERT,
+  KIR_EXTRACT,
+  KIR_ANY,
+  KIR_OFFSET,
+  KIR_LOAD,
+  KIR_GATHER,
+  KIR_STACK,
+  KIR_CONSTANT,
+  KIR_PARAMETER,
+  KIR_SYMBOL,
+  KIR_CALL,
+  KIR_VARIABLE, /* of a loop: its first value, then its next */
+  KIR_MERGE,    /* of a branch: its value from each arm */
+  KIR_ALIAS,    /* a loop's value, seen from after the loop */
+  /* Effects */
+  KIR_STORE,
+  KIR_LOOP,
+  KIR_EXIT_UNLESS,
+  KIR_BRANCH,
+  KIR_RETURN,
+} kir_opcode;
+
+typedef struct kir_value kir_value;
+
+/* A function's body, a loop's body or a branch's arm. */
+typedef struct kir_scope {
+  struct kir_scope *outer;
+  struct kir_scope *ceiling; /* nothing is hoisted out of this one */
+  kir_value *first, *last;
+  int depth;
+  bool open;
+} kir_scope;
+
+struct kir_value {
+  kir_opcode op;
+  kir_type type;
+  int lanes; /* 1 for a scalar, 0 for no value */
+  int in_count;
+  kir_value **in;
+  int64_t immediate; /* a constant's bits (a float's as a double), a lane, a size or a likelihood */
+  union {
+    const char *symbol;
+    const int8_t *shuffle;
+    kir_scope *arms; /* one for a loop, two for a branch */
+  };
+  kir_scope *scope;
+  kir_value *next;
+  int id;
+  bool live;
+};
+
+/* A function being built. It returns an i32. */
+typedef struct {
+  base_arena *arena;
+  base_map merged;
+  kir_scope *body, *scope;
+  BASE_LIST(kir_value *) parameters, stack_blocks;
+  int value_count;
+  bool has_fma;
+} kir;
+
+kir *kir_new(base_arena *arena, bool has_fma);
+kir_value *kir_parameter(kir *k, kir_type type);
+
+int kir_bytes(kir_type type);
+static inline bool kir_is_float(kir_type type) { return type == KIR_F32 || type == KIR_F64; }
+/* The integer type of the same size. */
+kir_type kir_bits_type(kir_type type);
+/* Whether code at the current place may use the value. */
+static inline bool kir_is_visible(const kir_value *v) { return v->scope->open; }
+
+/* Values */
+
+kir_value *kir_int(kir *k, kir_type type, int64_t number);
+kir_value *kir_float(kir *k, kir_type type, double number); /* rounded to the type */
+static inline kir_value *kir_i64(kir *k, int64_t number) { return kir_int(k, KIR_I64, number); }
+double kir_constant_number(const kir_value *float_constant);
+/* The address of a function. The name must outlive the builder. */
+kir_value *kir_symbol(kir *k, const char *name);
+
+kir_value *kir_unary(kir *k, kir_opcode op, kir_value *x);
+kir_value *kir_binary(kir *k, kir_opcode op, kir_value *x, kir_value *y);
+kir_value *kir_not(kir *k, kir_value *x);
+/* x * y + z, rounded once if the processor `has_fma`. */
+kir_value *kir_fma(kir *k, kir_value *x, kir_value *y, kir_value *z);
+kir_value *kir_select(kir *k, kir_value *test, kir_value *on_true, kir_value *on_false);
+/* By value, with integers taken as signed or as unsigned. A float that an integer type cannot hold
+ * gives a value that must be selected away. */
+kir_value *kir_convert(kir *k, kir_value *x, kir_type type);
+kir_value *kir_convert_unsigned(kir *k, kir_value *x, kir_type type);
+kir_value *kir_bitcast(kir *k, kir_value *x, kir_type type);
+
+static inline kir_value *kir_add(kir *k, kir_value *x, kir_value *y) {
+  return kir_binary(k, KIR_ADD, x, y);
+}
+static inline kir_value *kir_sub(kir *k, kir_value *x, kir_value *y) {
+  return kir_binary(k, KIR_SUB, x, y);
+}
+static inline kir_value *kir_mul(kir *k, kir_value *x, kir_value *y) {
+  return kir_binary(k, KIR_MUL, x, y);
+}
+
+/* Lanes */
+
+kir_value *kir_splat(kir *k, kir_value *x, int lanes); /* x, if it has these lanes */
+/* Lane i of the result is lane picks[i] of x followed by y, which have the same lanes. */
+kir_value *kir_shuffle(kir *k, kir_value *x, kir_value *y, int lanes, const int8_t *picks);
+kir_value *kir_insert(kir *k, kir_value *vector, kir_value *x, int lane);
+kir_value *kir_extract(kir *k, kir_value *x, int lane);
+kir_value *kir_any(kir *k, kir_value *test); /* a scalar: whether any lane holds */
+
+/* Memory. Addresses are aligned to one element, and a bool takes a byte. */
+
+kir_value *kir_offset(kir *k, kir_value *address, kir_value *index, int scale);
+/* `steady` is an open scope in which the memory will not change any more, so that the load can be
+ * hoisted that far; with NULL the load happens here and now. */
+kir_value *kir_load(kir *k, kir_type type, int lanes, kir_value *address, kir_scope *steady);
+/* Loads address[indices[lane]]. */
+kir_value *kir_gather(kir *k, kir_type type, kir_value *address, kir_value *indices,
+                      kir_scope *steady);
+void kir_store(kir *k, kir_value *address, kir_value *x);
+/* A block of the function's stack. Its size, `immediate`, may be raised later. */
+kir_value *kir_stack(kir *k, int64_t bytes);
+
+/* Calls. One `with_effect` stays where it is, even if its result is not used. */
+kir_value *kir_call(kir *k, kir_value *function, kir_type result, int count, kir_value *const *args,
+                    bool with_effect);
+void kir_return(kir *k, kir_value *status);
+
+/* Loops. Open one, make its variables, test for the exit once, and close it. What was computed
+ * before the test can be had afterwards through kir_after_loop. */
+
+void kir_loop_open(kir *k);
+kir_value *kir_loop_variable(kir *k, kir_value *first);
+void kir_loop_next(kir *k, kir_value *variable, kir_value *next);
+void kir_loop_exit_unless(kir *k, kir_value *test);
+void kir_loop_close(kir *k);
+kir_value *kir_after_loop(kir *k, kir_value *x);
+
+/* Branches: kir_if, the first arm, perhaps kir_else and the second, then kir_end_if. Straight
+ * after that, kir_merge gives a value from each arm as one. */
+
+typedef enum { KIR_EITHER, KIR_RARELY } kir_likelihood;
+
+kir_value *kir_if(kir *k, kir_value *test, kir_likelihood likelihood);
+void kir_else(kir *k, kir_value *branch);
+void kir_end_if(kir *k, kir_value *branch);
+kir_value *kir_merge(kir *k, kir_value *from_first, kir_value *from_second);
+
+/* Sets `live` on all that the effects need, and returns how many values that is. */
+int kir_mark_live(kir *k);
+
+#endif
