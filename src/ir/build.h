@@ -23,6 +23,8 @@ typedef struct {
    * checked if given. An op with an IR_DYNAMIC size anywhere keeps them, and its shapes are checked
    * when opt_legalize builds it again. */
   const ir_type *const *types;
+  /* If the operands are static, the IR_DYNAMIC sizes in `types` become the sizes that follow. */
+  bool refine;
 } ir_spec;
 
 ir_op *ir_build(ir_builder *b, const ir_spec *spec);

@@ -22,6 +22,7 @@ typedef struct {
   bool token; /* a token is laid out as one bool */
   ir_dims shape;
   int64_t count; /* of elements; IR_DYNAMIC if a size is */
+  const ir_module *module;
 } ir_type;
 
 typedef struct {
@@ -78,17 +79,18 @@ struct ir_block {
 };
 
 typedef struct ir_func {
-  const char *name;
+  const char *name; /* changed by ir_func_rename alone */
   ir_block *body;
   bool is_public;
   base_loc loc;
+  const ir_module *module;
 } ir_func;
 
 struct ir_module {
   base_arena arena;
-  base_map types;
+  base_map types, func_names;
   BASE_LIST(ir_func *) funcs;
-  int value_count;
+  int value_count, suffix_count;
 };
 
 /* Walks that survive removing the current op, or inserting before it. */
@@ -107,6 +109,8 @@ void ir_module_free(ir_module *module);
 ir_module *ir_module_in(base_arena *owner);
 /* Adds a function with an empty body. A name that is taken gets a suffix. */
 ir_func *ir_func_new(ir_module *module, const char *name);
+/* A function that has the name already gives it up, and gets a suffix. */
+void ir_func_rename(ir_module *module, ir_func *func, const char *name);
 ir_func *ir_func_find(const ir_module *module, const char *name);
 /* Drops every function that `entry` does not reach. */
 void ir_keep_reachable(ir_module *module, ir_func *entry);
@@ -115,10 +119,14 @@ void ir_keep_reachable(ir_module *module, ir_func *entry);
 
 /* Throws if a size is negative, IR_DYNAMIC aside, or the bytes overflow. */
 const ir_type *ir_tensor_type(ir_module *module, base_dtype dtype, const ir_dims *shape);
+/* The same shape, of other elements. */
+const ir_type *ir_with_dtype(ir_module *module, const ir_type *type, base_dtype dtype);
 const ir_type *ir_scalar_type(ir_module *module, base_dtype dtype);
 const ir_type *ir_token_type(ir_module *module);
 /* The same type in another module. */
 const ir_type *ir_import_type(ir_module *module, const ir_type *type);
+/* Whether they are equal once IR_DYNAMIC stands for any size. */
+bool ir_types_compatible(const ir_type *a, const ir_type *b);
 /* For messages: "f32[32,784]". */
 const char *ir_type_str(base_arena *arena, const ir_type *type);
 
@@ -151,6 +159,8 @@ bool ir_dims_equal(const ir_dims *a, const ir_dims *b);
 bool ir_dims_all(const ir_dims *dims, int64_t item);
 bool ir_dims_is_identity(const ir_dims *permutation);
 int64_t ir_dims_product(const ir_dims *dims);
+/* For messages: "[32,784]". */
+const char *ir_dims_str(base_arena *arena, const ir_dims *dims);
 
 /* Blocks and ops */
 
@@ -166,6 +176,9 @@ static inline ir_block *ir_block_of(const ir_value *v) { return v->op ? v->op->b
 
 static inline bool ir_has_trait(const ir_op *op, unsigned traits) {
   return (ir_ops[op->code].traits & traits) != 0;
+}
+static inline bool ir_has_callee(const ir_op *op) {
+  return op->code == IR_CALL || ir_has_trait(op, IR_TRANSFORM);
 }
 static inline ir_op *ir_defined_by(const ir_value *v, ir_opcode code) {
   return v->op && v->op->code == code ? v->op : NULL;
@@ -185,7 +198,7 @@ ir_values ir_captures(base_arena *arena, const ir_op *op);
 void ir_count_uses(ir_block *block);
 int64_t ir_count_ops(const ir_block *block);
 
-/* Checks every op against the specification, and that definitions precede uses. */
+/* Checks every op against the specification, the nesting, and that definitions precede uses. */
 void ir_verify(ir_module *module);
 
 #endif
