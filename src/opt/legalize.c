@@ -1,0 +1,238 @@
+/* Legalisation: the walk.
+ *
+ * Copies a function op by op, from arguments of static types. A call is replaced by a copy of its
+ * callee, and any other op is built again on its new operands, which infers the sizes that were
+ * dynamic. A function that is legal already is left as it is. */
+#include "opt/legalize.h"
+
+#include "opt/lower.h"
+
+static bool is_dynamic(const ir_type *type) { return type->count == IR_DYNAMIC; }
+
+static bool has_dynamic_result(const ir_op *op) {
+  for (int i = 0; i < op->out_count; i++)
+    if (is_dynamic(op->out[i]->type)) return true;
+  return false;
+}
+
+/* Only a select's predicate and a clamp's bounds can be scalars beside an array. */
+static bool has_scalar_operand(const ir_op *op) {
+  if (op->code != IR_SELECT && op->code != IR_CLAMP) return false;
+  return ir_rank(op->in[0]) != ir_rank(op->in[1]) || ir_rank(op->in[2]) != ir_rank(op->in[1]);
+}
+
+static bool is_legal(const ir_block *block) {
+  for (int i = 0; i < block->args.len; i++)
+    if (is_dynamic(block->args.at[i]->type)) return false;
+  IR_FOR_OPS (op, block) {
+    if (ir_has_trait(op, IR_SURFACE | IR_TRANSFORM) || has_dynamic_result(op) ||
+        has_scalar_operand(op) || opt_is_builtin_call(op))
+      return false;
+    for (int i = 0; i < op->region_count; i++)
+      if (!is_legal(op->regions[i])) return false;
+  }
+  return true;
+}
+
+static bool fits(const ir_type *type, const ir_type *declared) {
+  if (type == declared) return true;
+  if (type->dtype != declared->dtype || type->token != declared->token ||
+      type->shape.len != declared->shape.len || is_dynamic(type))
+    return false;
+  for (int i = 0; i < type->shape.len; i++)
+    if (declared->shape.at[i] != IR_DYNAMIC && declared->shape.at[i] != type->shape.at[i])
+      return false;
+  return true;
+}
+
+static void bind(opt_legalizer *l, base_loc loc, const ir_value *old, ir_value *copy) {
+  const char *role = old->op ? "result" : "argument";
+  if (is_dynamic(copy->type))
+    base_throw(
+        BASE_UNSUPPORTED, loc,
+        "the shape of %s %d, %s, is not known at compile time\n"
+        "  hint: a symbolic size must follow from the shapes of the inputs; give the inputs, "
+        "or export with static shapes",
+        role, old->index, ir_type_str(l->arena, old->type));
+  if (!fits(copy->type, old->type))
+    base_throw(BASE_INVALID, loc, "%s %d is declared as %s, but is %s", role, old->index,
+               ir_type_str(l->arena, old->type), ir_type_str(l->arena, copy->type));
+  l->copies[old->id] = copy;
+}
+
+void opt_finish_site(const opt_site *site, const ir_spec *spec) {
+  const ir_op *made = ir_build(site->b, spec);
+  if (made->out_count != site->op->out_count)
+    base_throw(BASE_INVALID, site->op->loc, "the op has %d results, but declares %d",
+               made->out_count, site->op->out_count);
+  for (int i = 0; i < made->out_count; i++) site->out[i] = made->out[i];
+}
+
+static void copy_ops(opt_legalizer *l, ir_builder *b, const ir_block *block);
+
+static ir_builder open_block(opt_legalizer *l, base_loc loc, const ir_block *old,
+                             const ir_type *const *arg_types) {
+  ir_builder b = {l->module, ir_block_new(l->module), NULL, loc};
+  for (int i = 0; i < old->args.len; i++) {
+    const ir_type *type = arg_types ? arg_types[i] : old->args.at[i]->type;
+    bind(l, loc, old->args.at[i], ir_block_add_arg(l->module, b.block, type));
+  }
+  return b;
+}
+
+static ir_block *fill_block(opt_legalizer *l, ir_builder *b, const ir_block *old) {
+  if (l->depth++ > IR_MAX_NESTING)
+    base_throw(BASE_UNSUPPORTED, b->loc, "once calls are inlined, regions nest more than %d deep",
+               IR_MAX_NESTING);
+  copy_ops(l, b, old);
+  l->depth--;
+  for (int i = 0; i < old->results.len; i++)
+    ir_block_add_result(l->module, b->block, l->copies[old->results.at[i]->id]);
+  return b->block;
+}
+
+ir_block *opt_legalize_region(const opt_site *site, const ir_block *block,
+                              const ir_type *const *arg_types) {
+  ir_builder b = open_block(site->legalizer, site->op->loc, block, arg_types);
+  return fill_block(site->legalizer, &b, block);
+}
+
+static void copy_while(const opt_site *site) {
+  opt_legalizer *l = site->legalizer;
+  const ir_op *op = site->op;
+  int count = op->in_count;
+  const ir_type **types = BASE_NEW(l->arena, const ir_type *, count);
+  opt_loop_state *state = BASE_NEW(l->arena, opt_loop_state, count);
+  for (int i = 0; i < count; i++) {
+    types[i] = site->in[i]->type;
+    state[i].initial = site->in[i];
+  }
+  ir_block *regions[2];
+  for (int r = 0; r < 2; r++) {
+    ir_builder b = open_block(l, op->loc, op->regions[r], types);
+    for (int i = 0; i < count; i++) base_map_set(&l->loop_state, b.block->args.at[i], &state[i]);
+    regions[r] = fill_block(l, &b, op->regions[r]);
+  }
+  opt_finish_site(site, &(ir_spec){IR_WHILE, count, count, 2, site->in, regions, op->attrs, types});
+  for (int i = 0; i < count; i++)
+    if (state[i].assumed_by && regions[1]->results.at[i] != regions[1]->args.at[i])
+      opt_refuse_data_dependence(state[i].assumed_by);
+}
+
+/* The ops whose result has an element type of its own, and a shape that follows. */
+static ir_value *copy_with_dtype(const opt_site *site) {
+  const ir_op *op = site->op;
+  ir_value **in = site->in;
+  base_dtype dtype = ir_dtype(op->out[0]);
+  switch (op->code) {
+  case IR_CONVERT: return ir_convert(site->b, in[0], dtype);
+  case IR_BITCAST: return ir_bitcast(site->b, in[0], dtype);
+  case IR_DOT_GENERAL: return ir_dot_general(site->b, in[0], in[1], op->dot, dtype);
+  case IR_CONVOLUTION: return ir_convolution(site->b, in[0], in[1], op->conv, dtype);
+  default: return NULL;
+  }
+}
+
+static void copy_plain_op(const opt_site *site) {
+  base_arena *arena = site->legalizer->arena;
+  const ir_op *op = site->op;
+  bool infer = has_dynamic_result(op), same_types = !infer;
+  for (int i = 0; i < op->in_count; i++) same_types &= site->in[i]->type == op->in[i]->type;
+  if (same_types && !op->region_count) {
+    const ir_op *copy = ir_clone_with(site->b, op, site->in);
+    for (int i = 0; i < op->out_count; i++) site->out[i] = copy->out[i];
+    return;
+  }
+  if (infer && (site->out[0] = copy_with_dtype(site))) return;
+  ir_block **regions = BASE_NEW(arena, ir_block *, op->region_count);
+  for (int i = 0; i < op->region_count; i++)
+    regions[i] = opt_legalize_region(site, op->regions[i], NULL);
+  const ir_type **types = BASE_NEW(arena, const ir_type *, op->out_count);
+  for (int i = 0; i < op->out_count; i++) types[i] = op->out[i]->type;
+  opt_finish_site(site, &(ir_spec){op->code, op->in_count, op->out_count, op->region_count,
+                                   site->in, regions, op->attrs, infer ? NULL : types});
+}
+
+static void add_func(opt_legalizer *l, ir_func *func) {
+  if (base_map_get(&l->new_bodies, func)) return;
+  base_map_set(&l->new_bodies, func, func->body);
+  BASE_PUSH(l->arena, &l->funcs, func);
+}
+
+static void copy_op(const opt_site *site) {
+  const ir_op *op = site->op;
+  ir_value **in = site->in;
+  if (ir_has_trait(op, IR_TRANSFORM)) add_func(site->legalizer, op->call->callee);
+  if (ir_has_trait(op, IR_SURFACE))
+    opt_legalize_surface_op(site);
+  else if (op->code == IR_WHILE)
+    copy_while(site);
+  else if (op->code == IR_CUSTOM_CALL)
+    opt_legalize_custom_call(site);
+  else if (op->code == IR_SELECT)
+    site->out[0] = ir_select(site->b, in[0], in[1], in[2]);
+  else if (op->code == IR_CLAMP)
+    site->out[0] = ir_clamp(site->b, in[0], in[1], in[2]);
+  else
+    copy_plain_op(site);
+}
+
+/* Calls nest on a list, not on the C stack. No function is active twice, so one table of copies
+ * serves all of its calls. */
+static void copy_ops(opt_legalizer *l, ir_builder *b, const ir_block *block) {
+  BASE_LIST(const ir_op *) calls = {0};
+  ir_values values = {0};
+  for (const ir_op *op = block->first; op || calls.len;) {
+    if (!op) {
+      const ir_op *call = calls.at[--calls.len];
+      ir_value **results = call->call->callee->body->results.at;
+      for (int i = 0; i < call->out_count; i++)
+        bind(l, call->loc, call->out[i], l->copies[results[i]->id]);
+      op = call->next;
+    } else if (op->code == IR_CALL) {
+      const ir_block *body = op->call->callee->body;
+      for (int i = 0; i < op->in_count; i++)
+        bind(l, op->loc, body->args.at[i], l->copies[op->in[i]->id]);
+      BASE_PUSH(l->arena, &calls, op);
+      op = body->first;
+    } else {
+      values.len = 0;
+      for (int i = 0; i < op->in_count; i++) BASE_PUSH(l->arena, &values, l->copies[op->in[i]->id]);
+      for (int i = 0; i <= op->out_count; i++) BASE_PUSH(l->arena, &values, NULL);
+      b->loc = op->loc;
+      opt_site site = {l, b, op, values.at, values.at + op->in_count};
+      copy_op(&site);
+      for (int i = 0; i < op->out_count; i++) bind(l, op->loc, op->out[i], site.out[i]);
+      op = op->next;
+    }
+  }
+}
+
+static bool has_arg_types(const ir_func *func, const ir_type *const *types) {
+  for (int i = 0; types && i < func->body->args.len; i++)
+    if (func->body->args.at[i]->type != types[i]) return false;
+  return true;
+}
+
+static void copy_funcs(ir_module *module, ir_func *entry, const ir_type *const *arg_types) {
+  base_arena *arena = base_temp_open();
+  opt_check_calls(arena, module, entry);
+  opt_legalizer l = {.module = module, .arena = arena};
+  l.copies = BASE_NEW(arena, ir_value *, module->value_count);
+  l.folded = l.loop_state = l.new_bodies = (base_map){.arena = arena};
+  add_func(&l, entry);
+  for (int i = 0; i < l.funcs.len; i++) {
+    ir_func *func = l.funcs.at[i];
+    ir_builder b = open_block(&l, func->loc, func->body, func == entry ? arg_types : NULL);
+    base_map_set(&l.new_bodies, func, fill_block(&l, &b, func->body));
+  }
+  for (int i = 0; i < l.funcs.len; i++)
+    l.funcs.at[i]->body = base_map_get(&l.new_bodies, l.funcs.at[i]);
+  base_temp_close(arena);
+}
+
+void opt_legalize(ir_module *module, ir_func *entry, const ir_type *const *arg_types) {
+  if (!has_arg_types(entry, arg_types) || !is_legal(entry->body))
+    copy_funcs(module, entry, arg_types);
+  if (module->funcs.len > 1) ir_keep_reachable(module, entry);
+}

@@ -1,0 +1,253 @@
+/* Legalisation: the custom calls that exporters write where StableHLO lacks an op, or lacks one for
+ * symbolic shapes. Nothing has checked their operands yet. */
+#include "opt/legalize.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char SHAPE_OPERANDS[] = "indices_of_shape_operands";
+
+/* A custom call without its shape operands, which give the result types instead. */
+typedef struct {
+  const opt_site *site;
+  int in_count;
+  const ir_type **types;
+} call;
+
+static void require(const call *c, bool holds, const char *what) {
+  const ir_op *op = c->site->op;
+  if (!holds) base_throw(BASE_INVALID, op->loc, "@%s needs %s", op->custom->target, what);
+}
+
+static int64_t integer_setting(const call *c, const char *name) {
+  const ir_custom_attrs *attrs = c->site->op->custom;
+  double number =
+      ir_setting_number(attrs->config, name, ir_setting_number(attrs->settings, name, -1));
+  if (!(number >= 0 && number < 0x1p62))
+    base_throw(BASE_INVALID, c->site->op->loc, "@%s needs the attribute %s, of 0 or more",
+               attrs->target, name);
+  return (int64_t)number;
+}
+
+static ir_block *called_region(const call *c) {
+  const opt_legalizer *l = c->site->legalizer;
+  const ir_func *callee = opt_callee(l->arena, l->module, c->site->op);
+  require(c, callee, "a function of this module in called_computations");
+  return opt_legalize_region(c->site, callee->body, NULL);
+}
+
+static void pass_on(const call *c) {
+  require(c, c->in_count == c->site->op->out_count, "a result for each operand");
+  for (int i = 0; i < c->in_count; i++) c->site->out[i] = c->site->in[i];
+}
+
+static void allocate(const call *c) {
+  for (int i = 0; i < c->site->op->out_count; i++) {
+    require(c, c->types[i]->count != IR_DYNAMIC, "static shapes");
+    c->site->out[i] = ir_full(c->site->b, c->types[i], 0);
+  }
+}
+
+/* @mhlo.erf is chlo.erf, and so on. */
+static ir_opcode function_named(const char *target) {
+  static const ir_opcode functions[] = {IR_ERF,   IR_TAN,   IR_ASIN, IR_ACOS, IR_ASINH,
+                                        IR_ACOSH, IR_ATANH, IR_SINH, IR_COSH};
+  if (strncmp(target, "mhlo.", strlen("mhlo.")) != 0) return IR_OPCODE_COUNT;
+  for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
+    if (!strcmp(strchr(target, '.'), strchr(ir_ops[functions[i]].name, '.'))) return functions[i];
+  return IR_OPCODE_COUNT;
+}
+
+static void function(const call *c) {
+  const opt_site *site = c->site;
+  ir_opcode code = function_named(site->op->custom->target);
+  opt_finish_site(site, &(ir_spec){code, c->in_count, 1, .in = site->in});
+}
+
+static void finish_top_k(const call *c, int64_t k) {
+  opt_finish_site(c->site,
+                  &(ir_spec){IR_TOP_K, 1, 2, .in = c->site->in, .attrs = &(ir_top_k_attrs){k}});
+}
+
+/* The k smallest are the first of a stable ascending sort. */
+static void bottom_k(const call *c, int64_t k) {
+  ir_builder *b = c->site->b;
+  ir_value *x = c->site->in[0];
+  int axis = ir_rank(x) - 1;
+  require(c, axis >= 0 && c->site->op->out_count == 2, "an array, and two results");
+  ir_value *in[2] = {x, ir_iota(b, BASE_I32, ir_shape(x), axis)}, *args[4];
+  ir_builder less = ir_region_builder(b);
+  for (int i = 0; i < 4; i++)
+    args[i] =
+        ir_block_add_arg(b->module, less.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
+  ir_compare_attrs order = {IR_LT, base_is(ir_dtype(x), BASE_KIND_FLOAT)};
+  ir_block_add_result(
+      b->module, less.block,
+      ir_build(&less, &(ir_spec){IR_COMPARE, 2, 1, .in = args, .attrs = &order})->out[0]);
+  const ir_op *sort = ir_build(
+      b, &(ir_spec){IR_SORT, 2, 2, 1, in, &less.block, &(ir_sort_attrs){axis, true}, NULL});
+  for (int i = 0; i < 2; i++) c->site->out[i] = ir_slice_axis(b, sort->out[i], axis, 0, k);
+}
+
+/* Its attributes are in a dictionary: mhlo.attributes = {k = 5 : i64, largest = true}. */
+static void top_k(const call *c) {
+  const char *text = ir_setting_text(c->site->op->custom->settings, "mhlo.attributes");
+  const char *k = text ? strstr(text, "k =") : NULL;
+  require(c, k && c->in_count == 1, "one operand, and k in mhlo.attributes");
+  int64_t count = strtoll(k + strlen("k ="), NULL, 10);
+  if (strstr(text, "largest = false"))
+    bottom_k(c, count);
+  else
+    finish_top_k(c, count);
+}
+
+static void dynamic_top_k(const call *c) {
+  require(c, c->in_count == 2, "an array and k");
+  finish_top_k(c, *opt_fold_integers(c->site, c->site->in[1], 1));
+}
+
+/* The exact answer meets any recall target. The operands are the arrays, an initial value for each,
+ * and k if it is dynamic. */
+static void approx_top_k(const call *c) {
+  const opt_site *site = c->site;
+  int count = site->op->out_count;
+  require(c, count && c->in_count / 2 == count, "an array and an initial value for each result");
+  int64_t axis = integer_setting(c, "reduction_dim");
+  require(c, axis < ir_rank(site->in[0]) && axis < c->types[0]->shape.len,
+          "a reduction_dim that its arrays have");
+  int64_t k = c->types[0]->shape.at[axis];
+  if (k == IR_DYNAMIC)
+    k = c->in_count % 2 ? *opt_fold_integers(site, site->in[2 * count], 1)
+                        : integer_setting(c, "top_k");
+  ir_block *comparator = called_region(c);
+  opt_finish_site(site, &(ir_spec){IR_SORT, count, count, 1, site->in, &comparator,
+                                   &(ir_sort_attrs){axis, true}, NULL});
+  for (int i = 0; i < count; i++)
+    site->out[i] = ir_slice_axis(site->b, site->out[i], (int)axis, 0, k);
+}
+
+static void dynamic_reduce_window(const call *c) {
+  const opt_site *site = c->site;
+  int count = site->op->out_count;
+  require(c, count && c->in_count == 2 * count + 5,
+          "arrays, initial values, and five operands that give the window");
+  ir_value **given = site->in + 2 * count;
+  ir_window_attrs window = {.size = opt_fold_dims(site, given[0]),
+                            .stride = opt_fold_dims(site, given[1]),
+                            .base_dilation = opt_fold_dims(site, given[2]),
+                            .window_dilation = opt_fold_dims(site, given[3])};
+  opt_fold_padding(site, given[4], window.size.len, &window.low, &window.high);
+  ir_block *body = called_region(c);
+  opt_finish_site(
+      site, &(ir_spec){IR_REDUCE_WINDOW, 2 * count, count, 1, site->in, &body, &window, NULL});
+}
+
+static void dynamic_rng(const call *c) {
+  const opt_site *site = c->site;
+  const char *name = ir_setting_text(site->op->custom->settings, "rng_algorithm");
+  require(c, name && c->in_count == 2 && site->op->out_count == 2,
+          "a state, a shape, an rng_algorithm and two results");
+  ir_rng_attrs rng = {strstr(name, "THREE_FRY") ? IR_RNG_THREE_FRY
+                      : strstr(name, "PHILOX")  ? IR_RNG_PHILOX
+                                                : IR_RNG_DEFAULT};
+  ir_dims shape = opt_fold_dims(site, site->in[1]);
+  const ir_type *types[2] = {site->in[0]->type,
+                             ir_tensor_type(site->b->module, c->types[1]->dtype, &shape)};
+  opt_finish_site(site, &(ir_spec){IR_RNG_BIT_GENERATOR, 1, 2, 0, site->in, NULL, &rng, types});
+}
+
+/* In the message, {0}, {1}, … stand for the operands after the condition. */
+static void shape_assertion(const call *c) {
+  const opt_site *site = c->site;
+  const char *quoted = ir_setting_text(site->op->custom->settings, "error_message");
+  require(c, quoted && *quoted == '"' && c->in_count && !site->op->out_count,
+          "a condition, an error_message and no result");
+  if (*opt_fold_integers(site, site->in[0], 1)) return;
+  base_text message = {.arena = site->legalizer->arena};
+  base_text_put(&message, "a shape assertion fails: ");
+  for (const char *at = quoted + 1; at[0] && at[1]; at++) {
+    char *end = NULL;
+    long index = *at == '{' ? strtol(at + 1, &end, 10) : -1;
+    if (index >= 0 && index < c->in_count - 1 && *end == '}') {
+      base_text_format(&message, "%" PRId64, *opt_fold_integers(site, site->in[index + 1], 1));
+      at = end;
+    } else {
+      base_text_append(&message, at, 1);
+    }
+  }
+  base_throw(BASE_INVALID, site->op->loc, "%s", message.at);
+}
+
+typedef void builtin(const call *c);
+
+static builtin *builtin_for(const ir_op *op) {
+  static const struct {
+    const char *target;
+    builtin *legalize;
+  } builtins[] = {
+      {"ApproxTopK", approx_top_k},
+      {"stablehlo.dynamic_approx_top_k", approx_top_k},
+      {"mhlo.topk", top_k},
+      {"stablehlo.dynamic_top_k", dynamic_top_k},
+      {"stablehlo.dynamic_reduce_window", dynamic_reduce_window},
+      {"stablehlo.dynamic_rng_bit_generator", dynamic_rng},
+      {"shape_assertion", shape_assertion},
+      {"AllocateBuffer", allocate},
+      {"annotate_device_placement", pass_on},
+      {"LayoutConstraint", pass_on},
+  };
+  if (op->code != IR_CUSTOM_CALL || op->custom->routine) return NULL;
+  for (size_t i = 0; i < sizeof builtins / sizeof *builtins; i++)
+    if (!strcmp(op->custom->target, builtins[i].target)) return builtins[i].legalize;
+  return function_named(op->custom->target) == IR_OPCODE_COUNT ? NULL : function;
+}
+
+bool opt_is_builtin_call(const ir_op *op) { return builtin_for(op); }
+
+/* Exporters put the shape operands last, one for each result. */
+static call without_shape_operands(const opt_site *site) {
+  const ir_op *op = site->op;
+  call c = {site, op->in_count, BASE_NEW(site->legalizer->arena, const ir_type *, op->out_count)};
+  bool has_shapes = ir_setting_text(op->custom->settings, SHAPE_OPERANDS);
+  if (has_shapes) c.in_count -= op->out_count;
+  require(&c, c.in_count >= 0, "a shape operand for each result");
+  for (int i = 0; i < op->out_count; i++) {
+    c.types[i] = op->out[i]->type;
+    if (!has_shapes) continue;
+    ir_dims shape = opt_fold_dims(site, site->in[c.in_count + i]);
+    c.types[i] = ir_tensor_type(site->b->module, c.types[i]->dtype, &shape);
+  }
+  return c;
+}
+
+/* The first `count` entries of a list such as [dense<[0, 1]> : tensor<2xindex>, dense<0> : …]. */
+static const char *first_layouts(base_arena *arena, const char *list, int count) {
+  const char *end = list;
+  for (int i = 0; i < count && end; i++) end = strstr(end + 1, "index>");
+  if (!end || !count) return end ? "[]" : list;
+  return base_arena_format(arena, "%.*sindex>]", (int)(end - list), list);
+}
+
+/* Any other call stays, and forgets its shape operands. */
+static void keep(const call *c) {
+  const opt_site *site = c->site;
+  base_arena *arena = site->legalizer->arena;
+  ir_custom_attrs attrs = *site->op->custom;
+  BASE_LIST(ir_setting) kept = {0};
+  for (int i = 0; i < attrs.settings.len; i++) {
+    ir_setting setting = attrs.settings.at[i];
+    if (c->in_count < site->op->in_count && !strcmp(setting.name, "operand_layouts"))
+      setting.text = first_layouts(arena, setting.text, c->in_count);
+    if (strcmp(setting.name, SHAPE_OPERANDS) != 0) BASE_PUSH(arena, &kept, setting);
+  }
+  attrs.settings = (ir_settings){kept.len, kept.at};
+  opt_finish_site(site, &(ir_spec){IR_CUSTOM_CALL, c->in_count, site->op->out_count, 0, site->in,
+                                   NULL, &attrs, c->types});
+}
+
+void opt_legalize_custom_call(const opt_site *site) {
+  call c = without_shape_operands(site);
+  builtin *legalize = builtin_for(site->op);
+  (legalize ? legalize : keep)(&c);
+}
