@@ -43,6 +43,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 if(cli_sources)
   add_executable(reagent ${cli_sources})
   target_include_directories(reagent PRIVATE src)
+  target_compile_definitions(reagent PRIVATE REAGENT_VERSION="${PROJECT_VERSION}")
   target_link_libraries(reagent PRIVATE reagent_static)
 endif()
 

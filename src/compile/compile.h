@@ -4,6 +4,7 @@
 #define COMPILE_COMPILE_H
 
 #include "ir/backend.h"
+#include "opt/opt.h"
 
 typedef enum { COMPILE_CPU, COMPILE_INTERP, COMPILE_PJRT, COMPILE_BACKEND_COUNT } compile_backend;
 
@@ -18,6 +19,7 @@ typedef struct {
   const ir_type *const *arg_types; /* as for opt_legalize; may be NULL */
   const int *result_aliases;       /* as in ir_backend_options; may be NULL */
   const char *plugin;              /* for pjrt; NULL leaves it to REAGENT_PJRT_PLUGIN */
+  const opt_options *rules;        /* to choose and watch rewrites; may be NULL */
 } compile_options;
 
 typedef struct {

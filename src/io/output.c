@@ -83,14 +83,21 @@ static int create_replacement(io_output *out) {
   return out->fd >= 0 ? 0 : take_hidden_name(out, create_hidden);
 }
 
+/* Replacing such a file would cut it off from the process that has it open. */
+static bool names_open_file(const char *path) {
+  static const char *const prefixes[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/"};
+  for (int i = 0; i < BASE_COUNT(prefixes); i++)
+    if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0) return true;
+  return false;
+}
+
 static int start(io_output *out) {
   struct stat old;
   bool exists = stat(out->path, &old) == 0;
   if (!exists && (errno != ENOENT || !out->path[0])) return errno;
-  /* A regular file with no name is what /dev/stdout may lead to. */
-  out->direct = exists && (!S_ISREG(old.st_mode) || old.st_nlink == 0);
+  out->direct = exists && (!S_ISREG(old.st_mode) || names_open_file(out->path));
   if (out->direct) {
-    out->fd = open(out->path, O_WRONLY | O_CLOEXEC);
+    out->fd = open(out->path, O_WRONLY | O_APPEND | O_CLOEXEC);
     return out->fd < 0 ? errno : 0;
   }
   if (exists && access(out->path, W_OK) != 0) return errno;

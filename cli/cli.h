@@ -1,0 +1,45 @@
+/* The `reagent` command. Its parts keep their memory in arenas, and throw (base/error.h). */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "compile/compile.h"
+
+enum { CLI_SUCCESS, CLI_FAILURE, CLI_BAD_USAGE };
+
+typedef struct cli_command cli_command;
+
+/* What the command line asks for. A flag that was not given is false, NULL or 0. */
+typedef struct {
+  const cli_command *command;
+  BASE_LIST(const char *) files;
+  const char *output;
+  compile_options compile;
+  opt_options rules;
+  int threads;
+  BASE_LIST(int64_t) wrt;
+  bool has_backend, forward, json, stats, list_rules, print_after_all, verify_each, help, version;
+} cli_options;
+
+struct cli_command {
+  const char *name, *operands, *summary, *details;
+  unsigned bit; /* marks the flags that it takes */
+  bool takes_many_files;
+  int (*run)(base_arena *arena, const cli_options *options); /* returns the exit status */
+};
+
+/* options.c: what it throws is bad usage. */
+void cli_parse(base_arena *arena, int argc, char **argv, cli_options *options);
+void cli_print_help(const cli_command *command); /* NULL for all commands */
+
+/* The commands */
+int cli_run(base_arena *arena, const cli_options *options);
+int cli_rewrite(base_arena *arena, const cli_options *options);
+int cli_check(base_arena *arena, const cli_options *options);
+int cli_bench(base_arena *arena, const cli_options *options);
+
+/* Prints to stderr. An error that names no file is put down to `file`. */
+void cli_report(const base_error *error, const char *file);
+/* A text_sink for a FILE. Whoever flushes the stream finds a failure. */
+void cli_write_stream(void *stream, const char *bytes, size_t count);
+
+#endif

@@ -1,0 +1,115 @@
+/* The command's entry: it turns every failure into a message and an exit status. */
+#include "cli.h"
+
+#include "runtime/pool.h"
+#include "text/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+  int argc;
+  char **argv;
+  base_arena arena;
+  cli_options options;
+  int status;
+} invocation;
+
+/* The file that a failure is put down to when it names none. */
+static const char *culprit = "reagent";
+
+void cli_report(const base_error *error, const char *file) {
+  fflush(stdout);
+  if (error->has_place)
+    fprintf(stderr, "%s\n", base_error_text(error));
+  else
+    fprintf(stderr, "%s: error: %s\n", file, base_error_cause(error));
+}
+
+static _Noreturn void exit_from_handler(const char *message) {
+  bool written = write(STDERR_FILENO, culprit, strlen(culprit)) >= 0 &&
+                 write(STDERR_FILENO, message, strlen(message)) >= 0;
+  (void)written;
+  _exit(CLI_FAILURE);
+}
+
+/* LLVM and OpenBLAS abort when they run out of memory. Any other abort is a bug, and stays one. */
+static void on_abort(int number) {
+  if (errno == ENOMEM) exit_from_handler(": error: out of memory\n");
+  signal(number, SIG_DFL);
+}
+
+static void on_lost_mapping(int number) {
+  (void)number;
+  exit_from_handler(": error: a file was cut short, or its disk failed, while it was being read\n");
+}
+
+static void handle_signals(void) {
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
+  sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_lost_mapping}, NULL);
+}
+
+void cli_write_stream(void *stream, const char *bytes, size_t count) {
+  fwrite(bytes, 1, count, stream);
+}
+
+static void after_pass(void *context, const char *pass, ir_module *module, ir_func *func) {
+  const cli_options *options = context;
+  if (options->print_after_all) {
+    fprintf(stderr, "// after %s\n", pass);
+    text_print_to(module, func, cli_write_stream, stderr);
+  }
+  if (options->verify_each) ir_verify(module);
+}
+
+static void parse(void *context) {
+  invocation *call = context;
+  cli_options *options = &call->options;
+  cli_parse(&call->arena, call->argc, call->argv, options);
+  opt_options *rules = &options->rules;
+  rules->fast_math = options->compile.fast_math;
+  rules->context = options;
+  if (options->print_after_all || options->verify_each) rules->after_pass = after_pass;
+  if (options->stats) rules->stats = BASE_NEW(&call->arena, opt_stats, 1);
+  if (rules->only || rules->disabled || rules->after_pass || rules->stats)
+    options->compile.rules = rules;
+}
+
+static void run(void *context) {
+  invocation *call = context;
+  const cli_options *options = &call->options;
+  if (options->files.len) culprit = options->files.at[0];
+  if (options->threads) rt_set_threads(options->threads);
+  if (options->version)
+    puts("reagent " REAGENT_VERSION);
+  else if (options->help)
+    cli_print_help(options->command);
+  else
+    call->status = options->command->run(&call->arena, options);
+  if (fflush(stdout) != 0 || ferror(stdout))
+    base_throw(BASE_IO, (base_loc){.file = "<stdout>"}, "cannot write: %s", strerror(errno));
+}
+
+int main(int argc, char **argv) {
+  handle_signals();
+  invocation call = {.argc = argc, .argv = argv};
+  base_error error = {0};
+  if (!base_protect(&error, parse, &call)) {
+    const cli_command *command = call.options.command;
+    cli_report(&error, culprit);
+    fprintf(stderr, "  hint: `reagent %s%s--help` gives the usage\n", command ? command->name : "",
+            command ? " " : "");
+    call.status = error.status == BASE_NO_MEMORY ? CLI_FAILURE : CLI_BAD_USAGE;
+  } else if (!base_protect(&error, run, &call)) {
+    cli_report(&error, culprit);
+    call.status = CLI_FAILURE;
+  }
+  base_error_clear(&error);
+  base_arena_free(&call.arena);
+  return call.status;
+}

@@ -1,0 +1,209 @@
+/* The commands and their flags, as two tables that both the parser and the help read. */
+#include "cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RUN = 1 << 0, OPT = 1 << 1, GRAD = 1 << 2, CHECK = 1 << 3, BENCH = 1 << 4 };
+enum { EXECUTES = RUN | CHECK | BENCH, PRINTS = OPT | GRAD, ANY = EXECUTES | PRINTS };
+enum { MOST_THREADS = 4096 };
+
+static const cli_command commands[] = {
+    {"run", "PROGRAM.mlir [INPUT...]", "run @main",
+     "INPUT is .npy files in argument order, or one .npz or .safetensors file with\n"
+     "arr_0, arr_1 and so on. An input is never cast. The results are printed, or\n"
+     "saved under the same names.",
+     RUN, true, cli_run},
+    {"opt", "PROGRAM.mlir", "print the optimised program",
+     "The result is plain StableHLO, which XLA accepts too.", OPT, false, cli_rewrite},
+    {"grad", "PROGRAM.mlir --wrt LIST", "print the program's derivative",
+     "In reverse mode the first result must be a real scalar, and the new @main also\n"
+     "returns its gradient by each --wrt argument. In forward mode the new @main also\n"
+     "takes a tangent for each --wrt argument, and returns one for each floating or\n"
+     "complex result.",
+     GRAD, false, cli_rewrite},
+    {"check", "FILE.mlir...", "run self-checking test files",
+     "Each file runs twice: as written, and with its constants hidden from the\n"
+     "optimiser, so that the back end does the arithmetic.",
+     CHECK, true, cli_check},
+    {"bench", "PROGRAM.mlir [INPUT...]", "time compilation and calls",
+     "INPUT is as for `reagent run`. Calls are timed for about a second.", BENCH, true, cli_bench},
+};
+
+static _Noreturn void refuse_value(const char *flag, const char *value, const char *wanted) {
+  base_throw(BASE_INVALID, BASE_NOWHERE, "%s takes %s, not '%s'", flag, wanted, value);
+}
+
+/* Returns where the integer ends, or NULL if there is none. A huge one saturates. */
+static const char *read_integer(const char *text, int64_t *value) {
+  char *end;
+  *value = strtoll(text, &end, 10);
+  return end == text ? NULL : end;
+}
+
+static void set_backend(base_arena *arena, cli_options *options, const char *name) {
+  (void)arena;
+  base_error error = {0};
+  if (!compile_find_backend(name, &options->compile.backend, &error)) base_rethrow(&error);
+  options->has_backend = true;
+}
+
+static void set_threads(base_arena *arena, cli_options *options, const char *text) {
+  int64_t count;
+  const char *end = read_integer(text, &count);
+  if (!end || *end || count < 1 || count > MOST_THREADS)
+    refuse_value("--threads", text,
+                 base_arena_format(arena, "a number from 1 to %d", MOST_THREADS));
+  options->threads = (int)count;
+}
+
+static void set_wrt(base_arena *arena, cli_options *options, const char *list) {
+  for (const char *at = list;; at++) {
+    int64_t index;
+    at = read_integer(at, &index);
+    if (!at || (*at && *at != ',')) refuse_value("--wrt", list, "argument numbers such as 0,2");
+    BASE_PUSH(arena, &options->wrt, index);
+    if (!*at) return;
+  }
+}
+
+static void set_mode(base_arena *arena, cli_options *options, const char *mode) {
+  (void)arena;
+  options->forward = strcmp(mode, "forward") == 0;
+  if (!options->forward && strcmp(mode, "reverse") != 0)
+    refuse_value("--mode", mode, "reverse or forward");
+}
+
+/* With no `set`, a flag fills its field: a string if it takes a value, else a bool. */
+typedef struct {
+  const char *name, *short_name, *value;
+  unsigned commands;
+  const char *help;
+  size_t field;
+  void (*set)(base_arena *arena, cli_options *options, const char *value);
+} flag;
+
+#define FIELD(name) .field = offsetof(cli_options, name)
+
+static const flag flags[] = {
+    {"--output", "-o", "FILE", RUN, "save the results as .npz, .safetensors or .npy",
+     FIELD(output)},
+    {"--output", "-o", "FILE", PRINTS, "write to FILE, not to standard output", FIELD(output)},
+    {"--wrt", NULL, "LIST", GRAD, "the arguments to differentiate by, such as 0,2", .set = set_wrt},
+    {"--mode", NULL, "MODE", GRAD, "reverse (the default) or forward", .set = set_mode},
+    {"--json", NULL, NULL, BENCH, "print one JSON object", FIELD(json)},
+    {"--backend", NULL, "NAME", EXECUTES, "cpu (the default), interp or pjrt", .set = set_backend},
+    {"--plugin", NULL, "FILE", EXECUTES, "the PJRT plugin to load", FIELD(compile.plugin)},
+    {"--threads", NULL, "N", EXECUTES, "use at most N threads", .set = set_threads},
+    {"--no-cache", NULL, NULL, EXECUTES, "neither read nor write the cache of compiled code",
+     FIELD(compile.no_cache)},
+    {"--no-opt", NULL, NULL, ANY, "skip the optimiser", FIELD(compile.no_opt)},
+    {"--fast-math", NULL, NULL, ANY, "allow rewrites that change NaN, infinities or -0",
+     FIELD(compile.fast_math)},
+    {"--only", NULL, "RULES", ANY, "use only these rules and groups of rules", FIELD(rules.only)},
+    {"--disable", NULL, "RULES", ANY, "use all rules and groups but these", FIELD(rules.disabled)},
+    {"--print-after-all", NULL, NULL, ANY, "print the program to standard error after each pass",
+     FIELD(print_after_all)},
+    {"--verify-each", NULL, NULL, ANY, "verify the program after each pass", FIELD(verify_each)},
+    {"--stats", NULL, NULL, PRINTS, "count ops and each rule's firings, on standard error",
+     FIELD(stats)},
+    {"--list-rules", NULL, NULL, OPT, "list the rules and their groups", FIELD(list_rules)},
+    {"--help", "-h", NULL, ANY, "print this help", FIELD(help)},
+};
+
+static const cli_command *find_command(const char *name) {
+  for (int i = 0; i < BASE_COUNT(commands); i++)
+    if (strcmp(name, commands[i].name) == 0) return &commands[i];
+  base_throw(BASE_INVALID, BASE_NOWHERE, "unknown %s '%s'", name[0] == '-' ? "option" : "command",
+             name);
+}
+
+static const flag *find_flag(const cli_command *command, const char *name) {
+  for (const flag *f = flags; f < flags + BASE_COUNT(flags); f++) {
+    bool named = strcmp(name, f->name) == 0 || (f->short_name && strcmp(name, f->short_name) == 0);
+    if (named && (f->commands & command->bit)) return f;
+  }
+  base_throw(BASE_INVALID, BASE_NOWHERE, "unknown option '%s' for `reagent %s`", name,
+             command->name);
+}
+
+/* `words` ends in NULL. Returns how many of them the flag took. */
+static int parse_flag(base_arena *arena, char **words, cli_options *options) {
+  const char *equals = strchr(words[0], '=');
+  const char *name = base_arena_format(arena, "%.*s", (int)strcspn(words[0], "="), words[0]);
+  const flag *f = find_flag(options->command, name);
+  void *field = (char *)options + f->field;
+  if (!f->value) {
+    if (equals) base_throw(BASE_INVALID, BASE_NOWHERE, "%s takes no value", name);
+    *(bool *)field = true;
+    return 1;
+  }
+  const char *value = equals ? equals + 1 : words[1];
+  if (!value || !value[0]) base_throw(BASE_INVALID, BASE_NOWHERE, "%s needs a value", name);
+  if (f->set)
+    f->set(arena, options, value);
+  else
+    *(const char **)field = value;
+  return equals ? 1 : 2;
+}
+
+static void check_complete(base_arena *arena, cli_options *options) {
+  const cli_command *command = options->command;
+  if (options->files.len == 0 || (command->bit == GRAD && options->wrt.len == 0))
+    base_throw(BASE_INVALID, BASE_NOWHERE, "`reagent %s` needs %s", command->name,
+               command->operands);
+  if (options->files.len > 1 && !command->takes_many_files)
+    base_throw(BASE_INVALID, BASE_NOWHERE, "`reagent %s` takes one program, but '%s' follows it",
+               command->name, options->files.at[1]);
+  if ((command->bit & EXECUTES) && !options->has_backend) set_backend(arena, options, NULL);
+}
+
+void cli_parse(base_arena *arena, int argc, char **argv, cli_options *options) {
+  if (argc < 2) base_throw(BASE_INVALID, BASE_NOWHERE, "a command is missing");
+  options->version = strcmp(argv[1], "--version") == 0;
+  options->help = !strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
+  if (options->help && argc > 2) options->command = find_command(argv[2]);
+  if (options->help || options->version) return;
+  options->command = find_command(argv[1]);
+  bool flags_ended = false;
+  for (int i = 2; i < argc;) {
+    const char *word = argv[i];
+    if (flags_ended || word[0] != '-' || !word[1]) {
+      BASE_PUSH(arena, &options->files, strcmp(word, "-") == 0 ? "/dev/stdin" : word);
+      i++;
+    } else if (strcmp(word, "--") == 0) {
+      flags_ended = true;
+      i++;
+    } else {
+      i += parse_flag(arena, argv + i, options);
+    }
+  }
+  if (!options->help && !options->list_rules) check_complete(arena, options);
+}
+
+static void print_overview(void) {
+  puts("Usage: reagent COMMAND [OPTION...] FILE...\n\n"
+       "Runs, optimises and differentiates StableHLO programs.\n\nCommands:");
+  for (const cli_command *c = commands; c < commands + BASE_COUNT(commands); c++)
+    printf("  %-7s%-27s%s\n", c->name, c->operands, c->summary);
+  puts("\n`reagent COMMAND --help` lists a command's options, and `reagent --version`\n"
+       "prints the version. The exit status is 0 on success, 1 on bad input or a failed\n"
+       "check, and 2 on bad usage.");
+}
+
+void cli_print_help(const cli_command *command) {
+  if (!command) {
+    print_overview();
+    return;
+  }
+  printf("Usage: reagent %s %s [OPTION...]\n\n%c%s.\n%s\n\nOptions:\n", command->name,
+         command->operands, command->summary[0] - 'a' + 'A', command->summary + 1,
+         command->details);
+  for (const flag *f = flags; f < flags + BASE_COUNT(flags); f++) {
+    if (!(f->commands & command->bit)) continue;
+    int width = printf("  %2s%s %s %s", f->short_name ? f->short_name : "",
+                       f->short_name ? "," : " ", f->name, f->value ? f->value : "");
+    printf("%*s%s\n", 25 - width, "", f->help);
+  }
+}

@@ -1,0 +1,40 @@
+/* A program on its way from a file to a call. All that it holds is freed with its arena. */
+#ifndef CLI_PROGRAM_H
+#define CLI_PROGRAM_H
+
+#include "cli.h"
+#include "io/file.h"
+
+typedef struct {
+  base_arena *arena;
+  ir_module *module;
+  ir_func *entry;
+  /* Once it has inputs */
+  const ir_type **arg_types; /* NULL if the entry's own will do */
+  void **args;
+  /* Once it is compiled */
+  ir_executable *executable;
+  compile_report report;
+  int result_count;
+  const ir_type **result_types;
+  void **results;
+  void *work;
+  size_t bytes; /* of the arguments, the results and the workspace */
+} cli_program;
+
+/* program.c */
+io_file *cli_open(base_arena *arena, const char *path);
+cli_program cli_load(base_arena *arena, const char *path);
+/* Memory for an array, aligned for the back ends. */
+void *cli_allocate(cli_program *program, size_t bytes);
+/* Compiles the program, and sets memory aside for a call. */
+void cli_compile(cli_program *program, const cli_options *options);
+void cli_call(const cli_program *program);
+
+/* inputs.c: the files after the first become the arguments. Tokens take no input. */
+void cli_read_inputs(cli_program *program, const cli_options *options);
+
+/* expect.c: gives the check.* custom calls their routines. Returns a count of those that pass. */
+atomic_long *cli_bind_checks(ir_module *module);
+
+#endif

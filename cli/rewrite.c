@@ -1,0 +1,80 @@
+/* reagent opt and reagent grad: the commands that print a program. */
+#include "program.h"
+
+#include "opt/lower.h"
+#include "text/text.h"
+#include "transform/transform.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static int64_t count_ops(const ir_module *module) {
+  int64_t count = 0;
+  for (int i = 0; i < module->funcs.len; i++) count += ir_count_ops(module->funcs.at[i]->body);
+  return count;
+}
+
+static void print_stats(const opt_stats *stats, int64_t before, int64_t after) {
+  fflush(stdout);
+  fprintf(stderr, "ops before: %" PRId64 "\nops after: %" PRId64 "\n", before, after);
+  (void)stats;
+#if 0 // PENDING opt
+  for (int i = 0; i < opt_rule_count(); i++)
+    if (stats->fired[i]) fprintf(stderr, "%s: %" PRId64 "\n", opt_rule_at(i).name, stats->fired[i]);
+#endif
+}
+
+static void list_rules(void) {
+#if 0 // PENDING opt
+  for (int i = 0; i < opt_rule_count(); i++) {
+    opt_rule_info rule = opt_rule_at(i);
+    printf("%-12s %s%s\n", rule.group, rule.name, rule.needs_fast_math ? " (--fast-math)" : "");
+  }
+#endif
+}
+
+static void write_output(void *out, const char *bytes, size_t count) {
+  io_output_write(out, bytes, count);
+}
+
+static void discard_if_open(void *slot) {
+  if (*(io_output **)slot) io_output_discard(*(io_output **)slot);
+}
+
+static void write_program(const cli_program *program, const char *path) {
+  if (!path || strcmp(path, "-") == 0) {
+    text_print_to(program->module, program->entry, cli_write_stream, stdout);
+    return;
+  }
+  base_error error = {0};
+  io_output **slot = BASE_NEW(program->arena, io_output *, 1);
+  base_arena_own(program->arena, discard_if_open, slot);
+  io_output *out = *slot = io_output_open(path, &error);
+  if (!out) base_rethrow(&error);
+  text_print_to(program->module, program->entry, write_output, out);
+  *slot = NULL;
+  if (!io_output_commit(out, false, &error)) base_rethrow(&error);
+}
+
+/* With --wrt, it differentiates the program first. */
+int cli_rewrite(base_arena *arena, const cli_options *options) {
+  if (options->list_rules) {
+    list_rules();
+    return CLI_SUCCESS;
+  }
+  cli_program program = cli_load(arena, options->files.at[0]);
+  int64_t ops_before = count_ops(program.module);
+  if (options->wrt.len) {
+    opt_legalize(program.module, program.entry, NULL);
+#if 0 // PENDING transform
+    transform_differentiate(program.module, program.entry,
+                            options->forward ? TRANSFORM_FORWARD : TRANSFORM_REVERSE,
+                            options->wrt.len, options->wrt.at, &options->rules);
+#endif
+  }
+  compile_simplify(program.module, program.entry, &options->compile);
+  write_program(&program, options->output);
+  if (options->stats) print_stats(options->rules.stats, ops_before, count_ops(program.module));
+  return CLI_SUCCESS;
+}

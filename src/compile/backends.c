@@ -1,0 +1,41 @@
+/* The back ends, and choosing one by name. */
+#include "compile/internal.h"
+
+#include "cpu/cpu.h"
+#include "interp/interp.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT] = {
+    [COMPILE_CPU] = {"cpu", NULL, NULL}, // PENDING {"cpu", cpu_load, cpu_compile},
+    [COMPILE_INTERP] = {"interp", NULL, interp_compile},
+    [COMPILE_PJRT] = {"pjrt", NULL, NULL},
+};
+
+const char *compile_backend_name(compile_backend backend) { return compile_backends[backend].name; }
+
+bool compile_find_backend(const char *name, compile_backend *backend, base_error *error) {
+  const char *wanted = name ? name : getenv("REAGENT_BACKEND");
+  if (!name && (!wanted || !wanted[0])) wanted = compile_backend_name(COMPILE_CPU);
+  for (*backend = 0; *backend < COMPILE_BACKEND_COUNT; ++*backend)
+    if (strcmp(wanted, compile_backend_name(*backend)) == 0) return true;
+  *backend = COMPILE_CPU;
+  return base_fail(error, BASE_INVALID, BASE_NOWHERE,
+                   "there is no back end called '%s'%s\n  hint: choose cpu, interp or pjrt", wanted,
+                   name ? "" : " (from REAGENT_BACKEND)");
+}
+
+double compile_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void compile_timed_load(bool (*load)(base_error *error), compile_report *report) {
+  base_error error = {0};
+  double start = compile_now();
+  if (!load(&error)) base_rethrow(&error);
+  report->load_s += compile_now() - start;
+}

@@ -1,0 +1,21 @@
+/* What the files of this folder share. The functions throw. */
+#ifndef COMPILE_INTERNAL_H
+#define COMPILE_INTERNAL_H
+
+#include "compile/compile.h"
+
+typedef struct {
+  const char *name;
+  bool (*load)(base_error *error); /* brings in its shared libraries; may be NULL */
+  ir_backend *compile;
+} compile_backend_info;
+
+extern const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT];
+
+/* Gives each custom call in the block a routine. */
+void compile_bind_targets(ir_module *module, ir_block *block, compile_report *report);
+
+/* Calls `load`, and adds its time to the report. */
+void compile_timed_load(bool (*load)(base_error *error), compile_report *report);
+
+#endif

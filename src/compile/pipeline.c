@@ -1,0 +1,48 @@
+/* The pipeline: the passes that a program goes through, in order. */
+#include "compile/internal.h"
+
+#include "opt/lower.h"
+#include "transform/transform.h"
+
+static opt_options rules_of(const compile_options *options) {
+  opt_options rules = options->rules ? *options->rules : (opt_options){0};
+  rules.fast_math = options->fast_math;
+  return rules;
+}
+
+static void show(const opt_options *rules, const char *pass, ir_module *module, ir_func *entry) {
+  if (rules->after_pass) rules->after_pass(rules->context, pass, module, entry);
+}
+
+void compile_simplify(ir_module *module, ir_func *entry, const compile_options *options) {
+  opt_options rules = rules_of(options);
+  (void)rules; // PENDING: drop this line
+  opt_legalize(module, entry, options->arg_types);
+  show(&rules, "legalize", module, entry);
+  // PENDING transform_lower(module, entry, &rules);
+  show(&rules, "transform", module, entry);
+  // PENDING if (!options->no_opt) opt_optimize(module, entry, &rules);
+}
+
+ir_executable *compile_executable(ir_module *module, ir_func *entry, const compile_options *options,
+                                  compile_report *report) {
+  compile_report unread;
+  if (!report) report = &unread;
+  *report = (compile_report){0};
+  const compile_backend_info *backend = &compile_backends[options->backend];
+  if (!backend->compile)
+    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "this build has no %s back end", backend->name);
+  opt_options rules = rules_of(options);
+  (void)rules; // PENDING: drop this line
+
+  compile_simplify(module, entry, options);
+  int values_before = module->value_count;
+  // PENDING opt_expand(module, entry);
+  bool expanded = module->value_count != values_before;
+  // PENDING if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
+  compile_bind_targets(module, entry->body, report);
+  if (backend->load) compile_timed_load(backend->load, report);
+  return backend->compile(module, entry,
+                          &(ir_backend_options){.fast_math = options->fast_math,
+                                                .result_aliases = options->result_aliases});
+}

@@ -1,0 +1,51 @@
+/* The routines behind custom calls.
+ *
+ * The registry is a list that only grows, newest first. So it is read with no lock, a forked child
+ * finds it whole, and a routine lives as long as any executable. */
+#include "compile/internal.h"
+
+#include <string.h>
+
+typedef struct registration {
+  struct registration *older;
+  ir_routine routine;
+  char target[];
+} registration;
+
+static registration *_Atomic newest;
+
+bool compile_register_target(const char *target, ir_routine routine, base_error *error) {
+  size_t size = strlen(target) + 1;
+  registration *added = base_alloc(sizeof *added + size);
+  if (!added) return base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
+  added->routine = routine;
+  memcpy(added->target, target, size);
+  added->older = atomic_load(&newest);
+  while (!atomic_compare_exchange_weak(&newest, &added->older, added)) continue;
+  return true;
+}
+
+static const ir_routine *find_routine(const ir_op *op, compile_report *report) {
+  const char *target = op->custom->target;
+  for (const registration *r = atomic_load(&newest); r; r = r->older)
+    if (strcmp(r->target, target) == 0) return &r->routine;
+  (void)report;
+  base_throw(BASE_UNSUPPORTED, op->loc,
+             "unknown custom call '%s'\n"
+             "  hint: export the program for the CPU, and without callbacks into Python",
+             target);
+}
+
+static void set_routine(ir_module *module, ir_op *op, const ir_routine *routine) {
+  ir_custom_attrs *bound = base_arena_copy(&module->arena, op->custom, 1, sizeof *bound);
+  bound->routine = routine;
+  op->custom = bound;
+}
+
+void compile_bind_targets(ir_module *module, ir_block *block, compile_report *report) {
+  IR_FOR_OPS (op, block) {
+    for (int i = 0; i < op->region_count; i++) compile_bind_targets(module, op->regions[i], report);
+    if (op->code == IR_CUSTOM_CALL && !op->custom->routine)
+      set_routine(module, op, find_routine(op, report));
+  }
+}
