@@ -31,7 +31,7 @@ base_dtype opt_storage_dtype(base_dtype dtype) {
 
 ir_value *opt_reinterpret(ir_builder *b, ir_value *x, base_dtype dtype) {
   if (ir_dtype(x) == dtype) return x;
-  const ir_type *type = ir_tensor_type(b->module, dtype, ir_shape(x));
+  const ir_type *type = ir_with_dtype(b->module, x->type, dtype);
   ir_spec spec = {.code = IR_BITCAST, .in_count = 1, .in = &x, .out_count = 1, .types = &type};
   return ir_build(b, &spec)->out[0];
 }

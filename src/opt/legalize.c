@@ -34,17 +34,6 @@ static bool is_legal(const ir_block *block) {
   return true;
 }
 
-static bool fits(const ir_type *type, const ir_type *declared) {
-  if (type == declared) return true;
-  if (type->dtype != declared->dtype || type->token != declared->token ||
-      type->shape.len != declared->shape.len || is_dynamic(type))
-    return false;
-  for (int i = 0; i < type->shape.len; i++)
-    if (declared->shape.at[i] != IR_DYNAMIC && declared->shape.at[i] != type->shape.at[i])
-      return false;
-  return true;
-}
-
 static void bind(opt_legalizer *l, base_loc loc, const ir_value *old, ir_value *copy) {
   const char *role = old->op ? "result" : "argument";
   if (is_dynamic(copy->type))
@@ -54,7 +43,7 @@ static void bind(opt_legalizer *l, base_loc loc, const ir_value *old, ir_value *
         "  hint: a symbolic size must follow from the shapes of the inputs; give the inputs, "
         "or export with static shapes",
         role, old->index, ir_type_str(l->arena, old->type));
-  if (!fits(copy->type, old->type))
+  if (!ir_types_compatible(copy->type, old->type))
     base_throw(BASE_INVALID, loc, "%s %d is declared as %s, but is %s", role, old->index,
                ir_type_str(l->arena, old->type), ir_type_str(l->arena, copy->type));
   l->copies[old->id] = copy;
@@ -113,44 +102,31 @@ static void copy_while(const opt_site *site) {
     for (int i = 0; i < count; i++) base_map_set(&l->loop_state, b.block->args.at[i], &state[i]);
     regions[r] = fill_block(l, &b, op->regions[r]);
   }
-  opt_finish_site(site, &(ir_spec){IR_WHILE, count, count, 2, site->in, regions, op->attrs, types});
+  opt_finish_site(
+      site, &(ir_spec){IR_WHILE, count, count, 2, site->in, regions, op->attrs, .types = types});
   for (int i = 0; i < count; i++)
     if (state[i].assumed_by && regions[1]->results.at[i] != regions[1]->args.at[i])
       opt_refuse_data_dependence(state[i].assumed_by);
 }
 
-/* The ops whose result has an element type of its own, and a shape that follows. */
-static ir_value *copy_with_dtype(const opt_site *site) {
-  const ir_op *op = site->op;
-  ir_value **in = site->in;
-  base_dtype dtype = ir_dtype(op->out[0]);
-  switch (op->code) {
-  case IR_CONVERT: return ir_convert(site->b, in[0], dtype);
-  case IR_BITCAST: return ir_bitcast(site->b, in[0], dtype);
-  case IR_DOT_GENERAL: return ir_dot_general(site->b, in[0], in[1], op->dot, dtype);
-  case IR_CONVOLUTION: return ir_convolution(site->b, in[0], in[1], op->conv, dtype);
-  default: return NULL;
-  }
-}
-
 static void copy_plain_op(const opt_site *site) {
   base_arena *arena = site->legalizer->arena;
   const ir_op *op = site->op;
-  bool infer = has_dynamic_result(op), same_types = !infer;
+  bool same_types = !has_dynamic_result(op);
   for (int i = 0; i < op->in_count; i++) same_types &= site->in[i]->type == op->in[i]->type;
   if (same_types && !op->region_count) {
     const ir_op *copy = ir_clone_with(site->b, op, site->in);
     for (int i = 0; i < op->out_count; i++) site->out[i] = copy->out[i];
     return;
   }
-  if (infer && (site->out[0] = copy_with_dtype(site))) return;
+
   ir_block **regions = BASE_NEW(arena, ir_block *, op->region_count);
   for (int i = 0; i < op->region_count; i++)
     regions[i] = opt_legalize_region(site, op->regions[i], NULL);
   const ir_type **types = BASE_NEW(arena, const ir_type *, op->out_count);
   for (int i = 0; i < op->out_count; i++) types[i] = op->out[i]->type;
   opt_finish_site(site, &(ir_spec){op->code, op->in_count, op->out_count, op->region_count,
-                                   site->in, regions, op->attrs, infer ? NULL : types});
+                                   site->in, regions, op->attrs, types, .refine = true});
 }
 
 static void add_func(opt_legalizer *l, ir_func *func) {

@@ -21,7 +21,7 @@ typedef struct {
 } func_node;
 
 ir_func *opt_callee(base_arena *arena, const ir_module *module, const ir_op *op) {
-  if (op->code == IR_CALL || ir_has_trait(op, IR_TRANSFORM)) return op->call->callee;
+  if (ir_has_callee(op)) return op->call->callee;
   if (!opt_is_builtin_call(op)) return NULL;
   const char *list = ir_setting_text(op->custom->settings, "called_computations");
   const char *name = list ? strchr(list, '@') : NULL;

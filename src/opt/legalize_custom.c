@@ -86,7 +86,7 @@ static void bottom_k(const call *c, int64_t k) {
       b->module, less.block,
       ir_build(&less, &(ir_spec){IR_COMPARE, 2, 1, .in = args, .attrs = &order})->out[0]);
   const ir_op *sort = ir_build(
-      b, &(ir_spec){IR_SORT, 2, 2, 1, in, &less.block, &(ir_sort_attrs){axis, true}, NULL});
+      b, &(ir_spec){IR_SORT, 2, 2, 1, in, &less.block, .attrs = &(ir_sort_attrs){axis, true}});
   for (int i = 0; i < 2; i++) c->site->out[i] = ir_slice_axis(b, sort->out[i], axis, 0, k);
 }
 
@@ -122,7 +122,7 @@ static void approx_top_k(const call *c) {
                         : integer_setting(c, "top_k");
   ir_block *comparator = called_region(c);
   opt_finish_site(site, &(ir_spec){IR_SORT, count, count, 1, site->in, &comparator,
-                                   &(ir_sort_attrs){axis, true}, NULL});
+                                   .attrs = &(ir_sort_attrs){axis, true}});
   for (int i = 0; i < count; i++)
     site->out[i] = ir_slice_axis(site->b, site->out[i], (int)axis, 0, k);
 }
@@ -140,7 +140,7 @@ static void dynamic_reduce_window(const call *c) {
   opt_fold_padding(site, given[4], window.size.len, &window.low, &window.high);
   ir_block *body = called_region(c);
   opt_finish_site(
-      site, &(ir_spec){IR_REDUCE_WINDOW, 2 * count, count, 1, site->in, &body, &window, NULL});
+      site, &(ir_spec){IR_REDUCE_WINDOW, 2 * count, count, 1, site->in, &body, .attrs = &window});
 }
 
 static void dynamic_rng(const call *c) {
@@ -154,7 +154,8 @@ static void dynamic_rng(const call *c) {
   ir_dims shape = opt_fold_dims(site, site->in[1]);
   const ir_type *types[2] = {site->in[0]->type,
                              ir_tensor_type(site->b->module, c->types[1]->dtype, &shape)};
-  opt_finish_site(site, &(ir_spec){IR_RNG_BIT_GENERATOR, 1, 2, 0, site->in, NULL, &rng, types});
+  opt_finish_site(
+      site, &(ir_spec){IR_RNG_BIT_GENERATOR, 1, 2, .in = site->in, .attrs = &rng, .types = types});
 }
 
 /* In the message, {0}, {1}, … stand for the operands after the condition. */
@@ -242,8 +243,8 @@ static void keep(const call *c) {
     if (strcmp(setting.name, SHAPE_OPERANDS) != 0) BASE_PUSH(arena, &kept, setting);
   }
   attrs.settings = (ir_settings){kept.len, kept.at};
-  opt_finish_site(site, &(ir_spec){IR_CUSTOM_CALL, c->in_count, site->op->out_count, 0, site->in,
-                                   NULL, &attrs, c->types});
+  opt_finish_site(site, &(ir_spec){IR_CUSTOM_CALL, c->in_count, site->op->out_count, .in = site->in,
+                                   .attrs = &attrs, .types = c->types});
 }
 
 void opt_legalize_custom_call(const opt_site *site) {

@@ -28,8 +28,8 @@ static ir_value *map_arrays(const opt_site *site, const ir_block *region) {
     ir_value *in[3];
     for (int i = 0; i < op->in_count; i++)
       in[i] = ir_broadcast(b, ir_mapped(&arrays, op->in[i]), shape);
-    const ir_type *type = ir_tensor_type(b->module, ir_dtype(op->out[0]), shape);
-    ir_spec spec = {op->code, op->in_count, 1, 0, in, NULL, op->attrs, &type};
+    const ir_type *type = ir_with_dtype(b->module, site->in[0]->type, ir_dtype(op->out[0]));
+    ir_spec spec = {op->code, op->in_count, 1, .in = in, .attrs = op->attrs, .types = &type};
     base_map_set(&arrays, op->out[0], ir_build(b, &spec)->out[0]);
   }
   return ir_broadcast(b, ir_mapped(&arrays, region->results.at[0]), shape);

@@ -1,0 +1,75 @@
+/* Expansion: the walk that replaces ops by others, and the expansion of composite ops. */
+#include "opt/expand.h"
+
+#include "opt/lower.h"
+#include "opt/opt.h"
+
+typedef struct {
+  ir_module *module;
+  opt_expansion *expansion;
+  base_map replaced; /* value → the value that stands for it */
+  ir_values results;
+} expander;
+
+static ir_value *current(const expander *e, ir_value *value) {
+  for (ir_value *next; e->replaced.len && (next = base_map_get(&e->replaced, value));) value = next;
+  return value;
+}
+
+static void expand_block(expander *e, ir_block *block) {
+  for (ir_op *op = block->first; op;) {
+    for (int i = 0; i < op->in_count; i++) op->in[i] = current(e, op->in[i]);
+    while (e->results.len < op->out_count) BASE_PUSH(e->replaced.arena, &e->results, NULL);
+    ir_op *last_done = op->prev;
+    ir_builder b = ir_builder_before(e->module, op);
+    if (e->expansion(&b, op, e->results.at)) {
+      for (int i = 0; i < op->out_count; i++)
+        base_map_set(&e->replaced, op->out[i], e->results.at[i]);
+      ir_op_unlink(op);
+      op = last_done ? last_done->next : block->first;
+    } else {
+      for (int i = 0; i < op->region_count; i++) expand_block(e, op->regions[i]);
+      op = op->next;
+    }
+  }
+  for (int i = 0; i < block->results.len; i++)
+    block->results.at[i] = current(e, block->results.at[i]);
+}
+
+void opt_expand_all(ir_module *module, ir_func *func, opt_expansion *expansion) {
+  base_arena *arena = base_temp_open();
+  expander e = {module, expansion, {.arena = arena}, {0}};
+  expand_block(&e, func->body);
+  if (e.replaced.len) opt_clean(module, func);
+  base_temp_close(arena);
+}
+
+ir_value **opt_new_values(ir_builder *b, int count) {
+  return BASE_NEW(&b->module->arena, ir_value *, count);
+}
+
+ir_op *opt_rebuild(ir_builder *b, const ir_op *op, ir_value *const *in, ir_block *const *regions,
+                   base_dtype dtype) {
+  const ir_type **types = NULL;
+  if (dtype != BASE_DTYPE_COUNT)
+    types = BASE_NEW(&b->module->arena, const ir_type *, op->out_count);
+  for (int i = 0; types && i < op->out_count; i++)
+    types[i] = ir_with_dtype(b->module, op->out[i]->type, dtype);
+  return ir_build(b, &(ir_spec){op->code, op->in_count, op->out_count, op->region_count, in,
+                                regions, op->attrs, .types = types});
+}
+
+static bool expand_composite(ir_builder *b, const ir_op *op, ir_value **out) {
+  if (!ir_has_trait(op, IR_COMPOSITE)) return false;
+  switch (op->code) {
+  case IR_SHARDING: out[0] = op->in[0]; break;
+  case IR_AFTER_ALL: out[0] = ir_full_like(b, op->out[0], 0); break; /* effects keep their order */
+  case IR_RNG_BIT_GENERATOR: opt_random_bits(b, op, out); break;
+  default: out[0] = opt_special_function(b, op); break;
+  }
+  return true;
+}
+
+void opt_expand(ir_module *module, ir_func *func) {
+  opt_expand_all(module, func, expand_composite);
+}
