@@ -1,0 +1,249 @@
+/* Parsing a file, in two passes. The first reads what stands outside the functions' bodies:
+ * aliases, resources and signatures, any of which may come after its use. The second reads the
+ * bodies. */
+#include "text/parser.h"
+
+enum { MAX_CALL_DEPTH = 1000 };
+
+typedef BASE_LIST(text_func *) func_list;
+
+static void refuse_other_formats(text_parser *p) {
+  text_span all = {p->begin, p->end};
+  base_loc file = {.file = p->file};
+  if (text_starts(all, "ML\xEFR"))
+    base_throw(
+        BASE_UNSUPPORTED, file,
+        "this is MLIR bytecode, and only text is read\n"
+        "  hint: print the text with: python -c 'import sys; from jax.interpreters import mlir; "
+        "from jaxlib.mlir.dialects import stablehlo; print(stablehlo.deserialize_portable_artifact("
+        "mlir.make_ir_context(), open(sys.argv[1], \"rb\").read()))' %s",
+        p->file ? p->file : "FILE");
+  if (text_starts(all, "\xFF\xFE") || text_starts(all, "\xFE\xFF"))
+    base_throw(BASE_UNSUPPORTED, file, "this text is in UTF-16\n  hint: save it as UTF-8");
+  if (text_accept_word(p, "HloModule"))
+    base_throw(BASE_UNSUPPORTED, file,
+               "this is XLA's HLO, not StableHLO\n"
+               "  hint: in JAX, print jax.jit(f).lower(*args).as_text()");
+}
+
+/* Until its body is read, a function returns stand-ins, so that calls of it can be checked. */
+static void add_to_module(text_parser *p, text_func *func, const char *at, bool is_public) {
+  func->func = ir_func_new(p->module, func->name.at);
+  func->func->is_public = is_public;
+  func->func->loc = text_loc(p, at);
+  ir_block *body = func->func->body, *stand_ins = ir_block_new(p->module);
+  for (int i = 0; i < func->params.len; i++) text_add_args(p, body, func->params.at[i].type);
+  for (int i = 0; i < func->results.len; i++) text_add_args(p, stand_ins, func->results.at[i]);
+  body->results = stand_ins->args;
+}
+
+static void skip_body(text_parser *p, text_func *func) {
+  if (text_peek(p) != '{') return;
+  func->body = p->at;
+  text_skip_group(p);
+}
+
+/* Each returns whether the function is public. */
+static bool read_pretty_header(text_parser *p, text_func *func) {
+  bool is_public = !text_accept_word(p, "private") && !text_accept_word(p, "nested");
+  text_accept_word(p, "public");
+  text_expect(p, '@');
+  func->name = text_unescape(p, text_name(p));
+  text_read_params(p, &func->params);
+  if (text_accept_word(p, "->")) text_read_result_types(p, &func->results);
+  if (text_accept_word(p, "attributes")) text_read_dictionary(p, &(text_attrs){0});
+  skip_body(p, func);
+  return is_public;
+}
+
+static void read_empty_parens(text_parser *p) {
+  text_expect(p, '(');
+  text_expect(p, ')');
+}
+
+/* `) {attributes} : () -> ()` */
+static void read_generic_tail(text_parser *p, text_attrs *attrs) {
+  text_expect(p, ')');
+  text_read_dictionary(p, attrs);
+  text_expect(p, ':');
+  text_read_function_type(p, &(text_types){0}, &(text_types){0});
+}
+
+static bool read_generic_header(text_parser *p, text_func *func, const char *at) {
+  static const text_form form = {.name = "func.func"};
+  text_op op = {.form = &form, .at = at};
+  read_empty_parens(p);
+  text_read_properties(p, &op.attrs);
+  text_expect(p, '(');
+  skip_body(p, func);
+  read_generic_tail(p, &op.attrs);
+  const char *resume = p->at;
+  func->name = text_span_of(text_decode_name(p, text_required(p, &op, "sym_name")));
+  text_types in = {0};
+  p->at = text_required(p, &op, "function_type").at;
+  text_read_function_type(p, &in, &func->results);
+  for (int i = 0; i < in.len; i++)
+    BASE_PUSH(p->arena, &func->params, (text_param){.type = in.at[i]});
+  if (func->body) {
+    p->at = func->body + 1;
+    if (text_peek(p) == '}') func->body = NULL;
+  }
+  const text_attr *visibility = text_attr_named(&op.attrs, "sym_visibility");
+  p->at = resume;
+  return !visibility || text_is(visibility->value, "\"public\"");
+}
+
+static void read_func_header(text_parser *p, const char *at, bool generic, func_list *funcs) {
+  text_func *func = BASE_NEW(p->arena, text_func, 1);
+  bool is_public = generic ? read_generic_header(p, func, at) : read_pretty_header(p, func);
+  if (text_find(&p->funcs, func->name)) TEXT_FAIL(p, at, "@%s is defined twice", func->name.at);
+  text_define(&p->funcs, func);
+  if (!func->body && is_public) text_expected(p, "'{'");
+  if (!func->body) return;
+  add_to_module(p, func, at, is_public);
+  BASE_PUSH(p->arena, funcs, func);
+}
+
+static void note_device_count(text_parser *p, text_attrs *attrs) {
+  const char *resume = p->at;
+  static const char *const names[] = {"mhlo.num_partitions", "mhlo.num_replicas"};
+  for (int i = 0; i < BASE_COUNT(names); i++) {
+    const text_attr *count = text_attr_named(attrs, names[i]);
+    if (count) p->device_count = base_max(p->device_count, text_decode_integer(p, count->value));
+  }
+  p->at = resume;
+}
+
+static void read_items(text_parser *p, func_list *funcs, int depth);
+
+static void read_module(text_parser *p, bool generic, func_list *funcs, int depth) {
+  if (depth == IR_MAX_NESTING)
+    TEXT_REFUSE(p, p->at, "modules are nested past the limit of %d levels", IR_MAX_NESTING);
+  text_attrs attrs = {0};
+  if (generic) {
+    read_empty_parens(p);
+    text_read_properties(p, &attrs);
+    text_expect(p, '(');
+  } else {
+    if (text_accept(p, '@')) text_name(p);
+    if (text_accept_word(p, "attributes")) text_read_dictionary(p, &attrs);
+  }
+  text_expect(p, '{');
+  if (text_accept(p, '^')) {
+    text_word(p);
+    text_expect(p, ':');
+  }
+  read_items(p, funcs, depth + 1);
+  text_expect(p, '}');
+  if (generic) read_generic_tail(p, &attrs);
+  note_device_count(p, &attrs);
+}
+
+/* A mesh means nothing on one device. */
+static void skip_mesh(text_parser *p, bool generic) {
+  if (generic) {
+    text_read_generic_op(p, &(text_op){0});
+    return;
+  }
+  text_expect(p, '@');
+  text_name(p);
+  text_expect(p, '=');
+  text_skip_value(p, false);
+  if (text_peek(p) == '{') text_skip_group(p);
+}
+
+static void read_definition(text_parser *p, func_list *funcs, int depth) {
+  const char *at = p->at;
+  bool generic = *at == '"';
+  if (!generic && (*at < 'a' || *at > 'z')) text_expected(p, "'module' or 'func.func'");
+  text_span name = text_name(p);
+  if (text_is(name, "func.func")) {
+    read_func_header(p, at, generic, funcs);
+  } else if (text_is(name, "module") || text_is(name, "builtin.module")) {
+    read_module(p, generic, funcs, depth);
+  } else if (text_is(name, "sdy.mesh")) {
+    skip_mesh(p, generic);
+  } else if (text_starts(name, "vhlo.")) {
+    TEXT_REFUSE(p, at,
+                "this is VHLO, the versioned form of StableHLO\n"
+                "  hint: convert it with stablehlo-opt --vhlo-legalize-to-stablehlo");
+  } else {
+    p->at = at;
+    text_expected(p, "'module' or 'func.func'");
+  }
+  text_skip_location(p);
+}
+
+static void read_items(text_parser *p, func_list *funcs, int depth) {
+  for (char next; text_here(p) < p->end && ((next = *p->at) != '}' || depth == 0);) {
+    if (next == '#')
+      text_read_alias(p);
+    else if (next == '!')
+      text_read_type_alias(p);
+    else if (next == '{')
+      text_read_resources(p);
+    else
+      read_definition(p, funcs, depth);
+  }
+}
+
+static void check_calls(text_parser *p, text_func *func, int depth) {
+  func->call_depth = -1;
+  int deepest = 0;
+  for (int i = 0; i < func->calls.len; i++) {
+    text_call call = func->calls.at[i];
+    if (call.callee->call_depth < 0)
+      TEXT_REFUSE(p, call.at,
+                  "this call of @%s is recursive, and StableHLO has no recursion\n"
+                  "  hint: use stablehlo.while",
+                  call.callee->name.at);
+    if (depth + base_max(call.callee->call_depth, 1) > MAX_CALL_DEPTH)
+      TEXT_REFUSE(p, call.at, "calls are nested past the limit of %d levels", MAX_CALL_DEPTH);
+    if (call.callee->call_depth == 0) check_calls(p, call.callee, depth + 1);
+    deepest = (int)base_max(deepest, call.callee->call_depth);
+  }
+  func->call_depth = deepest + 1;
+}
+
+static ir_func *find_entry(const text_parser *p, func_list funcs) {
+  const text_func *named_main = text_find(&p->funcs, text_span_of("main"));
+  if (named_main) return named_main->func;
+  ir_func *entry = NULL;
+  for (int i = 0; i < funcs.len; i++) {
+    if (!funcs.at[i]->func->is_public) continue;
+    if (entry) return NULL;
+    entry = funcs.at[i]->func;
+  }
+  return entry;
+}
+
+static text_parser *open_parser(ir_module *module, const text_source *source) {
+  base_arena *arena = base_temp_open();
+  text_parser *p = BASE_NEW(arena, text_parser, 1);
+  p->module = module;
+  p->arena = arena;
+  p->begin = source->size ? source->bytes : "";
+  p->end = p->begin + source->size;
+  if (text_starts((text_span){p->begin, p->end}, "\xEF\xBB\xBF")) p->begin += 3;
+  p->at = p->counted.at = p->counted.line_start = p->last_tensor.text.at = p->begin;
+  p->last_tensor.text.end = p->begin;
+  p->file = source->file ? base_arena_format(&module->arena, "%s", source->file) : NULL;
+  p->first_line = source->first_line > 0 ? source->first_line : 1;
+  p->forms = p->aliases = p->type_aliases = p->resources = p->funcs = p->values = p->constants =
+      (base_map){.arena = arena};
+  text_define_forms(p);
+  return p;
+}
+
+ir_func *text_parse(ir_module *module, const text_source *source) {
+  text_parser *p = open_parser(module, source);
+  refuse_other_formats(p);
+  func_list funcs = {0};
+  read_items(p, &funcs, 0);
+  for (int i = 0; i < funcs.len; i++) text_read_body(p, funcs.at[i]);
+  for (int i = 0; i < funcs.len; i++)
+    if (funcs.at[i]->call_depth == 0) check_calls(p, funcs.at[i], 1);
+  ir_func *entry = find_entry(p, funcs);
+  base_temp_close(p->arena);
+  return entry;
+}
