@@ -108,7 +108,76 @@ def i1_large(t: mp.mpf) -> mp.mpf:
     return mp.besseli(1, x) * mp.exp(-x) * mp.sqrt(x)
 
 
+def both(
+    name: str,
+    about: str,
+    function: Function,
+    interval: tuple[float, float],
+    counts: tuple[int, int],
+    weight: Function,
+) -> list[Fit]:
+    """One fit for f32 and one for f64."""
+    return [
+        Fit(f"{name}_F32", about, function, *interval, counts[0], 24, weight),
+        Fit(f"{name}_F64", about, function, *interval, counts[1], 53, weight),
+    ]
+
+
+def odd(name: str, function: Function, end: float, counts: tuple[int, int]) -> list[Fit]:
+    """function(x) = x + x t p(t), where t = x²."""
+    return both(
+        name.upper(),
+        f"({name}(x) / x - 1) / t, where t = x²",
+        lambda t: (function(mp.sqrt(t)) / mp.sqrt(t) - 1) / t,
+        (0, end * end),
+        counts,
+        lambda t: t * mp.sqrt(t) / function(mp.sqrt(t)),
+    )
+
+
+def erf_tail(name: str, end: float, count: int, bits: int) -> Fit:
+    return Fit(
+        name,
+        "erfc(t + 1)^(1/4)",
+        lambda t: mp.erfc(t + 1) ** 0.25,
+        0,
+        end - 1,
+        count,
+        bits,
+        lambda t: 4 * mp.erfc(t + 1) ** 0.75,
+    )
+
+
+def erfc_exponent(t: mp.mpf) -> mp.mpf:
+    u = t + 0.5
+    x = 3 * u / (1 - u)
+    return (mp.log(mp.erfc(x) * (1 + 2 * x)) + x * x) / u
+
+
+ERFC = "log(erfc(x) exp(x²) (1 + 2x)) / u, where u = t + 1/2 = x / (x + 3)"
+
 # fmt: off
+VECTOR = [
+    *both("EXP", "(expm1(t) - t) / t²", lambda t: (mp.expm1(t) - t) / t**2, (-0.3467, 0.3467),
+          (5, 10), lambda t: t * t / mp.expm1(t)),
+    Fit("LOG_F32", "(log1p(t) - t) / t²", lambda t: (mp.log1p(t) - t) / t**2, -0.2929, 0.4143, 8, 24,
+        lambda t: t * t / mp.log1p(t)),
+    Fit("LOG_F64", "(2 atanh(x) / x - 2) / t, where t = x²",
+        lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2) / t, 0, 0.02944, 7, 53,
+        lambda t: t / 2),
+    *odd("sin", mp.sin, 0.792, (3, 6)),
+    *both("COS", "(cos(x) - 1) / t, where t = x²", lambda t: (mp.cos(mp.sqrt(t)) - 1) / t,
+          (0, 0.792**2), (4, 7), lambda t: t / mp.cos(mp.sqrt(t))),
+    *odd("tan", mp.tan, 0.792, (6, 14)),
+    *odd("atan", mp.atan, 1, (8, 20)),
+    *odd("sinh", mp.sinh, 1, (3, 7)),
+    *both("ERF", "erf(x) / x - 1, where t = x²", lambda t: mp.erf(mp.sqrt(t)) / mp.sqrt(t) - 1,
+          (0, 1), (7, 12), lambda t: mp.sqrt(t) / mp.erf(mp.sqrt(t))),
+    erf_tail("ERF_TAIL_F32", 4, 8, 24),
+    erf_tail("ERF_TAIL_F64", 6, 21, 53),
+    Fit("ERFC_F32", ERFC, erfc_exponent, -0.5, 0.275, 9, 24, lambda t: t + 0.5),
+    Fit("ERFC_F64", ERFC, erfc_exponent, -0.5, 0.402, 23, 53, lambda t: t + 0.5),
+]
 SPECIAL = [
     Fit("ERF_INV_MIDDLE", "erf_inv(x) / x, where t + 3.125 = -log(1 - x²)",
         lambda t: erf_inv_ratio(t + 3.125), -3.125, 3.125, 24, 53),
@@ -123,3 +192,4 @@ SPECIAL = [
 
 if __name__ == "__main__":
     write("src/opt/expand_tables.h", SPECIAL)
+    write("src/cpu/math_tables.h", VECTOR)
