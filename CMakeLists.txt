@@ -1,22 +1,32 @@
 cmake_minimum_required(VERSION 3.21)
-project(Reagent VERSION 0.1.0 LANGUAGES C)
+project(Reagent VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Compiles and differentiates array programs written in ordinary C")
 
 option(REAGENT_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(REAGENT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 set(REAGENT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(REAGENT_FUZZ_SECONDS "" CACHE STRING "With Clang: how long the fuzz target runs each fuzzer")
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+# The kernels are useless unoptimised, so a project that includes this one and names no build type
+# still gets them optimised.
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2)
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${REAGENT_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
+if(REAGENT_FUZZ_SECONDS)
+  set(REAGENT_SANITIZE address,undefined)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(REAGENT_SANITIZE)
   add_compile_options(-fsanitize=${REAGENT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${REAGENT_SANITIZE})
@@ -33,21 +43,39 @@ target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-er
 
 add_library(reagent_static STATIC $<TARGET_OBJECTS:reagent_objects>)
 add_library(reagent_shared SHARED $<TARGET_OBJECTS:reagent_objects>)
-set_target_properties(reagent_static reagent_shared PROPERTIES OUTPUT_NAME reagent)
+foreach(library reagent_static reagent_shared)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME reagent)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
 target_link_libraries(reagent_static PUBLIC ${system_libraries})
 target_link_libraries(reagent_shared PRIVATE ${system_libraries})
-target_include_directories(reagent_static PUBLIC include)
-target_include_directories(reagent_shared PUBLIC include)
+# The pool's threads and each thread's destructors run the library's code, so it is never unloaded.
+target_link_options(reagent_shared PRIVATE LINKER:-z,nodelete)
+set_target_properties(reagent_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
-  add_executable(reagent ${cli_sources})
-  target_include_directories(reagent PRIVATE src)
-  target_compile_definitions(reagent PRIVATE REAGENT_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(reagent PRIVATE reagent_static)
-endif()
+add_executable(reagent ${cli_sources})
+target_include_directories(reagent PRIVATE src)
+target_compile_definitions(reagent PRIVATE REAGENT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(reagent PRIVATE reagent_static)
+
+# Each FOLDER/NAME.c is a user's program: it sees the public headers and the shared library alone.
+# Its target is PREFIX_NAME, and it is built as FOLDER/NAME.
+function(add_user_programs folder prefix)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source ${sources})
+    cmake_path(GET source STEM name)
+    add_executable(${prefix}_${name} ${source})
+    set_target_properties(${prefix}_${name} PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
+    target_link_libraries(${prefix}_${name} PRIVATE reagent_shared m Threads::Threads)
+  endforeach()
+endfunction()
 
 if(REAGENT_TESTS)
   enable_testing()
+  add_user_programs(examples example)
+  add_user_programs(bench bench)
   add_subdirectory(tests)
 endif()

@@ -16,3 +16,27 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_helpers)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# Each tests/FOLDER/fuzz_NAME.c is a libFuzzer target. It starts from tests/FOLDER/seeds, and uses
+# fuzz_NAME.dict if there is one. Without libFuzzer it is only compiled.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS */fuzz_*.c)
+add_custom_target(fuzz)
+foreach(source ${fuzz_sources})
+  cmake_path(GET source STEM name)
+  cmake_path(GET source PARENT_PATH folder)
+  if(NOT REAGENT_FUZZ_SECONDS)
+    add_library(${name} OBJECT ${source})
+    target_link_libraries(${name} PRIVATE test_helpers)
+    continue()
+  endif()
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_helpers -fsanitize=fuzzer)
+  file(GLOB seeds ${folder}/seeds)
+  file(GLOB dictionary ${folder}/${name}.dict)
+  list(TRANSFORM dictionary PREPEND -dict=)
+  add_custom_target(run_${name} USES_TERMINAL
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${name}.corpus
+    COMMAND ${name} -max_total_time=${REAGENT_FUZZ_SECONDS} -timeout=10 ${dictionary}
+            ${name}.corpus ${seeds})
+  add_dependencies(fuzz run_${name})
+endforeach()

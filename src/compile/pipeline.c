@@ -36,9 +36,9 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   (void)rules; // PENDING: drop this line
 
   compile_simplify(module, entry, options);
-  int values_before = module->value_count;
+  // PENDING int values_before = module->value_count;
   // PENDING opt_expand(module, entry);
-  bool expanded = module->value_count != values_before;
+  // PENDING bool expanded = module->value_count != values_before;
   // PENDING if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
   compile_bind_targets(module, entry->body, report);
   if (backend->load) compile_timed_load(backend->load, report);

@@ -1,0 +1,72 @@
+# A thin layer over CMake. `make help` lists the targets.
+BUILD ?= build
+CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
+SETUP ?= scripts/setup
+PYTHON_BIN ?= .venv/bin
+FUZZ_SECONDS ?= 600
+
+build_targets = cmake --build $(BUILD) --parallel $(shell nproc) --target
+python = REAGENT=$(BUILD)/reagent $(PYTHON_BIN)/python
+generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all configure demo test sanitize lint format oracle bench fuzz install package clean help
+
+all: configure ## build the command and the libraries
+	@$(build_targets) reagent reagent_shared reagent_static
+
+configure:
+	@$(SETUP) build
+	@$(MAKE) cmake
+
+.PHONY: cmake
+cmake:
+	@cmake -S . -B $(BUILD) $(generator) $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
+
+demo: all ## fit a model to data, from C
+	@$(build_targets) example_demo
+	@$(BUILD)/examples/demo
+
+test: configure ## run the tests
+	@$(build_targets) all
+	@scripts/test $(BUILD) $(CTEST_FLAGS)
+
+sanitize: ## run the tests under ASan and UBSan
+	@$(MAKE) test BUILD=$(BUILD)-asan CTEST_FLAGS='-LE slow' \
+	  CMAKE_FLAGS='$(CMAKE_FLAGS) -DREAGENT_SANITIZE=address,undefined'
+
+lint: configure ## run the linters
+	@$(SETUP) lint python
+	@PYTHON_BIN=$(PYTHON_BIN) scripts/lint $(BUILD)
+
+format: ## format the sources
+	@$(SETUP) lint python
+	git ls-files '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format-14 -i
+	$(PYTHON_BIN)/ruff format --quiet
+
+oracle: all ## compare run, opt and grad with JAX; ARGS go to tests/oracle/oracle.py
+	@$(SETUP) jax
+	for mode in run opt grad; do $(python) tests/oracle/oracle.py $$mode $(ARGS) || exit; done
+
+bench: all ## race against XLA; ARGS go to bench/race.py
+	@$(SETUP) jax
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(python) bench/race.py $(ARGS)
+
+fuzz: ## fuzz each parser for FUZZ_SECONDS
+	@$(SETUP) lint
+	@$(MAKE) configure BUILD=$(BUILD)-fuzz \
+	  CMAKE_FLAGS='-DCMAKE_C_COMPILER=clang-14 -DREAGENT_FUZZ_SECONDS=$(FUZZ_SECONDS)'
+	@cmake --build $(BUILD)-fuzz --target fuzz
+
+install: all ## install under PREFIX
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all ## build a .deb
+	@cd $(BUILD) && cpack -G DEB
+
+clean: ## remove the builds
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-fuzz
+
+help: ## list the targets
+	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "make %-10s%s\n", $$1, $$2 }' Makefile

@@ -1,0 +1,58 @@
+/* StableHLO's public test files and the traps, from ../shared. Without that folder it skips. */
+#include "support/shell.h"
+#include "support/test.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_KNOWN_DIFFERENCES = 20 };
+
+static bool is_known_difference(const char *file, const char *backend) {
+  const char *list = test_file_contents("tests/cli/known_differences.txt", NULL);
+  for (const char *line = list; line; line = strchr(line + 1, '\n')) {
+    char listed[256], backends[64];
+    if (sscanf(line, "%255s %63s", listed, backends) == 2 && strcmp(listed, file) == 0 &&
+        strstr(backends, backend))
+      return true;
+  }
+  return false;
+}
+
+static void check_folder(const char *backend, const char *folder, const char *files) {
+  if (access("../shared/conformance", R_OK) != 0) skip();
+  test_outcome outcome =
+      test_shell("cd \"$SOURCE/../shared/%s\" && reagent check --no-cache --backend %s %s", folder,
+                 backend, files);
+  test_assert_holds(outcome.out, " passed, ");
+  int known = 0, unknown = 0;
+  for (const char *line = outcome.out; (line = strstr(line, "FAIL ")); line++) {
+    char file[256];
+    assert_int_equal(sscanf(line, "FAIL %255s", file), 1);
+    const char *why = strstr(outcome.err, file);
+    int length = (int)strcspn(why, "\n");
+    /* A known difference excuses a wrong digit, and no other failure. */
+    if (is_known_difference(file, backend) && memmem(why, length, " differ)", 8)) {
+      known++;
+    } else {
+      print_error("%.*s\n", length, why);
+      unknown++;
+    }
+  }
+  assert_int_equal(unknown, 0);
+  assert_in_range(known, 0, MOST_KNOWN_DIFFERENCES);
+}
+
+static void conformance(void **backend) { check_folder(*backend, "conformance", "*/*.mlir"); }
+
+static void traps(void **backend) { check_folder(*backend, "cases", "traps/*.mlir"); }
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      {"conformance_on_interp", conformance, .initial_state = "interp"},
+      {"conformance_on_cpu", conformance, .initial_state = "cpu"},
+      {"traps_on_interp", traps, .initial_state = "interp"},
+      {"traps_on_cpu", traps, .initial_state = "cpu"},
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
