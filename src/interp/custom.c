@@ -1,0 +1,25 @@
+/* Custom calls. */
+#include "interp/kernel.h"
+
+static base_tensor *as_tensors(base_arena *temp, int count, ir_value *const *values,
+                               void *const *data) {
+  base_tensor *tensors = BASE_NEW(temp, base_tensor, count);
+  for (int i = 0; i < count; i++)
+    tensors[i] =
+        (base_tensor){ir_dtype(values[i]), ir_rank(values[i]), ir_shape(values[i])->at, data[i]};
+  return tensors;
+}
+
+void interp_custom_call(const interp_call *c) {
+  const ir_op *op = c->op;
+  const ir_routine *routine = op->custom->routine;
+  base_arena *temp = base_temp_open();
+  base_tensor *in = as_tensors(temp, op->in_count, op->in, c->in);
+  base_tensor *out = as_tensors(temp, op->out_count, op->out, c->out);
+  base_error error = {0};
+  if (!routine->call(routine->context, op->in_count, in, op->out_count, out, &error)) {
+    base_fail(&error, BASE_INVALID, op->loc, "the custom call @%s failed", op->custom->target);
+    base_rethrow(&error);
+  }
+  base_temp_close(temp);
+}
