@@ -24,11 +24,14 @@ typedef struct {
 
 /* Rewrites the ops that kernels will run into the forms that they take, with ordinary ops around
  * them, and hoists the layout changes of loop invariants. A convolution, fft, top_k, cholesky or
- * triangular_solve that remains has a kernel. Runs after opt_expand_types. */
+ * triangular_solve that remains has a kernel, and a sort with a usual comparator becomes a custom
+ * call that has one. Runs once, after opt_expand_types, and may leave dead ops. It puts an
+ * optimization_barrier on a value that must be stored as it is rather than fused or viewed. */
 void cpu_library_prepare(ir_module *module, ir_func *func, const cpu_machine *machine);
 
 /* Whether a kernel runs this op. It does not for a dot that is tiny, of integers, or a
- * matrix-vector product, nor for a sort with an unusual comparator: those become generated code. */
+ * matrix-vector product, nor for a sort that cpu_library_prepare has left: those become generated
+ * code. */
 bool cpu_library_takes(const ir_op *op);
 
 /* Whether the kernel can read an operand in place with these strides, in elements. Row-major

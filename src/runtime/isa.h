@@ -16,4 +16,8 @@ static inline int rt_vector_bytes(rt_isa isa) {
   return isa == RT_ISA_AVX512 ? 64 : isa == RT_ISA_AVX2 ? 32 : 16;
 }
 
+static inline int rt_vector_registers(rt_isa isa) {
+  return isa == RT_ISA_AVX512 || isa == RT_ISA_NEON ? 32 : 16;
+}
+
 #endif

@@ -1,0 +1,64 @@
+/* Fast Fourier transforms of 1 to 3 axes.
+ *
+ * There is one primitive: transform as many lines as a vector has lanes, side by side. A long
+ * contiguous line of n1 * n2 points is seen as a matrix, and takes two such passes with a twist
+ * between them. A real line is transformed as a complex one of half the length, and untangled.
+ * simd/fft.h runs the plan. */
+#ifndef RUNTIME_FFT_H
+#define RUNTIME_FFT_H
+
+#include "runtime/kernel.h"
+
+enum { RT_FFT_MAX_RADIX = 31, RT_FFT_MAX_PASSES = 5, RT_FFT_MAX_STAGES = 40 };
+
+/* Each length is one that rt_fft_takes. A real signal's last length is even, and its spectrum has
+ * half as many points there, and one more. An inverse divides by the number of points. */
+typedef struct {
+  int64_t batch, length[3];
+  int rank;
+  bool inverse, real;
+} rt_fft;
+
+typedef enum { RT_FFT_IN, RT_FFT_OUT, RT_FFT_TEMP } rt_fft_buffer;
+
+/* Strides count real numbers. Either `line` or `point` is 2. */
+typedef struct {
+  rt_fft_buffer buffer;
+  int64_t plane, line, point;
+} rt_fft_view;
+
+/* Works on `planes` times `lines` lines of `length` points. Tables are offsets in plan->tables. */
+typedef struct {
+  bool tangles; /* between a real signal's spectrum and that of its pairs; else it transforms */
+  rt_fft_view from, to;
+  int64_t planes, lines, length;
+  uint8_t radices[RT_FFT_MAX_STAGES]; /* ends with 0 */
+  int64_t roots;
+  /* Point k of line j is multiplied by root j * k of lines * length: the product of an entry for
+   * j's group of lanes and one for its lane. Both are 0 if there is no twist. */
+  int64_t group_twists, lane_twists;
+  double scale;
+} rt_fft_pass;
+
+/* A slab is a part of the batch that goes through all passes before the next one starts. */
+typedef struct {
+  rt_fft_pass passes[RT_FFT_MAX_PASSES];
+  int pass_count, threads;
+  bool inverse, share_slabs; /* threads take whole slabs; else they share each pass */
+  int64_t slabs, slab_stride[2];
+  int64_t line_room, temp_room; /* elements of scratch, for one thread and for one slab */
+  int64_t table_size;           /* in elements */
+  size_t scratch_bytes;
+  _Alignas(64) unsigned char tables[];
+} rt_fft_plan;
+
+/* Whether no prime factor is above RT_FFT_MAX_RADIX. */
+bool rt_fft_takes(int64_t length);
+
+/* Returns the plan's size, and fills the plan if it is not NULL. */
+size_t rt_plan_fft(rt_fft_plan *plan, const rt_fft *problem, const rt_target *target);
+
+/* exp(-2 pi i k / n), for k >= 0. It is exact on the axes. */
+base_scalar rt_unit_root(int64_t k, int64_t n);
+
+#endif

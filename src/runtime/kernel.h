@@ -1,0 +1,43 @@
+/* The precompiled kernels: what they have in common, and how each is found by name.
+ *
+ * A kernel is a function of a plan, which is made once and holds no pointers. It allocates nothing,
+ * and its result does not depend on the number of threads or on their timing. Vector kernels are
+ * written once, in simd/, and compiled for each element type and instruction set. */
+#ifndef RUNTIME_KERNEL_H
+#define RUNTIME_KERNEL_H
+
+#include "base/dtype.h"
+#include "runtime/isa.h"
+
+/* `buffers` holds the operands, then the results. The plan and `scratch` are aligned to BASE_ALIGN.
+ * Returns 0. */
+typedef int rt_kernel(const void *plan, void *const *buffers, void *scratch);
+
+/* What a plan is made for. */
+typedef struct {
+  base_dtype dtype; /* a real type */
+  rt_isa isa;
+  int threads;
+} rt_target;
+
+static inline int rt_lanes(const rt_target *target) {
+  return rt_vector_bytes(target->isa) / base_dtype_bytes(target->dtype);
+}
+
+#define RT_FLOAT_KERNELS(X, isa)                                                                   \
+  X(rt_contract_f32_##isa) X(rt_contract_f64_##isa) X(rt_fft_f32_##isa) X(rt_fft_f64_##isa)
+#if defined(__x86_64__)
+#define RT_VECTOR_KERNELS(X)                                                                       \
+  RT_FLOAT_KERNELS(X, sse2) RT_FLOAT_KERNELS(X, avx2) RT_FLOAT_KERNELS(X, avx512)
+#else
+#define RT_VECTOR_KERNELS(X) RT_FLOAT_KERNELS(X, neon)
+#endif
+#define RT_KERNELS(X) RT_VECTOR_KERNELS(X) X(rt_contract_u32) X(rt_contract_u64) X(rt_sort)
+
+#define RT_DECLARE_KERNEL(name) rt_kernel name;
+RT_KERNELS(RT_DECLARE_KERNEL)
+
+/* The kernel with that symbol, or NULL. */
+rt_kernel *rt_find_kernel(const char *symbol);
+
+#endif

@@ -1,0 +1,14 @@
+/* The vector kernels for f32 on AVX2. */
+#include "runtime/kernel.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define SIMD_ELEMENT float
+#define SIMD_ELEMENT_BYTES 4
+#define SIMD_AVX2
+#define SIMD_NAME(kernel) kernel##_f32_avx2
+#define SIMD_FMA _mm256_fmadd_ps
+#include "runtime/simd/contract.h"
+#include "runtime/simd/fft.h"
+#endif

@@ -1,0 +1,212 @@
+/* Runs an rt_fft_plan: moves lines into lanes and back, and tangles real spectra.
+ *
+ * An inverse transform is a forward one with the real and imaginary parts exchanged on the way in
+ * and on the way out. */
+#ifndef RUNTIME_SIMD_FFT_H
+#define RUNTIME_SIMD_FFT_H
+
+#include "base/alloc.h"
+#include "runtime/pool.h"
+#include "runtime/simd/butterfly.h"
+
+#define EVEN(i) (2 * (i))
+#define ODD(i) (2 * (i) + 1)
+#define FIRST_PAIRS(i) ((i) % 2 * LANES + (i) / 2)
+#define LAST_PAIRS(i) (FIRST_PAIRS(i) + LANES / 2)
+
+/* Up to LANES lines in memory. */
+typedef struct {
+  element *at;
+  int64_t line_stride, point_stride, lines, length;
+  bool exchanged;
+} bundle;
+
+/* The parts of point k are parts[2 * k] and parts[2 * k + 1]. */
+SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
+  int64_t swap = from.exchanged, i = 0;
+  if (from.line_stride == 2 && from.lines == LANES) {
+    for (const element *at = from.at; i < 2 * from.length; i += 2, at += from.point_stride) {
+      vector first = load(at), last = load(at + LANES);
+      parts[i + swap] = SHUFFLE(first, last, EVEN);
+      parts[i + 1 - swap] = SHUFFLE(first, last, ODD);
+    }
+  } else if (from.point_stride == 2) {
+    for (; i + LANES <= 2 * from.length; i += LANES) {
+      vector square[LANES];
+      SIMD_UNROLL
+      for (int j = 0; j < LANES; j++)
+        square[j] = j < from.lines ? load(from.at + j * from.line_stride + i) : splat(0);
+      transpose(square);
+      SIMD_UNROLL
+      for (int j = 0; j < LANES; j++) parts[i + j + (j % 2 ? -swap : swap)] = square[j];
+    }
+  }
+  for (; i < 2 * from.length; i++) {
+    element *lanes = (element *)&parts[i ^ swap];
+    store(lanes, splat(0));
+    for (int64_t j = 0; j < from.lines; j++)
+      lanes[j] = from.at[j * from.line_stride + i / 2 * from.point_stride + i % 2];
+  }
+}
+
+SIMD_FUNCTION static void write_lines(bundle to, const vector *parts, element scale) {
+  int64_t swap = to.exchanged, i = 0;
+  if (to.line_stride == 2 && to.lines == LANES) {
+    for (element *at = to.at; i < 2 * to.length; i += 2, at += to.point_stride) {
+      vector re = parts[i + swap] * scale, im = parts[i + 1 - swap] * scale;
+      store(at, SHUFFLE(re, im, FIRST_PAIRS));
+      store(at + LANES, SHUFFLE(re, im, LAST_PAIRS));
+    }
+  } else if (to.point_stride == 2) {
+    for (; i + LANES <= 2 * to.length; i += LANES) {
+      vector square[LANES];
+      SIMD_UNROLL
+      for (int j = 0; j < LANES; j++) square[j] = parts[i + j + (j % 2 ? -swap : swap)] * scale;
+      transpose(square);
+      SIMD_UNROLL
+      for (int j = 0; j < LANES; j++)
+        if (j < to.lines) store(to.at + j * to.line_stride + i, square[j]);
+    }
+  }
+  for (; i < 2 * to.length; i++) {
+    const element *lanes = (const element *)&parts[i ^ swap];
+    for (int64_t j = 0; j < to.lines; j++)
+      to.at[j * to.line_stride + i / 2 * to.point_stride + i % 2] = lanes[j] * scale;
+  }
+}
+
+SIMD_INLINE void twist(point *lines, int64_t length, const element *of_group,
+                       const point *of_lanes) {
+  for (int64_t k = 1; k < length; k++)
+    lines[k] = times(lines[k], times(of_lanes[k], root_at(of_group, k)));
+}
+
+/* Here a vector holds LANES / 2 whole complex numbers. */
+#define BACKWARDS(i) (LANES - 2 - (i) / 2 * 2 + (i) % 2)
+#define PARTNER(i) ((i) ^ 1)
+#define REAL_PART(i) ((i) & ~1)
+#define IMAGINARY_PART(i) ((i) | 1)
+#define CONJUGATE_SIGN(i) ((i) % 2 ? -1 : 1)
+
+/* With z the conjugate of the mirrored input: (x + z) / 2 + t (x - z), and its mirror image. */
+SIMD_INLINE void tangle_vectors(vector *front, vector *back, vector t) {
+  vector conjugate = {EACH_LANE(CONJUGATE_SIGN)};
+  vector mirrored = SHUFFLE(*back, *back, BACKWARDS) * conjugate;
+  vector sum = *front + mirrored, gap = *front - mirrored;
+  vector cross = SHUFFLE(gap, gap, PARTNER) * SHUFFLE(t, t, IMAGINARY_PART);
+  vector turned = multiply_add(cross, -conjugate, gap * SHUFFLE(t, t, REAL_PART));
+  *front = multiply_add(sum, splat((element)0.5), turned);
+  mirrored = multiply_add(sum, splat((element)0.5), -turned) * conjugate;
+  *back = SHUFFLE(mirrored, mirrored, BACKWARDS);
+}
+
+/* Works from both ends towards the middle, so `to` may be `from`. */
+SIMD_FUNCTION static void tangle(element *to, const element *from, int64_t pairs,
+                                 const element *table, bool inverse) {
+  element first = from[0], other = from[inverse ? 2 * pairs : 1];
+  to[0] = inverse ? (first + other) / 2 : first + other;
+  to[1] = inverse ? (first - other) / 2 : 0;
+  if (!inverse) to[2 * pairs] = first - other, to[2 * pairs + 1] = 0;
+  int64_t begin = 2, end = 2 * pairs;
+  for (; end - begin >= LANES; begin += LANES, end -= LANES) {
+    vector front = load(from + begin), back = load(from + end - LANES);
+    tangle_vectors(&front, &back, load(table + begin));
+    store(to + end - LANES, back);
+    store(to + begin, front);
+  }
+  if (end <= begin) return;
+  element rest[LANES] = {0}, padded[2 * LANES] = {0};
+  copy_few(padded + LANES, from + begin, end - begin);
+  vector front = load(padded + LANES), back = load(padded + end - begin);
+  tangle_vectors(&front, &back, load(table + begin));
+  store(rest, front);
+  copy_few(to + begin, rest, end - begin);
+}
+
+typedef struct {
+  const rt_fft_plan *plan;
+  element *buffers[3], *lines; /* `lines` has room for each thread */
+  const rt_fft_pass *pass;     /* the one that threads share */
+  int64_t tasks;
+} fourier;
+
+SIMD_INLINE int64_t groups_in(const rt_fft_pass *pass) {
+  return pass->tangles ? pass->lines : base_ceil_div(pass->lines, LANES);
+}
+
+SIMD_INLINE bundle bundle_at(const fourier *slab, const rt_fft_pass *pass, const rt_fft_view *view,
+                             int64_t plane, int64_t line) {
+  return (bundle){slab->buffers[view->buffer] + plane * view->plane + line * view->line,
+                  view->line,
+                  view->point,
+                  base_min(pass->lines - line, LANES),
+                  pass->length,
+                  slab->plan->inverse};
+}
+
+/* The groups [first, end) of lines, counted through all planes. */
+SIMD_FUNCTION static void run_groups(const fourier *slab, const rt_fft_pass *pass, int64_t first,
+                                     int64_t end, int64_t worker) {
+  const element *tables = (const element *)slab->plan->tables;
+  point *lines = (point *)(slab->lines + worker * slab->plan->line_room);
+  for (int64_t i = first, groups = groups_in(pass); i < end; i++) {
+    int64_t plane = i / groups, group = i % groups, line = pass->tangles ? group : group * LANES;
+    bundle from = bundle_at(slab, pass, &pass->from, plane, line);
+    bundle to = bundle_at(slab, pass, &pass->to, plane, line);
+    if (pass->tangles) {
+      tangle(to.at, from.at, pass->length, tables + pass->roots, slab->plan->inverse);
+      continue;
+    }
+    read_lines((vector *)lines, from);
+    point *result = transform(pass, tables + pass->roots, lines, lines + pass->length);
+    if (pass->lane_twists)
+      twist(result, pass->length, tables + pass->group_twists + 2 * group * pass->length,
+            (const point *)(tables + pass->lane_twists));
+    write_lines(to, (const vector *)result, (element)pass->scale);
+  }
+}
+
+SIMD_FUNCTION static void run_part_of_pass(void *context, int64_t task, int64_t worker) {
+  const fourier *slab = context;
+  int64_t groups = slab->pass->planes * groups_in(slab->pass);
+  run_groups(slab, slab->pass, groups * task / slab->tasks, groups * (task + 1) / slab->tasks,
+             worker);
+}
+
+SIMD_INLINE fourier slab_at(const fourier *whole, int64_t index, int64_t worker) {
+  fourier slab = *whole;
+  slab.buffers[RT_FFT_IN] += index * whole->plan->slab_stride[RT_FFT_IN];
+  slab.buffers[RT_FFT_OUT] += index * whole->plan->slab_stride[RT_FFT_OUT];
+  slab.buffers[RT_FFT_TEMP] += worker * whole->plan->temp_room;
+  return slab;
+}
+
+SIMD_FUNCTION static void run_slabs(void *context, int64_t task, int64_t worker) {
+  const fourier *whole = context;
+  const rt_fft_plan *plan = whole->plan;
+  for (int64_t i = plan->slabs * task / whole->tasks; i < plan->slabs * (task + 1) / whole->tasks;
+       i++) {
+    fourier slab = slab_at(whole, i, worker);
+    for (const rt_fft_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++)
+      run_groups(&slab, pass, 0, pass->planes * groups_in(pass), worker);
+  }
+}
+
+SIMD_FUNCTION int SIMD_NAME(rt_fft)(const void *opaque, void *const *buffers, void *scratch) {
+  const rt_fft_plan *plan = opaque;
+  element *temp = (element *)scratch + plan->threads * plan->line_room;
+  fourier whole = {plan, {buffers[0], buffers[1], temp}, scratch, .tasks = 8 * plan->threads};
+  if (plan->share_slabs) {
+    whole.tasks = base_min(whole.tasks, plan->slabs);
+    rt_parallel_for(run_slabs, &whole, whole.tasks, plan->threads);
+    return 0;
+  }
+  for (int64_t i = 0; i < plan->slabs; i++) {
+    fourier slab = slab_at(&whole, i, 0);
+    for (slab.pass = plan->passes; slab.pass < plan->passes + plan->pass_count; slab.pass++)
+      rt_parallel_for(run_part_of_pass, &slab, slab.tasks, plan->threads);
+  }
+  return 0;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* The vector kernels for f64 on NEON. */
+#include "runtime/kernel.h"
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+
+#define SIMD_ELEMENT double
+#define SIMD_ELEMENT_BYTES 8
+#define SIMD_NEON
+#define SIMD_NAME(kernel) kernel##_f64_neon
+#define SIMD_FMA(a, b, c) vfmaq_f64(c, a, b)
+#include "runtime/simd/contract.h"
+#include "runtime/simd/fft.h"
+#endif

@@ -1,0 +1,154 @@
+/* The inner loops of a matrix product: tiles of c that are summed in registers.
+ *
+ * Elements of a are broadcast and rows of b are loaded as vectors. Both are found through tables of
+ * offsets, so that one loop serves packed copies, strided operands and convolution windows. */
+#ifndef RUNTIME_SIMD_TILE_H
+#define RUNTIME_SIMD_TILE_H
+
+#include "runtime/simd/pack.h"
+
+/* Up to PANEL columns of b. Row k starts at `at + steps[k]`, and has whole vectors. */
+typedef struct {
+  const element *at;
+  const int64_t *steps;
+} panel;
+
+/* c[c_rows[i] + j] is set to, or grows by, the sum over k of a[a_rows[i] + a_steps[k]] * b[k, j].
+ */
+typedef struct {
+  const element *a;
+  const int64_t *a_rows, *a_steps;
+  const panel *panels;
+  element *c;
+  const int64_t *c_rows;
+  int64_t rows, columns, depth;
+  int64_t diagonal; /* row i needs no column before i + diagonal */
+  bool accumulate;
+} block;
+
+/* Writes the part of a tile that is inside the block. */
+SIMD_FUNCTION static void write_edge(const block *job, const vector *sums, int vectors, int64_t row,
+                                     int64_t height, int64_t column) {
+  int64_t width = base_min(job->columns - column, PANEL), few = width % LANES;
+  for (int64_t i = 0; i < height; i++) {
+    element *c = job->c + job->c_rows[row + i] + column;
+    const vector *sum = sums + i * vectors;
+    for (int64_t j = 0; j < width / LANES; j++, sum++, c += LANES)
+      store(c, job->accumulate ? *sum + load(c) : *sum);
+    if (few && job->accumulate)
+      for (int64_t j = 0; j < few; j++) c[j] += (*sum)[j];
+    else
+      copy_few(c, (const element *)sum, few);
+  }
+}
+
+SIMD_INLINE void sum_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
+                          const element *const *a, panel b) {
+  SIMD_UNROLL
+  for (int i = 0; i < rows; i++) {
+    SIMD_UNROLL
+    for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
+  }
+  const int64_t *a_steps = job->a_steps + job->depth, *b_steps = b.steps + job->depth;
+  int64_t k = -job->depth;
+  do {
+    vector b_row[PANEL_VECTORS];
+    int64_t a_step = a_steps[k], b_step = b_steps[k];
+    SIMD_UNROLL
+    for (int j = 0; j < vectors; j++) b_row[j] = load(b.at + b_step + j * LANES);
+    SIMD_UNROLL
+    for (int i = 0; i < rows; i++) {
+      vector factor = splat(a[i][a_step]);
+      SIMD_UNROLL
+      for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(factor, b_row[j], sums[i][j]);
+    }
+  } while (++k);
+}
+
+SIMD_INLINE void write_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
+                            int64_t row, int64_t height, int64_t column) {
+  if (height < rows || column + vectors * LANES > job->columns) {
+    vector edge[RT_TILE_ROWS * PANEL_VECTORS];
+    SIMD_UNROLL
+    for (int i = 0; i < rows; i++) {
+      SIMD_UNROLL
+      for (int j = 0; j < vectors; j++) edge[i * vectors + j] = sums[i][j];
+    }
+    write_edge(job, edge, vectors, row, height, column);
+    return;
+  }
+  element *c = job->c + column;
+  const int64_t *c_rows = job->c_rows + row;
+  if (job->accumulate) {
+    SIMD_UNROLL
+    for (int i = 0; i < rows; i++) {
+      SIMD_UNROLL
+      for (int j = 0; j < vectors; j++) sums[i][j] += load(c + c_rows[i] + j * LANES);
+    }
+  }
+  SIMD_UNROLL
+  for (int i = 0; i < rows; i++) {
+    element *c_row = c + c_rows[i];
+    SIMD_UNROLL
+    for (int j = 0; j < vectors; j++) store(c_row + j * LANES, sums[i][j]);
+  }
+}
+
+/* The tiles of `height` rows, at most `rows`, from `column` up to `end`. */
+SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t row,
+                                int64_t height, int64_t column, int64_t end) {
+  const element *a[RT_NARROW_ROWS];
+  SIMD_UNROLL
+  for (int i = 0; i < rows; i++) a[i] = job->a + job->a_rows[row + (i < height ? i : 0)];
+  for (; column < end; column += PANEL) {
+    vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
+    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL]);
+    write_tile(rows, vectors, sums, job, row, height, column);
+  }
+}
+
+typedef void strip_function(const block *job, int64_t row, int64_t height, int64_t column,
+                            int64_t end);
+
+/* clang-format off */
+#define NARROW_TILES(X, vectors) X(4, vectors) X(8, vectors)
+#define WIDE_TILES(X, vectors) X(2, vectors) X(4, vectors) X(6, vectors)
+#if SIMD_REGISTERS == 32
+#define TILES(X) NARROW_TILES(X, 1) NARROW_TILES(X, 2) WIDE_TILES(X, 3) WIDE_TILES(X, 4)
+#else
+#define TILES(X) NARROW_TILES(X, 1) WIDE_TILES(X, 2)
+#endif
+/* clang-format on */
+
+#define DEFINE_STRIP(rows, vectors)                                                                \
+  SIMD_FUNCTION static void strip_##rows##_by_##vectors(                                           \
+      const block *job, int64_t row, int64_t height, int64_t column, int64_t end) {                \
+    multiply_strip(rows, vectors, job, row, height, column, end);                                  \
+  }
+TILES(DEFINE_STRIP)
+
+#define AS_STRIP(rows, vectors) [vectors][rows] = strip_##rows##_by_##vectors,
+static strip_function *const strips[PANEL_VECTORS + 1][RT_NARROW_ROWS + 1] = {TILES(AS_STRIP)};
+
+/* All the rows of the columns [first, end), whose panels have `vectors` each. */
+SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t first, int64_t end) {
+  bool narrow = 2 * vectors <= PANEL_VECTORS;
+  for (int64_t row = 0, height; row < job->rows; row += height) {
+    int64_t left = job->rows - row;
+    height = base_min(left, narrow ? RT_NARROW_ROWS : RT_TILE_ROWS);
+    /* A tile of two rows has too few sums to hide their latency: 4 + 4 beats 6 + 2. */
+    if (!narrow && left > RT_TILE_ROWS && left <= RT_TILE_ROWS + 2) height = 4;
+    int64_t rows = narrow ? (height + 3) & ~3 : (height + 1) & ~1;
+    int64_t column = base_max(first, (row + job->diagonal) & -PANEL);
+    strips[vectors][rows](job, row, height, column, end);
+  }
+}
+
+SIMD_INLINE void multiply_block(const block *job) {
+  int64_t vectors = base_ceil_div(job->columns, LANES), odd = vectors % PANEL_VECTORS;
+  int64_t full = (vectors - odd) * LANES;
+  if (full) multiply_panels(job, PANEL_VECTORS, 0, full);
+  if (odd) multiply_panels(job, odd, full, job->columns);
+}
+
+#endif
