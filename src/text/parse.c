@@ -3,8 +3,6 @@
  * bodies. */
 #include "text/parser.h"
 
-enum { MAX_CALL_DEPTH = 1000 };
-
 typedef BASE_LIST(text_func *) func_list;
 
 static void refuse_other_formats(text_parser *p) {
@@ -187,22 +185,25 @@ static void read_items(text_parser *p, func_list *funcs, int depth) {
   }
 }
 
-static void check_calls(text_parser *p, text_func *func, int depth) {
-  func->call_depth = -1;
-  int deepest = 0;
-  for (int i = 0; i < func->calls.len; i++) {
-    text_call call = func->calls.at[i];
-    if (call.callee->call_depth < 0)
+/* A depth-first search, in which a call of a function on the path closes a cycle. */
+static void refuse_recursion(text_parser *p, text_func *root) {
+  func_list path = {0};
+  BASE_PUSH(p->arena, &path, root);
+  while (path.len) {
+    text_func *func = path.at[path.len - 1];
+    func->on_path = func->calls_checked < func->calls.len;
+    if (!func->on_path) {
+      path.len--;
+      continue;
+    }
+    text_call call = func->calls.at[func->calls_checked++];
+    if (call.callee->on_path)
       TEXT_REFUSE(p, call.at,
-                  "this call of @%s is recursive, and StableHLO has no recursion\n"
+                  "this call of @%s is recursive, and recursion is not supported\n"
                   "  hint: use stablehlo.while",
                   call.callee->name.at);
-    if (depth + base_max(call.callee->call_depth, 1) > MAX_CALL_DEPTH)
-      TEXT_REFUSE(p, call.at, "calls are nested past the limit of %d levels", MAX_CALL_DEPTH);
-    if (call.callee->call_depth == 0) check_calls(p, call.callee, depth + 1);
-    deepest = (int)base_max(deepest, call.callee->call_depth);
+    BASE_PUSH(p->arena, &path, call.callee);
   }
-  func->call_depth = deepest + 1;
 }
 
 static ir_func *find_entry(const text_parser *p, func_list funcs) {
@@ -241,8 +242,7 @@ ir_func *text_parse(ir_module *module, const text_source *source) {
   func_list funcs = {0};
   read_items(p, &funcs, 0);
   for (int i = 0; i < funcs.len; i++) text_read_body(p, funcs.at[i]);
-  for (int i = 0; i < funcs.len; i++)
-    if (funcs.at[i]->call_depth == 0) check_calls(p, funcs.at[i], 1);
+  for (int i = 0; i < funcs.len; i++) refuse_recursion(p, funcs.at[i]);
   ir_func *entry = find_entry(p, funcs);
   base_temp_close(p->arena);
   return entry;

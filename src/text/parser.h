@@ -85,7 +85,8 @@ typedef struct text_func {
   const char *body; /* at its brace; NULL for a declaration */
   ir_func *func;
   BASE_LIST(struct text_call) calls;
-  int call_depth; /* of the calls below it, and itself: 0 until visited, -1 during the visit */
+  int calls_checked; /* by the search for recursion */
+  bool on_path;
 } text_func;
 
 typedef struct text_call {

@@ -263,7 +263,9 @@ static void put_sharding(text_printer *p, const ir_sharding_attrs *sharding) {
 
 static void put_pretty(text_printer *p, const ir_op *op, text_layout layout) {
   text_put(p, ir_ops[op->code].name);
-  if (layout != TEXT_REDUCE && layout != TEXT_WHILE) text_put(p, layout == TEXT_PARENS ? "(" : " ");
+  bool bare = op->code == IR_AFTER_ALL && op->in_count == 0;
+  if (layout != TEXT_REDUCE && layout != TEXT_WHILE && !bare)
+    text_put(p, layout == TEXT_PARENS ? "(" : " ");
   switch (layout) {
   case TEXT_WHILE: put_while(p, op); return;
   case TEXT_VALUE: text_put_constant(p, op); break;
