@@ -50,7 +50,7 @@ def remez(rows: list[list[mp.mpf]], targets: list[mp.mpf]) -> list[mp.mpf]:
     count = len(rows[0])
     places = [round(i * (GRID - 1) / count) for i in range(count + 1)]
     best = (mp.inf, [])
-    for _ in range(5):
+    for _ in range(20):
         system = mp.matrix([[*rows[p], (-1) ** i] for i, p in enumerate(places)])
         c = list(mp.lu_solve(system, mp.matrix([targets[p] for p in places])))[:count]
         errors = [mp.fdot(row, c) - t for row, t in zip(rows, targets, strict=True)]
@@ -148,18 +148,18 @@ def erf_tail(name: str, end: float, count: int, bits: int) -> Fit:
     )
 
 
-def erfc_exponent(t: mp.mpf) -> mp.mpf:
+def erfc_factor(t: mp.mpf) -> mp.mpf:
     u = t + 0.5
     x = 3 * u / (1 - u)
-    return (mp.log(mp.erfc(x) * (1 + 2 * x)) + x * x) / u
+    return (mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x) - 1) / u
 
 
-ERFC = "log(erfc(x) exp(x²) (1 + 2x)) / u, where u = t + 1/2 = x / (x + 3)"
+ERFC = "(erfc(x) exp(x²) (1 + 2x) - 1) / u, where u = t + 1/2 = x / (x + 3)"
 
 # fmt: off
 VECTOR = [
     *both("EXP", "(expm1(t) - t) / t²", lambda t: (mp.expm1(t) - t) / t**2, (-0.3467, 0.3467),
-          (5, 10), lambda t: t * t / mp.expm1(t)),
+          (5, 11), lambda t: t * t / mp.expm1(t)),
     Fit("LOG_F32", "(log1p(t) - t) / t²", lambda t: (mp.log1p(t) - t) / t**2, -0.2929, 0.4143, 8, 24,
         lambda t: t * t / mp.log1p(t)),
     Fit("LOG_F64", "(2 atanh(x) / x - 2) / t, where t = x²",
@@ -169,14 +169,14 @@ VECTOR = [
     *both("COS", "(cos(x) - 1) / t, where t = x²", lambda t: (mp.cos(mp.sqrt(t)) - 1) / t,
           (0, 0.792**2), (4, 7), lambda t: t / mp.cos(mp.sqrt(t))),
     *odd("tan", mp.tan, 0.792, (6, 14)),
-    *odd("atan", mp.atan, 1, (8, 20)),
+    *odd("atan", mp.atan, 1, (9, 20)),
     *odd("sinh", mp.sinh, 1, (3, 7)),
     *both("ERF", "erf(x) / x - 1, where t = x²", lambda t: mp.erf(mp.sqrt(t)) / mp.sqrt(t) - 1,
-          (0, 1), (7, 12), lambda t: mp.sqrt(t) / mp.erf(mp.sqrt(t))),
-    erf_tail("ERF_TAIL_F32", 4, 8, 24),
+          (0, 1), (7, 13), lambda t: mp.sqrt(t) / mp.erf(mp.sqrt(t))),
+    erf_tail("ERF_TAIL_F32", 4, 9, 24),
     erf_tail("ERF_TAIL_F64", 6, 21, 53),
-    Fit("ERFC_F32", ERFC, erfc_exponent, -0.5, 0.275, 9, 24, lambda t: t + 0.5),
-    Fit("ERFC_F64", ERFC, erfc_exponent, -0.5, 0.402, 23, 53, lambda t: t + 0.5),
+    Fit("ERFC_F32", ERFC, erfc_factor, -0.5, 0.275, 9, 24, lambda t: t + 0.5),
+    Fit("ERFC_F64", ERFC, erfc_factor, -0.5, 0.402, 23, 53, lambda t: t + 0.5),
 ]
 SPECIAL = [
     Fit("ERF_INV_MIDDLE", "erf_inv(x) / x, where t + 3.125 = -log(1 - x²)",

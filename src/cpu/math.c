@@ -1,5 +1,310 @@
+/* Transcendental functions as inlined polynomials, the same code for f32 and f64.
+ *
+ * Each reduces its argument to a short interval, evaluates a polynomial of math_tables.h there, and
+ * selects the special cases. The reductions rely on fused multiply-adds; a processor without them
+ * calls libm. docs/numerics.md has the errors. */
 #include "cpu/math.h"
 
+#include "cpu/math_tables.h"
+
+#include <math.h>
+
+typedef kir_value *value;
+
+typedef struct {
+  int mantissa_bits, bias;
+  double ln2[2], half_pi[3]; /* sums of parts, each of which the type holds exactly */
+  double largest_angle;      /* that half_pi reduces well */
+  double erf_is_one, erfc_is_zero;
+} float_format;
+
+static const float_format *format_of(const kir_value *x) {
+  static const float_format f32 = {23,
+                                   127,
+                                   {0x1.62e43p-1, -0x1.05c61p-29},
+                                   {0x1.921fb4p0, 0x1.4442dp-24, 0x1.846988p-48},
+                                   0x1p17,
+                                   4,
+                                   10.25};
+  static const float_format f64 = {
+      52,
+      1023,
+      {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
+      {0x1.921fb54442d18p0, 0x1.1a62633145c06p-54, 0x1.c1cd129024e08p-107},
+      0x1p40,
+      6,
+      27.5};
+  return x->type == KIR_F32 ? &f32 : &f64;
+}
+
+/* Shorthand, for functions with a builder `k` and an argument `x` of the float type in use. */
+#define NUMBER(number) kir_float(k, x->type, number)
+#define INTEGER(number) kir_int(k, kir_bits_type(x->type), number)
+#define BITS(v) kir_bitcast(k, v, kir_bits_type(x->type))
+#define FLOAT(v) kir_bitcast(k, v, x->type)
+#define OP(op, a, b) kir_binary(k, KIR_##op, a, b)
+#define FMA(a, b, c) kir_fma(k, a, b, c)
+#define SELECT(test, a, b) kir_select(k, test, a, b)
+#define ABS(v) kir_unary(k, KIR_ABS, v)
+#define NEG(v) kir_unary(k, KIR_NEG, v)
+#define HORNER(t, table) horner(k, t, table, sizeof(table) / sizeof *(table))
+#define POLYNOMIAL(t, name) (x->type == KIR_F32 ? HORNER(t, name##_F32) : HORNER(t, name##_F64))
+
+static value horner(kir *k, value x, const double *c, int count) {
+  value sum = NUMBER(c[count - 1]);
+  for (int i = count - 2; i >= 0; i--) sum = FMA(sum, x, NUMBER(c[i]));
+  return sum;
+}
+
+/* x + x t p, for t = x². Adding zero to t p keeps the sign of a zero x. */
+static value odd_series(kir *k, value x, value t, value p) {
+  return FMA(x, FMA(t, p, NUMBER(0)), x);
+}
+
+static value sign_bit(kir *k, value x) { return OP(AND, BITS(x), BITS(NUMBER(-0.0))); }
+
+static value with_sign_of(kir *k, value positive, value x) {
+  return FLOAT(OP(OR, BITS(positive), sign_bit(k, x)));
+}
+
+/* Both let a NaN through. */
+static value at_most(kir *k, value x, double bound) { return OP(MIN, NUMBER(bound), x); }
+static value at_least(kir *k, value x, double bound) { return OP(MAX, NUMBER(bound), x); }
+
+/* x = n step + rest. The low bits of `count` hold the integer n + offset. */
+typedef struct {
+  value count, rest;
+} reduction;
+
+static reduction reduce(kir *k, value x, const double *step, int parts, int offset) {
+  value shifter = NUMBER(ldexp(1.5, format_of(x)->mantissa_bits) + offset);
+  value shifted = FMA(x, NUMBER(1 / (step[0] + step[1])), shifter), n = OP(SUB, shifted, shifter);
+  for (int i = 0; i < parts; i++) x = FMA(n, NUMBER(-step[i]), x);
+  return (reduction){BITS(shifted), x};
+}
+
+/* Exponentials */
+
+/* The float whose exponent field is the low bits of `field`. */
+static value power_of_two(kir *k, value x, value field) {
+  return FLOAT(OP(SHL, field, INTEGER(format_of(x)->mantissa_bits)));
+}
+
+/* exp(x) 2^shift, for a shift of 0 or -1. The power of two is applied in two halves, so overflow
+ * and subnormals come out by themselves. At the lower bound a half is zero, which spares -inf the
+ * slow path that some processors have for underflow. */
+static value scaled_exp(kir *k, value x, int shift) {
+  const float_format *format = format_of(x);
+  double bound = (2 * format->bias + shift) * M_LN2;
+  x = at_least(k, at_most(k, x, bound), -bound);
+  reduction r = reduce(k, x, format->ln2, 2, 2 * format->bias + shift);
+  value near_one = FMA(FMA(POLYNOMIAL(r.rest, EXP), r.rest, NUMBER(1)), r.rest, NUMBER(1));
+  value half = OP(SHR, r.count, INTEGER(1));
+  value partly = OP(MUL, near_one, power_of_two(k, x, half));
+  return OP(MUL, partly, power_of_two(k, x, OP(SUB, r.count, half)));
+}
+
+static value math_exp(kir *k, value x) { return scaled_exp(k, x, 0); }
+
+/* expm1(x) 2^shift, where that power of two keeps the result's exponent in range. */
+static value scaled_expm1(kir *k, value x, int shift) {
+  reduction r = reduce(k, x, format_of(x)->ln2, 2, format_of(x)->bias + shift);
+  value small = FMA(OP(MUL, r.rest, r.rest), POLYNOMIAL(r.rest, EXP), r.rest);
+  value scale = power_of_two(k, x, r.count);
+  return FMA(scale, small, OP(SUB, scale, NUMBER(ldexp(1, shift))));
+}
+
+static value math_expm1(kir *k, value x) {
+  double overflows = (format_of(x)->bias + 1.25) * M_LN2;
+  value half = scaled_expm1(k, at_least(k, at_most(k, x, overflows), -40), -1);
+  return SELECT(OP(LT, ABS(x), NUMBER(0x1p-60)), x, OP(ADD, half, half));
+}
+
+/* exp(min(x, 0)) / (1 + exp(-|x|)) */
+static value math_logistic(kir *k, value x) {
+  value small = math_exp(k, NEG(ABS(x)));
+  return OP(DIV, SELECT(OP(LT, x, NUMBER(0)), small, NUMBER(1)), OP(ADD, small, NUMBER(1)));
+}
+
+static value math_tanh(kir *k, value x) {
+  value size = at_most(k, ABS(x), 20), grown = scaled_expm1(k, OP(ADD, size, size), 0);
+  return with_sign_of(k, OP(DIV, grown, OP(ADD, grown, NUMBER(2))), x);
+}
+
+static value math_cosh(kir *k, value x) {
+  value half = scaled_exp(k, ABS(x), -1);
+  return OP(ADD, half, OP(DIV, NUMBER(0.25), half));
+}
+
+static value math_sinh(kir *k, value x) {
+  value half = scaled_exp(k, ABS(x), -1), t = OP(MUL, x, x);
+  value large = with_sign_of(k, OP(SUB, half, OP(DIV, NUMBER(0.25), half)), x);
+  return SELECT(OP(LT, t, NUMBER(1)), odd_series(k, x, t, POLYNOMIAL(t, SINH)), large);
+}
+
+/* Logarithms */
+
+/* log(x 2^-e) + extra, for a normal x > 0, where `origin` is e + bias + 2^mantissa_bits. `extra`
+ * may be NULL. x = 2^n (1 + f), with 1 + f within a factor √2 of 1. */
+static value log_of_normal(kir *k, value x, value origin, value extra) {
+  int m = format_of(x)->mantissa_bits;
+  value least = BITS(NUMBER(M_SQRT1_2));
+  value moved = OP(ADD, BITS(x), OP(SUB, BITS(NUMBER(1)), least));
+  value n = OP(SUB, FLOAT(OP(OR, OP(SHR, moved, INTEGER(m)), BITS(NUMBER(ldexp(1, m))))), origin);
+  value fraction = OP(AND, moved, INTEGER(((int64_t)1 << m) - 1));
+  value f = OP(SUB, FLOAT(OP(ADD, fraction, least)), NUMBER(1)), factor, series;
+  if (x->type == KIR_F32) {
+    factor = OP(MUL, f, f);
+    series = HORNER(f, LOG_F32);
+  } else { /* log1p(f) = 2 atanh(s), and 2s = f - s f */
+    factor = OP(DIV, f, OP(ADD, f, NUMBER(2)));
+    value t = OP(MUL, factor, factor);
+    series = FMA(t, HORNER(t, LOG_F64), NEG(f));
+  }
+  value near = extra ? OP(ADD, FMA(factor, series, extra), f) : FMA(factor, series, f);
+  return FMA(n, NUMBER(M_LN2), near);
+}
+
+static value log_origin(kir *k, value x, int e) {
+  return NUMBER(ldexp(1, format_of(x)->mantissa_bits) + format_of(x)->bias + e);
+}
+
+static value log_specials(kir *k, value x, value ordinary) {
+  value outside = SELECT(OP(EQ, x, NUMBER(0)), NUMBER(-INFINITY), NUMBER(NAN));
+  return SELECT(OP(LT, NUMBER(0), x), SELECT(OP(LT, x, NUMBER(INFINITY)), ordinary, x), outside);
+}
+
+static value math_log(kir *k, value x) {
+  int m = format_of(x)->mantissa_bits;
+  value subnormal = OP(LT, x, NUMBER(ldexp(1, 1 - format_of(x)->bias)));
+  value normal = SELECT(subnormal, OP(MUL, x, NUMBER(ldexp(1, m))), x);
+  value origin = SELECT(subnormal, log_origin(k, x, m), log_origin(k, x, 0));
+  return log_specials(k, x, log_of_normal(k, normal, origin, NULL));
+}
+
+/* log(u) + (what rounding u = 1 + x lost) / u */
+static value math_log1p(kir *k, value x) {
+  value u = OP(ADD, x, NUMBER(1)), lost = OP(SUB, x, OP(SUB, u, NUMBER(1)));
+  value ordinary = log_of_normal(k, u, log_origin(k, x, 0), OP(DIV, lost, u));
+  return SELECT(OP(EQ, u, NUMBER(1)), x, log_specials(k, u, ordinary));
+}
+
+/* One step of Newton's method mends exp(log |x| / 3). */
+static value math_cbrt(kir *k, value x) {
+  value third = NUMBER(1. / 3), size = ABS(x),
+        guess = math_exp(k, OP(MUL, math_log(k, size), third));
+  value root = FMA(OP(SUB, OP(DIV, size, OP(MUL, guess, guess)), guess), third, guess);
+  return SELECT(OP(UNORDERED, root, root), x, with_sign_of(k, root, x));
+}
+
+/* For f32 alone, which has f64 to spare digits for the logarithm. */
+static value math_power(kir *k, value x, value y) {
+  value size = ABS(x), wide = kir_convert(k, size, KIR_F64);
+  value log = log_specials(k, wide, log_of_normal(k, wide, log_origin(k, wide, 0), NULL));
+  value power = kir_convert(k, math_exp(k, OP(MUL, log, kir_convert(k, y, KIR_F64))), x->type);
+  value unit = OP(AND, OP(EQ, size, NUMBER(1)), OP(OR, OP(EQ, y, y), OP(EQ, x, size)));
+  power = SELECT(OP(OR, unit, OP(EQ, y, NUMBER(0))), NUMBER(1), power);
+  value half = OP(MUL, y, NUMBER(0.5)), whole = OP(EQ, kir_unary(k, KIR_RINT, y), y);
+  value odd = OP(AND, whole, OP(NE, kir_unary(k, KIR_RINT, half), half));
+  value negative = OP(AND, OP(LT, x, NUMBER(0)), OP(LT, NUMBER(-INFINITY), x));
+  power = SELECT(odd, with_sign_of(k, power, x), power);
+  return SELECT(OP(AND, negative, kir_not(k, whole)), NUMBER(NAN), power);
+}
+
+/* Circular functions */
+
+static reduction quarter_turns(kir *k, value x) {
+  return reduce(k, x, format_of(x)->half_pi, 3, 0);
+}
+
+static value is_even(kir *k, value x, value count) {
+  return OP(EQ, OP(AND, count, INTEGER(1)), INTEGER(0));
+}
+
+/* The sine and the cosine of one angle share all but the last few steps. */
+static value sine_or_cosine(kir *k, value x, bool cosine) {
+  reduction r = quarter_turns(k, x);
+  value t = OP(MUL, r.rest, r.rest), even = is_even(k, x, r.count);
+  value parts[2] = {odd_series(k, r.rest, t, POLYNOMIAL(t, SIN)),
+                    FMA(t, POLYNOMIAL(t, COS), NUMBER(1))};
+  value turns = cosine ? OP(ADD, r.count, INTEGER(1)) : r.count;
+  value half_turns = FLOAT(OP(SHL, turns, INTEGER(8 * kir_bytes(x->type) - 2)));
+  return FLOAT(OP(XOR, BITS(SELECT(even, parts[cosine], parts[!cosine])), sign_bit(k, half_turns)));
+}
+
+static value tangent(kir *k, value x) {
+  reduction r = quarter_turns(k, x);
+  value t = OP(MUL, r.rest, r.rest), near = odd_series(k, r.rest, t, POLYNOMIAL(t, TAN));
+  return SELECT(is_even(k, x, r.count), near, OP(DIV, NUMBER(-1), near));
+}
+
+static value circular(kir *k, ir_opcode code, value x) {
+  value usual = code == IR_TAN ? tangent(k, x) : sine_or_cosine(k, x, code == IR_COS);
+  value huge = OP(LT, NUMBER(format_of(x)->largest_angle), ABS(x));
+  value branch = kir_if(k, kir_any(k, huge), KIR_RARELY);
+  value mended = SELECT(huge, cpu_math_by_call(k, code, x, NULL), usual);
+  kir_end_if(k, branch);
+  return kir_merge(k, mended, usual);
+}
+
+/* quarters π/2 + atan(x), for |x| ≤ 1. */
+static value turned_atan(kir *k, value x, value quarters) {
+  const double *half_pi = format_of(x)->half_pi;
+  value t = OP(MUL, x, x);
+  value rest = FMA(OP(MUL, x, t), POLYNOMIAL(t, ATAN), OP(MUL, quarters, NUMBER(half_pi[1])));
+  return FMA(quarters, NUMBER(half_pi[0]), OP(ADD, x, rest));
+}
+
+static value math_atan(kir *k, value x) {
+  value size = ABS(x), steep = OP(LT, NUMBER(1), size);
+  value slope = SELECT(steep, OP(DIV, NUMBER(-1), size), size);
+  return with_sign_of(k, turned_atan(k, slope, SELECT(steep, NUMBER(1), NUMBER(0))), x);
+}
+
+static value math_atan2(kir *k, value y, value x) {
+  value across = ABS(x), up = ABS(y), steep = OP(LT, across, up);
+  value slope = OP(DIV, SELECT(steep, NEG(across), up), SELECT(steep, up, across));
+  value diagonal = SELECT(OP(EQ, up, NUMBER(0)), NUMBER(0), NUMBER(1)); /* for 0/0 and inf/inf */
+  slope = SELECT(OP(EQ, across, up), diagonal, slope);
+  value quarters =
+      SELECT(steep, NUMBER(1), SELECT(OP(LT, BITS(x), INTEGER(0)), NUMBER(2), NUMBER(0)));
+  return with_sign_of(k, turned_atan(k, FLOAT(OP(XOR, BITS(slope), sign_bit(k, x))), quarters), y);
+}
+
+/* Error functions */
+
+/* From 1 on, a polynomial follows the fourth root of erfc more easily than erf itself. */
+static value math_erf(kir *k, value x) {
+  value t = OP(MUL, x, x), small = FMA(x, POLYNOMIAL(t, ERF), x);
+  value past_one = OP(SUB, at_most(k, ABS(x), format_of(x)->erf_is_one), NUMBER(1));
+  value root = POLYNOMIAL(past_one, ERF_TAIL), square = OP(MUL, root, root);
+  return SELECT(OP(LT, t, NUMBER(1)), small,
+                with_sign_of(k, FMA(NEG(square), square, NUMBER(1)), x));
+}
+
+/* exp(-x²) (1 + q) / (1 + 2|x|), where q is small and takes in the rounding error of x². */
+static value math_erfc(kir *k, value x) {
+  value size = at_most(k, ABS(x), format_of(x)->erfc_is_zero);
+  value u = OP(DIV, size, OP(ADD, size, NUMBER(3))), t = OP(SUB, u, NUMBER(0.5));
+  value q = OP(MUL, u, POLYNOMIAL(t, ERFC));
+  value square = OP(MUL, size, size), excess = FMA(NEG(size), size, square);
+  value bell = math_exp(k, NEG(square));
+  q = OP(ADD, q, FMA(excess, q, excess));
+  value tail = OP(DIV, FMA(bell, q, bell), FMA(size, NUMBER(2), NUMBER(1)));
+  return SELECT(OP(LT, x, NUMBER(0)), OP(SUB, NUMBER(2), tail), tail);
+}
+
 kir_value *cpu_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
+  static value (*const unary[IR_OPCODE_COUNT])(kir *, value) = {
+      [IR_EXP] = math_exp,   [IR_EXPM1] = math_expm1, [IR_LOGISTIC] = math_logistic,
+      [IR_TANH] = math_tanh, [IR_SINH] = math_sinh,   [IR_COSH] = math_cosh,
+      [IR_LOG] = math_log,   [IR_LOG1P] = math_log1p, [IR_CBRT] = math_cbrt,
+      [IR_ATAN] = math_atan, [IR_ERF] = math_erf,     [IR_ERFC] = math_erfc,
+  };
+  if (!k->has_fma) return cpu_math_by_call(k, code, x, y);
+  if (unary[code]) return unary[code](k, x);
+  if (code == IR_SIN || code == IR_COS || code == IR_TAN) return circular(k, code, x);
+  if (code == IR_ATAN2) return math_atan2(k, x, y);
+  if (code == IR_POWER && x->type == KIR_F32) return math_power(k, x, y);
   return cpu_math_by_call(k, code, x, y);
 }

@@ -212,7 +212,8 @@ static pair logistic(ir_builder *b, pair z) {
 static pair power(ir_builder *b, pair x, pair y) {
   pair value = exponential(b, opt_complex_multiply(b, y, logarithm(b, x)));
   value = choose(b, AND(is_zero(b, x), IS(y.re, GT, 0)), real_like(b, x, 0), value);
-  return choose(b, is_zero(b, y), real_like(b, x, 1), value);
+  ir_value *is_one = AND(IS(x.re, EQ, 1), IS(x.im, EQ, 0));
+  return choose(b, OR(is_zero(b, y), is_one), real_like(b, x, 1), value);
 }
 
 /* Inverse functions */

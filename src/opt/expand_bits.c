@@ -114,7 +114,8 @@ ir_value *opt_reduce_precision(ir_builder *b, ir_value *x, const ir_precision_at
     bits = SELECT(IS(exponent, GT, (format->bias + bias) << m), OR(zero, infinity), bits);
     bits = SELECT(IS(exponent, LE, (format->bias - bias) << m), zero, bits);
   }
-  return SELECT(opt_is_nan(b, x), x, opt_reinterpret(b, bits, dtype));
+  ir_value *for_nan = to->mantissa_bits ? x : ir_full_like(b, x, INFINITY);
+  return SELECT(opt_is_nan(b, x), for_nan, opt_reinterpret(b, bits, dtype));
 }
 
 /* The element's bits as an unsigned integer of a byte or more, and back. */

@@ -157,8 +157,14 @@ static ir_value *compare(ir_builder *b, ir_compare_attrs how, opt_complex x, opt
   return SELECT(tie, compare_parts(b, how, x.im, y.im), compare_parts(b, how, x.re, y.re));
 }
 
+static ir_value *has_nan(ir_builder *b, opt_complex z) {
+  return OR(opt_is_nan(b, z.re), opt_is_nan(b, z.im));
+}
+
+/* A NaN in either part wins. */
 static opt_complex extreme(ir_builder *b, ir_direction better, opt_complex x, opt_complex y) {
   ir_value *first = compare(b, (ir_compare_attrs){better, false}, x, y);
+  first = OR(has_nan(b, x), AND(first, CALL(NOT, has_nan(b, y))));
   ir_value *re = SELECT(first, x.re, y.re);
   return (opt_complex){re, SELECT(first, x.im, y.im)};
 }
