@@ -157,7 +157,7 @@ base_scalar base_convert(base_dtype from, base_dtype to, base_scalar value) {
   double im = base_is(from, BASE_KIND_COMPLEX) ? value.im : 0;
   base_scalar result = {.re = 0, .im = 0};
   if (to == BASE_BOOL) {
-    result.u = from_inexact ? value.re != 0 || im != 0 : value.u != 0;
+    result.u = from_inexact ? value.re != 0 : value.u != 0;
   } else if (base_is(to, BASE_KIND_INTEGER)) {
     result.u = from_inexact ? saturate(to, value.re) : wrap_integer(to, value.u);
   } else {

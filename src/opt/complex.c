@@ -40,19 +40,36 @@ pair opt_complex_multiply(ir_builder *b, pair x, pair y) {
   return (pair){re, ADD(MUL(x.re, y.im), MUL(x.im, y.re))};
 }
 
-/* Smith's method, on operands turned so that the divisor's real part is the larger. */
-pair opt_complex_divide(ir_builder *b, pair x, pair y) {
-  ir_value *size_re = CALL(ABS, y.re), *size_im = CALL(ABS, y.im), *turn = IS(size_re, LT, size_im);
-  x = choose(b, turn, times_i(b, x), x);
-  y = choose(b, turn, times_i(b, y), y);
-  ir_value *ratio = DIV(y.im, y.re);
+/* x (1 - i ratio); or x itself where the ratio is `degenerate`, 0/0 or inf/inf, and where an
+ * infinite x would leave only NaNs. */
+static pair tilt(ir_builder *b, pair x, ir_value *ratio, ir_value *degenerate) {
   ir_value *re = ADD(x.re, MUL(x.im, ratio)), *im = SUB(x.im, MUL(x.re, ratio));
-  /* Where zeros or infinities left only NaNs, the divisor's real part decides alone. */
   ir_value *infinite = IS(ADD(CALL(ABS, x.re), CALL(ABS, x.im)), EQ, INFINITY);
-  ir_value *lost = AND(AND(opt_is_nan(b, re), opt_is_nan(b, im)),
-                       SELECT(opt_is_nan(b, ratio), IS(size_re, EQ, size_im), infinite));
-  x = choose(b, lost, x, (pair){re, im});
-  ir_value *divisor = SELECT(lost, y.re, ADD(y.re, MUL(y.im, ratio)));
+  ir_value *lost = AND(AND(opt_is_nan(b, re), opt_is_nan(b, im)), infinite);
+  return choose(b, OR(lost, degenerate), x, (pair){re, im});
+}
+
+static bool is_always_zero(const ir_value *x) {
+  const ir_op *choice = ir_defined_by(x, IR_SELECT);
+  return choice ? ir_is_splat_of(choice->in[1], 0) && ir_is_splat_of(choice->in[2], 0)
+                : ir_is_splat_of(x, 0);
+}
+
+/* Smith's method, on operands turned so that the divisor's real part is the larger. A real divisor
+ * takes fewer steps to the same result. */
+pair opt_complex_divide(ir_builder *b, pair x, pair y) {
+  ir_value *divisor = y.re;
+  if (is_always_zero(y.im)) {
+    x = tilt(b, x, opt_copy_sign(b, ir_full_like(b, y.re, 0), y.re), IS(y.re, EQ, 0));
+  } else {
+    ir_value *size_re = CALL(ABS, y.re), *size_im = CALL(ABS, y.im),
+             *turn = IS(size_re, LT, size_im);
+    y = choose(b, turn, times_i(b, y), y);
+    ir_value *ratio = DIV(y.im, y.re);
+    ir_value *degenerate = AND(IS(size_re, EQ, size_im), opt_is_nan(b, ratio));
+    x = tilt(b, choose(b, turn, times_i(b, x), x), ratio, degenerate);
+    divisor = SELECT(degenerate, y.re, ADD(y.re, MUL(y.im, ratio)));
+  }
   return (pair){DIV(x.re, divisor), DIV(x.im, divisor)};
 }
 

@@ -128,9 +128,8 @@ static ir_value *convert(ir_builder *b, ir_value *x, base_dtype to) {
     ir_value *re = ir_convert(b, x, base_real_dtype(to));
     return join(b, (opt_complex){re, ir_full_like(b, re, 0)});
   }
-  opt_complex z = split(b, x);
-  if (base_is(to, BASE_KIND_COMPLEX)) return join(b, convert_parts(b, z, to));
-  return to == BASE_BOOL ? OR(IS(z.re, NE, 0), IS(z.im, NE, 0)) : ir_convert(b, z.re, to);
+  if (base_is(to, BASE_KIND_COMPLEX)) return join(b, convert_parts(b, split(b, x), to));
+  return ir_convert(b, part_of(b, x, 0), to);
 }
 
 /* Casts the floats in the order that memory has them. */
