@@ -32,6 +32,7 @@ rt_sort_key rt_sort_key_for(base_dtype dtype, bool descending) {
   if (info->kind == BASE_KIND_FLOAT && info->exponent_bits + info->mantissa_bits < info->bits) {
     key.flip = key.sign = UINT64_C(1) << (info->bits - 1);
     key.negative_flip = key.sign - 1;
+    key.nan_for_minus_zero = info->specials == BASE_FLOAT_NAN_NEG_ZERO;
   }
   if (descending) key.flip ^= all;
   return key;
@@ -59,6 +60,7 @@ INLINE uint64_t bits_at(int bytes, line from, int64_t position) {
 
 INLINE uint64_t rank_at(int bytes, rt_sort_key key, line from, int64_t position) {
   uint64_t bits = bits_at(bytes, from, position);
+  if (bytes == 1 && key.nan_for_minus_zero && bits == key.sign) return key.flip & 1 ? 0 : 256;
   return bits ^ key.flip ^ (-(uint64_t)((bits & key.sign) != 0) & key.negative_flip);
 }
 

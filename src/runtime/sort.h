@@ -8,6 +8,7 @@
 typedef struct {
   int bytes;
   uint64_t flip, sign, negative_flip;
+  bool nan_for_minus_zero; /* in some 8-bit floats; it ranks above all numbers */
 } rt_sort_key;
 
 /* Floats are in IEEE's total order. The type is not complex. */
