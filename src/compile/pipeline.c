@@ -37,7 +37,7 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
 
   compile_simplify(module, entry, options);
   // PENDING int values_before = module->value_count;
-  // PENDING opt_expand(module, entry);
+  opt_expand(module, entry);
   // PENDING bool expanded = module->value_count != values_before;
   // PENDING if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
   compile_bind_targets(module, entry->body, report);
