@@ -110,7 +110,8 @@ typedef union {
 base_scalar base_load(base_dtype dtype, const void *data, int64_t index);
 /* Integers wrap, and floats round. */
 void base_store(base_dtype dtype, void *data, int64_t index, base_scalar value);
-/* stablehlo.convert. A float saturates into an integer, and NaN gives 0. */
+/* stablehlo.convert. A float saturates into an integer, and NaN gives 0. A complex number
+ * loses its imaginary part into any other kind, bool included. */
 base_scalar base_convert(base_dtype from, base_dtype to, base_scalar value);
 
 /* A dense row-major array in host memory. It owns nothing. */

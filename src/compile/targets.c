@@ -4,6 +4,9 @@
  * finds it whole, and a routine lives as long as any executable. */
 #include "compile/internal.h"
 
+#include "ir/lapack.h"
+#include "runtime/lapack.h"
+
 #include <string.h>
 
 typedef struct registration {
@@ -29,7 +32,10 @@ static const ir_routine *find_routine(const ir_op *op, compile_report *report) {
   const char *target = op->custom->target;
   for (const registration *r = atomic_load(&newest); r; r = r->older)
     if (strcmp(r->target, target) == 0) return &r->routine;
-  (void)report;
+  if (ir_is_lapack(op)) { /* the back ends run these themselves */
+    compile_timed_load(rt_lapack_load, report);
+    return NULL;
+  }
   base_throw(BASE_UNSUPPORTED, op->loc,
              "unknown custom call '%s'\n"
              "  hint: export the program for the CPU, and without callbacks into Python",

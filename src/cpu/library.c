@@ -4,10 +4,7 @@
 #include <assert.h>
 
 static const cpu_library_part *const parts[] = {
-    &cpu_library_dot,
-    &cpu_library_conv,
-    &cpu_library_fft,
-    &cpu_library_sort,
+    &cpu_library_dot, &cpu_library_conv, &cpu_library_fft, &cpu_library_sort, &cpu_library_lapack,
 };
 
 typedef struct {

@@ -1,5 +1,23 @@
-/* Custom calls. */
+/* Custom calls: a bound routine, or LAPACK. */
 #include "interp/kernel.h"
+
+#include "ir/lapack.h"
+#include "runtime/lapack.h"
+
+static void call_lapack(const interp_call *c) {
+  const ir_op *op = c->op;
+  base_lapack_call call = ir_lapack_decode(op);
+  rt_lapack_plan plan;
+  base_error error = {0};
+  if (!rt_plan_lapack(&plan, &call, op->in_count, 1, &error)) base_rethrow(&error);
+  void *buffers[BASE_LAPACK_MOST_ARRAYS];
+  memcpy(buffers, c->in, op->in_count * sizeof *buffers);
+  memcpy(buffers + op->in_count, c->out, op->out_count * sizeof *buffers);
+  base_blob *scratch = base_blob_new(plan.scratch_bytes);
+  if (!scratch) base_throw_no_memory();
+  rt_lapack(&plan, buffers, scratch->data);
+  base_blob_release(scratch);
+}
 
 static base_tensor *as_tensors(base_arena *temp, int count, ir_value *const *values,
                                void *const *data) {
@@ -10,7 +28,7 @@ static base_tensor *as_tensors(base_arena *temp, int count, ir_value *const *val
   return tensors;
 }
 
-void interp_custom_call(const interp_call *c) {
+static void call_routine(const interp_call *c) {
   const ir_op *op = c->op;
   const ir_routine *routine = op->custom->routine;
   base_arena *temp = base_temp_open();
@@ -22,4 +40,8 @@ void interp_custom_call(const interp_call *c) {
     base_rethrow(&error);
   }
   base_temp_close(temp);
+}
+
+void interp_custom_call(const interp_call *c) {
+  (c->op->custom->routine ? call_routine : call_lapack)(c);
 }

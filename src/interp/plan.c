@@ -5,6 +5,8 @@
  * dies inside it, so that the branch can update it in place. */
 #include "interp/plan.h"
 
+#include "ir/lapack.h"
+
 static interp_kernel *const kernels[IR_OPCODE_COUNT] = {
     [IR_CONSTANT] = interp_constant,
     [IR_IOTA] = interp_iota,
@@ -35,7 +37,7 @@ static interp_kernel *const kernels[IR_OPCODE_COUNT] = {
 
 interp_kernel *interp_kernel_for(const ir_op *op) {
   if (ir_has_trait(op, IR_COMPOSITE | IR_SURFACE)) return NULL;
-  if (op->code == IR_CUSTOM_CALL && !op->custom->routine) return NULL;
+  if (op->code == IR_CUSTOM_CALL && !op->custom->routine && !ir_is_lapack(op)) return NULL;
   return ir_has_trait(op, IR_ELEMENTWISE) ? interp_map_elements : kernels[op->code];
 }
 
@@ -93,6 +95,7 @@ static interp_plan plan_block(planner *p, const ir_block *block);
 
 static interp_step plan_op(planner *p, const ir_op *op) {
   if (!interp_runs(op)) refuse(op);
+  if (ir_is_lapack(op)) ir_lapack_decode(op); /* so that a bad call fails now */
   interp_step step = {.op = op, .pointers_at = p->pointer_count};
   step.kernel = interp_is_idle(op) ? NULL : interp_kernel_for(op);
   p->pointer_count += op->in_count + op->out_count;

@@ -1,0 +1,39 @@
+/* Factorisations, by the LAPACK in OpenBLAS, which is loaded on first need.
+ *
+ * OpenBLAS works on the calling thread alone; the matrices of a batch go to our pool. */
+#ifndef RUNTIME_LAPACK_H
+#define RUNTIME_LAPACK_H
+
+#include "base/error.h"
+#include "base/lapack.h"
+#include "runtime/kernel.h"
+
+/* Holds no pointers. */
+typedef struct {
+  base_lapack_call call;
+  base_lapack_signature signature;
+  int first_result; /* among the buffers */
+  /* A potrf that gives stablehlo.cholesky's one result: the other triangle is zero, and a matrix
+   * that is not positive definite is NaN throughout. */
+  bool is_cholesky;
+  int32_t work_count, real_work_count, integer_work_count;
+  /* In one thread's scratch: each array, by columns, then the three workspaces, then the end. */
+  size_t offsets[BASE_LAPACK_MOST_ARRAYS + 4];
+  int64_t chunk, width; /* matrices in a task; threads */
+  size_t scratch_bytes;
+  int64_t flops; /* a rough figure */
+} rt_lapack_plan;
+
+/* REAGENT_LAPACK names another library. Any thread may call it, any number of times. */
+bool rt_lapack_load(base_error *error);
+
+/* Loads the library, and asks it for the workspace. `operand_count` may exceed the routine's. */
+bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int operand_count,
+                    int threads, base_error *error);
+
+/* The kernel rt_lapack (kernel.h) runs a plan. `buffers` holds the row-major operands, then the
+ * results. Returns 0, or 1 if the library cannot be loaded. Where LAPACK would iterate on a matrix
+ * that is not finite, the results are NaN and `info` is negative. Results that were not asked for
+ * are zero. */
+
+#endif

@@ -1,0 +1,64 @@
+/* Finds OpenBLAS, and keeps it from starting threads of its own. */
+#include "runtime/lapack_routines.h"
+
+#include "base/alloc.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void *symbols[BASE_LAPACK_COUNT][2][2]; /* by routine, whether complex, whether double */
+static char failure[512];
+
+static void **symbol_slot(base_lapack_routine routine, base_dtype dtype) {
+  return &symbols[routine][base_is(dtype, BASE_KIND_COMPLEX)][base_real_dtype(dtype) == BASE_F64];
+}
+
+/* As it loads, OpenBLAS starts a spinning thread for each processor that the loading thread may
+ * use. Narrowing that thread's affinity prevents it; setenv would race with the host's threads. */
+static void *open_on_one_processor(const char *name) {
+  cpu_set_t all, one;
+  int current = sched_getcpu();
+  CPU_ZERO(&one);
+  if (current >= 0) CPU_SET(current, &one);
+  bool narrowed =
+      sched_getaffinity(0, sizeof all, &all) == 0 && sched_setaffinity(0, sizeof one, &one) == 0;
+  void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  if (narrowed) sched_setaffinity(0, sizeof all, &all);
+  return library;
+}
+
+static void load(void) {
+  static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_C64, BASE_C128};
+  const char *chosen = secure_getenv("REAGENT_LAPACK");
+  const char *name = chosen && *chosen ? chosen : "libopenblas.so.0";
+  void *library = open_on_one_processor(name);
+  if (!library) {
+    snprintf(failure, sizeof failure, "%s", dlerror());
+    return;
+  }
+  for (int r = 0; r < BASE_LAPACK_COUNT; r++)
+    for (int t = 0; t < BASE_COUNT(dtypes); t++) {
+      char symbol[sizeof(base_lapack_name) + 1];
+      snprintf(symbol, sizeof symbol, "%s_", base_lapack_name_of(r, dtypes[t]).text);
+      void *address = dlsym(library, symbol);
+      if (!address) snprintf(failure, sizeof failure, "%s has no %s", name, symbol);
+      *symbol_slot(r, dtypes[t]) = address;
+    }
+}
+
+bool rt_lapack_load(base_error *error) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+  return !*failure ||
+         base_fail(error, BASE_DEVICE, BASE_NOWHERE,
+                   "this program needs LAPACK, which cannot be loaded: %s\n"
+                   "  hint: install OpenBLAS (libopenblas0), or name a library in REAGENT_LAPACK",
+                   failure);
+}
+
+void *rt_lapack_symbol(base_lapack_routine routine, base_dtype dtype) {
+  return *symbol_slot(routine, dtype);
+}
