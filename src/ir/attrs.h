@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
   base_blob *blob;
   bool splat;
+  bool any_sign; /* a derivative's zero, which may be taken as +0 or -0; never printed */
 } ir_constant_attrs;
 
 typedef struct {

@@ -1,0 +1,235 @@
+/* Turns a loop whose iterations are independent into array ops.
+ *
+ * The loop has a known trip count, and carries only counters and outputs. Each iteration writes its
+ * own window of an output, and reads no other. Every value that varies gets the iterations as a new
+ * first axis; reads become gathers and writes scatters, which other rules make slices if they can.
+ */
+#include "opt/batch_loop.h"
+
+#include "opt/analysis.h"
+#include "opt/match.h"
+
+/* A loop may be there to save memory: no array grows past this, or past twice the largest that the
+ * loop reads or writes. */
+enum { FREE_ELEMENTS = 1 << 18 };
+
+typedef struct {
+  ir_builder *b;
+  const ir_op *loop;
+  const ir_block *body;
+  int64_t trips;
+  base_map varying; /* a set */
+  base_map built;   /* the body's values to those before the loop */
+} batcher;
+
+static bool varies(const batcher *t, const ir_value *v) { return base_map_get(&t->varying, v); }
+
+static bool is_output(const batcher *t, const ir_value *v) {
+  opt_counter counter;
+  return !v->op && v->block == t->body && !opt_find_counter(t->loop, v->index, &counter);
+}
+
+/* Deciding */
+
+/* Whether every iteration writes in bounds, and apart from the others. */
+static bool writes_apart(const batcher *t, const ir_op *write) {
+  bool apart = false;
+  for (int axis = 0; axis < ir_rank(write->out[0]); axis++) {
+    opt_affine start;
+    int64_t size = ir_dim(write->in[1], axis);
+    opt_range room = {0, ir_dim(write->in[0], axis) - size};
+    if (!opt_affine_in_loop(write->in[2 + axis], t->loop, t->trips, &start)) return false;
+    if (!opt_within(opt_affine_range(&start, &IR_DIMS(t->trips)), room)) return false;
+    apart |= start.step[0] >= size || -start.step[0] >= size;
+  }
+  return apart;
+}
+
+/* The write that makes the output's next value, if it is as it must be. */
+static const ir_op *write_of(const batcher *t, const ir_value *output) {
+  const ir_value *next = t->body->results.at[output->index];
+  const ir_op *write = ir_defined_by(next, IR_DYNAMIC_UPDATE_SLICE);
+  return write && write->in[0] == output && next->uses == 1 ? write : NULL;
+}
+
+static bool reads_own_window(const ir_op *read, const ir_op *write) {
+  for (int i = 1; i < read->in_count; i++)
+    if (read->in[i] != write->in[i + 1]) return false;
+  return read->out[0]->type == write->in[1]->type;
+}
+
+static bool can_batch(const batcher *t, const ir_op *op) {
+  for (int i = op->code == IR_DYNAMIC_SLICE || op->code == IR_DYNAMIC_UPDATE_SLICE;
+       i < op->in_count; i++)
+    if (is_output(t, op->in[i])) return false;
+  const ir_value *x = op->in[0];
+  switch (op->code) {
+  case IR_DYNAMIC_UPDATE_SLICE: return is_output(t, x) && write_of(t, x) == op;
+  case IR_DYNAMIC_SLICE:
+    return is_output(t, x) ? reads_own_window(op, write_of(t, x)) : !varies(t, x);
+  case IR_REDUCE:
+  case IR_PAD: return !varies(t, op->in[1]);
+  case IR_DOT_GENERAL: return true;
+  default: return ir_has_trait(op, IR_ELEMENTWISE | IR_MOVES);
+  }
+}
+
+static bool carries_counters_and_outputs(batcher *t) {
+  bool any_output = false;
+  for (int i = 0; i < t->body->args.len; i++) {
+    ir_value *arg = t->body->args.at[i];
+    base_map_set(&t->varying, arg, arg);
+    if (!is_output(t, arg)) continue;
+    if (!write_of(t, arg) || !writes_apart(t, write_of(t, arg))) return false;
+    any_output = true;
+  }
+  return any_output;
+}
+
+static bool is_independent(batcher *t) {
+  if (!carries_counters_and_outputs(t) || ir_has_effect(t->loop)) return false;
+  int64_t stored = 0, widest = 0;
+  for (ir_op *op = t->body->first; op; op = op->next) {
+    if (op->out_count != 1 || ir_count(op->out[0]) == 0) return false;
+    if (op->region_count &&
+        (op->code != IR_REDUCE || ir_region_opcode(op->regions[0]) == IR_OPCODE_COUNT))
+      return false;
+    bool varying = false;
+    for (int i = 0; i < op->in_count; i++) {
+      varying |= varies(t, op->in[i]);
+      if (ir_rank(op->in[i]) >= BASE_MAX_RANK - 1) return false;
+    }
+    if (!varying) continue;
+    if (ir_rank(op->out[0]) >= BASE_MAX_RANK - 1 || !can_batch(t, op)) return false;
+    base_map_set(&t->varying, op->out[0], op);
+    bool writes = op->code == IR_DYNAMIC_UPDATE_SLICE;
+    if (writes || op->code == IR_DYNAMIC_SLICE) stored = base_max(stored, ir_count(op->in[0]));
+    if (!writes) widest = base_max(widest, ir_count(op->out[0]));
+  }
+  return widest <= base_max(FREE_ELEMENTS, 2 * stored) / t->trips;
+}
+
+/* Building */
+
+static ir_dims with_first(int64_t first, const ir_dims *rest) {
+  return ir_dims_concat(&IR_DIMS(first), rest);
+}
+
+static ir_dims shifted(const ir_dims *axes) {
+  ir_dims moved = *axes;
+  for (int i = 0; i < moved.len; i++) moved.at[i]++;
+  return moved;
+}
+
+/* v in every iteration, along a new first axis. */
+static ir_value *lanes(batcher *t, ir_value *v) {
+  ir_dims shape = with_first(t->trips, ir_shape(v));
+  return ir_broadcast(t->b, ir_mapped(&t->built, v), &shape);
+}
+
+/* One index vector for each iteration, and attributes that take a window of this shape at each. */
+static ir_value *windows(batcher *t, ir_value *const *starts, const ir_dims *shape,
+                         ir_gather_attrs *attrs) {
+  ir_value *columns[BASE_MAX_RANK];
+  for (int axis = 0; axis < shape->len; axis++)
+    columns[axis] = ir_reshape(t->b, lanes(t, starts[axis]), &IR_DIMS(t->trips, 1));
+  *attrs = (ir_gather_attrs){.window_axes = ir_dims_range(1, shape->len + 1),
+                             .index_map = ir_dims_range(0, shape->len),
+                             .index_vector_axis = 1};
+  return ir_concatenate(t->b, shape->len, columns, 1);
+}
+
+static ir_value *batch_window(batcher *t, const ir_op *op) {
+  ir_gather_attrs attrs;
+  ir_value *x = ir_mapped(&t->built, op->in[0]);
+  if (op->code == IR_DYNAMIC_SLICE) {
+    ir_value *indices = windows(t, op->in + 1, ir_shape(op->out[0]), &attrs);
+    attrs.slice_sizes = *ir_shape(op->out[0]);
+    return ir_gather(t->b, x, indices, &attrs);
+  }
+  ir_value *indices = windows(t, op->in + 2, ir_shape(op->in[1]), &attrs);
+  attrs.unique = true;
+  return ir_scatter(t->b, IR_OPCODE_COUNT, x, indices, lanes(t, op->in[1]), &attrs);
+}
+
+static ir_value *batch_dot(batcher *t, const ir_op *op) {
+  ir_dot_attrs dot = *op->dot;
+  bool left = varies(t, op->in[0]), right = varies(t, op->in[1]);
+  if (left) dot.lhs_batch = shifted(&dot.lhs_batch), dot.lhs_contract = shifted(&dot.lhs_contract);
+  if (right) dot.rhs_batch = shifted(&dot.rhs_batch), dot.rhs_contract = shifted(&dot.rhs_contract);
+  int axis = left ? dot.lhs_batch.len : ir_rank(op->in[0]) - dot.lhs_contract.len;
+  if (left && right) {
+    dot.lhs_batch = with_first(0, &dot.lhs_batch);
+    dot.rhs_batch = with_first(0, &dot.rhs_batch);
+    axis = 0;
+  }
+  ir_value *lhs = ir_mapped(&t->built, op->in[0]), *rhs = ir_mapped(&t->built, op->in[1]);
+  return ir_move_axis(t->b, ir_dot_general(t->b, lhs, rhs, &dot, ir_dtype(op->out[0])), axis, 0);
+}
+
+static ir_value *batch_one_operand(batcher *t, const ir_op *op) {
+  ir_value *x = lanes(t, op->in[0]);
+  ir_dims shape = with_first(t->trips, ir_shape(op->out[0]));
+  if (op->code == IR_RESHAPE) return ir_reshape(t->b, x, &shape);
+  if (op->code == IR_SLICE) {
+    ir_slice_attrs slice = {with_first(0, &op->slice->start),
+                            with_first(t->trips, &op->slice->limit),
+                            with_first(1, &op->slice->stride)};
+    return ir_slice(t->b, x, &slice);
+  }
+  if (op->code == IR_PAD) {
+    ir_pad_attrs pad = {with_first(0, &op->pad->low), with_first(0, &op->pad->high),
+                        with_first(0, &op->pad->interior)};
+    return ir_pad(t->b, x, ir_mapped(&t->built, op->in[1]), &pad);
+  }
+  ir_dims axes = shifted(&op->axes->axes);
+  if (op->code == IR_REDUCE)
+    return opt_reduce_like(t->b, op, x, ir_mapped(&t->built, op->in[1]), &axes);
+  if (op->code == IR_REVERSE) return ir_reverse(t->b, x, &axes);
+  axes = with_first(0, &axes);
+  return op->code == IR_TRANSPOSE ? ir_transpose(t->b, x, &axes)
+                                  : ir_broadcast_in_dim(t->b, x, &shape, &axes);
+}
+
+static ir_value *batch_op(batcher *t, const ir_op *op) {
+  if (op->code == IR_DYNAMIC_SLICE || op->code == IR_DYNAMIC_UPDATE_SLICE)
+    return batch_window(t, op);
+  if (op->code == IR_DOT_GENERAL) return batch_dot(t, op);
+  if (op->code != IR_CONCATENATE && !ir_has_trait(op, IR_ELEMENTWISE))
+    return batch_one_operand(t, op);
+  ir_value **in = BASE_NEW(t->built.arena, ir_value *, op->in_count);
+  for (int i = 0; i < op->in_count; i++) in[i] = lanes(t, op->in[i]);
+  if (op->code == IR_CONCATENATE) return ir_concatenate(t->b, op->in_count, in, op->axis->axis + 1);
+  return opt_elementwise_like(t->b, op, in);
+}
+
+static ir_value *counter_lanes(batcher *t, base_dtype dtype, opt_counter counter) {
+  ir_value *iota = ir_convert(t->b, ir_iota(t->b, BASE_I64, &IR_DIMS(t->trips), 0), dtype);
+  ir_value *scaled = ir_multiply(t->b, iota, opt_integer(t->b, iota->type, counter.step));
+  return ir_add(t->b, scaled, opt_integer(t->b, iota->type, counter.start));
+}
+
+bool opt_batch_loop(opt_context *c, ir_op *loop) {
+  batcher t = {
+      c->b, loop, loop->regions[1], opt_trip_count(loop), {.arena = c->arena}, {.arena = c->arena}};
+  if (t.trips < 2 || !is_independent(&t)) return false;
+  opt_counter counter;
+  for (int i = 0; i < loop->in_count; i++) {
+    ir_value *first = loop->in[i];
+    if (opt_find_counter(loop, i, &counter)) first = counter_lanes(&t, ir_dtype(first), counter);
+    base_map_set(&t.built, t.body->args.at[i], first);
+  }
+  for (const ir_op *op = t.body->first; op; op = op->next) {
+    if (varies(&t, op->out[0]))
+      base_map_set(&t.built, op->out[0], batch_op(&t, op));
+    else
+      ir_clone_op(t.b, op, &t.built);
+  }
+  for (int i = 0; i < loop->out_count; i++) {
+    ir_value *last = ir_mapped(&t.built, t.body->results.at[i]);
+    if (opt_find_counter(loop, i, &counter))
+      last = opt_integer(t.b, loop->out[i]->type, counter.start + t.trips * counter.step);
+    opt_replace(c, loop->out[i], last);
+  }
+  return true;
+}

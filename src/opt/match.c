@@ -1,0 +1,212 @@
+/* Questions that rules ask of the IR, and pieces that they build. */
+#include "opt/match.h"
+
+#include "opt/analysis.h"
+
+#include <math.h>
+#include <string.h>
+
+bool opt_is_free(const ir_op *op) {
+  return op->code == IR_IOTA || op->code == IR_BROADCAST_IN_DIM ||
+         (op->code == IR_CONSTANT && opt_splat(op->out[0]));
+}
+
+bool opt_is_inside(const ir_value *v, const ir_op *op) {
+  for (const ir_block *block = ir_block_of(v); block && block->owner; block = block->owner->block)
+    if (block->owner == op) return true;
+  return false;
+}
+
+bool opt_dies_with(const ir_value *v, const ir_op *user) {
+  if (!v->op || v->op->block != user->block) return false;
+  if (v->uses == 1) return true;
+  if (user->in_count > 3) return false;
+  int uses = 0;
+  for (int i = 0; i < user->in_count; i++) uses += user->in[i] == v;
+  return v->uses == uses;
+}
+
+ir_op *opt_sole(const ir_value *v, ir_opcode code, const ir_op *user) {
+  return ir_defined_by(v, code) && opt_dies_with(v, user) ? v->op : NULL;
+}
+
+bool opt_same_attrs(const ir_op *a, const ir_op *b) {
+  return a->code == b->code && ir_attrs_equal(ir_ops[a->code].attrs, a->attrs, b->attrs);
+}
+
+/* Constants */
+
+const ir_constant_attrs *opt_splat(const ir_value *v) {
+  const ir_op *op = ir_defined_by(v, IR_CONSTANT);
+  if (!op || ir_count(v) == 0) return NULL;
+  return op->constant->splat || ir_count(v) == 1 ? op->constant : NULL;
+}
+
+base_scalar opt_splat_value(const ir_value *splat) {
+  return base_load(ir_dtype(splat), splat->op->constant->blob->data, 0);
+}
+
+bool opt_splat_is(const ir_value *v, double number) {
+  if (!opt_splat(v)) return false;
+  base_scalar value = opt_splat_value(v);
+  if (opt_is_discrete(v)) return (double)opt_widen(ir_dtype(v), value) == number;
+  return value.re == number && (!base_is(ir_dtype(v), BASE_KIND_COMPLEX) || value.im == 0);
+}
+
+bool opt_same_elements(const ir_value *a, const ir_value *b) {
+  if (a == b) return true;
+  const ir_constant_attrs *x = opt_splat(a), *y = opt_splat(b);
+  return x && y && ir_dtype(a) == ir_dtype(b) && x->any_sign == y->any_sign &&
+         memcmp(x->blob->data, y->blob->data, base_dtype_bytes(ir_dtype(a))) == 0;
+}
+
+static bool is_zero_of_sign(const opt_context *c, const ir_value *v, bool negative) {
+  if (!opt_splat_is(v, 0)) return false;
+  if (opt_obeys_algebra(c, v) || opt_splat(v)->any_sign) return true;
+  base_scalar zero = opt_splat_value(v);
+  return !!signbit(zero.re) == negative &&
+         (!base_is(ir_dtype(v), BASE_KIND_COMPLEX) || !!signbit(zero.im) == negative);
+}
+
+bool opt_is_neutral(const opt_context *c, ir_opcode code, const ir_value *v) {
+  if (!opt_splat(v)) return false;
+  /* A complex product by 1 still multiplies an infinite part by 0. */
+  bool is_complex = base_is(ir_dtype(v), BASE_KIND_COMPLEX);
+  switch (code) {
+  case IR_ADD: return is_zero_of_sign(c, v, true);
+  case IR_SUBTRACT: return is_zero_of_sign(c, v, false);
+  case IR_MULTIPLY:
+  case IR_DIVIDE:
+  case IR_POWER: return opt_splat_is(v, 1) && (!is_complex || c->relaxed);
+  case IR_OR:
+  case IR_XOR:
+  case IR_SHIFT_LEFT:
+  case IR_SHIFT_RIGHT_ARITH:
+  case IR_SHIFT_RIGHT_LOGICAL: return opt_splat_is(v, 0);
+  case IR_AND:
+  case IR_MAXIMUM:
+  case IR_MINIMUM: {
+    if (is_complex) return false;
+    base_scalar identity = ir_identity(code, ir_dtype(v)), value = opt_splat_value(v);
+    return opt_is_discrete(v) ? value.u == identity.u : value.re == identity.re;
+  }
+  default: return false;
+  }
+}
+
+ir_value *opt_resized(ir_builder *b, const ir_value *splat, const ir_dims *shape) {
+  const ir_type *type = ir_tensor_type(b->module, ir_dtype(splat), shape);
+  ir_constant_attrs attrs = *splat->op->constant;
+  attrs.splat = true;
+  return ir_build(b, &(ir_spec){IR_CONSTANT, .out_count = 1, .attrs = &attrs, .types = &type})
+      ->out[0];
+}
+
+ir_value *opt_integer(ir_builder *b, const ir_type *type, opt_wide number) {
+  return ir_splat(b, type, (base_scalar){.u = (uint64_t)number});
+}
+
+ir_value *opt_derivative_zeros(ir_builder *b, const ir_type *type) {
+  ir_value *zeros = ir_full(b, type, 0);
+  if (!opt_splat_is(zeros, 0) || opt_is_discrete(zeros)) return zeros;
+  ir_constant_attrs attrs = *zeros->op->constant;
+  attrs.any_sign = true;
+  zeros->op->attrs = ir_attrs_copy(&b->module->arena, ir_ops[IR_CONSTANT].attrs, &attrs);
+  return zeros;
+}
+
+bool opt_constant_starts(const ir_op *op, ir_dims *starts) {
+  bool reads = op->code == IR_DYNAMIC_SLICE;
+  const ir_value *window = reads ? op->out[0] : op->in[1];
+  starts->len = ir_rank(window);
+  for (int axis = 0; axis < starts->len; axis++) {
+    int64_t room = ir_dim(op->in[0], axis) - ir_dim(window, axis);
+    opt_wide start = 0;
+    if (room > 0 && !opt_constant_integer(op->in[(reads ? 1 : 2) + axis], &start)) return false;
+    starts->at[axis] = start < 0 ? 0 : start > room ? room : (int64_t)start;
+  }
+  return true;
+}
+
+/* Shapes */
+
+opt_box opt_whole_box(const ir_dims *shape) {
+  return (opt_box){ir_dims_filled(shape->len, 0), *shape, ir_dims_filled(shape->len, 1)};
+}
+
+opt_box opt_box_of(const ir_op *slice) {
+  opt_box box = {slice->slice->start, *ir_shape(slice->out[0]), slice->slice->stride};
+  for (int axis = 0; axis < box.size.len; axis++)
+    if (box.size.at[axis] <= 1) box.stride.at[axis] = 1;
+  return box;
+}
+
+ir_value *opt_slice(ir_builder *b, ir_value *x, const opt_box *box) {
+  ir_slice_attrs slice = {box->start, box->start, box->stride};
+  for (int axis = 0; axis < box->size.len; axis++) {
+    if (box->size.at[axis] <= 1) slice.stride.at[axis] = 1;
+    if (box->size.at[axis] > 0) slice.limit.at[axis] = opt_box_last(box, axis) + 1;
+  }
+  return ir_slice(b, x, &slice);
+}
+
+ir_value *opt_update_at(ir_builder *b, ir_value *x, ir_value *update, const ir_dims *starts) {
+  const ir_type *type = ir_scalar_type(b->module, BASE_I64);
+  ir_value *at[BASE_MAX_RANK];
+  for (int axis = 0; axis < starts->len; axis++) at[axis] = opt_integer(b, type, starts->at[axis]);
+  return ir_dynamic_update_slice(b, x, update, at);
+}
+
+ir_pad_attrs opt_no_padding(int rank) {
+  ir_dims zeros = ir_dims_filled(rank, 0);
+  return (ir_pad_attrs){zeros, zeros, zeros};
+}
+
+bool opt_pads_axis(const ir_pad_attrs *pad, int axis) {
+  return pad->low.at[axis] || pad->high.at[axis] || pad->interior.at[axis];
+}
+
+int opt_reshaped_axis(const ir_dims *from, const ir_dims *to, int axis) {
+  if (from->at[axis] <= 1) return -1;
+  int64_t before = 1, passed = 1;
+  for (int i = 0; i < axis; i++) before *= from->at[i];
+  for (int i = 0; i < to->len && passed <= before; passed *= to->at[i++])
+    if (passed == before && to->at[i] == from->at[axis]) return i;
+  return -1;
+}
+
+ir_dims opt_long_axes(const ir_dims *shape) {
+  ir_dims axes = {0};
+  for (int axis = 0; axis < shape->len; axis++)
+    if (shape->at[axis] != 1) ir_dims_push(&axes, axis);
+  return axes;
+}
+
+ir_value *opt_spread(ir_builder *b, ir_value *x, const ir_dims *shape, const ir_dims *axes) {
+  ir_dims kept = opt_long_axes(ir_shape(x));
+  ir_dims sizes = ir_dims_pick(ir_shape(x), &kept), places = ir_dims_pick(axes, &kept);
+  return ir_broadcast_in_dim(b, ir_reshape(b, x, &sizes), shape, &places);
+}
+
+ir_value *opt_flatten(ir_builder *b, ir_value *x) {
+  return ir_reshape(b, x, &IR_DIMS(ir_count(x)));
+}
+
+ir_value *opt_elementwise_like(ir_builder *b, const ir_op *op, ir_value *const *in) {
+  const ir_type *type = ir_tensor_type(b->module, ir_dtype(op->out[0]), ir_shape(in[0]));
+  ir_spec spec = {op->code, op->in_count, 1, .in = in, .attrs = op->attrs, .types = &type};
+  return ir_build(b, &spec)->out[0];
+}
+
+ir_value *opt_reduce_like(ir_builder *b, const ir_op *op, ir_value *x, ir_value *init,
+                          const ir_dims *axes) {
+  ir_block *region = ir_binary_region(b, ir_region_opcode(op->regions[0]), ir_dtype(op->out[0]));
+  ir_spec spec = {IR_REDUCE,
+                  2,
+                  1,
+                  1,
+                  .in = (ir_value *[]){x, init},
+                  .regions = &region,
+                  .attrs = &(ir_axes_attrs){*axes}};
+  return ir_build(b, &spec)->out[0];
+}

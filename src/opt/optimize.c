@@ -1,0 +1,107 @@
+/* The optimiser's entry points: which rules are on, and the rounds of passes that apply them. */
+#include "opt/rule.h"
+
+#include <assert.h>
+#include <string.h>
+
+/* Programs settle in a few rounds, and a few more for each level of nested loops. */
+enum { MAX_ROUNDS = 24 };
+
+#define AS_ADDRESS(name) &opt_##name,
+static const opt_group *const groups[] = {OPT_GROUPS(AS_ADDRESS)};
+
+int opt_rule_count(void) {
+  int count = 0;
+  for (int g = 0; g < BASE_COUNT(groups); g++) count += groups[g]->count;
+  assert(count <= OPT_MAX_RULES);
+  return count;
+}
+
+opt_rule_info opt_rule_at(int index) {
+  const opt_group *const *group = groups;
+  for (; index >= (*group)->count; group++) index -= (*group)->count;
+  const opt_rule *rule = &(*group)->rules[index];
+  return (opt_rule_info){rule->name, (*group)->name, rule->exactness == OPT_FAST_MATH};
+}
+
+static bool spells(const char *word, size_t len, const char *name) {
+  return strlen(name) == len && memcmp(word, name, len) == 0;
+}
+
+/* Sets the switch of each rule that the list names, by itself or by its group. */
+static void set_switches(bool *on, const char *list, bool value) {
+  for (const char *word = list; word && *word;) {
+    size_t len = strcspn(word, ",");
+    bool known = len == 0;
+    for (int i = 0, count = opt_rule_count(); i < count; i++) {
+      opt_rule_info rule = opt_rule_at(i);
+      if (!spells(word, len, rule.name) && !spells(word, len, rule.group)) continue;
+      on[i] = value;
+      known = true;
+    }
+    if (!known)
+      base_throw(BASE_INVALID, BASE_NOWHERE,
+                 "the optimiser has no rule or group named '%.*s'\n"
+                 "  hint: docs/optimizer.md lists them",
+                 (int)len, word);
+    word += len + (word[len] == ',');
+  }
+}
+
+static void enable_rules(opt_context *c, const opt_options *options) {
+  bool on[OPT_MAX_RULES];
+  memset(on, !options->only, sizeof on);
+  set_switches(on, options->only, true);
+  set_switches(on, options->disabled, false);
+  for (int g = 0, index = 0; g < BASE_COUNT(groups); g++)
+    for (int i = 0; i < groups[g]->count; i++, index++) {
+      const opt_rule *rule = &groups[g]->rules[i];
+      if (on[index] && (rule->exactness == OPT_EXACT || options->fast_math))
+        BASE_PUSH(c->arena, &c->rules, (opt_enabled_rule){rule, index});
+    }
+}
+
+static void report(const opt_options *options, const char *pass, ir_module *module, ir_func *func) {
+  if (options->after_pass) options->after_pass(options->context, pass, module, func);
+}
+
+static bool run_round(opt_context *c, ir_func *func, const opt_options *options) {
+  bool changed = opt_sweep(c, func->body);
+  report(options, "rewrite", c->b->module, func);
+  for (int i = 0; i < c->rules.len; i++) {
+    const opt_rule *rule = c->rules.at[i].rule;
+    int fired = rule->pass ? rule->pass(c, func->body) : 0;
+    if (!fired) continue;
+    if (c->stats) c->stats->fired[c->rules.at[i].index] += fired;
+    opt_refresh(c, func->body);
+    report(options, rule->name, c->b->module, func);
+    changed = true;
+  }
+  return changed;
+}
+
+static void run_rounds(opt_context *c, ir_func *func, const opt_options *options, int rounds) {
+  for (;; c->round++) {
+    opt_remove_dead(c, func->body);
+    report(options, "dead_code", c->b->module, func);
+    if (c->round == rounds || !run_round(c, func, options)) break;
+  }
+}
+
+void opt_optimize(ir_module *module, ir_func *func, const opt_options *options) {
+  base_arena *arena = base_temp_open();
+  ir_builder b = {.module = module};
+  opt_context c = {.b = &b, .arena = arena, .stats = options->stats, .equal_ops.arena = arena};
+  enable_rules(&c, options);
+  run_rounds(&c, func, options, MAX_ROUNDS);
+  base_temp_close(arena);
+}
+
+void opt_clean(ir_module *module, ir_func *func) {
+  base_arena *arena = base_temp_open();
+  ir_builder b = {.module = module};
+  opt_context c = {.b = &b, .arena = arena, .equal_ops.arena = arena};
+  BASE_PUSH(arena, &c.rules, (opt_enabled_rule){&opt_sharing.rules[0], 0});
+  run_rounds(&c, func, &(opt_options){0}, 1);
+  base_temp_close(arena);
+}

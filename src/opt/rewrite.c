@@ -1,0 +1,222 @@
+/* The rule driver: one sweep over a function.
+ *
+ * Ops are visited in order. What a rule builds lies just before its op and is visited next, so a
+ * chain of rewrites finishes in one sweep. There are no use lists: a replaced value points to its
+ * replacement, and each user follows that when its turn comes. Use counts are kept right, and an op
+ * goes as soon as its last use does.
+ *
+ * A sweep has fuel in proportion to the function's size, so it is linear whatever the rules do. */
+#include "opt/analysis.h"
+
+#include <assert.h>
+
+enum { PAGE = 128, BASE_FUEL = 4096, FUEL_PER_OPERAND = 16 };
+
+/* Paged, because a small function may live in a module of many values. */
+opt_facts *opt_facts_of(opt_context *c, const ir_value *v) {
+  int page = v->id / PAGE;
+  while (c->pages.len <= page) BASE_PUSH(c->arena, &c->pages, NULL);
+  if (!c->pages.at[page]) c->pages.at[page] = BASE_NEW(c->arena, opt_facts, PAGE);
+  return &c->pages.at[page][v->id % PAGE];
+}
+
+static ir_value *resolve(opt_context *c, ir_value *v) {
+  for (ir_value *next; (next = opt_facts_of(c, v)->replacement);) v = next;
+  return v;
+}
+
+static void resolve_all(opt_context *c, ir_value **values, int count) {
+  for (int i = 0; i < count; i++) values[i] = resolve(c, values[i]);
+}
+
+static void refresh_op(opt_context *c, ir_op *op) {
+  resolve_all(c, op->in, op->in_count);
+  for (int r = 0; r < op->region_count; r++) opt_refresh(c, op->regions[r]);
+}
+
+void opt_refresh(opt_context *c, ir_block *block) {
+  for (ir_op *op = block->first; op; op = op->next) refresh_op(c, op);
+  resolve_all(c, block->results.at, block->results.len);
+}
+
+/* Uses */
+
+static void change_uses(opt_context *c, ir_value *v, const ir_op *user, int change) {
+  v->uses += change;
+  opt_facts_of(c, v)->users ^= (uintptr_t)user;
+}
+
+static void forget(opt_context *c, ir_value *const *values, int count) {
+  for (int i = 0; i < count; i++) {
+    values[i]->uses = 0;
+    *opt_facts_of(c, values[i]) = (opt_facts){0};
+  }
+}
+
+static int64_t count_block(opt_context *c, ir_block *block, bool afresh);
+
+/* Counts the uses that the op makes, and returns its size. */
+static int64_t count_op(opt_context *c, ir_op *op, bool afresh) {
+  int64_t size = 1 + op->in_count;
+  if (afresh) forget(c, op->out, op->out_count);
+  for (int i = 0; i < op->in_count; i++) change_uses(c, resolve(c, op->in[i]), op, 1);
+  for (int r = 0; r < op->region_count; r++) size += count_block(c, op->regions[r], afresh);
+  return size;
+}
+
+static int64_t count_block(opt_context *c, ir_block *block, bool afresh) {
+  int64_t size = 0;
+  if (afresh) forget(c, block->args.at, block->args.len);
+  for (ir_op *op = block->first; op; op = op->next) size += count_op(c, op, afresh);
+  for (int i = 0; i < block->results.len; i++)
+    change_uses(c, resolve(c, block->results.at[i]), NULL, 1);
+  return size;
+}
+
+bool opt_replace(opt_context *c, ir_value *old, ir_value *value) {
+  value = resolve(c, value);
+  assert(old->type == value->type && "a rule changed a type");
+  if (old->uses == 0 || old == value) return false;
+  opt_facts *facts = opt_facts_of(c, old);
+  opt_facts_of(c, value)->users ^= facts->users;
+  value->uses += old->uses;
+  old->uses = 0;
+  facts->replacement = value;
+  return true;
+}
+
+void opt_set_operand(opt_context *c, ir_op *op, int index, ir_value *value) {
+  change_uses(c, op->in[index], op, -1);
+  change_uses(c, value, op, 1);
+  op->in[index] = value;
+}
+
+ir_op *opt_only_user(opt_context *c, const ir_value *v) {
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+  return v->uses == 1 ? (ir_op *)opt_facts_of(c, v)->users : NULL;
+}
+
+bool opt_waits_a_round(opt_context *c) {
+  c->changed |= c->round == 0;
+  return c->round == 0;
+}
+
+/* Erasing. An erased op has no block. */
+
+static bool is_unused(const ir_op *op) {
+  for (int i = op->out_count - 1; i >= 0; i--)
+    if (op->out[i]->uses) return false;
+  return op->block && !ir_has_effect(op);
+}
+
+static void doom(opt_context *c, ir_op *op, ir_op **cursor) {
+  if (*cursor == op) *cursor = op->next;
+  ir_op_unlink(op);
+  op->block = NULL;
+  BASE_PUSH(c->arena, &c->doomed, op);
+}
+
+static void release(opt_context *c, ir_value *v, const ir_op *user, ir_op **cursor) {
+  v = resolve(c, v);
+  change_uses(c, v, user, -1);
+  if (v->uses == 0 && v->op && is_unused(v->op)) doom(c, v->op, cursor);
+}
+
+/* Erases the op and all that only it used. The cursor moves past whatever goes. */
+static void erase(opt_context *c, ir_op *first, ir_op **cursor) {
+  doom(c, first, cursor);
+  while (c->doomed.len) {
+    ir_op *op = c->doomed.at[--c->doomed.len];
+    for (int i = 0; i < op->in_count; i++) release(c, op->in[i], op, cursor);
+    for (int r = 0; r < op->region_count; r++) {
+      ir_block *region = op->regions[r];
+      while (region->first) doom(c, region->first, cursor);
+      for (int i = 0; i < region->results.len; i++) release(c, region->results.at[i], NULL, cursor);
+    }
+  }
+}
+
+/* Applying rules */
+
+static bool is_for(const opt_rule *rule, ir_opcode code) {
+  unsigned traits = ir_ops[code].traits;
+  if (rule->pass) return false;
+  if (rule->code == OPT_ELEMENTWISE) return traits & IR_ELEMENTWISE;
+  if (rule->code == OPT_MOVES) return traits & IR_MOVES;
+  return rule->code == OPT_ANY || rule->code == (int)code;
+}
+
+static const opt_rule_list *rules_for(opt_context *c, ir_opcode code) {
+  opt_rule_list *list = &c->by_opcode[code];
+  if (list->len) return list;
+  for (int i = 0; i < c->rules.len; i++)
+    if (is_for(c->rules.at[i].rule, code)) BASE_PUSH(c->arena, list, c->rules.at[i]);
+  return list;
+}
+
+static bool try_rule(opt_context *c, const opt_rule *rule, ir_op *op) {
+  c->relaxed = rule->exactness == OPT_FAST_MATH;
+  if (rule->edit) return rule->edit(c, op);
+  if (op->out_count != 1 || ir_count(op->out[0]) == 0) return false;
+  ir_value *value = rule->rewrite(c, op);
+  return value && opt_replace(c, op->out[0], value);
+}
+
+static bool try_rules(opt_context *c, ir_op *op) {
+  const opt_rule_list *list = rules_for(c, op->code);
+  for (int i = 0; i < list->len; i++) {
+    if (!try_rule(c, list->at[i].rule, op)) continue;
+    if (c->stats) c->stats->fired[list->at[i].index]++;
+    return true;
+  }
+  return false;
+}
+
+/* Returns the op to visit next if a rule fired, through `cursor`. */
+static bool apply_rules(opt_context *c, ir_op *op, ir_op **cursor) {
+  ir_op *before = op->prev;
+  int first_new = c->b->module->value_count;
+  *c->b = ir_builder_before(c->b->module, op);
+  c->discard = false;
+  if (c->fuel <= 0 || !try_rules(c, op)) {
+    assert(op->prev == before && "a rule built ops and did not fire");
+    return false;
+  }
+  c->changed = true;
+  c->fuel--;
+  *cursor = before ? before->next : op->block->first;
+  for (ir_op *added = *cursor; added != op; added = added->next)
+    if (added->out_count && added->out[0]->id >= first_new) c->fuel -= count_op(c, added, false);
+  if (c->discard || is_unused(op)) erase(c, op, cursor);
+  return true;
+}
+
+static void sweep_block(opt_context *c, ir_block *block);
+
+/* Returns the op to visit next. */
+static ir_op *visit(opt_context *c, ir_op *op) {
+  ir_op *cursor = op;
+  if (is_unused(op)) {
+    erase(c, op, &cursor);
+    return cursor;
+  }
+  refresh_op(c, op);
+  opt_infer_range(c, op);
+  if (apply_rules(c, op, &cursor)) return cursor;
+  if (op->code == IR_WHILE) opt_infer_counter_ranges(c, op);
+  for (int r = 0; r < op->region_count; r++) sweep_block(c, op->regions[r]);
+  if (op->out_count) opt_facts_of(c, op->out[0])->visited = true;
+  return op->next;
+}
+
+static void sweep_block(opt_context *c, ir_block *block) {
+  for (ir_op *op = block->first; op;) op = visit(c, op);
+  resolve_all(c, block->results.at, block->results.len);
+}
+
+bool opt_sweep(opt_context *c, ir_block *body) {
+  c->changed = false;
+  c->fuel = BASE_FUEL + FUEL_PER_OPERAND * count_block(c, body, true);
+  sweep_block(c, body);
+  return c->changed;
+}

@@ -1,0 +1,107 @@
+/* What a rewrite rule is, and what it may ask of the driver (rewrite.c). */
+#ifndef OPT_RULE_H
+#define OPT_RULE_H
+
+#include "opt/opt.h"
+
+typedef struct opt_context opt_context;
+
+/* Besides an opcode, a rule may be for every op with a trait, or for all. */
+enum { OPT_ELEMENTWISE = IR_OPCODE_COUNT, OPT_MOVES, OPT_ANY };
+
+/* An exact rule keeps every result, NaN, infinities and -0 included, but for the order of the terms
+ * of a reduction or a dot. One function may serve a row of each kind: see opt_context.relaxed. */
+typedef enum { OPT_EXACT, OPT_FAST_MATH } opt_exactness;
+
+/* A row has one of the three functions. None builds anything unless it fires, and each moves toward
+ * a simpler form: slices inward; reshapes, transposes, broadcasts and pads outward. */
+typedef struct {
+  const char *name;
+  int code;
+  opt_exactness exactness;
+  /* For a pure op with one result, which is not empty: an equal value, or NULL. */
+  ir_value *(*rewrite)(opt_context *c, ir_op *op);
+  /* For any op: works through opt_replace, or moves ops to just before it. */
+  bool (*edit)(opt_context *c, ir_op *op);
+  /* For a whole function, after each sweep. Returns how often it fired. */
+  int (*pass)(opt_context *c, ir_block *body);
+} opt_rule;
+
+typedef struct {
+  const char *name;
+  const opt_rule *rules;
+  int count;
+} opt_group;
+
+/* clang-format off */
+#define OPT_GROUPS(X) \
+  X(sharing) X(folding) X(control)
+/* clang-format on */
+
+#define OPT_AS_DECLARATION(name) extern const opt_group opt_##name;
+OPT_GROUPS(OPT_AS_DECLARATION)
+#define OPT_DEFINE_GROUP(name, rules) const opt_group opt_##name = {#name, rules, BASE_COUNT(rules)}
+
+/* Holds every integer element, and the sum of two. */
+typedef __int128 opt_wide;
+
+typedef struct {
+  opt_wide low, high; /* both included */
+} opt_range;
+
+/* What is known of a value in this round. */
+typedef struct {
+  ir_value *replacement;
+  uintptr_t users;  /* the exclusive or of their addresses: with one user, that user */
+  opt_range *range; /* NULL: that of its type */
+  void *memo;       /* for the rules that read this value's opcode */
+  int live_in;      /* the last round, counted from 1, that found it live */
+  bool visited;
+} opt_facts;
+
+typedef struct {
+  const opt_rule *rule;
+  int index; /* for opt_stats */
+} opt_enabled_rule;
+
+typedef BASE_LIST(opt_enabled_rule) opt_rule_list;
+
+struct opt_context {
+  ir_builder *b; /* before the op at hand */
+  bool relaxed;  /* the rule at hand was called for a fast-math row */
+  int round;     /* from 0 */
+  base_arena *arena;
+
+  /* The driver's own. */
+  opt_stats *stats;
+  opt_rule_list rules, by_opcode[IR_OPCODE_COUNT];
+  BASE_LIST(opt_facts *) pages;
+  BASE_LIST(ir_op *) doomed;
+  base_map equal_ops;
+  int64_t fuel;
+  bool changed, discard;
+};
+
+/* The driver (rewrite.c). While rules run, `uses` is right for every value, and the operands of the
+ * op at hand, of its regions and of the ops before it are up to date. */
+
+opt_facts *opt_facts_of(opt_context *c, const ir_value *v);
+/* Tries the rules on every op. Returns whether another sweep is called for. */
+bool opt_sweep(opt_context *c, ir_block *body);
+/* Brings every operand in the block up to date with opt_replace. */
+void opt_refresh(opt_context *c, ir_block *block);
+/* Gives the uses of `old` to `value`. Returns whether there were any. */
+bool opt_replace(opt_context *c, ir_value *old, ir_value *value);
+void opt_set_operand(opt_context *c, ir_op *op, int index, ir_value *value);
+/* Removes the op at hand once the rule returns, effects and all. */
+static inline void opt_discard(opt_context *c) { c->discard = true; }
+/* The op that uses v, if it has one use and that is by an op. */
+ir_op *opt_only_user(opt_context *c, const ir_value *v);
+/* True in the first round, which is then followed by another. A rule that takes a whole chain or
+ * body waits until each op of it has its final form: link by link would be quadratic. */
+bool opt_waits_a_round(opt_context *c);
+
+/* dead.c: also drops unused carried values and branch results. */
+void opt_remove_dead(opt_context *c, ir_block *body);
+
+#endif

@@ -1,0 +1,235 @@
+/* Branches and loops. What these rules leave unused, dead code removal takes out of the op. */
+#include "opt/analysis.h"
+#include "opt/batch_loop.h"
+#include "opt/match.h"
+
+enum { CONDITION, BODY };
+
+static void move_before(ir_op *op, ir_op *place) {
+  ir_op_unlink(op);
+  ir_op_insert(op, place->block, place);
+}
+
+/* Puts the region's ops and results in the place of its op. */
+static bool inline_region(opt_context *c, ir_op *op, ir_block *region) {
+  for (int i = 0; i < region->args.len; i++) opt_replace(c, region->args.at[i], op->in[i]);
+  IR_FOR_OPS (inner, region) move_before(inner, op);
+  for (int i = 0; i < op->out_count; i++) opt_replace(c, op->out[i], region->results.at[i]);
+  opt_discard(c);
+  return true;
+}
+
+static bool is_branch(const ir_op *op) { return op->code == IR_IF || op->code == IR_CASE; }
+
+static bool constant_branch(opt_context *c, ir_op *op) {
+  if (!is_branch(op)) return false;
+  opt_range index = opt_range_of(c, op->in[0]);
+  int last = op->region_count - 1;
+  if (op->code == IR_IF)
+    return index.low == index.high && inline_region(c, op, op->regions[!index.low]);
+  /* An index out of range takes the last branch. */
+  if (last == 0 || index.high < 0 || index.low >= last)
+    return inline_region(c, op, op->regions[last]);
+  return index.low == index.high && inline_region(c, op, op->regions[(int)index.low]);
+}
+
+/* A result that every branch takes from the same place. */
+static bool same_in_all_branches(opt_context *c, ir_op *op) {
+  bool changed = false;
+  for (int i = 0; is_branch(op) && i < op->out_count; i++) {
+    ir_value *first = op->regions[0]->results.at[i];
+    bool same = op->out[i]->uses > 0 && (opt_splat(first) || !opt_is_inside(first, op));
+    for (int r = 1; same && r < op->region_count; r++)
+      same = opt_same_elements(first, op->regions[r]->results.at[i]);
+    if (!same) continue;
+    if (opt_splat(first)) first = opt_resized(c->b, first, ir_shape(first));
+    changed |= opt_replace(c, op->out[i], first);
+  }
+  return changed;
+}
+
+/* if (p) x else y → select(p, x, y), for small values that neither branch computes. */
+static bool branch_to_select(opt_context *c, ir_op *op) {
+  bool changed = false;
+  for (int i = 0; i < op->out_count; i++) {
+    ir_value *x = op->regions[0]->results.at[i], *y = op->regions[1]->results.at[i];
+    if (!op->out[i]->uses || x->type->token || ir_count(x) > OPT_SMALL) continue;
+    if (opt_is_inside(x, op) || opt_is_inside(y, op)) continue;
+    changed |= opt_replace(c, op->out[i], ir_select(c->b, op->in[0], x, y));
+  }
+  return changed;
+}
+
+static bool has_effect(const ir_block *block) {
+  for (const ir_op *op = block->first; op; op = op->next)
+    if (ir_has_effect(op)) return true;
+  return false;
+}
+
+/* A loop of no iterations, or of one. */
+static bool short_loop(opt_context *c, ir_op *op) {
+  int64_t trips = opt_trip_count(op);
+  if (trips < 0 || trips > 1 || has_effect(op->regions[CONDITION])) return false;
+  if (trips == 1) return inline_region(c, op, op->regions[BODY]);
+  for (int i = 0; i < op->out_count; i++) opt_replace(c, op->out[i], op->in[i]);
+  opt_discard(c);
+  return true;
+}
+
+/* A carried value that never changes becomes a capture. */
+static bool unchanged_carried_value(opt_context *c, ir_op *op) {
+  const ir_block *body = op->regions[BODY];
+  bool changed = false;
+  for (int i = 0; i < op->in_count; i++) {
+    const ir_value *next = body->results.at[i];
+    if (next != body->args.at[i] && !opt_same_elements(next, op->in[i])) continue;
+    changed |= opt_replace(c, op->regions[CONDITION]->args.at[i], op->in[i]);
+    changed |= opt_replace(c, body->args.at[i], op->in[i]);
+    changed |= opt_replace(c, op->out[i], op->in[i]);
+  }
+  return changed;
+}
+
+static bool carry_same_values(const ir_op *loop, int i, int j) {
+  opt_counter a, b;
+  const ir_values *next = &loop->regions[BODY]->results;
+  if (loop->in[i] != loop->in[j]) return false;
+  return next->at[i] == next->at[j] ||
+         (opt_find_counter(loop, i, &a) && opt_find_counter(loop, j, &b) && a.step == b.step);
+}
+
+/* Two carried values that start and go on alike are one. */
+static bool duplicate_carried_value(opt_context *c, ir_op *op) {
+  base_map first_with = {.arena = c->arena};
+  bool changed = false;
+  for (int i = 0; i < op->in_count; i++) {
+    opt_counter counter;
+    uint64_t how = opt_find_counter(op, i, &counter) ? (uint64_t)counter.step
+                                                     : (uintptr_t)op->regions[BODY]->results.at[i];
+    uint64_t key = base_hash_word(base_hash_word(0, op->in[i]->id), how);
+    ir_value *twin = base_map_find(&first_with, key, NULL, NULL);
+    if (!twin) base_map_put(&first_with, key, NULL, NULL, op->out[i]);
+    if (!twin || !carry_same_values(op, twin->index, i)) continue;
+    for (int r = 0; r < 2; r++)
+      changed |= opt_replace(c, op->regions[r]->args.at[i], op->regions[r]->args.at[twin->index]);
+    changed |= opt_replace(c, op->out[i], twin);
+  }
+  return changed;
+}
+
+/* With a known trip count, so are the last value of a counter and of one set from outside. */
+static bool known_loop_result(opt_context *c, ir_op *op) {
+  int64_t trips = opt_trip_count(op);
+  bool changed = false;
+  for (int i = 0; trips > 0 && i < op->out_count; i++) {
+    opt_counter counter;
+    ir_value *last = op->regions[BODY]->results.at[i];
+    if (!op->out[i]->uses) continue;
+    if (opt_find_counter(op, i, &counter))
+      last = opt_integer(c->b, last->type, counter.start + trips * counter.step);
+    if (!opt_is_inside(last, op)) changed |= opt_replace(c, op->out[i], last);
+  }
+  return changed;
+}
+
+/* Hoisting.
+ *
+ * An invariant op stays in the loop if it is cheap and would need a larger buffer than what it
+ * reads, as a broadcast or a mask of iotas would. It is copied out if a hoisted op needs it. */
+
+typedef struct {
+  opt_context *c;
+  ir_op *loop;
+  base_map staying; /* invariant values left in the loop, to their `stayer` */
+} hoister;
+
+typedef struct {
+  int64_t reads; /* the most elements of any stored array behind it */
+  int depth;
+  ir_value *copy; /* before the loop, once made */
+} stayer;
+
+enum { MAX_STAYING_DEPTH = 8 };
+
+static bool is_cheap(const ir_op *op) {
+  switch (op->code) {
+  case IR_ADD:
+  case IR_SUBTRACT:
+  case IR_MULTIPLY:
+  case IR_NEGATE:
+  case IR_AND:
+  case IR_OR:
+  case IR_NOT:
+  case IR_COMPARE:
+  case IR_SELECT:
+  case IR_CONVERT: return true;
+  default: return ir_has_trait(op, IR_MOVES);
+  }
+}
+
+static bool is_invariant(const hoister *h, const ir_op *op) {
+  for (int i = 0; i < op->in_count; i++)
+    if (ir_block_of(op->in[i]) == op->block && !base_map_get(&h->staying, op->in[i])) return false;
+  if (op->code == IR_BARRIER || ir_has_effect(op)) return false;
+  if (op->region_count == 0 && op->code != IR_CUSTOM_CALL) return true;
+  /* These may never end or may fail, so they must not run unless they would have. */
+  bool total = !opt_is_control(op) && op->code != IR_CUSTOM_CALL && !ir_has_trait(op, IR_MARK);
+  if (!total && opt_trip_count(h->loop) < 1) return false;
+  ir_values captures = ir_captures(h->c->arena, op);
+  for (int i = 0; i < captures.len; i++)
+    if (ir_block_of(captures.at[i]) == op->block) return false;
+  return true;
+}
+
+static bool stays(hoister *h, const ir_op *op) {
+  stayer self = {0};
+  for (int i = 0; i < op->in_count; i++) {
+    const stayer *operand = base_map_get(&h->staying, op->in[i]);
+    self.reads = base_max(self.reads, operand ? operand->reads : ir_count(op->in[i]));
+    if (operand) self.depth = (int)base_max(self.depth, operand->depth + 1);
+  }
+  bool expands = is_cheap(op) && ir_count(op->out[0]) > base_max(4 * self.reads, OPT_SMALL);
+  if (!opt_is_free(op) && !(expands && self.depth < MAX_STAYING_DEPTH)) return false;
+  if (self.depth > 2 * MAX_STAYING_DEPTH) return false;
+  base_map_set(&h->staying, op->out[0], base_arena_copy(h->c->arena, &self, 1, sizeof self));
+  return true;
+}
+
+static ir_value *outside(hoister *h, ir_value *v) {
+  stayer *staying = base_map_get(&h->staying, v);
+  if (!staying) return v;
+  if (!staying->copy) {
+    ir_value **in = BASE_NEW(h->c->arena, ir_value *, v->op->in_count);
+    for (int i = 0; i < v->op->in_count; i++) in[i] = outside(h, v->op->in[i]);
+    staying->copy = ir_clone_with(h->c->b, v->op, in)->out[0];
+  }
+  return staying->copy;
+}
+
+static bool hoist_invariant(opt_context *c, ir_op *loop) {
+  hoister h = {c, loop, {.arena = c->arena}};
+  bool changed = false;
+  /* The first round makes constants and broadcasts what they are, so that they stay. */
+  if (opt_waits_a_round(c)) return false;
+  for (int r = 0; r < 2; r++)
+    IR_FOR_OPS (op, loop->regions[r]) {
+      if (!is_invariant(&h, op) || stays(&h, op)) continue;
+      for (int i = 0; i < op->in_count; i++) opt_set_operand(c, op, i, outside(&h, op->in[i]));
+      move_before(op, loop);
+      changed = true;
+    }
+  return changed;
+}
+
+static const opt_rule rules[] = {
+    {"constant_branch", OPT_ANY, OPT_EXACT, .edit = constant_branch},
+    {"same_in_all_branches", OPT_ANY, OPT_EXACT, .edit = same_in_all_branches},
+    {"branch_to_select", IR_IF, OPT_EXACT, .edit = branch_to_select},
+    {"short_loop", IR_WHILE, OPT_EXACT, .edit = short_loop},
+    {"unchanged_carried_value", IR_WHILE, OPT_EXACT, .edit = unchanged_carried_value},
+    {"duplicate_carried_value", IR_WHILE, OPT_EXACT, .edit = duplicate_carried_value},
+    {"known_loop_result", IR_WHILE, OPT_EXACT, .edit = known_loop_result},
+    {"hoist_invariant", IR_WHILE, OPT_EXACT, .edit = hoist_invariant},
+    {"independent_iterations", IR_WHILE, OPT_EXACT, .edit = opt_batch_loop},
+};
+OPT_DEFINE_GROUP(control, rules);
