@@ -71,7 +71,7 @@ static ir_value *constant_of(ir_builder *b, const ir_type *type, const void *dat
   size_t bytes = splat ? base_dtype_bytes(type->dtype) : ir_type_bytes(type);
   base_blob *blob = base_arena_own_blob(&b->module->arena, base_blob_new(bytes));
   if (bytes) memcpy(blob->data, data, bytes);
-  return simple(b, IR_CONSTANT, 0, NULL, &(ir_constant_attrs){blob, splat}, type);
+  return simple(b, IR_CONSTANT, 0, NULL, &(ir_constant_attrs){.blob = blob, .splat = splat}, type);
 }
 
 ir_value *ir_constant(ir_builder *b, base_dtype dtype, const ir_dims *shape, const void *data) {

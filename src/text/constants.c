@@ -71,7 +71,8 @@ void text_read_element(text_parser *p, base_dtype dtype, void *data, int64_t ind
 static void *allocate(text_parser *p, text_constant *constant, bool splat) {
   const ir_type *type = constant->type;
   size_t bytes = (size_t)(splat ? base_dtype_bytes(type->dtype) : ir_type_bytes(type));
-  constant->attrs = (ir_constant_attrs){base_arena_own_blob(p->arena, base_blob_new(bytes)), splat};
+  constant->attrs = (ir_constant_attrs){.blob = base_arena_own_blob(p->arena, base_blob_new(bytes)),
+                                        .splat = splat};
   return constant->attrs.blob->data;
 }
 
