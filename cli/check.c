@@ -101,7 +101,7 @@ static bool is_separator(const char *line, const char *end) {
 
 static void run_file(void *context) {
   test_file *test = context;
-  const io_file *file = cli_open(base_temp_open(), test->path);
+  const io_file *file = io_file_in(base_temp_open(), test->path);
   const char *end = file->bytes + file->size;
   text_source chunk = {.bytes = file->bytes, .file = test->path, .first_line = 1};
   int32_t number = 1;

@@ -8,19 +8,9 @@
 
 enum { MEBIBYTE = 1 << 20, SURELY_FITS = 16 * MEBIBYTE };
 
-static void close_file(void *file) { io_file_close(file); }
-
-io_file *cli_open(base_arena *arena, const char *path) {
-  io_file *file = BASE_NEW(arena, io_file, 1);
-  base_error error = {0};
-  if (!io_file_open(file, path, &error)) base_rethrow(&error);
-  base_arena_own(arena, close_file, file);
-  return file;
-}
-
 cli_program cli_load(base_arena *arena, const char *path) {
   cli_program program = {.arena = arena, .module = ir_module_in(arena)};
-  io_file *file = cli_open(arena, path);
+  io_file *file = io_file_in(arena, path);
   program.entry = text_parse(program.module, &(text_source){file->bytes, file->size, path, 1});
   io_file_close(file);
   if (!program.entry)

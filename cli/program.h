@@ -23,7 +23,6 @@ typedef struct {
 } cli_program;
 
 /* program.c */
-io_file *cli_open(base_arena *arena, const char *path);
 cli_program cli_load(base_arena *arena, const char *path);
 /* Memory for an array, aligned for the back ends. */
 void *cli_allocate(cli_program *program, size_t bytes);

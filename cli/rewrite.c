@@ -38,23 +38,14 @@ static void write_output(void *out, const char *bytes, size_t count) {
   io_output_write(out, bytes, count);
 }
 
-static void discard_if_open(void *slot) {
-  if (*(io_output **)slot) io_output_discard(*(io_output **)slot);
-}
-
 static void write_program(const cli_program *program, const char *path) {
   if (!path || strcmp(path, "-") == 0) {
     text_print_to(program->module, program->entry, cli_write_stream, stdout);
     return;
   }
-  base_error error = {0};
-  io_output **slot = BASE_NEW(program->arena, io_output *, 1);
-  base_arena_own(program->arena, discard_if_open, slot);
-  io_output *out = *slot = io_output_open(path, &error);
-  if (!out) base_rethrow(&error);
-  text_print_to(program->module, program->entry, write_output, out);
-  *slot = NULL;
-  if (!io_output_commit(out, false, &error)) base_rethrow(&error);
+  io_pending *file = io_pending_in(program->arena, path);
+  text_print_to(program->module, program->entry, write_output, file->out);
+  io_pending_commit(file);
 }
 
 /* With --wrt, it differentiates the program first. */

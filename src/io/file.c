@@ -63,6 +63,16 @@ void io_file_close(io_file *file) {
   *file = (io_file){0};
 }
 
+static void close_file(void *file) { io_file_close(file); }
+
+io_file *io_file_in(base_arena *arena, const char *path) {
+  io_file *file = BASE_NEW(arena, io_file, 1);
+  base_error error = {0};
+  if (!io_file_open(file, path, &error)) base_rethrow(&error);
+  base_arena_own(arena, close_file, file);
+  return file;
+}
+
 void io_file_evict(const io_file *file, const char *bytes, size_t count) {
   if (!file->mapped) return;
   int64_t page = sysconf(_SC_PAGESIZE), offset = bytes - file->bytes;

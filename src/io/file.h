@@ -2,9 +2,7 @@
 #ifndef IO_FILE_H
 #define IO_FILE_H
 
-#include "base/error.h"
-
-#include <stddef.h>
+#include "base/arena.h"
 
 /* A private copy of a file's contents: writing to `bytes` does not change the file. */
 typedef struct {
@@ -33,5 +31,16 @@ void io_output_discard(io_output *out);
 bool io_write_file(const char *path, const void *bytes, size_t count, base_error *error);
 
 bool io_has_suffix(const char *path, const char *suffix);
+
+/* The same for code that throws. The arena closes the file, or discards what was not committed. */
+
+io_file *io_file_in(base_arena *arena, const char *path);
+
+typedef struct {
+  io_output *out;
+} io_pending;
+
+io_pending *io_pending_in(base_arena *arena, const char *path);
+void io_pending_commit(io_pending *pending);
 
 #endif

@@ -193,3 +193,24 @@ bool io_write_file(const char *path, const void *bytes, size_t count, base_error
   io_output_write(out, bytes, count);
   return io_output_commit(out, false, error);
 }
+
+static void discard_pending(void *pending) {
+  io_output *out = ((io_pending *)pending)->out;
+  if (out) io_output_discard(out);
+}
+
+io_pending *io_pending_in(base_arena *arena, const char *path) {
+  io_pending *pending = BASE_NEW(arena, io_pending, 1);
+  base_arena_own(arena, discard_pending, pending);
+  base_error error = {0};
+  pending->out = io_output_open(path, &error);
+  if (!pending->out) base_rethrow(&error);
+  return pending;
+}
+
+void io_pending_commit(io_pending *pending) {
+  io_output *out = pending->out;
+  pending->out = NULL;
+  base_error error = {0};
+  if (!io_output_commit(out, false, &error)) base_rethrow(&error);
+}
