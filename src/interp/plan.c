@@ -94,8 +94,6 @@ static void set_needed(planner *p, const ir_values *values, bool needed) {
 static interp_plan plan_block(planner *p, const ir_block *block);
 
 static interp_step plan_op(planner *p, const ir_op *op) {
-  if (!interp_runs(op)) refuse(op);
-  if (ir_is_lapack(op)) ir_lapack_decode(op); /* so that a bad call fails now */
   interp_step step = {.op = op, .pointers_at = p->pointer_count};
   step.kernel = interp_is_idle(op) ? NULL : interp_kernel_for(op);
   p->pointer_count += op->in_count + op->out_count;
@@ -115,7 +113,10 @@ static interp_step plan_op(planner *p, const ir_op *op) {
 
 static interp_plan plan_block(planner *p, const ir_block *block) {
   interp_plan plan = {.block = block};
-  for (const ir_op *op = block->first; op; op = op->next) plan.step_count++;
+  for (const ir_op *op = block->first; op; op = op->next, plan.step_count++) {
+    if (!interp_runs(op)) refuse(op);
+    if (ir_is_lapack(op)) ir_lapack_decode(op); /* so that a bad call fails now */
+  }
   plan.steps = BASE_NEW(p->arena, interp_step, plan.step_count);
   note_uses(p, block->results.len, block->results.at, &plan.returned);
   int position = plan.step_count;
