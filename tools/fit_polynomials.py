@@ -67,8 +67,12 @@ def table(fit: Fit) -> str:
     middle, half = (fit.high + fit.low) / 2, (fit.high - fit.low) / 2
     xs = [middle - half * mp.cospi((i + mp.mpf(0.5)) / GRID) for i in range(GRID)]
     ys = [fit.function(x) for x in xs]
-    weights = [abs(fit.weight(x) if fit.weight else 1 / y) for x, y in zip(xs, ys, strict=True)]
-    rows = [[w * x**k for k in range(fit.count)] for x, w in zip(xs, weights, strict=True)]
+    weights = [
+        abs(fit.weight(x) if fit.weight else 1 / y) for x, y in zip(xs, ys, strict=True)
+    ]
+    rows = [
+        [w * x**k for k in range(fit.count)] for x, w in zip(xs, weights, strict=True)
+    ]
     targets = [w * y for y, w in zip(ys, weights, strict=True)]
     c: list[mp.mpf] = []
     for k in range(fit.count):
@@ -79,7 +83,9 @@ def table(fit: Fit) -> str:
             c[k] = +c[k]
         targets = [t - c[k] * row[k] for row, t in zip(rows, targets, strict=True)]
     error = float(mp.log(max(map(abs, targets)), 2))
-    digits = ", ".join(f"{float(x):.9g}" if fit.bits == 24 else repr(float(x)) for x in c)
+    digits = ", ".join(
+        f"{float(x):.9g}" if fit.bits == 24 else repr(float(x)) for x in c
+    )
     return (
         f"/* {fit.about}, on [{fit.low:.4g}, {fit.high:.4g}]; error 2^{error:.1f} */\n"
         f"static const double {fit.name}[] = {{{digits}}};\n"
@@ -90,7 +96,9 @@ def write(path: str, fits: list[Fit]) -> None:
     guard = path.removeprefix("src/").upper().replace("/", "_").replace(".", "_")
     Path(path).write_text(
         "/* Polynomials in t, lowest power first. Written by tools/fit_polynomials.py. */\n"
-        f"#ifndef {guard}\n#define {guard}\n\n" + "\n".join(map(table, fits)) + "\n#endif\n"
+        f"#ifndef {guard}\n#define {guard}\n\n"
+        + "\n".join(map(table, fits))
+        + "\n#endif\n"
     )
 
 
@@ -123,7 +131,9 @@ def both(
     ]
 
 
-def odd(name: str, function: Function, end: float, counts: tuple[int, int]) -> list[Fit]:
+def odd(
+    name: str, function: Function, end: float, counts: tuple[int, int]
+) -> list[Fit]:
     """function(x) = x + x t p(t), where t = x²."""
     return both(
         name.upper(),
@@ -165,10 +175,14 @@ VECTOR = [
     Fit("LOG_F64", "(2 atanh(x) / x - 2) / t, where t = x²",
         lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2) / t, 0, 0.02944, 7, 53,
         lambda t: t / 2),
+    Fit("LOG_REST_F64", "(2 atanh(x) / x - 2 - 2t / 3) / t², where t = x²",
+        lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2 - 2 * t / 3) / t**2, 0, 0.02944, 7, 53,
+        lambda t: t * t / 2),
     *odd("sin", mp.sin, 0.792, (3, 6)),
     *both("COS", "(cos(x) - 1) / t, where t = x²", lambda t: (mp.cos(mp.sqrt(t)) - 1) / t,
           (0, 0.792**2), (4, 7), lambda t: t / mp.cos(mp.sqrt(t))),
     *odd("tan", mp.tan, 0.792, (6, 14)),
+    *odd("asin", mp.asin, 0.5, (5, 12)),
     *odd("atan", mp.atan, 1, (9, 20)),
     *odd("sinh", mp.sinh, 1, (3, 7)),
     *both("ERF", "erf(x) / x - 1, where t = x²", lambda t: mp.erf(mp.sqrt(t)) / mp.sqrt(t) - 1,

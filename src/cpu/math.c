@@ -73,14 +73,14 @@ static value at_least(kir *k, value x, double bound) { return OP(MAX, NUMBER(bou
 
 /* x = n step + rest. The low bits of `count` hold the integer n + offset. */
 typedef struct {
-  value count, rest;
+  value n, count, rest;
 } reduction;
 
 static reduction reduce(kir *k, value x, const double *step, int parts, int offset) {
   value shifter = NUMBER(ldexp(1.5, format_of(x)->mantissa_bits) + offset);
   value shifted = FMA(x, NUMBER(1 / (step[0] + step[1])), shifter), n = OP(SUB, shifted, shifter);
   for (int i = 0; i < parts; i++) x = FMA(n, NUMBER(-step[i]), x);
-  return (reduction){BITS(shifted), x};
+  return (reduction){n, BITS(shifted), x};
 }
 
 /* Exponentials */
@@ -90,18 +90,25 @@ static value power_of_two(kir *k, value x, value field) {
   return FLOAT(OP(SHL, field, INTEGER(format_of(x)->mantissa_bits)));
 }
 
-/* exp(x) 2^shift, for a shift of 0 or -1. The power of two is applied in two halves, so overflow
- * and subnormals come out by themselves. At the lower bound a half is zero, which spares -inf the
- * slow path that some processors have for underflow. */
-static value scaled_exp(kir *k, value x, int shift) {
-  const float_format *format = format_of(x);
-  double bound = (2 * format->bias + shift) * M_LN2;
-  x = at_least(k, at_most(k, x, bound), -bound);
-  reduction r = reduce(k, x, format->ln2, 2, 2 * format->bias + shift);
-  value near_one = FMA(FMA(POLYNOMIAL(r.rest, EXP), r.rest, NUMBER(1)), r.rest, NUMBER(1));
+/* Reduces x for exp(x) 2^shift by `parts` parts of log 2, for a shift of 0 or -1. At the lower
+ * bound the power of two is zero, which spares -inf the slow path that some processors have for
+ * underflow. */
+static reduction reduce_for_exp(kir *k, value x, int parts, int shift) {
+  int offset = 2 * format_of(x)->bias + shift;
+  x = at_least(k, at_most(k, x, offset * M_LN2), -offset * M_LN2);
+  return reduce(k, x, format_of(x)->ln2, parts, offset);
+}
+
+/* The power of two is applied in two halves, so overflow and subnormals come out by themselves. */
+static value scale_by(kir *k, value x, reduction r) {
   value half = OP(SHR, r.count, INTEGER(1));
-  value partly = OP(MUL, near_one, power_of_two(k, x, half));
+  value partly = OP(MUL, x, power_of_two(k, x, half));
   return OP(MUL, partly, power_of_two(k, x, OP(SUB, r.count, half)));
+}
+
+static value scaled_exp(kir *k, value x, int shift) {
+  reduction r = reduce_for_exp(k, x, 2, shift);
+  return scale_by(k, FMA(FMA(POLYNOMIAL(r.rest, EXP), r.rest, NUMBER(1)), r.rest, NUMBER(1)), r);
 }
 
 static value math_exp(kir *k, value x) { return scaled_exp(k, x, 0); }
@@ -144,29 +151,39 @@ static value math_sinh(kir *k, value x) {
 
 /* Logarithms */
 
-/* log(x 2^-e) + extra, for a normal x > 0, where `origin` is e + bias + 2^mantissa_bits. `extra`
- * may be NULL. x = 2^n (1 + f), with 1 + f within a factor √2 of 1. */
-static value log_of_normal(kir *k, value x, value origin, value extra) {
-  int m = format_of(x)->mantissa_bits;
-  value least = BITS(NUMBER(M_SQRT1_2));
+/* 2^n (1 + f), with 1 + f within a factor √2 of 1. */
+typedef struct {
+  value n, f;
+} factors;
+
+/* Of a positive x, which must be normal unless it `may_be_subnormal`. */
+static factors factorize(kir *k, value x, bool may_be_subnormal) {
+  int m = format_of(x)->mantissa_bits, bias = format_of(x)->bias;
+  value origin = NUMBER(ldexp(1, m) + bias), least = BITS(NUMBER(M_SQRT1_2));
+  if (may_be_subnormal) {
+    value subnormal = OP(LT, x, NUMBER(ldexp(1, 1 - bias)));
+    origin = SELECT(subnormal, NUMBER(ldexp(1, m) + bias + m), origin);
+    x = SELECT(subnormal, OP(MUL, x, NUMBER(ldexp(1, m))), x);
+  }
   value moved = OP(ADD, BITS(x), OP(SUB, BITS(NUMBER(1)), least));
   value n = OP(SUB, FLOAT(OP(OR, OP(SHR, moved, INTEGER(m)), BITS(NUMBER(ldexp(1, m))))), origin);
   value fraction = OP(AND, moved, INTEGER(((int64_t)1 << m) - 1));
-  value f = OP(SUB, FLOAT(OP(ADD, fraction, least)), NUMBER(1)), factor, series;
-  if (x->type == KIR_F32) {
-    factor = OP(MUL, f, f);
-    series = HORNER(f, LOG_F32);
-  } else { /* log1p(f) = 2 atanh(s), and 2s = f - s f */
-    factor = OP(DIV, f, OP(ADD, f, NUMBER(2)));
-    value t = OP(MUL, factor, factor);
-    series = FMA(t, HORNER(t, LOG_F64), NEG(f));
-  }
-  value near = extra ? OP(ADD, FMA(factor, series, extra), f) : FMA(factor, series, f);
-  return FMA(n, NUMBER(M_LN2), near);
+  return (factors){n, OP(SUB, FLOAT(OP(ADD, fraction, least)), NUMBER(1))};
 }
 
-static value log_origin(kir *k, value x, int e) {
-  return NUMBER(ldexp(1, format_of(x)->mantissa_bits) + format_of(x)->bias + e);
+/* The logarithm, plus a small `extra` that may be NULL. */
+static value log_of_factors(kir *k, factors parts, value extra) {
+  value x = parts.f, factor, series;
+  if (x->type == KIR_F32) {
+    factor = OP(MUL, x, x);
+    series = HORNER(x, LOG_F32);
+  } else { /* log1p(x) = 2 atanh(s), for s = x / (2 + x), and 2s = x - s x */
+    factor = OP(DIV, x, OP(ADD, x, NUMBER(2)));
+    value t = OP(MUL, factor, factor);
+    series = FMA(t, HORNER(t, LOG_F64), NEG(x));
+  }
+  value near = extra ? OP(ADD, FMA(factor, series, extra), x) : FMA(factor, series, x);
+  return FMA(parts.n, NUMBER(M_LN2), near);
 }
 
 static value log_specials(kir *k, value x, value ordinary) {
@@ -175,19 +192,42 @@ static value log_specials(kir *k, value x, value ordinary) {
 }
 
 static value math_log(kir *k, value x) {
-  int m = format_of(x)->mantissa_bits;
-  value subnormal = OP(LT, x, NUMBER(ldexp(1, 1 - format_of(x)->bias)));
-  value normal = SELECT(subnormal, OP(MUL, x, NUMBER(ldexp(1, m))), x);
-  value origin = SELECT(subnormal, log_origin(k, x, m), log_origin(k, x, 0));
-  return log_specials(k, x, log_of_normal(k, normal, origin, NULL));
+  return log_specials(k, x, log_of_factors(k, factorize(k, x, true), NULL));
 }
 
 /* log(u) + (what rounding u = 1 + x lost) / u */
 static value math_log1p(kir *k, value x) {
   value u = OP(ADD, x, NUMBER(1)), lost = OP(SUB, x, OP(SUB, u, NUMBER(1)));
-  value ordinary = log_of_normal(k, u, log_origin(k, x, 0), OP(DIV, lost, u));
+  value ordinary = log_of_factors(k, factorize(k, u, false), OP(DIV, lost, u));
   return SELECT(OP(EQ, u, NUMBER(1)), x, log_specials(k, u, ordinary));
 }
+
+/* log1p(sum), or log(2x) where x is so large that the sum's squares might overflow. */
+static value log_of_sum(kir *k, value x, value sum) {
+  value huge = OP(LT, NUMBER(0x1p60), x);
+  return OP(ADD, math_log1p(k, SELECT(huge, x, sum)), SELECT(huge, NUMBER(M_LN2), NUMBER(0)));
+}
+
+static value math_asinh(kir *k, value x) {
+  value size = ABS(x), root = kir_unary(k, KIR_SQRT, FMA(x, x, NUMBER(1)));
+  value sum = FMA(size, OP(DIV, size, OP(ADD, root, NUMBER(1))), size);
+  return with_sign_of(k, log_of_sum(k, size, sum), x);
+}
+
+static value math_acosh(kir *k, value x) {
+  value t = OP(SUB, x, NUMBER(1)), root = kir_unary(k, KIR_SQRT, FMA(t, t, OP(ADD, t, t)));
+  return SELECT(OP(LT, x, NUMBER(1)), NUMBER(NAN), log_of_sum(k, x, OP(ADD, t, root)));
+}
+
+/* log1p(2x + 2x² / (1 - x)) / 2 */
+static value math_atanh(kir *k, value x) {
+  value size = ABS(x), twice = OP(ADD, size, size);
+  value excess = FMA(twice, OP(DIV, size, OP(SUB, NUMBER(1), size)), twice);
+  value angle = with_sign_of(k, OP(MUL, math_log1p(k, excess), NUMBER(0.5)), x);
+  return SELECT(OP(LT, NUMBER(1), size), NUMBER(NAN), angle);
+}
+
+/* Powers */
 
 /* One step of Newton's method mends exp(log |x| / 3). */
 static value math_cbrt(kir *k, value x) {
@@ -197,11 +237,66 @@ static value math_cbrt(kir *k, value x) {
   return SELECT(OP(UNORDERED, root, root), x, with_sign_of(k, root, x));
 }
 
-/* For f32 alone, which has f64 to spare digits for the logarithm. */
+/* A number with twice the digits: a sum whose second part is far below the first. */
+typedef struct {
+  value high, low;
+} twofold;
+
+/* |x| ≥ |y|, or x is zero. */
+static twofold exact_sum(kir *k, value x, value y) {
+  value sum = OP(ADD, x, y);
+  return (twofold){sum, OP(ADD, OP(SUB, x, sum), y)};
+}
+
+static twofold twofold_sum(kir *k, twofold x, twofold y) {
+  twofold sum = exact_sum(k, x.high, y.high);
+  return (twofold){sum.high, OP(ADD, sum.low, OP(ADD, x.low, y.low))};
+}
+
+/* x.low may be NULL. */
+static twofold twofold_product(kir *k, twofold x, twofold y) {
+  value high = OP(MUL, x.high, y.high), low = FMA(x.high, y.low, FMA(x.high, y.high, NEG(high)));
+  return (twofold){high, x.low ? FMA(x.low, y.high, low) : low};
+}
+
+/* n log 2 + 2s + 2s³/3 + s⁵ p(s²), to about 64 bits. */
+static twofold twofold_log(kir *k, value x) {
+  factors parts = factorize(k, x, true);
+  twofold divisor = exact_sum(k, NUMBER(2), parts.f);
+  value inverse = OP(DIV, NUMBER(1), divisor.high), quotient = OP(MUL, parts.f, inverse);
+  value left = FMA(NEG(quotient), divisor.low, FMA(NEG(quotient), divisor.high, parts.f));
+  twofold s = {quotient, OP(MUL, left, inverse)}, t = twofold_product(k, s, s);
+  twofold series = exact_sum(k, NUMBER(2. / 3), OP(MUL, t.high, HORNER(t.high, LOG_REST_F64)));
+  series.low = OP(ADD, series.low, NUMBER(0x1p-53 / 3)); /* what f64 lacks of 2/3 */
+  series = twofold_product(k, t, series);
+  twofold factor = exact_sum(k, NUMBER(2), series.high);
+  factor.low = OP(ADD, factor.low, series.low);
+  twofold ln2 = {NUMBER(format_of(x)->ln2[0]), NUMBER(format_of(x)->ln2[1])};
+  return twofold_sum(k, twofold_product(k, (twofold){parts.n, NULL}, ln2),
+                     twofold_product(k, s, factor));
+}
+
+/* x^y for x ≥ 0. All errors before the last rounding add up to less than half a unit, so a power
+ * that the type can hold is exact. */
+static value power_of_size(kir *k, value x, value y) {
+  if (x->type == KIR_F32) {
+    value wide = kir_convert(k, x, KIR_F64);
+    value log = log_specials(k, wide, log_of_factors(k, factorize(k, wide, false), NULL));
+    return kir_convert(k, math_exp(k, OP(MUL, log, kir_convert(k, y, KIR_F64))), KIR_F32);
+  }
+  twofold log = twofold_log(k, x);
+  log.high = log_specials(k, x, log.high);
+  twofold exponent = twofold_product(k, (twofold){y, NULL}, log);
+  reduction r = reduce_for_exp(k, exponent.high, 1, 0);
+  value slight = SELECT(OP(LT, ABS(exponent.high), NUMBER(1000)), exponent.low, NUMBER(0));
+  slight = FMA(r.n, NUMBER(-format_of(x)->ln2[1]), slight);
+  twofold linear = exact_sum(k, NUMBER(1), r.rest);
+  value curve = FMA(OP(MUL, r.rest, r.rest), HORNER(r.rest, EXP_F64), linear.low);
+  return scale_by(k, OP(ADD, linear.high, FMA(slight, OP(ADD, linear.high, curve), curve)), r);
+}
+
 static value math_power(kir *k, value x, value y) {
-  value size = ABS(x), wide = kir_convert(k, size, KIR_F64);
-  value log = log_specials(k, wide, log_of_normal(k, wide, log_origin(k, wide, 0), NULL));
-  value power = kir_convert(k, math_exp(k, OP(MUL, log, kir_convert(k, y, KIR_F64))), x->type);
+  value size = ABS(x), power = power_of_size(k, size, y);
   value unit = OP(AND, OP(EQ, size, NUMBER(1)), OP(OR, OP(EQ, y, y), OP(EQ, x, size)));
   power = SELECT(OP(OR, unit, OP(EQ, y, NUMBER(0))), NUMBER(1), power);
   value half = OP(MUL, y, NUMBER(0.5)), whole = OP(EQ, kir_unary(k, KIR_RINT, y), y);
@@ -245,6 +340,31 @@ static value circular(kir *k, ir_opcode code, value x) {
   value mended = SELECT(huge, cpu_math_by_call(k, code, x, NULL), usual);
   kir_end_if(k, branch);
   return kir_merge(k, mended, usual);
+}
+
+/* An arc sine that is at most π/6: that of |x| or, if `steep`, half the arc cosine of |x|. */
+static value small_arc(kir *k, value x, value steep) {
+  value t = SELECT(steep, FMA(ABS(x), NUMBER(-0.5), NUMBER(0.5)), OP(MUL, x, x));
+  return odd_series(k, SELECT(steep, kir_unary(k, KIR_SQRT, t), ABS(x)), t, POLYNOMIAL(t, ASIN));
+}
+
+/* quarters π/2 + x */
+static value turned(kir *k, value x, value quarters) {
+  const double *half_pi = format_of(x)->half_pi;
+  return FMA(quarters, NUMBER(half_pi[0]), FMA(quarters, NUMBER(half_pi[1]), x));
+}
+
+static value math_asin(kir *k, value x) {
+  value steep = OP(LT, NUMBER(0.5), ABS(x)), arc = small_arc(k, x, steep);
+  value rest = OP(ADD, FMA(arc, NUMBER(-2), NUMBER(format_of(x)->half_pi[0])),
+                  NUMBER(format_of(x)->half_pi[1]));
+  return with_sign_of(k, SELECT(steep, rest, arc), x);
+}
+
+static value math_acos(kir *k, value x) {
+  value steep = OP(LT, NUMBER(0.5), ABS(x)), arc = with_sign_of(k, small_arc(k, x, steep), x);
+  value quarters = SELECT(steep, SELECT(OP(LT, x, NUMBER(0)), NUMBER(2), NUMBER(0)), NUMBER(1));
+  return turned(k, SELECT(steep, OP(ADD, arc, arc), NEG(arc)), quarters);
 }
 
 /* quarters π/2 + atan(x), for |x| ≤ 1. */
@@ -296,15 +416,17 @@ static value math_erfc(kir *k, value x) {
 
 kir_value *cpu_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
   static value (*const unary[IR_OPCODE_COUNT])(kir *, value) = {
-      [IR_EXP] = math_exp,   [IR_EXPM1] = math_expm1, [IR_LOGISTIC] = math_logistic,
-      [IR_TANH] = math_tanh, [IR_SINH] = math_sinh,   [IR_COSH] = math_cosh,
-      [IR_LOG] = math_log,   [IR_LOG1P] = math_log1p, [IR_CBRT] = math_cbrt,
-      [IR_ATAN] = math_atan, [IR_ERF] = math_erf,     [IR_ERFC] = math_erfc,
+      [IR_EXP] = math_exp,     [IR_EXPM1] = math_expm1, [IR_LOGISTIC] = math_logistic,
+      [IR_TANH] = math_tanh,   [IR_SINH] = math_sinh,   [IR_COSH] = math_cosh,
+      [IR_LOG] = math_log,     [IR_LOG1P] = math_log1p, [IR_CBRT] = math_cbrt,
+      [IR_ATAN] = math_atan,   [IR_ERF] = math_erf,     [IR_ERFC] = math_erfc,
+      [IR_ASIN] = math_asin,   [IR_ACOS] = math_acos,   [IR_ASINH] = math_asinh,
+      [IR_ACOSH] = math_acosh, [IR_ATANH] = math_atanh,
   };
   if (!k->has_fma) return cpu_math_by_call(k, code, x, y);
   if (unary[code]) return unary[code](k, x);
   if (code == IR_SIN || code == IR_COS || code == IR_TAN) return circular(k, code, x);
   if (code == IR_ATAN2) return math_atan2(k, x, y);
-  if (code == IR_POWER && x->type == KIR_F32) return math_power(k, x, y);
+  if (code == IR_POWER) return math_power(k, x, y);
   return cpu_math_by_call(k, code, x, y);
 }

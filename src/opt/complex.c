@@ -1,8 +1,8 @@
 /* Complex functions from real ones.
  *
- * Each part of a result is accurate in itself, nothing overflows on the way to a result that does
- * not, and infinities, NaNs and the sides of branch cuts follow Annex G of the C standard. The
- * inverse functions are from W. Kahan, "Branch cuts for complex elementary functions". */
+ * Infinities, NaNs and the sides of branch cuts follow Annex G of the C standard. Except in
+ * products and quotients, nothing overflows on the way to a result that does not. The inverse
+ * functions are from W. Kahan, "Branch cuts for complex elementary functions". */
 #include "opt/complex.h"
 
 #include "opt/formula.h"
@@ -44,8 +44,8 @@ pair opt_complex_multiply(ir_builder *b, pair x, pair y) {
  * infinite x would leave only NaNs. */
 static pair tilt(ir_builder *b, pair x, ir_value *ratio, ir_value *degenerate) {
   ir_value *re = ADD(x.re, MUL(x.im, ratio)), *im = SUB(x.im, MUL(x.re, ratio));
-  ir_value *infinite = IS(ADD(CALL(ABS, x.re), CALL(ABS, x.im)), EQ, INFINITY);
-  ir_value *lost = AND(AND(opt_is_nan(b, re), opt_is_nan(b, im)), infinite);
+
+  ir_value *lost = AND(AND(opt_is_nan(b, re), opt_is_nan(b, im)), exceeds(b, x, INFINITY));
   return choose(b, OR(lost, degenerate), x, (pair){re, im});
 }
 
@@ -63,10 +63,12 @@ pair opt_complex_divide(ir_builder *b, pair x, pair y) {
     x = tilt(b, x, opt_copy_sign(b, ir_full_like(b, y.re, 0), y.re), IS(y.re, EQ, 0));
   } else {
     ir_value *size_re = CALL(ABS, y.re), *size_im = CALL(ABS, y.im),
-             *turn = IS(size_re, LT, size_im);
+             *turn = OR(IS(size_re, LT, size_im), IS(size_im, EQ, INFINITY));
     y = choose(b, turn, times_i(b, y), y);
     ir_value *ratio = DIV(y.im, y.re);
-    ir_value *degenerate = AND(IS(size_re, EQ, size_im), opt_is_nan(b, ratio));
+    ir_value *vanishes =
+        AND(AND(CALL(IS_FINITE, x.re), CALL(IS_FINITE, x.im)), opt_is_infinite(b, y.re));
+    ir_value *degenerate = AND(OR(vanishes, is_zero(b, y)), opt_is_nan(b, ratio));
     x = tilt(b, choose(b, turn, times_i(b, x), x), ratio, degenerate);
     divisor = SELECT(degenerate, y.re, ADD(y.re, MUL(y.im, ratio)));
   }
@@ -171,22 +173,22 @@ static pair log_one_plus(ir_builder *b, pair z) {
 
 static const double EXP_LIMIT = 709; /* exp is finite up to here */
 
-/* even cos(im) + i odd sin(im), where past EXP_LIMIT `even` and `odd` lack a factor of `extra`. */
-static pair turn_by(ir_builder *b, ir_value *im, ir_value *even, ir_value *odd, ir_value *extra) {
-  ir_value *finite = CALL(IS_FINITE, im);
-  ir_value *real = MUL(MUL(even, CALL(COS, im)), extra),
-           *imag = MUL(MUL(odd, CALL(SIN, im)), extra);
-  real = SELECT(OR(IS(even, EQ, 0), AND(opt_is_infinite(b, extra), CALL(NOT, finite))),
-                SELECT(finite, real, even), real);
-  imag = SELECT(AND(IS(odd, EQ, 0), CALL(NOT, finite)), odd, imag);
-  return (pair){
-      real, SELECT(IS(im, EQ, 0), MUL(im, opt_copy_sign(b, ir_full_like(b, im, 1), odd)), imag)};
+/* (even cos y + i odd sin y) extra, where the three factors are functions of x. A y that is not
+ * finite leaves the zeros and infinities that they have at x = 0 and x = ±inf. */
+static pair turn_by(ir_builder *b, pair z, ir_value *even, ir_value *odd, ir_value *extra) {
+  ir_value *re = MUL(MUL(even, CALL(COS, z.im)), extra),
+           *im = MUL(MUL(odd, CALL(SIN, z.im)), extra);
+  ir_value *lost = CALL(NOT, CALL(IS_FINITE, z.im)), *far = opt_is_infinite(b, z.re);
+  re = SELECT(AND(lost, OR(far, AND(IS(z.re, EQ, 0), IS(even, EQ, 0)))), even, re);
+  im = SELECT(AND(AND(lost, OR(far, IS(z.re, EQ, 0))), IS(odd, EQ, 0)), odd, im);
+  ir_value *on_axis = MUL(z.im, opt_copy_sign(b, ir_full_like(b, odd, 1), odd));
+  return (pair){re, SELECT(IS(z.im, EQ, 0), on_axis, im)};
 }
 
 static pair exponential(ir_builder *b, pair z) {
   ir_value *large = IS(z.re, GT, EXP_LIMIT);
   ir_value *size = CALL(EXP, SELECT(large, MUL(z.re, 0.5), z.re));
-  return turn_by(b, z.im, size, size, SELECT(large, size, 1));
+  return turn_by(b, z, size, size, SELECT(large, size, 1));
 }
 
 /* exp(x) cos y - 1 = expm1(x) cos y - 2 sin²(y / 2) */
@@ -203,8 +205,7 @@ static pair hyperbolic(ir_builder *b, ir_opcode code, pair z) {
   ir_value *cosine = SELECT(large, half, CALL(COSH, z.re));
   ir_value *sine = SELECT(large, opt_copy_sign(b, half, z.re), CALL(SINH, z.re));
   ir_value *extra = SELECT(large, root, 1);
-  return code == IR_COSH ? turn_by(b, z.im, cosine, sine, extra)
-                         : turn_by(b, z.im, sine, cosine, extra);
+  return code == IR_COSH ? turn_by(b, z, cosine, sine, extra) : turn_by(b, z, sine, cosine, extra);
 }
 
 /* (sinh x cosh x + i sin y cos y) / (sinh² x + cos² y) */
@@ -215,7 +216,8 @@ static pair hyperbolic_tangent(ir_builder *b, pair z) {
   pair near = {DIV(MUL(sine, CALL(COSH, z.re)), divisor), DIV(wave, divisor)};
   ir_value *ripple = MUL(MUL(wave, 4), CALL(EXP, MUL(size, -2)));
   ripple = SELECT(AND(IS(size, EQ, INFINITY), opt_is_nan(b, wave)), 0, ripple);
-  pair value = choose(b, IS(size, GT, 22), (pair){CALL(SIGN, z.re), ripple}, near);
+  pair far = {SELECT(opt_is_nan(b, ripple), ripple, CALL(SIGN, z.re)), ripple};
+  pair value = choose(b, IS(size, GT, 22), far, near);
   return (pair){SELECT(IS(z.re, EQ, 0), z.re, value.re), SELECT(IS(z.im, EQ, 0), z.im, value.im)};
 }
 

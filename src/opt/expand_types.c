@@ -11,7 +11,8 @@
 /* The type in which elements of this one are computed. */
 static base_dtype wide_dtype(base_dtype dtype) {
   const base_dtype_info *info = &base_dtypes[dtype];
-  if (info->kind == BASE_KIND_FLOAT && info->bits < 32) return BASE_F32;
+  if (info->kind == BASE_KIND_FLOAT && info->bits < 32)
+    return info->mantissa_bits ? BASE_F32 : BASE_F64; /* with no zero, nothing may underflow */
   if (info->bits < 8 && dtype != BASE_BOOL) return base_integer_dtype(info->kind, 8);
   return dtype;
 }
