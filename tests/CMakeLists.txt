@@ -40,3 +40,7 @@ foreach(source ${fuzz_sources})
             ${name}.corpus ${seeds})
   add_dependencies(fuzz run_${name})
 endforeach()
+
+# These pass 64-byte vectors between their own inlined functions, without AVX-512.
+target_compile_options(runtime_wide_f32 PRIVATE -Wno-psabi)
+target_compile_options(runtime_wide_f64 PRIVATE -Wno-psabi)

@@ -181,7 +181,6 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                "the custom call @%s is reserved for the compiler\n  hint: use stablehlo.sort",
                sort_target);
   if (op->code != IR_SORT || op->in_count > RT_SORT_MAX_RESULTS || ir_has_effect(op) ||
-      ir_dim(op->in[0], op->sort->axis) > UINT32_MAX ||
       ir_count_ops(op->regions[0]) > MAX_COMPARATOR_OPS)
     return false;
   base_arena *temp = base_temp_open();
@@ -221,8 +220,10 @@ static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *
   for (int i = 0, source = top_k ? 0 : sort->key_count; i < op->out_count; i++)
     sort->results[i] = (rt_sort_result){positions >> i & 1 ? RT_SORT_POSITIONS : source++,
                                         base_dtype_bytes(ir_dtype(op->out[i]))};
-  rt_plan_sort(sort, machine->threads);
-  return (cpu_library_call){"rt_sort", sort, sizeof *sort, sort->scratch_bytes, 0};
+  rt_target target = cpu_library_target(machine, BASE_F64);
+  rt_plan_sort(sort, &target);
+  return (cpu_library_call){cpu_library_vector_symbol(arena, "rt_sort", &target), sort,
+                            sizeof *sort, sort->scratch_bytes, 0};
 }
 
 const cpu_library_part cpu_library_sort = {prepare, takes, plan, .reads_any_strides = false};

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 enum {
-  B_BLOCK_BYTES = 128 * 1024, /* stays in the second-level cache */
+  B_BLOCK_BYTES = 256 * 1024, /* stays in the second-level cache */
   A_BLOCK_BYTES = 48 * 1024,
   NEAR_BYTES = 256, /* strides up to this use all the sets of a cache, and are prefetched */
-  MAX_DEPTH_STEP = 256,
   MIN_PART_DEPTH = 1024,
   MAX_PARTS = 16,
   MAX_PARTIAL_SUMS = 64 * 1024,
@@ -109,7 +108,7 @@ static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
   int64_t bytes = base_dtype_bytes(target->dtype), panel = rt_panel_width(target);
   int64_t a_step = llabs(innermost(&plan->depth)->stride[RT_A]) * bytes;
   int64_t b_step = llabs(innermost(&plan->depth)->stride[RT_B]) * bytes;
-  if (a_step > NEAR_BYTES / 2 && plan->columns.count > 2 * panel) {
+  if (a_step > NEAR_BYTES && plan->columns.count > 2 * panel) {
     int64_t unit = RT_TILE_ROWS * RT_NARROW_ROWS;
     int64_t units = A_BLOCK_BYTES / (unit * plan->depth.step * bytes);
     plan->packed_rows = unit * base_min(base_max(units, 1), 4);
@@ -145,7 +144,9 @@ static void cut_depth(rt_contract_plan *plan) {
   int64_t most = base_min(plan->depth.count / MIN_PART_DEPTH, MAX_PARTIAL_SUMS / results);
   plan->parts = 1;
   while (2 * plan->parts <= base_min(most, MAX_PARTS)) plan->parts *= 2;
-  int64_t blocks = base_round_up(base_ceil_div(plan->depth.count, MAX_DEPTH_STEP), plan->parts);
+  /* Where each element of a row of a has its own cache line, fewer of them fit. */
+  int64_t step = RT_MAX_BLOCK / (llabs(innermost(&plan->depth)->stride[RT_A]) > 1 ? 2 : 1);
+  int64_t blocks = base_round_up(base_ceil_div(plan->depth.count, step), plan->parts);
   cut(&plan->depth, step_for(&plan->depth, blocks, 16));
 }
 

@@ -78,7 +78,8 @@ static void add_twists(planner *p, rt_fft_pass *pass) {
     }
     for (int64_t lane = 0; lane < p->lanes; lane++) {
       int64_t at = pass->lane_twists + 2 * k * p->lanes + lane;
-      put(p, at, at + p->lanes, rt_unit_root(lane * k, n));
+      int64_t line = RT_FFT_LINE_IN(lane, p->lanes, 16 / base_dtype_bytes(p->target->dtype));
+      put(p, at, at + p->lanes, rt_unit_root(line * k, n));
     }
   }
 }

@@ -52,6 +52,12 @@ typedef struct {
   _Alignas(64) unsigned char tables[];
 } rt_fft_plan;
 
+/* Which of the lines in work a lane holds. Parts are split within each 16 bytes, `group` elements,
+ * where shuffles are cheap, and that mixes the lines of two vectors. */
+#define RT_FFT_LINE_IN(lane, lanes, group)                                                         \
+  ((lane) % (group) / ((group) / 2) * ((lanes) / 2) + (lane) / (group) * ((group) / 2) +           \
+   (lane) % ((group) / 2))
+
 /* Whether no prime factor is above RT_FFT_MAX_RADIX. */
 bool rt_fft_takes(int64_t length);
 

@@ -25,15 +25,15 @@ static inline int rt_lanes(const rt_target *target) {
 }
 
 #define RT_FLOAT_KERNELS(X, isa)                                                                   \
-  X(rt_contract_f32_##isa) X(rt_contract_f64_##isa) X(rt_fft_f32_##isa) X(rt_fft_f64_##isa)
+  X(rt_contract_f32_##isa)                                                                         \
+  X(rt_contract_f64_##isa) X(rt_fft_f32_##isa) X(rt_fft_f64_##isa) X(rt_sort_f64_##isa)
 #if defined(__x86_64__)
 #define RT_VECTOR_KERNELS(X)                                                                       \
   RT_FLOAT_KERNELS(X, sse2) RT_FLOAT_KERNELS(X, avx2) RT_FLOAT_KERNELS(X, avx512)
 #else
 #define RT_VECTOR_KERNELS(X) RT_FLOAT_KERNELS(X, neon)
 #endif
-#define RT_KERNELS(X)                                                                              \
-  RT_VECTOR_KERNELS(X) X(rt_contract_u32) X(rt_contract_u64) X(rt_sort) X(rt_lapack)
+#define RT_KERNELS(X) RT_VECTOR_KERNELS(X) X(rt_contract_u32) X(rt_contract_u64) X(rt_lapack)
 
 #define RT_DECLARE_KERNEL(name) rt_kernel name;
 RT_KERNELS(RT_DECLARE_KERNEL)

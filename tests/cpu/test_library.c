@@ -411,7 +411,7 @@ static void top_k_of_any_type(void **state) {
     trial t;
     start(&t, seed);
     int64_t length = between(&t, 0, 700);
-    ir_top_k_attrs attrs = {between(&t, 0, seed % 3 ? length / 24 : length)};
+    ir_top_k_attrs attrs = {between(&t, 0, seed % 3 ? length / 64 : length)};
     ir_value *x = argument(&t, random_key_dtype(&t), IR_DIMS(3, length));
     ir_op *top = ir_build(&t.b, &(ir_spec){IR_TOP_K, 1, 2, .in = &x, .attrs = &attrs});
     give(&t, top->out[0]);

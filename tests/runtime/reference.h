@@ -7,5 +7,6 @@
 
 void check_contractions(rt_kernel *kernel, base_dtype dtype, rt_isa isa);
 void check_fourier_transforms(rt_kernel *kernel, base_dtype dtype, rt_isa isa);
+void check_sorts(rt_kernel *kernel, base_dtype dtype, rt_isa isa);
 
 #endif

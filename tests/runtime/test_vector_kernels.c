@@ -4,9 +4,10 @@
 
 #include <stdio.h>
 
-static void check_each_version(const char *kernel, void (*check)(rt_kernel *, base_dtype, rt_isa)) {
+static void check_each_version(const char *kernel, base_dtype first,
+                               void (*check)(rt_kernel *, base_dtype, rt_isa)) {
   for (rt_isa isa = RT_ISA_SSE2; isa <= RT_ISA_NEON; isa++) {
-    for (base_dtype dtype = BASE_F32; dtype <= BASE_F64 && rt_host_runs(isa); dtype++) {
+    for (base_dtype dtype = first; dtype <= BASE_F64 && rt_host_runs(isa); dtype++) {
       char symbol[64];
       snprintf(symbol, sizeof symbol, "%s_%s_%s", kernel, base_dtypes[dtype].name,
                rt_isa_name(isa));
@@ -18,20 +19,26 @@ static void check_each_version(const char *kernel, void (*check)(rt_kernel *, ba
 
 static void contractions(void **state) {
   (void)state;
-  check_each_version("rt_contract", check_contractions);
+  check_each_version("rt_contract", BASE_F32, check_contractions);
   check_contractions(rt_contract_u32, BASE_U32, RT_ISA_SSE2);
   check_contractions(rt_contract_u64, BASE_U64, RT_ISA_SSE2);
 }
 
 static void fourier_transforms(void **state) {
   (void)state;
-  check_each_version("rt_fft", check_fourier_transforms);
+  check_each_version("rt_fft", BASE_F32, check_fourier_transforms);
+}
+
+static void sorts(void **state) {
+  (void)state;
+  check_each_version("rt_sort", BASE_F64, check_sorts);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(contractions),
       cmocka_unit_test(fourier_transforms),
+      cmocka_unit_test(sorts),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,4 @@
 /* The f32 kernels with the vectors and tiles of AVX-512, in instructions that any processor has. */
-#pragma GCC diagnostic ignored "-Wpsabi"
 #include "runtime/reference.h"
 #include "support/test.h"
 

@@ -1,5 +1,4 @@
 /* The f64 kernels with the vectors and tiles of AVX-512, in instructions that any processor has. */
-#pragma GCC diagnostic ignored "-Wpsabi"
 #include "runtime/reference.h"
 #include "support/test.h"
 
@@ -9,10 +8,12 @@
 #define SIMD_NAME(kernel) kernel##_wide
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 
 static void wide_kernels(void **state) {
   (void)state;
   check_contractions(rt_contract_wide, BASE_F64, RT_ISA_AVX512);
+  check_sorts(rt_sort_wide, BASE_F64, RT_ISA_AVX512);
   check_fourier_transforms(rt_fft_wide, BASE_F64, RT_ISA_AVX512);
 }
 

@@ -9,6 +9,9 @@
 #define SIMD_AVX2
 #define SIMD_NAME(kernel) kernel##_f64_avx2
 #define SIMD_FMA _mm256_fmadd_pd
+#define SIMD_MIN _mm256_min_pd
+#define SIMD_MAX _mm256_max_pd
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 #endif

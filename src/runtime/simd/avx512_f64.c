@@ -9,6 +9,9 @@
 #define SIMD_AVX512
 #define SIMD_NAME(kernel) kernel##_f64_avx512
 #define SIMD_FMA _mm512_fmadd_pd
+#define SIMD_MIN _mm512_min_pd
+#define SIMD_MAX _mm512_max_pd
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 #endif

@@ -46,8 +46,7 @@ SIMD_INLINE void fill_multiples(int64_t *table, int64_t count, int64_t step) {
 
 /* The rows of a copy of a are a line longer than they need be, to fall in different cache sets. */
 SIMD_INLINE int64_t packed_a_stride(const rt_contract_plan *plan) {
-  int64_t line = BASE_ALIGN / SIMD_ELEMENT_BYTES;
-  return base_round_up(plan->depth.step, line) + line;
+  return base_round_up(plan->depth.step, LINE) + LINE;
 }
 
 SIMD_INLINE bool panel_is_dense(const offsets *columns, int64_t first) {
@@ -128,9 +127,10 @@ SIMD_FUNCTION static void multiply_batch(product_task *task, const contraction *
     int64_t count = base_min(batch.end - first, MATRICES_AT_ONCE), at[3][MATRICES_AT_ONCE];
     for (int operand = RT_A; operand <= RT_C; operand++)
       rt_axes_offsets(&task->plan->batch.axes, operand, first, count, at[operand]);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
       multiply_matrix(task, whole->a + at[RT_A][i], whole->b + at[RT_B][i], c + at[RT_C][i],
                       accumulate);
+    }
   }
 }
 

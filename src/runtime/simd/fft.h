@@ -9,17 +9,23 @@
 #include "runtime/pool.h"
 #include "runtime/simd/butterfly.h"
 
-#define EVEN(i) (2 * (i))
-#define ODD(i) (2 * (i) + 1)
-#define FIRST_PAIRS(i) ((i) % 2 * LANES + (i) / 2)
-#define LAST_PAIRS(i) (FIRST_PAIRS(i) + LANES / 2)
+#define LINE_IN(lane) RT_FFT_LINE_IN(lane, LANES, GROUP)
+#define REAL_PARTS(i) (2 * LINE_IN(i))
+#define IMAGINARY_PARTS(i) (2 * LINE_IN(i) + 1)
 
 /* Up to LANES lines in memory. */
 typedef struct {
   element *at;
   int64_t line_stride, point_stride, lines, length;
   bool exchanged;
+  const element *ahead; /* as much memory that is needed soon, to fetch meanwhile */
 } bundle;
+
+SIMD_INLINE void prefetch_vectors(const element *from, int count) {
+  SIMD_UNROLL
+  for (int i = 0; i < count * SIMD_BYTES; i += BASE_ALIGN)
+    __builtin_prefetch((const char *)from + i, 0, 2);
+}
 
 /* The parts of point k are parts[2 * k] and parts[2 * k + 1]. */
 SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
@@ -27,25 +33,29 @@ SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
   if (from.line_stride == 2 && from.lines == LANES) {
     for (const element *at = from.at; i < 2 * from.length; i += 2, at += from.point_stride) {
       vector first = load(at), last = load(at + LANES);
-      parts[i + swap] = SHUFFLE(first, last, EVEN);
-      parts[i + 1 - swap] = SHUFFLE(first, last, ODD);
+      prefetch_vectors(from.ahead + i * LANES, 2);
+      parts[i + swap] = SHUFFLE(first, last, REAL_PARTS);
+      parts[i + 1 - swap] = SHUFFLE(first, last, IMAGINARY_PARTS);
     }
   } else if (from.point_stride == 2) {
     for (; i + LANES <= 2 * from.length; i += LANES) {
       vector square[LANES];
+      prefetch_vectors(from.ahead + i * LANES, LANES);
       SIMD_UNROLL
       for (int j = 0; j < LANES; j++)
-        square[j] = j < from.lines ? load(from.at + j * from.line_stride + i) : splat(0);
+        square[j] =
+            LINE_IN(j) < from.lines ? load(from.at + LINE_IN(j) * from.line_stride + i) : splat(0);
       transpose(square);
       SIMD_UNROLL
       for (int j = 0; j < LANES; j++) parts[i + j + (j % 2 ? -swap : swap)] = square[j];
     }
   }
   for (; i < 2 * from.length; i++) {
+    const element *at = from.at + i / 2 * from.point_stride + i % 2;
     element *lanes = (element *)&parts[i ^ swap];
-    store(lanes, splat(0));
-    for (int64_t j = 0; j < from.lines; j++)
-      lanes[j] = from.at[j * from.line_stride + i / 2 * from.point_stride + i % 2];
+    SIMD_UNROLL
+    for (int j = 0; j < LANES; j++)
+      lanes[j] = LINE_IN(j) < from.lines ? at[LINE_IN(j) * from.line_stride] : 0;
   }
 }
 
@@ -54,24 +64,28 @@ SIMD_FUNCTION static void write_lines(bundle to, const vector *parts, element sc
   if (to.line_stride == 2 && to.lines == LANES) {
     for (element *at = to.at; i < 2 * to.length; i += 2, at += to.point_stride) {
       vector re = parts[i + swap] * scale, im = parts[i + 1 - swap] * scale;
-      store(at, SHUFFLE(re, im, FIRST_PAIRS));
-      store(at + LANES, SHUFFLE(re, im, LAST_PAIRS));
+      prefetch_vectors(to.ahead + i * LANES, 2);
+      store(at, SHUFFLE(re, im, ZIP_LOW));
+      store(at + LANES, SHUFFLE(re, im, ZIP_HIGH));
     }
   } else if (to.point_stride == 2) {
     for (; i + LANES <= 2 * to.length; i += LANES) {
       vector square[LANES];
+      prefetch_vectors(to.ahead + i * LANES, LANES);
       SIMD_UNROLL
       for (int j = 0; j < LANES; j++) square[j] = parts[i + j + (j % 2 ? -swap : swap)] * scale;
       transpose(square);
       SIMD_UNROLL
       for (int j = 0; j < LANES; j++)
-        if (j < to.lines) store(to.at + j * to.line_stride + i, square[j]);
+        if (LINE_IN(j) < to.lines) store(to.at + LINE_IN(j) * to.line_stride + i, square[j]);
     }
   }
   for (; i < 2 * to.length; i++) {
+    element *at = to.at + i / 2 * to.point_stride + i % 2;
     const element *lanes = (const element *)&parts[i ^ swap];
-    for (int64_t j = 0; j < to.lines; j++)
-      to.at[j * to.line_stride + i / 2 * to.point_stride + i % 2] = lanes[j] * scale;
+    SIMD_UNROLL
+    for (int j = 0; j < LANES; j++)
+      if (LINE_IN(j) < to.lines) at[LINE_IN(j) * to.line_stride] = lanes[j] * scale;
   }
 }
 
@@ -82,22 +96,28 @@ SIMD_INLINE void twist(point *lines, int64_t length, const element *of_group,
 }
 
 /* Here a vector holds LANES / 2 whole complex numbers. */
-#define BACKWARDS(i) (LANES - 2 - (i) / 2 * 2 + (i) % 2)
+#define GROUPS_BACKWARDS(i) ((i) ^ (LANES - GROUP))
+#define BACKWARDS_IN_GROUPS(i) ((i) ^ (GROUP - 2))
 #define PARTNER(i) ((i) ^ 1)
 #define REAL_PART(i) ((i) & ~1)
 #define IMAGINARY_PART(i) ((i) | 1)
 #define CONJUGATE_SIGN(i) ((i) % 2 ? -1 : 1)
 
+SIMD_INLINE vector backwards(vector v) {
+  v = SHUFFLE(v, v, GROUPS_BACKWARDS);
+  return SHUFFLE(v, v, BACKWARDS_IN_GROUPS);
+}
+
 /* With z the conjugate of the mirrored input: (x + z) / 2 + t (x - z), and its mirror image. */
 SIMD_INLINE void tangle_vectors(vector *front, vector *back, vector t) {
   vector conjugate = {EACH_LANE(CONJUGATE_SIGN)};
-  vector mirrored = SHUFFLE(*back, *back, BACKWARDS) * conjugate;
+  vector mirrored = backwards(*back) * conjugate;
   vector sum = *front + mirrored, gap = *front - mirrored;
   vector cross = SHUFFLE(gap, gap, PARTNER) * SHUFFLE(t, t, IMAGINARY_PART);
   vector turned = multiply_add(cross, -conjugate, gap * SHUFFLE(t, t, REAL_PART));
   *front = multiply_add(sum, splat((element)0.5), turned);
   mirrored = multiply_add(sum, splat((element)0.5), -turned) * conjugate;
-  *back = SHUFFLE(mirrored, mirrored, BACKWARDS);
+  *back = backwards(mirrored);
 }
 
 /* Works from both ends towards the middle, so `to` may be `from`. */
@@ -115,33 +135,44 @@ SIMD_FUNCTION static void tangle(element *to, const element *from, int64_t pairs
     store(to + begin, front);
   }
   if (end <= begin) return;
-  element rest[LANES] = {0}, padded[2 * LANES] = {0};
+  element padded[2 * LANES] = {0};
   copy_few(padded + LANES, from + begin, end - begin);
   vector front = load(padded + LANES), back = load(padded + end - begin);
   tangle_vectors(&front, &back, load(table + begin));
-  store(rest, front);
-  copy_few(to + begin, rest, end - begin);
+  store_few(to + begin, front, end - begin);
 }
 
 typedef struct {
   const rt_fft_plan *plan;
   element *buffers[3], *lines; /* `lines` has room for each thread */
   const rt_fft_pass *pass;     /* the one that threads share */
-  int64_t tasks;
+  int64_t tasks, index;        /* of the slab */
 } fourier;
 
 SIMD_INLINE int64_t groups_in(const rt_fft_pass *pass) {
   return pass->tangles ? pass->lines : base_ceil_div(pass->lines, LANES);
 }
 
+/* The group of lines from `line` on. While it is moved, the memory that will be new to the next
+ * slab or the next group is fetched in its natural order, which a walk down columns is not. */
 SIMD_INLINE bundle bundle_at(const fourier *slab, const rt_fft_pass *pass, const rt_fft_view *view,
                              int64_t plane, int64_t line) {
-  return (bundle){slab->buffers[view->buffer] + plane * view->plane + line * view->line,
+  const rt_fft_plan *plan = slab->plan;
+  bundle group = {slab->buffers[view->buffer] + plane * view->plane + line * view->line,
                   view->line,
                   view->point,
                   base_min(pass->lines - line, LANES),
                   pass->length,
-                  slab->plan->inverse};
+                  plan->inverse,
+                  .ahead = slab->lines};
+  if (view->buffer == RT_FFT_TEMP || (pass->from.buffer == RT_FFT_OUT && plan->slabs > 1))
+    return group;
+  if (plan->share_slabs && slab->index + 1 < plan->slabs)
+    group.ahead = slab->buffers[view->buffer] + plan->slab_stride[view->buffer] +
+                  plane * view->plane + line * 2 * pass->length;
+  else if (view->point == 2 && line + LANES < pass->lines)
+    group.ahead = group.at + LANES * view->line;
+  return group;
 }
 
 /* The groups [first, end) of lines, counted through all planes. */
@@ -175,6 +206,7 @@ SIMD_FUNCTION static void run_part_of_pass(void *context, int64_t task, int64_t 
 
 SIMD_INLINE fourier slab_at(const fourier *whole, int64_t index, int64_t worker) {
   fourier slab = *whole;
+  slab.index = index;
   slab.buffers[RT_FFT_IN] += index * whole->plan->slab_stride[RT_FFT_IN];
   slab.buffers[RT_FFT_OUT] += index * whole->plan->slab_stride[RT_FFT_OUT];
   slab.buffers[RT_FFT_TEMP] += worker * whole->plan->temp_room;

@@ -9,6 +9,9 @@
 #define SIMD_NEON
 #define SIMD_NAME(kernel) kernel##_f64_neon
 #define SIMD_FMA(a, b, c) vfmaq_f64(c, a, b)
+#define SIMD_MIN vminq_f64
+#define SIMD_MAX vmaxq_f64
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 #endif

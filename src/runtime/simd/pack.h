@@ -6,6 +6,8 @@
 #include "runtime/contract.h"
 #include "runtime/simd/vector.h"
 
+enum { LINE = BASE_ALIGN / SIMD_ELEMENT_BYTES }; /* the elements in a cache line */
+
 /* The offsets of a block's rows or columns in one operand. */
 typedef struct {
   int64_t count;
@@ -33,6 +35,12 @@ typedef struct {
   int64_t row_stride, panel_stride;
 } packing;
 
+/* Hardware does not foresee a walk across far-apart rows. */
+SIMD_INLINE void prefetch_lines(const element *from, const int64_t *at) {
+  SIMD_UNROLL
+  for (int i = 0; i < LANES; i++) __builtin_prefetch(from + at[i]);
+}
+
 /* Up to LANES rows of up to LANES columns, of which the missing ones become zero. */
 SIMD_INLINE void pack_square(element *to, int64_t row_stride, const element *from,
                              const offsets *rows, int64_t row, const offsets *columns,
@@ -42,6 +50,7 @@ SIMD_INLINE void pack_square(element *to, int64_t row_stride, const element *fro
   const int64_t *down = rows->at + row, *across = columns->at + column;
   if (columns->dense[column / LANES] && width == LANES) {
     from += across[0];
+    if (column % LINE == 0 && row + 2 * LANES <= rows->count) prefetch_lines(from, down + LANES);
     if (height == LANES) {
       SIMD_UNROLL
       for (int r = 0; r < LANES; r++) store(to + r * row_stride, load(from + down[r]));
@@ -51,6 +60,8 @@ SIMD_INLINE void pack_square(element *to, int64_t row_stride, const element *fro
   } else if (rows->dense[row / LANES] && height == LANES) {
     vector square[LANES];
     from += down[0];
+    if (row % LINE == 0 && column + 2 * LANES <= columns->count)
+      prefetch_lines(from, across + LANES);
     SIMD_UNROLL
     for (int c = 0; c < LANES; c++) square[c] = c < width ? load(from + across[c]) : splat(0);
     transpose(square);

@@ -2,10 +2,15 @@
 #include "runtime/kernel.h"
 
 #if defined(__x86_64__)
+#include <emmintrin.h>
+
 #define SIMD_ELEMENT double
 #define SIMD_ELEMENT_BYTES 8
 #define SIMD_SSE2
 #define SIMD_NAME(kernel) kernel##_f64_sse2
+#define SIMD_MIN _mm_min_pd
+#define SIMD_MAX _mm_max_pd
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 #endif

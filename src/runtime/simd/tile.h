@@ -94,6 +94,18 @@ SIMD_INLINE void write_tile(int rows, int vectors, vector sums[][PANEL_VECTORS],
   }
 }
 
+enum { PREFETCH_DEPTH = 64 }; /* a shorter sum is over before the lines arrive */
+
+SIMD_INLINE void prefetch_tile(int vectors, const block *job, int64_t row, int64_t height,
+                               int64_t column) {
+  for (int64_t i = 0; i < height; i++) {
+    const element *c = job->c + job->c_rows[row + i] + column;
+    SIMD_UNROLL
+    for (int j = 0; j < vectors * LANES; j += LINE) __builtin_prefetch(c + j, 1);
+    __builtin_prefetch(c + vectors * LANES - 1, 1);
+  }
+}
+
 /* The tiles of `height` rows, at most `rows`, from `column` up to `end`. */
 SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t row,
                                 int64_t height, int64_t column, int64_t end) {
@@ -102,6 +114,7 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
   for (int i = 0; i < rows; i++) a[i] = job->a + job->a_rows[row + (i < height ? i : 0)];
   for (; column < end; column += PANEL) {
     vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
+    if (job->depth >= PREFETCH_DEPTH) prefetch_tile(vectors, job, row, height, column);
     sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL]);
     write_tile(rows, vectors, sums, job, row, height, column);
   }

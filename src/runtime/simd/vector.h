@@ -7,6 +7,7 @@
  *   SIMD_NAME(kernel)                    the symbol of a kernel
  *   SIMD_FMA(a, b, c)                    a * b + c in one instruction. Without it, only the
  *                                        instructions of the compiler's default target are used.
+ *   SIMD_MIN, SIMD_MAX                   the instructions for those, if sort.h is included
  */
 #ifndef RUNTIME_SIMD_VECTOR_H
 #define RUNTIME_SIMD_VECTOR_H
@@ -40,7 +41,7 @@
 #ifdef __clang__
 #define SIMD_UNROLL _Pragma("unroll")
 #else
-#define SIMD_UNROLL _Pragma("GCC unroll 16")
+#define SIMD_UNROLL _Pragma("GCC unroll 32")
 #endif
 #define SIMD_UNROLL_TWICE _Pragma("GCC unroll 2")
 
@@ -89,6 +90,12 @@ SIMD_INLINE void copy_few(element *to, const element *from, int64_t count) {
     to += piece;
     from += piece;
   }
+}
+
+SIMD_INLINE void store_few(element *to, vector v, int64_t count) {
+  element lanes[LANES];
+  store(lanes, v);
+  copy_few(to, lanes, count);
 }
 
 /* Shuffles within 16 bytes are the cheap ones. So a transposition zips within those, and then
