@@ -1,16 +1,16 @@
-"""Fits the polynomials of the special functions and the vector maths, and writes their headers.
+"""Fits the polynomials of the special functions and the vector maths.
 
-Run it from the project's root, with mpmath installed: python tools/fit_polynomials.py
+Run it from the project's root, with mpmath installed. It writes their two headers.
 
-Each fit is a Remez exchange on a fixed grid. Coefficients are rounded one at a time, lowest first,
-and the rest are fitted again, so that they make up for the rounding.
+Each fit is a Remez exchange on a fixed grid. Coefficients are rounded one at a time,
+lowest first, and the rest are fitted again, so that they make up for the rounding.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 
 mp.mp.dps = 60
 GRID = 240
@@ -20,7 +20,7 @@ Function = Callable[[mp.mpf], mp.mpf]
 
 @dataclass
 class Fit:
-    """`count` coefficients of `function` on [low, high], for a type of `bits` significant bits."""
+    """`count` coefficients, of `bits` bits each, for `function` on [low, high]."""
 
     name: str
     about: str
@@ -33,7 +33,7 @@ class Fit:
 
 
 def peaks(errors: list[mp.mpf], count: int) -> list[int]:
-    """The places of up to `count` extrema of alternating sign, the largest among them."""
+    """The places of up to `count` extrema of alternating sign, with the largest."""
     found = [0]
     for i, error in enumerate(errors):
         if (error > 0) != (errors[found[-1]] > 0):
@@ -49,7 +49,7 @@ def remez(rows: list[list[mp.mpf]], targets: list[mp.mpf]) -> list[mp.mpf]:
     """The c that makes the largest |rows[i] . c - targets[i]| about least."""
     count = len(rows[0])
     places = [round(i * (GRID - 1) / count) for i in range(count + 1)]
-    best = (mp.inf, [])
+    best: tuple[mp.mpf, list[mp.mpf]] = (mp.inf, [])
     for _ in range(20):
         system = mp.matrix([[*rows[p], (-1) ** i] for i, p in enumerate(places)])
         c = list(mp.lu_solve(system, mp.matrix([targets[p] for p in places])))[:count]
@@ -76,7 +76,7 @@ def table(fit: Fit) -> str:
     targets = [w * y for y, w in zip(ys, weights, strict=True)]
     c: list[mp.mpf] = []
     for k in range(fit.count):
-        # Refitting needs powers that keep their sign, or an interval on which they hardly matter.
+        # Refitting needs powers that keep their sign over the interval.
         if k == 0 or (k < REFITS and fit.low * fit.high >= 0):
             c[k:] = remez([row[k:] for row in rows], targets)
         with mp.workprec(fit.bits):
@@ -95,7 +95,8 @@ def table(fit: Fit) -> str:
 def write(path: str, fits: list[Fit]) -> None:
     guard = path.removeprefix("src/").upper().replace("/", "_").replace(".", "_")
     Path(path).write_text(
-        "/* Polynomials in t, lowest power first. Written by tools/fit_polynomials.py. */\n"
+        "/* Polynomials in t, lowest power first. "
+        "Written by tools/fit_polynomials.py. */\n"
         f"#ifndef {guard}\n#define {guard}\n\n"
         + "\n".join(map(table, fits))
         + "\n#endif\n"
@@ -166,43 +167,110 @@ def erfc_factor(t: mp.mpf) -> mp.mpf:
 
 ERFC = "(erfc(x) exp(x²) (1 + 2x) - 1) / u, where u = t + 1/2 = x / (x + 3)"
 
-# fmt: off
 VECTOR = [
-    *both("EXP", "(expm1(t) - t) / t²", lambda t: (mp.expm1(t) - t) / t**2, (-0.3467, 0.3467),
-          (5, 11), lambda t: t * t / mp.expm1(t)),
-    Fit("LOG_F32", "(log1p(t) - t) / t²", lambda t: (mp.log1p(t) - t) / t**2, -0.2929, 0.4143, 8, 24,
-        lambda t: t * t / mp.log1p(t)),
-    Fit("LOG_F64", "(2 atanh(x) / x - 2) / t, where t = x²",
-        lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2) / t, 0, 0.02944, 7, 53,
-        lambda t: t / 2),
-    Fit("LOG_REST_F64", "(2 atanh(x) / x - 2 - 2t / 3) / t², where t = x²",
-        lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2 - 2 * t / 3) / t**2, 0, 0.02944, 7, 53,
-        lambda t: t * t / 2),
+    *both(
+        "EXP",
+        "(expm1(t) - t) / t²",
+        lambda t: (mp.expm1(t) - t) / t**2,
+        (-0.3467, 0.3467),
+        (5, 11),
+        lambda t: t * t / mp.expm1(t),
+    ),
+    Fit(
+        "LOG_F32",
+        "(log1p(t) - t) / t²",
+        lambda t: (mp.log1p(t) - t) / t**2,
+        -0.2929,
+        0.4143,
+        8,
+        24,
+        lambda t: t * t / mp.log1p(t),
+    ),
+    Fit(
+        "LOG_F64",
+        "(2 atanh(x) / x - 2) / t, where t = x²",
+        lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2) / t,
+        0,
+        0.02944,
+        7,
+        53,
+        lambda t: t / 2,
+    ),
+    Fit(
+        "LOG_REST_F64",
+        "(2 atanh(x) / x - 2 - 2t / 3) / t², where t = x²",
+        lambda t: (2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) - 2 - 2 * t / 3) / t**2,
+        0,
+        0.02944,
+        7,
+        53,
+        lambda t: t * t / 2,
+    ),
     *odd("sin", mp.sin, 0.792, (3, 6)),
-    *both("COS", "(cos(x) - 1) / t, where t = x²", lambda t: (mp.cos(mp.sqrt(t)) - 1) / t,
-          (0, 0.792**2), (4, 7), lambda t: t / mp.cos(mp.sqrt(t))),
+    *both(
+        "COS",
+        "(cos(x) - 1) / t, where t = x²",
+        lambda t: (mp.cos(mp.sqrt(t)) - 1) / t,
+        (0, 0.792**2),
+        (4, 7),
+        lambda t: t / mp.cos(mp.sqrt(t)),
+    ),
     *odd("tan", mp.tan, 0.792, (6, 14)),
     *odd("asin", mp.asin, 0.5, (5, 12)),
     *odd("atan", mp.atan, 1, (9, 20)),
     *odd("sinh", mp.sinh, 1, (3, 7)),
-    *both("ERF", "erf(x) / x - 1, where t = x²", lambda t: mp.erf(mp.sqrt(t)) / mp.sqrt(t) - 1,
-          (0, 1), (7, 13), lambda t: mp.sqrt(t) / mp.erf(mp.sqrt(t))),
+    *both(
+        "ERF",
+        "erf(x) / x - 1, where t = x²",
+        lambda t: mp.erf(mp.sqrt(t)) / mp.sqrt(t) - 1,
+        (0, 1),
+        (7, 13),
+        lambda t: mp.sqrt(t) / mp.erf(mp.sqrt(t)),
+    ),
     erf_tail("ERF_TAIL_F32", 4, 9, 24),
     erf_tail("ERF_TAIL_F64", 6, 21, 53),
     Fit("ERFC_F32", ERFC, erfc_factor, -0.5, 0.275, 9, 24, lambda t: t + 0.5),
     Fit("ERFC_F64", ERFC, erfc_factor, -0.5, 0.402, 23, 53, lambda t: t + 0.5),
 ]
 SPECIAL = [
-    Fit("ERF_INV_MIDDLE", "erf_inv(x) / x, where t + 3.125 = -log(1 - x²)",
-        lambda t: erf_inv_ratio(t + 3.125), -3.125, 3.125, 24, 53),
-    Fit("ERF_INV_TAIL", "The same, where (t + 3.25)² = -log(1 - x²)",
-        lambda t: erf_inv_ratio((t + 3.25) ** 2), -0.75, 0.75, 20, 53),
-    Fit("ERF_INV_FAR_TAIL", "The same, where (t + 5)² = -log(1 - x²)",
-        lambda t: erf_inv_ratio((t + 5) ** 2), -1, 1.01, 17, 53),
+    Fit(
+        "ERF_INV_MIDDLE",
+        "erf_inv(x) / x, where t + 3.125 = -log(1 - x²)",
+        lambda t: erf_inv_ratio(t + 3.125),
+        -3.125,
+        3.125,
+        24,
+        53,
+    ),
+    Fit(
+        "ERF_INV_TAIL",
+        "The same, where (t + 3.25)² = -log(1 - x²)",
+        lambda t: erf_inv_ratio((t + 3.25) ** 2),
+        -0.75,
+        0.75,
+        20,
+        53,
+    ),
+    Fit(
+        "ERF_INV_FAR_TAIL",
+        "The same, where (t + 5)² = -log(1 - x²)",
+        lambda t: erf_inv_ratio((t + 5) ** 2),
+        -1,
+        1.01,
+        17,
+        53,
+    ),
     Fit("BESSEL_I1_SMALL", "I1(x) / x, where t = x²", i1_small, 0, 64, 15, 53),
-    Fit("BESSEL_I1_LARGE", "I1(x) exp(-x) sqrt(x), where t = 16 / x - 1", i1_large, -1, 1, 25, 53),
+    Fit(
+        "BESSEL_I1_LARGE",
+        "I1(x) exp(-x) sqrt(x), where t = 16 / x - 1",
+        i1_large,
+        -1,
+        1,
+        25,
+        53,
+    ),
 ]
-# fmt: on
 
 if __name__ == "__main__":
     write("src/opt/expand_tables.h", SPECIAL)

@@ -1,31 +1,12 @@
 #include "opt/lowering.h"
 
 #include "interp/interp.h"
-#include "text/text.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
-static void parse(void *context) {
-  lowering *p = context;
-  p->func = text_parse(p->module, &(text_source){p->text, strlen(p->text), "test.mlir", 1});
-}
-
-lowering lowering_of(const char *format, ...) {
-  lowering p = {.module = ir_module_new()};
-  va_list args, again;
-  va_start(args, format);
-  va_copy(again, args);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
-  char *text = BASE_NEW(&p.module->arena, char, size);
-  vsnprintf(text, size, format, again);
-  va_end(args);
-  va_end(again);
-  p.text = text;
-  base_error error = {0};
-  if (!base_protect(&error, parse, &p)) fail_msg("%s\n%s", text, base_error_text(&error));
-  return p;
+lowering lowering_parse(const char *text) {
+  test_program program = test_parse(text);
+  return (lowering){program.module, program.entry, text};
 }
 
 lowering lowering_of_op(const char *op, const char *attributes, int arity, base_dtype from,
@@ -39,19 +20,11 @@ lowering lowering_of_op(const char *op, const char *attributes, int arity, base_
                      list, "!a, !a, !a");
 }
 
-void **lowering_run(const lowering *p, void *const *args) {
-  base_arena *arena = &p->module->arena;
-  const ir_values *values = &p->func->body->results;
+test_arrays lowering_run(const lowering *p, test_arrays args) {
   ir_verify(p->module);
-  ir_executable *program = interp_compile(p->module, p->func, &(ir_backend_options){0});
-  void **results = BASE_NEW(arena, void *, values->len);
-  for (int i = 0; i < values->len; i++)
-    results[i] = BASE_NEW(arena, base_scalar, ir_count(values->at[i]));
-  base_blob *work = base_arena_own_blob(arena, base_blob_new(program->work_bytes));
-  base_error error = {0};
-  if (!program->run(program, args, results, work->data, &error))
-    fail_msg("%s", base_error_text(&error));
-  program->free(program);
+  ir_executable *executable = interp_compile(p->module, p->func, &(ir_backend_options){0});
+  test_arrays results = test_execute(executable, p->func, args);
+  executable->free(executable);
   return results;
 }
 

@@ -11,16 +11,15 @@ enum { COUNT = 512 };
 static void apply(const char *op, int arity, base_dtype dtype, int count, double *x, double *y,
                   double *out) {
   lowering p = lowering_of_op(op, "", arity, dtype, dtype, count);
-  double storage[2][COUNT], *in[2] = {x, y};
-  for (int a = 0; a < arity; a++)
-    for (int i = 0; i < count; i++) {
-      base_store(dtype, storage[a], i, (base_scalar){.re = in[a][i]});
-      in[a][i] = base_load(dtype, storage[a], i).re;
-    }
+  double *in[2] = {x, y};
+  base_tensor args[2];
+  for (int a = 0; a < arity; a++) {
+    args[a] = test_array(dtype, IR_DIMS(count), in[a]);
+    for (int i = 0; i < count; i++) in[a][i] = base_load(dtype, args[a].data, i).re;
+  }
   opt_expand(p.module, p.func);
-  void *result = lowering_run(&p, (void *[]){storage[0], storage[1]})[0];
+  void *result = lowering_run(&p, (test_arrays){arity, args}).at[0].data;
   for (int i = 0; i < count; i++) out[i] = base_load(dtype, result, i).re;
-  ir_module_free(p.module);
 }
 
 /* The values are mpmath's. */
@@ -139,13 +138,13 @@ static uint64_t hash_of_bits(uint64_t hash, const char *algorithm, const char *s
                   "return %%t, %%r : !s, !r}",
                   shape, base_dtypes[dtype].stablehlo_name, algorithm);
   opt_expand(p.module, p.func);
-  void **results = lowering_run(&p, (void *[]){(uint64_t[]){0x200000001, 0x4FFFFFFFE}});
+  base_tensor start = {BASE_U64, 1, (int64_t[]){2}, (uint64_t[]){0x200000001, 0x4FFFFFFFE}};
+  test_arrays results = lowering_run(&p, TEST_ARRAYS(start));
   for (int r = 0; r < 2; r++) {
     const ir_value *result = p.func->body->results.at[r];
     for (int i = 0; i < ir_count(result); i++)
-      hash = hash * 1000003 + base_load(ir_dtype(result), results[r], i).u;
+      hash = hash * 1000003 + base_load(ir_dtype(result), results.at[r].data, i).u;
   }
-  ir_module_free(p.module);
   return hash;
 }
 

@@ -112,29 +112,27 @@ static bool agree(base_dtype dtype, base_scalar in, base_scalar got, base_scalar
 
 static void check(lowering *p, filler *fill, leeway may) {
   const ir_block *body = p->func->body;
-  void *args[3];
+  base_tensor args[3];
   for (int a = 0; a < body->args.len; a++) {
     const ir_value *arg = body->args.at[a];
-    args[a] = BASE_NEW(&p->module->arena, base_scalar, ir_count(arg));
-    for (int64_t i = 0; i < ir_count(arg); i++) fill(ir_dtype(arg), args[a], a, i);
+    args[a] = test_array(ir_dtype(arg), *ir_shape(arg), NULL);
+    for (int64_t i = 0; i < ir_count(arg); i++) fill(ir_dtype(arg), args[a].data, a, i);
   }
-  void **want = lowering_run(p, args);
+  test_arrays want = lowering_run(p, (test_arrays){body->args.len, args});
   opt_expand_types(p->module, p->func);
   assert_plain(body);
-  void **got = lowering_run(p, args);
+  test_arrays got = lowering_run(p, (test_arrays){body->args.len, args});
   for (int r = 0; r < body->results.len; r++) {
     base_dtype dtype = ir_dtype(body->results.at[r]);
     for (int64_t i = 0; i < ir_count(body->results.at[r]); i++) {
-      base_scalar x = base_load(dtype, got[r], i), y = base_load(dtype, want[r], i);
+      base_scalar x = base_load(dtype, got.at[r].data, i), y = base_load(dtype, want.at[r].data, i);
 
-      base_scalar in =
-          base_load(ir_dtype(body->args.at[0]), args[0], i % ir_count(body->args.at[0]));
+      base_scalar in = base_load(args[0].dtype, args[0].data, i % ir_count(body->args.at[0]));
       if (agree(dtype, in, x, y, may)) continue;
       fail_msg("%s\nresult %d[%d] is (%a, %a), not (%a, %a); argument 0 has (%a, %a)", p->text, r,
                (int)i, x.re, x.im, y.re, y.im, in.re, in.im);
     }
   }
-  ir_module_free(p->module);
 }
 
 static void check_op(const char *op, const char *attributes, int arity, base_dtype from,

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Every program here takes one f32 vector, and gets these elements. */
-static const float INPUT[] = {3, 1, 4, 1.5f, 5, 9};
+static const double INPUT[] = {3, 1, 4, 1.5f, 5, 9};
 enum { INPUT_COUNT = BASE_COUNT(INPUT) };
 
 #define TYPES                                                                                      \
@@ -20,36 +20,32 @@ static void legalize(void *context) {
 }
 
 static void expect(lowering p, int count, const double *want) {
-  base_error error = {0};
-  if (!base_protect(&error, legalize, &p)) fail_msg("%s", base_error_text(&error));
+  test_protect(legalize, &p);
   assert_int_equal(p.module->funcs.len, 1);
   opt_expand(p.module, p.func);
   const ir_value *result = p.func->body->results.at[0];
-  void *got = lowering_run(&p, (void *[]){(void *)INPUT})[0];
+  void *got =
+      lowering_run(&p, TEST_ARRAYS(test_array(BASE_F32, IR_DIMS(INPUT_COUNT), INPUT))).at[0].data;
   assert_int_equal(ir_count(result), count);
   for (int i = 0; i < count; i++) {
     base_scalar element = base_load(ir_dtype(result), got, i);
     assert_float_equal(base_convert(ir_dtype(result), BASE_F64, element).re, want[i], 1e-5);
   }
-  ir_module_free(p.module);
 }
 
 #define EXPECT(text, ...)                                                                          \
-  expect(lowering_of("%s", TYPES text), BASE_COUNT(((double[]){__VA_ARGS__})),                     \
-         (double[]){__VA_ARGS__})
+  expect(lowering_parse(TYPES text), BASE_COUNT(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 
 static void refuse(lowering p, const char *message) {
   base_error error = {0};
   assert_false(base_protect(&error, legalize, &p));
   if (!strstr(base_error_text(&error), message)) fail_msg("%s", base_error_text(&error));
   base_error_clear(&error);
-  ir_module_free(p.module);
 }
 
 /* @f0 calls @f1 `calls` times, and so on; the last one negates. */
 static lowering call_chain(int depth, int calls) {
-  base_arena arena = {0};
-  base_text text = {.arena = &arena};
+  base_text text = {.arena = test_arena()};
   for (int f = 0; f <= depth; f++) {
     base_text_format(&text, "func.func %s @f%d(%%0: !x) -> !x {\n", f ? "private" : "", f);
     for (int i = 0; i < calls; i++)
@@ -59,9 +55,7 @@ static lowering call_chain(int depth, int calls) {
         base_text_format(&text, "%%%d = stablehlo.negate %%0 : !x\n", i + 1);
     base_text_format(&text, "return %%%d : !x}\n", calls);
   }
-  lowering p = lowering_of(TYPES "%s", text.at);
-  base_arena_free(&arena);
-  return p;
+  return lowering_of(TYPES "%s", text.at);
 }
 
 static void calls_are_inlined_at_any_depth(void **state) {
@@ -100,7 +94,7 @@ static void exponential_growth_is_refused(void **state) {
 static void symbolic_sizes_pass_through_loops(void **state) {
   (void)state;
   EXPECT(LOOP("%size"), 3, 3, 8, 7.5, 13, 19);
-  refuse(lowering_of("%s", TYPES LOOP("%j")), "stablehlo.dynamic_iota: a shape depends on data");
+  refuse(lowering_parse(TYPES LOOP("%j")), "stablehlo.dynamic_iota: a shape depends on data");
 }
 
 #define FROM_DATA                                                                                  \
@@ -170,8 +164,8 @@ static void top_k_in_all_its_forms(void **state) {
 static void a_dynamic_window_calls_its_function(void **state) {
   (void)state;
   EXPECT(WINDOW("@add"), 4, 10.5);
-  refuse(lowering_of("%s", TYPES WINDOW("@absent")), "needs a function of this module");
-  refuse(lowering_of("%s", TYPES WINDOW("@main")), "is recursive");
+  refuse(lowering_parse(TYPES WINDOW("@absent")), "needs a function of this module");
+  refuse(lowering_parse(TYPES WINDOW("@main")), "is recursive");
 }
 
 #define MAP(body)                                                                                  \
