@@ -68,6 +68,9 @@ static ir_value *narrow_integer(ir_builder *b, ir_value *x, base_dtype to) {
 static ir_value *convert(ir_builder *b, ir_value *x, base_dtype to) {
   base_dtype from = ir_dtype(x);
   if (from == to) return x;
+  base_scalar element;
+  if ((is_narrow(from) || is_narrow(to)) && ir_splat_value(x, &element))
+    return ir_splat(b, ir_with_dtype(b->module, x->type, to), base_convert(from, to, element));
   if (is_narrow(from)) {
     bool is_float = base_is(from, BASE_KIND_FLOAT);
     x = is_float ? opt_decode_float(b, x) : opt_reinterpret(b, x, wide_dtype(from));
@@ -164,15 +167,52 @@ static bool promote_combined(ir_builder *b, const ir_op *op, ir_value **out) {
   return convert_results(b, op, opt_rebuild(b, op, in, regions, BASE_DTYPE_COUNT), out);
 }
 
-/* A plain reduction accumulates in the wide type, and rounds or wraps once. */
-static bool widen_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
-  base_dtype dtype = ir_dtype(op->in[0]);
-  if (op->out_count != 1 || !is_narrow(dtype)) return false;
-  ir_opcode combine = ir_region_opcode(op->regions[0]);
-  if (combine == IR_OPCODE_COUNT || !(ir_ops[combine].traits & IR_COMMUTES)) return false;
-  ir_block *region = ir_binary_region(b, combine, wide_dtype(dtype));
-  ir_value *in[2] = {widened(b, op->in[0]), widened(b, op->in[1])};
-  return convert_results(b, op, opt_rebuild(b, op, in, &region, BASE_DTYPE_COUNT), out);
+/* Whether the region is one operator, which may then accumulate in the wide type, or only compares
+ * and chooses, which gives the same in either type. */
+static bool can_widen(const ir_block *region) {
+  ir_opcode combine = ir_region_opcode(region);
+  if (combine != IR_OPCODE_COUNT && ir_ops[combine].traits & IR_COMMUTES) return true;
+  IR_FOR_OPS (op, region) {
+    bool is_logic = ir_has_trait(op, IR_ELEMENTWISE) && ir_dtype(op->in[0]) == BASE_BOOL &&
+                    ir_dtype(op->out[0]) == BASE_BOOL;
+    if (!is_logic && op->code != IR_CONSTANT && op->code != IR_COMPARE && op->code != IR_SELECT)
+      return false;
+  }
+  return true;
+}
+
+static ir_block *widened_region(const ir_builder *outer, const ir_block *old) {
+  ir_builder b = ir_region_builder(outer);
+  base_map wide = {.arena = base_temp_open()};
+  for (int i = 0; i < old->args.len; i++) {
+    const ir_type *type = ir_scalar_type(b.module, wide_dtype(ir_dtype(old->args.at[i])));
+    base_map_set(&wide, old->args.at[i], ir_block_add_arg(b.module, b.block, type));
+  }
+  IR_FOR_OPS (op, old) {
+    ir_value *in[3];
+    for (int i = 0; i < op->in_count; i++) in[i] = widened(&b, ir_mapped(&wide, op->in[i]));
+    const ir_op *copy = op->in_count
+                            ? opt_rebuild(&b, op, in, NULL, wide_dtype(ir_dtype(op->out[0])))
+                            : ir_clone_with(&b, op, NULL);
+    base_map_set(&wide, op->out[0], copy->out[0]);
+  }
+  for (int i = 0; i < old->results.len; i++)
+    ir_block_add_result(b.module, b.block, widened(&b, ir_mapped(&wide, old->results.at[i])));
+  base_temp_close(wide.arena);
+  return b.block;
+}
+
+/* Converts the arrays once, so that the regions stay in the forms that have fast kernels. */
+static bool widen_with_regions(ir_builder *b, const ir_op *op, ir_value **out) {
+  bool narrow = false;
+  for (int i = 0; i < op->in_count; i++) narrow |= is_narrow(ir_dtype(op->in[i]));
+  if (!narrow || !can_widen(op->regions[0]) || !can_widen(op->regions[op->region_count - 1]))
+    return false;
+  ir_value **in = opt_new_values(b, op->in_count);
+  for (int i = 0; i < op->in_count; i++) in[i] = widened(b, op->in[i]);
+  ir_block *regions[2];
+  for (int i = 0; i < op->region_count; i++) regions[i] = widened_region(b, op->regions[i]);
+  return convert_results(b, op, opt_rebuild(b, op, in, regions, BASE_DTYPE_COUNT), out);
 }
 
 /* The steps that must come before complex values are split. */
@@ -182,9 +222,10 @@ static bool unify_types(ir_builder *b, const ir_op *op, ir_value **out) {
   case IR_DOT_GENERAL:
   case IR_CONVOLUTION: return promote_product(b, op, out);
   case IR_REDUCE:
-  case IR_REDUCE_WINDOW: return promote_combined(b, op, out) || widen_reduction(b, op, out);
-  case IR_SCATTER:
-  case IR_SELECT_AND_SCATTER: return promote_combined(b, op, out);
+  case IR_REDUCE_WINDOW:
+  case IR_SELECT_AND_SCATTER: return promote_combined(b, op, out) || widen_with_regions(b, op, out);
+  case IR_SORT: return widen_with_regions(b, op, out);
+  case IR_SCATTER: return promote_combined(b, op, out);
   case IR_IOTA: return (out[0] = iota(b, op));
   case IR_CLAMP: return (out[0] = BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, in[1], in[0]), in[2]));
   default: return false;

@@ -4,6 +4,13 @@
 
 #include <inttypes.h>
 
+/* The op's shapes were not checked if one was dynamic. Building it again does that. */
+static void check_shapes(const opt_site *site, ir_block *region) {
+  const ir_op *op = site->op;
+  ir_op_unlink(ir_build(site->b, &(ir_spec){op->code, op->in_count, op->out_count, op->region_count,
+                                            site->in, &region, .attrs = op->attrs}));
+}
+
 /* map */
 
 static bool is_elementwise_on_scalars(const ir_block *region) {
@@ -71,11 +78,8 @@ static ir_value *map_elements(const opt_site *site, const ir_block *region) {
 }
 
 static ir_value *map(const opt_site *site) {
-  for (int i = 1; i < site->op->in_count; i++)
-    if (!ir_dims_equal(ir_shape(site->in[i]), ir_shape(site->in[0])))
-      base_throw(BASE_INVALID, site->op->loc, "stablehlo.map: operands 0 and %d differ in shape",
-                 i);
-  const ir_block *region = opt_legalize_region(site, site->op->regions[0], NULL);
+  ir_block *region = opt_legalize_region(site, site->op->regions[0], NULL);
+  check_shapes(site, region);
   return is_elementwise_on_scalars(region) ? map_arrays(site, region) : map_elements(site, region);
 }
 
@@ -139,10 +143,7 @@ static void batch_norm_grad(const opt_site *site) {
 /* Sums over a batch overflow a half-precision type, so these ops compute in f32 at least. */
 static void batch_norm(const opt_site *site) {
   const ir_op *op = site->op;
-  int64_t axis = op->batch_norm->feature_axis;
-  if (axis < 0 || axis >= ir_rank(site->in[0]))
-    base_throw(BASE_INVALID, op->loc, "%s: the operand has no axis %" PRId64, ir_ops[op->code].name,
-               axis);
+  check_shapes(site, NULL);
   base_dtype dtype = ir_dtype(site->in[0]);
   for (int i = 0; i < op->in_count && dtype != BASE_F64; i++)
     site->in[i] = ir_convert(site->b, site->in[i], BASE_F32);

@@ -294,6 +294,15 @@ static const char *const PROGRAMS[] = {
     "  %%less = stablehlo.compare LT, %%c, %%d : (!s, !s) -> tensor<i1>\n"
     "  stablehlo.return %%less : tensor<i1>\n"
     "}) {dimension = 1 : i64, is_stable = true} : (!m, !m) -> (!m, !m)\n",
+    /* a reduction of two arrays that compares and chooses */
+    "%%r:2 = \"stablehlo.reduce\"(%%x, %%y, %%s, %%s) ({ ^bb0(%%a: !s, %%b: !s, %%c: !s, %%d: "
+    "!s):\n"
+    "  %%more = stablehlo.compare GT, %%a, %%c : (!s, !s) -> tensor<i1>\n"
+    "  %%key = stablehlo.select %%more, %%a, %%c : tensor<i1>, !s\n"
+    "  %%other = stablehlo.select %%more, %%b, %%d : tensor<i1>, !s\n"
+    "  stablehlo.return %%key, %%other : !s, !s\n"
+    "}) {dimensions = array<i64: 0, 1>} : (!m, !m, !s, !s) -> (!s, !s)\n"
+    "%%out = stablehlo.broadcast_in_dim %%r#1, dims = [] : (!s) -> !m\n",
     /* a scatter that multiplies, at narrow indices */
     "%%at = stablehlo.constant dense<[[3], [0], [3], [-1]]> : tensor<4x1xi4>\n"
     "%%out = \"stablehlo.scatter\"(%%x, %%at, %%y) ({ ^bb0(%%a: !s, %%b: !s):\n"

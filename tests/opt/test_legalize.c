@@ -179,6 +179,10 @@ static void map_takes_any_region(void **state) {
   EXPECT(MAP("%out = stablehlo.reduce(%x init: %a) applies stablehlo.add across dimensions = [0]\n"
              "  : (!x, !f) -> !f\n"),
          26.5, 24.5, 27.5, 25, 28.5, 32.5);
+  refuse(lowering_parse(TYPES MAIN("!v") "%r = \"stablehlo.map\"(%x) ({ ^bb0(%a: !f, %b: !f):\n"
+                                         "stablehlo.return %b : !f}) {dimensions = array<i64: 0>} "
+                                         ": (!v) -> !v\nreturn %r : !v}"),
+         "the region must take 1 arguments");
 }
 
 /* Two features of three samples. Their means are 4 and 23/6, and their variances 2/3 and 241/18. */
