@@ -16,12 +16,11 @@ static void show(const opt_options *rules, const char *pass, ir_module *module, 
 
 void compile_simplify(ir_module *module, ir_func *entry, const compile_options *options) {
   opt_options rules = rules_of(options);
-  (void)rules; // PENDING: drop this line
   opt_legalize(module, entry, options->arg_types);
   show(&rules, "legalize", module, entry);
   // PENDING transform_lower(module, entry, &rules);
   show(&rules, "transform", module, entry);
-  // PENDING if (!options->no_opt) opt_optimize(module, entry, &rules);
+  if (!options->no_opt) opt_optimize(module, entry, &rules);
 }
 
 ir_executable *compile_executable(ir_module *module, ir_func *entry, const compile_options *options,
@@ -33,13 +32,12 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   if (!backend->compile)
     base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "this build has no %s back end", backend->name);
   opt_options rules = rules_of(options);
-  (void)rules; // PENDING: drop this line
 
   compile_simplify(module, entry, options);
-  // PENDING int values_before = module->value_count;
+  int values_before = module->value_count;
   opt_expand(module, entry);
-  // PENDING bool expanded = module->value_count != values_before;
-  // PENDING if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
+  bool expanded = module->value_count != values_before;
+  if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
   compile_bind_targets(module, entry->body, report);
   if (backend->load) compile_timed_load(backend->load, report);
   return backend->compile(module, entry,

@@ -64,9 +64,7 @@ static bool find_moved(const ir_op *op, const opt_affine *x, opt_affine *affine)
   affine->base = x->base;
   for (int axis = 0; axis < ir_rank(op->in[0]); axis++) {
     if (x->step[axis] == 0) continue;
-    int to = op->code == IR_RESHAPE
-                 ? opt_reshaped_axis(ir_shape(op->in[0]), ir_shape(op->out[0]), axis)
-                 : (int)op->axes->axes.at[axis];
+    int to = opt_place_of(op, axis);
     if (to < 0) return false;
     affine->step[to] = x->step[axis];
   }

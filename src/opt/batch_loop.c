@@ -91,8 +91,7 @@ static bool is_independent(batcher *t) {
   int64_t stored = 0, widest = 0;
   for (ir_op *op = t->body->first; op; op = op->next) {
     if (op->out_count != 1 || ir_count(op->out[0]) == 0) return false;
-    if (op->region_count &&
-        (op->code != IR_REDUCE || ir_region_opcode(op->regions[0]) == IR_OPCODE_COUNT))
+    if (op->region_count && (op->code != IR_REDUCE || opt_reduce_combine(op) == IR_OPCODE_COUNT))
       return false;
     bool varying = false;
     for (int i = 0; i < op->in_count; i++) {

@@ -34,6 +34,39 @@ bool opt_same_attrs(const ir_op *a, const ir_op *b) {
   return a->code == b->code && ir_attrs_equal(ir_ops[a->code].attrs, a->attrs, b->attrs);
 }
 
+ir_opcode opt_reduce_combine(const ir_op *reduce) {
+  ir_opcode code = ir_region_opcode(reduce->regions[0]);
+  bool simple = code != IR_OPCODE_COUNT && (ir_ops[code].traits & IR_COMMUTES) &&
+                reduce->out_count == 1 && ir_dtype(reduce->in[0]) == ir_dtype(reduce->out[0]) &&
+                ir_dtype(reduce->in[1]) == ir_dtype(reduce->out[0]);
+  bool ordered =
+      code == IR_ADD || code == IR_MULTIPLY || !base_is(ir_dtype(reduce->in[0]), BASE_KIND_COMPLEX);
+  return simple && ordered ? code : IR_OPCODE_COUNT;
+}
+
+bool opt_scatter_combine(const ir_op *scatter, ir_opcode *combine) {
+  const ir_block *region = scatter->regions[0];
+  if (scatter->out_count != 1 || scatter->in[0]->type != scatter->out[0]->type) return false;
+  *combine = ir_region_opcode(region);
+  if (*combine == IR_COMPARE) return false;
+  return *combine != IR_OPCODE_COUNT ||
+         (!region->first && region->results.at[0] == region->args.at[1]);
+}
+
+bool opt_holds_every_value(base_dtype to, base_dtype from) {
+  const base_dtype_info *wide = &base_dtypes[to], *narrow = &base_dtypes[from];
+  if (!base_is(to, BASE_KIND_INEXACT))
+    return !base_is(from, BASE_KIND_INEXACT) &&
+           opt_within(opt_type_range(from), opt_type_range(to));
+  if (wide->specials != BASE_FLOAT_IEEE || wide->bits < 16) return false;
+  if (!base_is(from, BASE_KIND_INEXACT)) return narrow->bits <= wide->mantissa_bits + 1;
+  if (base_is(from, BASE_KIND_COMPLEX) && !base_is(to, BASE_KIND_COMPLEX)) return false;
+  /* A format that is not IEEE's may use the top exponent for numbers. */
+  int spare = narrow->specials != BASE_FLOAT_IEEE;
+  return wide->mantissa_bits >= narrow->mantissa_bits &&
+         wide->exponent_bits >= narrow->exponent_bits + spare;
+}
+
 /* Constants */
 
 const ir_constant_attrs *opt_splat(const ir_value *v) {
@@ -141,6 +174,12 @@ opt_box opt_box_of(const ir_op *slice) {
   return box;
 }
 
+void opt_copy_box_axis(opt_box *to, int axis, const opt_box *from, int from_axis) {
+  to->start.at[axis] = from->start.at[from_axis];
+  to->size.at[axis] = from->size.at[from_axis];
+  to->stride.at[axis] = from->stride.at[from_axis];
+}
+
 ir_value *opt_slice(ir_builder *b, ir_value *x, const opt_box *box) {
   ir_slice_attrs slice = {box->start, box->start, box->stride};
   for (int axis = 0; axis < box->size.len; axis++) {
@@ -157,13 +196,17 @@ ir_value *opt_update_at(ir_builder *b, ir_value *x, ir_value *update, const ir_d
   return ir_dynamic_update_slice(b, x, update, at);
 }
 
-ir_pad_attrs opt_no_padding(int rank) {
-  ir_dims zeros = ir_dims_filled(rank, 0);
-  return (ir_pad_attrs){zeros, zeros, zeros};
+int64_t opt_offset_of(const ir_dims *shape, const ir_dims *index) {
+  int64_t offset = 0;
+  for (int axis = 0; axis < shape->len; axis++) offset = offset * shape->at[axis] + index->at[axis];
+  return offset;
 }
 
-bool opt_pads_axis(const ir_pad_attrs *pad, int axis) {
-  return pad->low.at[axis] || pad->high.at[axis] || pad->interior.at[axis];
+ir_dims opt_index_at(const ir_dims *shape, int64_t offset) {
+  ir_dims index = *shape;
+  for (int axis = shape->len - 1; axis >= 0; offset /= shape->at[axis--])
+    index.at[axis] = offset % shape->at[axis];
+  return index;
 }
 
 int opt_reshaped_axis(const ir_dims *from, const ir_dims *to, int axis) {
@@ -173,6 +216,27 @@ int opt_reshaped_axis(const ir_dims *from, const ir_dims *to, int axis) {
   for (int i = 0; i < to->len && passed <= before; passed *= to->at[i++])
     if (passed == before && to->at[i] == from->at[axis]) return i;
   return -1;
+}
+
+int opt_place_of(const ir_op *op, int axis) {
+  switch (op->code) {
+  case IR_RESHAPE: return opt_reshaped_axis(ir_shape(op->in[0]), ir_shape(op->out[0]), axis);
+  case IR_TRANSPOSE: return ir_dims_find(&op->axes->axes, axis);
+  case IR_BROADCAST_IN_DIM: return (int)op->axes->axes.at[axis];
+  default: return -1;
+  }
+}
+
+ir_dims opt_dot_places(const ir_op *dot, int side) {
+  const ir_dims *batch = side ? &dot->dot->rhs_batch : &dot->dot->lhs_batch;
+  const ir_dims *contract = side ? &dot->dot->rhs_contract : &dot->dot->lhs_contract;
+  ir_dims places = {.len = ir_rank(dot->in[side])};
+  int next = side ? ir_rank(dot->in[0]) - contract->len : batch->len;
+  for (int axis = 0; axis < places.len; axis++) {
+    places.at[axis] = ir_dims_find(batch, axis);
+    if (places.at[axis] < 0 && ir_dims_find(contract, axis) < 0) places.at[axis] = next++;
+  }
+  return places;
 }
 
 ir_dims opt_long_axes(const ir_dims *shape) {
@@ -209,4 +273,44 @@ ir_value *opt_reduce_like(ir_builder *b, const ir_op *op, ir_value *x, ir_value 
                   .regions = &region,
                   .attrs = &(ir_axes_attrs){*axes}};
   return ir_build(b, &spec)->out[0];
+}
+
+/* Pads */
+
+ir_pad_attrs opt_no_padding(int rank) {
+  ir_dims zeros = ir_dims_filled(rank, 0);
+  return (ir_pad_attrs){zeros, zeros, zeros};
+}
+
+bool opt_pads_axis(const ir_pad_attrs *pad, int axis) {
+  return pad->low.at[axis] || pad->high.at[axis] || pad->interior.at[axis];
+}
+
+bool opt_crops(const ir_pad_attrs *pad) {
+  for (int axis = 0; axis < pad->low.len; axis++)
+    if (pad->low.at[axis] < 0 || pad->high.at[axis] < 0) return true;
+  return false;
+}
+
+const ir_op *opt_sole_pad(const ir_value *v, const ir_op *user) {
+  const ir_op *pad = opt_sole(v, IR_PAD, user);
+  return pad && !opt_crops(pad->pad) && ir_count(pad->in[0]) > 0 ? pad : NULL;
+}
+
+opt_box opt_unpadded_box(const ir_op *pad) {
+  opt_box box = {pad->pad->low, *ir_shape(pad->in[0]), pad->pad->interior};
+  for (int axis = 0; axis < box.size.len; axis++) box.stride.at[axis]++;
+  return box;
+}
+
+void opt_carry_padding(const ir_op *pad, const ir_dims *places, ir_pad_attrs *padding,
+                       ir_dims *shape) {
+  for (int axis = 0; axis < places->len; axis++) {
+    int64_t to = places->at[axis];
+    if (to < 0 || !opt_pads_axis(pad->pad, axis)) continue;
+    padding->low.at[to] = pad->pad->low.at[axis];
+    padding->high.at[to] = pad->pad->high.at[axis];
+    padding->interior.at[to] = pad->pad->interior.at[axis];
+    shape->at[to] = ir_dim(pad->in[0], axis);
+  }
 }

@@ -23,6 +23,16 @@ static inline bool opt_obeys_algebra(const opt_context *c, const ir_value *v) {
   return c->relaxed || opt_is_discrete(v);
 }
 
+/* The order of complex numbers is not total, so there a maximum may depend on the sides. */
+static inline bool opt_commutes(const ir_op *op) {
+  return ir_has_trait(op, IR_COMMUTES) && (op->code == IR_ADD || op->code == IR_MULTIPLY ||
+                                           !base_is(ir_dtype(op->out[0]), BASE_KIND_COMPLEX));
+}
+
+static inline bool opt_is_idempotent(ir_opcode code) {
+  return code == IR_AND || code == IR_OR || code == IR_MINIMUM || code == IR_MAXIMUM;
+}
+
 /* Whether the op costs nothing where it is used, and memory if it is stored. */
 bool opt_is_free(const ir_op *op);
 /* Whether v is defined in one of the op's regions, at any depth. */
@@ -32,8 +42,21 @@ bool opt_dies_with(const ir_value *v, const ir_op *user);
 /* v's op, if it has this opcode and dies with `user`. */
 ir_op *opt_sole(const ir_value *v, ir_opcode code, const ir_op *user);
 bool opt_same_attrs(const ir_op *a, const ir_op *b);
+/* The op of a reduction of one array, of one element type, by one op that commutes; for any other,
+ * IR_OPCODE_COUNT. */
+ir_opcode opt_reduce_combine(const ir_op *reduce);
+/* Whether a scatter has one array, one element type, and a region of at most one op. That is the
+ * `combine` of ir_scatter. */
+bool opt_scatter_combine(const ir_op *scatter, ir_opcode *combine);
+/* Whether converting from one type to the other loses nothing. */
+bool opt_holds_every_value(base_dtype to, base_dtype from);
 
 /* Constants */
+
+/* Whether constants that store so many elements may be folded into ones that store `made`. */
+static inline bool opt_may_fold(int64_t stored, int64_t made) {
+  return made <= OPT_SMALL && made <= base_max(stored, 16);
+}
 
 /* v's attributes if it is a constant whose elements are all one, else NULL. */
 const ir_constant_attrs *opt_splat(const ir_value *v);
@@ -63,15 +86,21 @@ opt_box opt_box_of(const ir_op *slice);
 static inline int64_t opt_box_last(const opt_box *box, int axis) {
   return box->start.at[axis] + (box->size.at[axis] - 1) * box->stride.at[axis];
 }
+void opt_copy_box_axis(opt_box *to, int axis, const opt_box *from, int from_axis);
 ir_value *opt_slice(ir_builder *b, ir_value *x, const opt_box *box);
 /* A dynamic_update_slice at constant starts. */
 ir_value *opt_update_at(ir_builder *b, ir_value *x, ir_value *update, const ir_dims *starts);
-ir_pad_attrs opt_no_padding(int rank);
-bool opt_pads_axis(const ir_pad_attrs *pad, int axis);
+/* Between an index and its row-major offset. */
+int64_t opt_offset_of(const ir_dims *shape, const ir_dims *index);
+ir_dims opt_index_at(const ir_dims *shape, int64_t offset);
 
 /* The axis of `to` that a reshape from `from` makes of `axis`, whole and alone; or -1. An axis of
  * size 1 has none. */
 int opt_reshaped_axis(const ir_dims *from, const ir_dims *to, int axis);
+/* The same for any op: only a reshape, a transpose or a broadcast gives an axis a place. */
+int opt_place_of(const ir_op *op, int axis);
+/* The result's axis for each axis of a dot's operand; -1 for one that is contracted. */
+ir_dims opt_dot_places(const ir_op *dot, int side);
 /* The axes of the shape whose size is not 1. */
 ir_dims opt_long_axes(const ir_dims *shape);
 /* broadcast_in_dim that first drops x's axes of size 1, and so ignores their entries of `axes`. */
@@ -83,5 +112,19 @@ ir_value *opt_elementwise_like(ir_builder *b, const ir_op *op, ir_value *const *
 /* The reduction of one operand again, on another and over other axes. */
 ir_value *opt_reduce_like(ir_builder *b, const ir_op *op, ir_value *x, ir_value *init,
                           const ir_dims *axes);
+
+/* Pads */
+
+ir_pad_attrs opt_no_padding(int rank);
+bool opt_pads_axis(const ir_pad_attrs *pad, int axis);
+bool opt_crops(const ir_pad_attrs *pad);
+/* v's op, if it is a pad that crops nothing, of an array that is not empty, and dies with `user`.
+ */
+const ir_op *opt_sole_pad(const ir_value *v, const ir_op *user);
+/* Where the operand of such a pad lies in its result. */
+opt_box opt_unpadded_box(const ir_op *pad);
+/* For each padded axis that has a place, puts its padding and its unpadded size there. */
+void opt_carry_padding(const ir_op *pad, const ir_dims *places, ir_pad_attrs *padding,
+                       ir_dims *shape);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { TINY = 16, ELEMENT_BYTES = 16 };
+enum { ELEMENT_BYTES = 16 };
 
 static ir_value *constant_like(ir_builder *b, const ir_value *like, ir_constant_attrs attrs) {
   return ir_build(b, &(ir_spec){IR_CONSTANT, .out_count = 1, .attrs = &attrs, .types = &like->type})
@@ -105,7 +105,7 @@ static bool is_worth_folding(const ir_op *op) {
     stored += v->op->constant->splat ? 1 : ir_count(v);
   }
   for (int i = 0; i < op->out_count; i++) made += base_min(ir_count(op->out[i]), OPT_SMALL + 1);
-  return made <= OPT_SMALL && made <= base_max(stored, TINY) && !ir_has_effect(op);
+  return opt_may_fold(stored, made) && !ir_has_effect(op);
 }
 
 static void *dense_elements(base_arena *arena, const ir_value *constant) {

@@ -2,12 +2,6 @@
  * back end can fuse them. */
 #include "opt/match.h"
 
-static bool commutes(const ir_op *op) {
-  /* The order of complex numbers is not total, so there a maximum may depend on the sides. */
-  return ir_has_trait(op, IR_COMMUTES) && (op->code == IR_ADD || op->code == IR_MULTIPLY ||
-                                           !base_is(ir_dtype(op->out[0]), BASE_KIND_COMPLEX));
-}
-
 /* Values defined inside `root` are left out: those of an equal op are others. */
 static uint64_t hash_op(const ir_op *op, const ir_op *root) {
   uint64_t hash = base_hash_word(ir_attrs_hash(ir_ops[op->code].attrs, op->attrs), op->code);
@@ -61,7 +55,7 @@ static bool same_op(base_map *twins, const ir_op *a, const ir_op *b) {
       !opt_same_attrs(a, b))
     return false;
   if (!same_values(twins, a->in, b->in, a->in_count) &&
-      !(commutes(a) && same_values(twins, a->in, (ir_value *[]){b->in[1], b->in[0]}, 2)))
+      !(opt_commutes(a) && same_values(twins, a->in, (ir_value *[]){b->in[1], b->in[0]}, 2)))
     return false;
   for (int r = 0; r < a->region_count; r++)
     if (!same_block(twins, a->regions[r], b->regions[r])) return false;

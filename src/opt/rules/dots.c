@@ -1,0 +1,234 @@
+/* Dots take in the transposes and reshapes around them, skip zeros, and are multiplied in the
+ * cheapest order. */
+#include "opt/match.h"
+
+static ir_dims *batch_axes(ir_dot_attrs *dot, int side) {
+  return side ? &dot->rhs_batch : &dot->lhs_batch;
+}
+static ir_dims *contracted_axes(ir_dot_attrs *dot, int side) {
+  return side ? &dot->rhs_contract : &dot->lhs_contract;
+}
+
+/* The dot again, with another operand on one side. */
+static ir_value *dot_with(ir_builder *b, const ir_op *op, int side, ir_value *x,
+                          const ir_dot_attrs *dot) {
+  return ir_dot_general(b, side ? op->in[0] : x, side ? x : op->in[1], dot, ir_dtype(op->out[0]));
+}
+
+static int64_t term_count(const ir_op *op) {
+  ir_dims sizes = ir_dims_pick(ir_shape(op->in[0]), &op->dot->lhs_contract);
+  return ir_dims_product(&sizes);
+}
+
+static ir_value *zero_dot(opt_context *c, ir_op *op) {
+  bool has_zeros = opt_splat_is(op->in[0], 0) || opt_splat_is(op->in[1], 0);
+  bool exact = opt_obeys_algebra(c, op->in[0]) && opt_obeys_algebra(c, op->in[1]);
+  return term_count(op) == 0 || (has_zeros && exact) ? ir_full_like(c->b, op->out[0], 0) : NULL;
+}
+
+/* A dot of one term is a product, added to the +0 that a dot starts from. */
+static ir_value *dot_to_multiply(opt_context *c, ir_op *op) {
+  base_dtype dtype = ir_dtype(op->out[0]);
+  if (term_count(op) != 1 || ir_dtype(op->in[0]) != dtype || ir_dtype(op->in[1]) != dtype)
+    return NULL;
+  ir_value *in[2];
+  for (int side = 0; side < 2; side++) {
+    ir_dims places = opt_dot_places(op, side);
+    in[side] = opt_spread(c->b, op->in[side], ir_shape(op->out[0]), &places);
+  }
+  ir_value *product = ir_multiply(c->b, in[0], in[1]);
+  return ir_add(c->b, product, ir_full_like(c->b, product, 0));
+}
+
+/* If the transpose reorders free axes, what is left of it moves to the result. */
+static ir_value *dot_of_transpose(opt_context *c, ir_op *op) {
+  int side = !ir_defined_by(op->in[0], IR_TRANSPOSE);
+  const ir_op *transpose = ir_defined_by(op->in[side], IR_TRANSPOSE);
+  if (!transpose) return NULL;
+  const ir_dims *permutation = &transpose->axes->axes;
+  ir_dot_attrs dot = *op->dot;
+  *batch_axes(&dot, side) = ir_dims_pick(permutation, batch_axes(&dot, side));
+  *contracted_axes(&dot, side) = ir_dims_pick(permutation, contracted_axes(&dot, side));
+  ir_value *result = dot_with(c->b, op, side, transpose->in[0], &dot);
+  ir_dims old_places = opt_dot_places(op, side), new_places = opt_dot_places(result->op, side);
+  ir_dims order = ir_dims_range(0, ir_rank(result));
+  for (int axis = 0; axis < old_places.len; axis++)
+    if (old_places.at[axis] >= 0)
+      order.at[old_places.at[axis]] = new_places.at[permutation->at[axis]];
+  return ir_transpose(c->b, result, &order);
+}
+
+/* transpose(dot(x, y)) → dot(y, x) */
+static ir_value *transpose_of_dot(opt_context *c, ir_op *op) {
+  const ir_op *inner = opt_sole(op->in[0], IR_DOT_GENERAL, op);
+  if (!inner) return NULL;
+  const ir_dot_attrs *dot = inner->dot;
+  int rank = ir_rank(op->out[0]), batch = dot->lhs_batch.len;
+  int right = ir_rank(inner->in[1]) - batch - dot->rhs_contract.len;
+  for (int axis = 0; axis < rank; axis++) {
+    int swapped = axis < batch           ? axis
+                  : axis < batch + right ? axis + rank - right - batch
+                                         : axis - right;
+    if (op->axes->axes.at[axis] != swapped) return NULL;
+  }
+  ir_dot_attrs mirror = {dot->rhs_batch, dot->lhs_batch, dot->rhs_contract, dot->lhs_contract,
+                         dot->precision};
+  return ir_dot_general(c->b, inner->in[1], inner->in[0], &mirror, ir_dtype(op->out[0]));
+}
+
+static bool unreshape_axes(const ir_op *reshape, ir_dims *axes) {
+  for (int i = 0; i < axes->len; i++) {
+    axes->at[i] =
+        opt_reshaped_axis(ir_shape(reshape->out[0]), ir_shape(reshape->in[0]), (int)axes->at[i]);
+    if (axes->at[i] < 0) return false;
+  }
+  return true;
+}
+
+/* A reshape of free axes moves to the result, if that leaves fewer axes or uncovers another op
+ * that the dot takes in. */
+static ir_value *dot_of_reshape(opt_context *c, ir_op *op) {
+  for (int side = 0; side < 2; side++) {
+    const ir_op *reshape = ir_defined_by(op->in[side], IR_RESHAPE);
+    if (!reshape) continue;
+    ir_value *x = reshape->in[0];
+    int more_axes = ir_rank(x) - ir_rank(op->in[side]);
+    bool uncovers = ir_defined_by(x, IR_TRANSPOSE) || ir_defined_by(x, IR_DOT_GENERAL);
+    ir_dot_attrs dot = *op->dot;
+    if ((more_axes > 0 && !uncovers) || ir_rank(op->out[0]) + more_axes > BASE_MAX_RANK ||
+        !unreshape_axes(reshape, batch_axes(&dot, side)) ||
+        !unreshape_axes(reshape, contracted_axes(&dot, side)))
+      continue;
+    return ir_reshape(c->b, dot_with(c->b, op, side, x, &dot), ir_shape(op->out[0]));
+  }
+  return NULL;
+}
+
+/* Zero padding is cut from the other operand where it is contracted, and else moves to the result.
+ */
+static ir_value *dot_of_zero_pad(opt_context *c, ir_op *op) {
+  if (!opt_obeys_algebra(c, op->in[0]) || !opt_obeys_algebra(c, op->in[1])) return NULL;
+  for (int side = 0; side < 2; side++) {
+    const ir_op *pad = ir_defined_by(op->in[side], IR_PAD);
+    if (!pad || opt_crops(pad->pad) || !opt_splat_is(pad->in[1], 0) || ir_count(pad->in[0]) == 0)
+      continue;
+    ir_dot_attrs dot = *op->dot;
+    ir_dims shared = ir_dims_concat(batch_axes(&dot, side), contracted_axes(&dot, side));
+    ir_dims other = ir_dims_concat(batch_axes(&dot, !side), contracted_axes(&dot, !side));
+    opt_box kept = opt_unpadded_box(pad), box = opt_whole_box(ir_shape(op->in[!side]));
+    for (int i = 0; i < shared.len; i++)
+      opt_copy_box_axis(&box, (int)other.at[i], &kept, (int)shared.at[i]);
+    ir_value *in[2];
+    in[side] = pad->in[0];
+    in[!side] = opt_slice(c->b, op->in[!side], &box);
+    ir_dims places = opt_dot_places(op, side), shape = *ir_shape(op->out[0]);
+    ir_pad_attrs rest = opt_no_padding(shape.len);
+    opt_carry_padding(pad, &places, &rest, &shape);
+    ir_value *result = ir_dot_general(c->b, in[0], in[1], &dot, ir_dtype(op->out[0]));
+    return ir_pad(c->b, result, ir_scalar(c->b, ir_dtype(result), 0), &rest);
+  }
+  return NULL;
+}
+
+/* Chains of matrices and vectors */
+
+enum { MAX_FACTORS = 16 };
+
+/* A matrix, by the axes of its rows and columns. A vector, at either end, lacks one: -1. */
+typedef struct {
+  ir_value *array;
+  int row, column;
+} factor;
+
+typedef struct {
+  const ir_op *root;
+  int count;
+  factor at[MAX_FACTORS];
+  double written_cost;
+  double cost[MAX_FACTORS][MAX_FACTORS]; /* the least for the factors from one to another */
+  int split[MAX_FACTORS][MAX_FACTORS];   /* the last factor of the left product then */
+} chain;
+
+static bool is_matrix_product(const ir_op *op) {
+  return op && op->code == IR_DOT_GENERAL && op->dot->lhs_batch.len == 0 &&
+         op->dot->lhs_contract.len == 1 && ir_rank(op->in[0]) <= 2 && ir_rank(op->in[1]) <= 2 &&
+         ir_dtype(op->in[0]) == ir_dtype(op->out[0]) && ir_dtype(op->in[1]) == ir_dtype(op->out[0]);
+}
+
+static double extent(const factor *f, int axis) {
+  return axis < 0 ? 1 : (double)ir_dim(f->array, axis);
+}
+static factor flipped(factor f) { return (factor){f.array, f.column, f.row}; }
+
+/* A product's result, with the rows of its left operand. */
+static factor product_factor(ir_value *result) {
+  return (factor){result, ir_rank(result->op->in[0]) == 2 ? 0 : -1,
+                  ir_rank(result->op->in[1]) == 2 ? ir_rank(result) - 1 : -1};
+}
+
+/* Appends the factors of f. `later` more are still to come. */
+static void add_factors(chain *ch, factor f, int later) {
+  const ir_op *op = f.array->op;
+  bool opens = op == ch->root ||
+               (is_matrix_product(op) && f.array->uses == 1 && op->block == ch->root->block &&
+                op->dot->precision == ch->root->dot->precision);
+  if (!opens || ch->count + later + 2 > MAX_FACTORS) {
+    ch->at[ch->count++] = f;
+    return;
+  }
+  int left_axis = (int)op->dot->lhs_contract.at[0], right_axis = (int)op->dot->rhs_contract.at[0];
+  factor left = {op->in[0], ir_rank(op->in[0]) == 2 ? 1 - left_axis : -1, left_axis};
+  factor right = {op->in[1], right_axis, ir_rank(op->in[1]) == 2 ? 1 - right_axis : -1};
+  ch->written_cost += (double)ir_count(f.array) * extent(&left, left.column);
+  bool transposed = f.row != product_factor(f.array).row;
+  add_factors(ch, transposed ? flipped(right) : left, later + 1);
+  add_factors(ch, transposed ? flipped(left) : right, later);
+}
+
+static void find_cheapest_order(chain *ch) {
+  for (int first = ch->count - 1; first >= 0; first--)
+    for (int last = first + 1; last < ch->count; last++)
+      for (int split = first; split < last; split++) {
+        const factor *a = &ch->at[first], *m = &ch->at[split], *z = &ch->at[last];
+        double cost = ch->cost[first][split] + ch->cost[split + 1][last] +
+                      extent(a, a->row) * extent(m, m->column) * extent(z, z->column);
+        if (split > first && cost >= ch->cost[first][last]) continue;
+        ch->cost[first][last] = cost;
+        ch->split[first][last] = split;
+      }
+}
+
+static factor multiply_factors(ir_builder *b, const chain *ch, int first, int last) {
+  if (first == last) return ch->at[first];
+  factor left = multiply_factors(b, ch, first, ch->split[first][last]);
+  factor right = multiply_factors(b, ch, ch->split[first][last] + 1, last);
+  ir_dot_attrs dot = {.lhs_contract = IR_DIMS(left.column),
+                      .rhs_contract = IR_DIMS(right.row),
+                      .precision = ch->root->dot->precision};
+  return product_factor(ir_dot_general(b, left.array, right.array, &dot, ir_dtype(left.array)));
+}
+
+/* (A B) v → A (B v), or whichever order takes the fewest multiplications. */
+static ir_value *reorder_products(opt_context *c, ir_op *op) {
+  if (!is_matrix_product(op) || !opt_obeys_algebra(c, op->out[0])) return NULL;
+  if (!is_matrix_product(op->in[0]->op) && !is_matrix_product(op->in[1]->op)) return NULL;
+  chain ch = {.root = op};
+  add_factors(&ch, product_factor(op->out[0]), 0);
+  find_cheapest_order(&ch);
+  if (ch.cost[0][ch.count - 1] >= 0.9 * ch.written_cost) return NULL;
+  return multiply_factors(c->b, &ch, 0, ch.count - 1).array;
+}
+
+static const opt_rule rules[] = {
+    {"zero_dot", IR_DOT_GENERAL, OPT_EXACT, .rewrite = zero_dot},
+    {"dot_to_multiply", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_to_multiply},
+    {"dot_of_transpose", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_transpose},
+    {"transpose_of_dot", IR_TRANSPOSE, OPT_EXACT, .rewrite = transpose_of_dot},
+    {"dot_of_reshape", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_reshape},
+    {"dot_of_zero_pad", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_zero_pad},
+    {"reorder_products", IR_DOT_GENERAL, OPT_EXACT, .rewrite = reorder_products},
+    {"zero_dot_fast", IR_DOT_GENERAL, OPT_FAST_MATH, .rewrite = zero_dot},
+    {"dot_of_zero_pad_fast", IR_DOT_GENERAL, OPT_FAST_MATH, .rewrite = dot_of_zero_pad},
+    {"reorder_products_fast", IR_DOT_GENERAL, OPT_FAST_MATH, .rewrite = reorder_products},
+};
+OPT_DEFINE_GROUP(dots, rules);

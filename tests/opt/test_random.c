@@ -1,0 +1,60 @@
+/* Generated programs give the same results optimised, and on the cpu back end.
+ *
+ * REAGENT_TEST_PROGRAMS sets how many programs each test takes, and REAGENT_TEST_SEED the first.
+ * With the former set, each rule's firings are printed. */
+#include "support/generate.h"
+#include "support/test.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+  const char *text = getenv(name);
+  return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+static void verify(void *passes, const char *pass, ir_module *module, ir_func *func) {
+  (void)func;
+  ir_verify(module);
+  if (strcmp(pass, "legalize") == 0) *(int *)passes = 0;
+  /* Far more than a small program needs, unless two rules undo each other. */
+  if (++*(int *)passes > 40) base_throw(BASE_INVALID, BASE_NOWHERE, "%s does not settle", pass);
+}
+
+static opt_stats stats;
+
+static void check_programs(compile_options options, uint64_t count, test_floats even,
+                           test_floats odd) {
+  int passes = 0, failures = 0;
+  options.rules = &(opt_options){.stats = &stats, .after_pass = verify, .context = &passes};
+  options.no_cache = true;
+  uint64_t first = setting("REAGENT_TEST_SEED", 0),
+           end = first + setting("REAGENT_TEST_PROGRAMS", count);
+  for (uint64_t seed = first; seed < end && failures < 3; seed++)
+    failures += !test_agrees((test_recipe){seed, seed % 2 ? odd : even}, &options);
+  assert_int_equal(failures, 0);
+}
+
+static void exact_rules_change_no_result(void **state) {
+  (void)state;
+  check_programs((compile_options){.backend = COMPILE_INTERP}, 2000, TEST_ANY_FLOATS,
+                 TEST_WHOLE_FLOATS);
+}
+
+static void fast_math_changes_no_exact_result(void **state) {
+  (void)state;
+  compile_options options = {.backend = COMPILE_INTERP, .fast_math = true};
+  check_programs(options, 600, TEST_FINITE_FLOATS, TEST_FINITE_FLOATS);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(exact_rules_change_no_result),
+      cmocka_unit_test(fast_math_changes_no_exact_result),
+  };
+  if (argc > 1) cmocka_set_test_filter(argv[1]);
+  int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  for (int i = 0; getenv("REAGENT_TEST_PROGRAMS") && i < opt_rule_count(); i++)
+    print_message("%s: %lld\n", opt_rule_at(i).name, (long long)stats.fired[i]);
+  return failures;
+}
