@@ -61,6 +61,9 @@ SIMD_INLINE void sum_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], c
       vector factor = splat(a[i][a_step]);
       SIMD_UNROLL
       for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(factor, b_row[j], sums[i][j]);
+#ifdef __aarch64__
+      __asm__ volatile(""); /* else GCC loads all the factors first, and runs out of registers */
+#endif
     }
   } while (++k);
 }
@@ -111,7 +114,11 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
                                 int64_t height, int64_t column, int64_t end) {
   const element *a[RT_NARROW_ROWS];
   SIMD_UNROLL
-  for (int i = 0; i < rows; i++) a[i] = job->a + job->a_rows[row + (i < height ? i : 0)];
+  for (int i = 0; i < rows; i++) {
+    const element *start = job->a + job->a_rows[row + (i < height ? i : 0)];
+    __asm__("" : "+r"(start)); /* keeps the compiler from adding it up again in the inner loop */
+    a[i] = start;
+  }
   for (; column < end; column += PANEL) {
     vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
     if (job->depth >= PREFETCH_DEPTH) prefetch_tile(vectors, job, row, height, column);

@@ -39,7 +39,7 @@
 #define SIMD_INLINE static inline __attribute__((always_inline, unused)) SIMD_FUNCTION
 /* For loops of a constant length, whose arrays must become registers. */
 #ifdef __clang__
-#define SIMD_UNROLL _Pragma("unroll")
+#define SIMD_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define SIMD_UNROLL _Pragma("GCC unroll 32")
 #endif
