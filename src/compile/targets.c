@@ -33,7 +33,8 @@ static const ir_routine *find_routine(const ir_op *op, compile_report *report) {
   for (const registration *r = atomic_load(&newest); r; r = r->older)
     if (strcmp(r->target, target) == 0) return &r->routine;
   if (ir_is_lapack(op)) { /* the back ends run these themselves */
-    compile_timed_load(rt_lapack_load, report);
+    base_lapack_call call = ir_lapack_decode(op);
+    if (!rt_lapack_is_tiny(&call)) compile_timed_load(rt_lapack_load, report);
     return NULL;
   }
   base_throw(BASE_UNSUPPORTED, op->loc,

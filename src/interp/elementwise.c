@@ -29,6 +29,18 @@ static void clamp_elements(const source *in, void *out, int64_t count) {
   }
 }
 
+/* The common case, which small eager ops take. */
+static void map_floats(ir_opcode code, source x, source y, void *out, int64_t count) {
+  const float *x32 = x.data, *y32 = y.data;
+  const double *x64 = x.data, *y64 = y.data;
+  for (int64_t i = 0; i < count; i++) {
+    if (x.dtype == BASE_F32)
+      ((float *)out)[i] = (float)interp_real_scalar(code, x32[i * x.step], y32[i * y.step]);
+    else
+      ((double *)out)[i] = interp_real_scalar(code, x64[i * x.step], y64[i * y.step]);
+  }
+}
+
 static void map_elements(ir_opcode code, const void *attrs, const source *in, base_dtype dtype,
                          void *out, int64_t count) {
   source x = in[0], y = in[ir_ops[code].arity - 1];
@@ -39,6 +51,8 @@ static void map_elements(ir_opcode code, const void *attrs, const source *in, ba
   } else if (code == IR_CONVERT) {
     for (int64_t i = 0; i < count; i++)
       interp_store(dtype, out, i, interp_load_as(dtype, x.dtype, x.data, i * x.step));
+  } else if ((dtype == BASE_F32 || dtype == BASE_F64) && x.dtype == dtype && !ir_ops[code].attrs) {
+    map_floats(code, x, y, out, count);
   } else {
     for (int64_t i = 0; i < count; i++)
       interp_store(dtype, out, i,

@@ -56,6 +56,8 @@ static inline base_scalar interp_load_as(base_dtype to, base_dtype from, const v
  * rounded or wrapped: storing it does that. */
 base_scalar interp_scalar(ir_opcode code, const void *attrs, base_dtype dtype, base_scalar x,
                           base_scalar y);
+/* Its parts, for ops without attributes. */
+double interp_real_scalar(ir_opcode code, double x, double y);
 base_scalar interp_complex_scalar(ir_opcode code, base_scalar x, base_scalar y);
 
 /* Regions on scalars */

@@ -50,7 +50,7 @@ static double log_gamma(double x) {
   return lgamma_r(x, &sign);
 }
 
-static double real_op(ir_opcode code, double x, double y) {
+double interp_real_scalar(ir_opcode code, double x, double y) {
   switch (code) {
   case IR_ADD: return x + y;
   case IR_SUBTRACT: return x - y;
@@ -175,7 +175,8 @@ base_scalar interp_scalar(ir_opcode code, const void *attrs, base_dtype dtype, b
   case IR_REDUCE_PRECISION: return (base_scalar){.re = reduce_precision(attrs, dtype, x.re)};
   default: break;
   }
-  if (base_is(dtype, BASE_KIND_FLOAT)) return (base_scalar){.re = real_op(code, x.re, y.re)};
+  if (base_is(dtype, BASE_KIND_FLOAT))
+    return (base_scalar){.re = interp_real_scalar(code, x.re, y.re)};
   if (base_is(dtype, BASE_KIND_COMPLEX)) return interp_complex_scalar(code, x, y);
   return (base_scalar){.u = integer_op(code, dtype, x, y)};
 }

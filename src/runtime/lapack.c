@@ -82,7 +82,8 @@ static void lay_out_scratch(rt_lapack_plan *plan) {
 
 bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int operand_count,
                     int threads, base_error *error) {
-  if (!rt_lapack_load(error)) return false;
+  bool tiny = rt_lapack_is_tiny(call);
+  if (!tiny && !rt_lapack_load(error)) return false;
   memset(plan, 0, sizeof *plan);
   plan->call = *call;
   plan->signature = base_lapack_signature_of(call);
@@ -92,7 +93,7 @@ bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int oper
                      "a %lld by %lld matrix is too large for LAPACK's 32-bit workspace",
                      (long long)call->m, (long long)call->n);
   bool is_trsm = call->options.routine == BASE_TRSM;
-  if (!is_trsm) lay_out_scratch(plan);
+  if (!is_trsm && !tiny) lay_out_scratch(plan);
 
   int64_t depth = is_trsm ? plan->signature.arrays[0].shape[0] : base_min(call->m, call->n);
   if (call->options.routine == BASE_GTSV) depth = 8;
@@ -157,11 +158,11 @@ typedef struct {
   char *scratch;
 } job;
 
-static char *operand_of(const job *j, int i, int64_t item) {
+static void *operand_of(const job *j, int i, int64_t item) {
   return (char *)j->buffers[i] + item * bytes_of(&j->plan->signature.arrays[i]);
 }
 
-static char *result_of(const job *j, int i, int64_t item) {
+static void *result_of(const job *j, int i, int64_t item) {
   const base_lapack_signature *s = &j->plan->signature;
   return (char *)j->buffers[j->plan->first_result + i] +
          item * bytes_of(&s->arrays[s->in_count + i]);
@@ -207,12 +208,25 @@ static void factorise_one(const job *j, int64_t item, char *scratch) {
   }
 }
 
+static void run_tiny(const job *j, int64_t item) {
+  const base_lapack_call *call = &j->plan->call;
+  void *in = operand_of(j, 0, item), *out = result_of(j, 0, item);
+  if (call->options.routine == BASE_TRSM)
+    rt_tiny_trsm(call, in, operand_of(j, 1, item), out);
+  else if (call->options.routine == BASE_GETRF)
+    rt_tiny_getrf(call, in, out, result_of(j, 1, item), result_of(j, 2, item));
+  else
+    rt_tiny_potrf(call, in, out, j->plan->is_cholesky ? NULL : result_of(j, 1, item));
+}
+
 static void run_chunk(void *context, int64_t chunk, int64_t worker) {
   const job *j = context;
   const rt_lapack_plan *plan = j->plan;
   int64_t end = base_min((chunk + 1) * plan->chunk, plan->call.batch);
   for (int64_t item = chunk * plan->chunk; item < end; item++) {
-    if (plan->call.options.routine == BASE_TRSM)
+    if (rt_lapack_is_tiny(&plan->call))
+      run_tiny(j, item);
+    else if (plan->call.options.routine == BASE_TRSM)
       solve_one(j, item);
     else
       factorise_one(j, item, j->scratch + worker * plan->offsets[END]);
@@ -222,7 +236,7 @@ static void run_chunk(void *context, int64_t chunk, int64_t worker) {
 int rt_lapack(const void *plan, void *const *buffers, void *scratch) {
   job j = {plan, buffers, scratch};
   base_error error = {0};
-  bool loaded = rt_lapack_load(&error);
+  bool loaded = rt_lapack_is_tiny(&j.plan->call) || rt_lapack_load(&error);
   base_error_clear(&error);
   if (loaded)
     rt_parallel_for(run_chunk, &j, base_ceil_div(j.plan->call.batch, j.plan->chunk), j.plan->width);

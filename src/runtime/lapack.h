@@ -24,10 +24,14 @@ typedef struct {
   int64_t flops; /* a rough figure */
 } rt_lapack_plan;
 
+/* Whether the matrices are so small that our own loops run the call, with no library. */
+bool rt_lapack_is_tiny(const base_lapack_call *call);
+
 /* REAGENT_LAPACK names another library. Any thread may call it, any number of times. */
 bool rt_lapack_load(base_error *error);
 
-/* Loads the library, and asks it for the workspace. `operand_count` may exceed the routine's. */
+/* Loads the library if need be, and asks it for the workspace. `operand_count` may exceed the
+ * routine's. */
 bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int operand_count,
                     int threads, base_error *error);
 

@@ -1,4 +1,4 @@
-/* Inside the LAPACK files: one call of one routine, on matrices stored by columns. */
+/* Inside the LAPACK files: one call of one routine. */
 #ifndef RUNTIME_LAPACK_ROUTINES_H
 #define RUNTIME_LAPACK_ROUTINES_H
 
@@ -13,8 +13,16 @@ typedef struct {
   int32_t work_count, real_work_count, integer_work_count;
 } rt_lapack_args;
 
-/* Returns `info`, and does not store it. As an exception, trsm takes row-major matrices. */
+/* Takes matrices by columns, except for trsm. Returns `info`, and does not store it. */
 int32_t rt_lapack_invoke(rt_lapack_args *args);
+
+/* The tiny calls, which take row-major matrices. Without `info`, potrf gives the result of
+ * stablehlo.cholesky. */
+
+void rt_tiny_potrf(const base_lapack_call *call, const void *in, void *out, int32_t *info);
+void rt_tiny_getrf(const base_lapack_call *call, const void *in, void *out, int32_t *pivots,
+                   int32_t *info);
+void rt_tiny_trsm(const base_lapack_call *call, const void *triangle, const void *in, void *out);
 
 /* The routine's address, once rt_lapack_load has succeeded. */
 void *rt_lapack_symbol(base_lapack_routine routine, base_dtype dtype);

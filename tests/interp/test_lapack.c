@@ -6,7 +6,9 @@
 
 #include <math.h>
 
-enum { BATCH = 3, M = 5, N = 4 };
+enum { BATCH = 3, TINY = 4, BEYOND_TINY = 9 };
+
+static int64_t n, m; /* m = n + 1 */
 
 static uint64_t seed = 1;
 static test_program program;
@@ -52,7 +54,7 @@ static ir_value *scale_columns(ir_value *x, ir_value *scales) {
 }
 
 static ir_value *positive_definite(void) {
-  ir_value *x = matrix(N, N);
+  ir_value *x = matrix(n, n);
   return ir_add(&b, times(x, adjoint(x)), identity_like(x));
 }
 
@@ -60,12 +62,25 @@ static ir_value *positive_definite(void) {
 #define OF(...) ((ir_value *[]){__VA_ARGS__})
 
 static void lu(void) {
-  ir_value *a = matrix(N, N); /* made dominant on the diagonal, so that no rows swap */
-  a = ir_add(&b, a, keep(ir_full_like(&b, a, 20), IR_EQ));
+  ir_value *a = matrix(n, n); /* made dominant on the diagonal, so that no rows swap */
+  a = ir_add(&b, a, keep(ir_full_like(&b, a, 40), IR_EQ));
   ir_value **out = LAPACK(&a, .routine = BASE_GETRF);
   expect_equal(times(ir_add(&b, keep(out[0], IR_GT), identity_like(a)), keep(out[0], IR_LE)), a);
   ir_value *rows = ir_iota(&b, BASE_I32, ir_shape(out[1]), 1);
   expect_equal(out[1], ir_add(&b, rows, ir_full_like(&b, rows, 1)));
+}
+
+/* The rows of an antidiagonal matrix swap from the outside in. One of zeros is singular at once. */
+static void pivots(void) {
+  ir_value *identity = identity_like(matrix(n, n));
+  ir_value **out = LAPACK(OF(ir_reverse(&b, identity, &IR_DIMS(1))), .routine = BASE_GETRF);
+  ir_value *row = ir_iota(&b, BASE_I32, ir_shape(out[1]), 1);
+  ir_value *own = ir_add(&b, row, ir_full_like(&b, row, 1));
+  expect_equal(out[0], identity);
+  expect_equal(out[1], ir_binary(&b, IR_MAXIMUM, own, ir_reverse(&b, own, &IR_DIMS(1))));
+  ir_value *zeros = ir_full_like(&b, identity, 0), *first = ir_full_like(&b, out[2], 1);
+  expect_equal(LAPACK(&zeros, .routine = BASE_GETRF)[2], first);
+  expect_equal(LAPACK(&zeros, .routine = BASE_POTRF)[1], first);
 }
 
 static void cholesky(void) {
@@ -79,8 +94,8 @@ static void cholesky(void) {
 }
 
 static void triangular_solves(void) {
-  ir_value *a = positive_definite(), *wide = matrix(N, M), *tall = matrix(M, N);
-  a = ir_divide(&b, a, ir_full_like(&b, a, 8));
+  ir_value *a = positive_definite(), *wide = matrix(n, m), *tall = matrix(m, n);
+  a = ir_divide(&b, a, ir_full_like(&b, a, 2.0 * n));
   for (int flags = 0; flags < 24; flags++) {
     ir_triangle_attrs t = {flags & 1, flags & 2, flags & 4, flags / 8};
     ir_value *in[] = {a, t.left_side ? wide : tall};
@@ -97,11 +112,11 @@ static void triangular_solves(void) {
 }
 
 static void qr(void) {
-  ir_value *a = matrix(M, N), **out = LAPACK(&a, .routine = BASE_GEQRF), *r = keep(out[0], IR_LE);
-  expect_equal(times(LAPACK(out, .routine = BASE_ORGQR)[0], ir_slice_axis(&b, r, 1, 0, N)), a);
+  ir_value *a = matrix(m, n), **out = LAPACK(&a, .routine = BASE_GEQRF), *r = keep(out[0], IR_LE);
+  expect_equal(times(LAPACK(out, .routine = BASE_ORGQR)[0], ir_slice_axis(&b, r, 1, 0, n)), a);
   expect_equal(LAPACK(OF(out[0], out[1], a), BASE_ORMQR, .left = true, .transpose = true)[0], r);
   expect_equal(LAPACK(OF(out[0], out[1], adjoint(a)), .routine = BASE_ORMQR)[0], adjoint(r));
-  ir_value *all_fixed = ir_full(&b, ir_tensor_type(b.module, BASE_I32, &IR_DIMS(BATCH, N)), 1);
+  ir_value *all_fixed = ir_full(&b, ir_tensor_type(b.module, BASE_I32, &IR_DIMS(BATCH, n)), 1);
   expect_equal(LAPACK(OF(a, all_fixed), .routine = BASE_GEQP3)[0], out[0]);
 }
 
@@ -117,10 +132,10 @@ static void symmetric_eigenvalues(void) {
 
 static void singular_values(void) {
   for (int flags = 0; flags < 8; flags++) {
-    ir_value *a = flags & 1 ? matrix(M, N) : matrix(N, M);
+    ir_value *a = flags & 1 ? matrix(m, n) : matrix(n, m);
     base_lapack_routine routine = flags & 2 ? BASE_GESDD : BASE_GESVD;
     ir_value **out = LAPACK(&a, routine, .vectors = true, .full = flags & 4);
-    ir_value *u = ir_slice_axis(&b, out[2], 2, 0, N), *vt = ir_slice_axis(&b, out[3], 1, 0, N);
+    ir_value *u = ir_slice_axis(&b, out[2], 2, 0, n), *vt = ir_slice_axis(&b, out[3], 1, 0, n);
     expect_equal(times(scale_columns(u, out[1]), vt), a);
     expect_equal(LAPACK(&a, routine, .full = flags & 4)[1], out[1]);
   }
@@ -128,7 +143,7 @@ static void singular_values(void) {
 
 static void general_eigenvalues(void) {
   bool real = base_is(dtype, BASE_KIND_FLOAT);
-  ir_value *a = matrix(M, M), **out = LAPACK(&a, BASE_GEEV, .vectors = true, .left_vectors = true);
+  ir_value *a = matrix(m, m), **out = LAPACK(&a, BASE_GEEV, .vectors = true, .left_vectors = true);
   ir_value *w = real ? ir_binary(&b, IR_COMPLEX, out[0], out[1]) : out[0];
   ir_value *left = out[1 + real], *right = out[2 + real];
   expect_equal(times(a, right), scale_columns(right, w));
@@ -142,8 +157,8 @@ static void general_eigenvalues(void) {
 
 /* With ones below a diagonal of ones, the solution's neighbours add up to the right-hand side. */
 static void tridiagonal(void) {
-  ir_value *rhs = matrix(M, N);
-  ir_value *ones = ir_full(&b, ir_tensor_type(b.module, dtype, &IR_DIMS(BATCH, M)), 1);
+  ir_value *rhs = matrix(m, n);
+  ir_value *ones = ir_full(&b, ir_tensor_type(b.module, dtype, &IR_DIMS(BATCH, m)), 1);
   ir_value *x = LAPACK(OF(ones, ones, ir_full_like(&b, ones, 0), rhs), .routine = BASE_GTSV)[3];
   ir_pad_attrs down = {IR_DIMS(0, 1, 0), IR_DIMS(0, -1, 0), IR_DIMS(0, 0, 0)};
   expect_equal(ir_add(&b, x, ir_pad(&b, x, ir_scalar(&b, dtype, 0), &down)), rhs);
@@ -153,7 +168,7 @@ static const base_lapack_routine iterating[] = {BASE_SYEVD, BASE_GESDD, BASE_GES
                                                 BASE_GEES};
 
 static void nan_and_empty_matrices(void) {
-  ir_value *a = matrix(N, N), *empty = matrix(0, 0);
+  ir_value *a = matrix(n, n), *empty = matrix(0, 0);
   base_store(dtype, arguments[0].data, 0, (base_scalar){.re = NAN, .im = 0});
   for (int i = 0; i < BASE_COUNT(iterating); i++) {
     ir_op *op = ir_lapack(&b, (base_lapack_options){iterating[i], .vectors = true}, &a);
@@ -172,6 +187,7 @@ static void begin(base_dtype element_type) {
 }
 
 static void (*const factorisations[])(void) = {lu,
+                                               pivots,
                                                cholesky,
                                                triangular_solves,
                                                qr,
@@ -197,15 +213,22 @@ static void differences_are_zero(compile_options options) {
     }
 }
 
+static void in_both_sizes(compile_options options) {
+  n = TINY, m = n + 1;
+  differences_are_zero(options);
+  n = BEYOND_TINY, m = n + 1;
+  differences_are_zero(options);
+}
+
 static void on_interp(void **state) {
   (void)state;
-  differences_are_zero(TEST_REFERENCE);
+  in_both_sizes(TEST_REFERENCE);
   test_assert_holds(test_file_contents("/proc/self/status", NULL), "Threads:\t1\n");
 }
 
 static void on_cpu(void **state) {
   (void)state;
-  differences_are_zero(TEST_CPU);
+  in_both_sizes(TEST_CPU);
 }
 
 #define LAYOUT "dense<[1, 2, 0]> : tensor<3xindex>"
@@ -214,7 +237,7 @@ static void on_cpu(void **state) {
 static void calls_are_written_as_jax_writes_them(void **state) {
   (void)state;
   begin(BASE_F32);
-  ir_lapack(&b, (base_lapack_options){BASE_POTRF, .lower = true}, OF(matrix(N, N)));
+  ir_lapack(&b, (base_lapack_options){BASE_POTRF, .lower = true}, OF(matrix(4, 4)));
   test_assert_holds(
       text_print(test_arena(), program.module, program.entry).at,
       "@lapack_spotrf_ffi(%arg0) {backend_config = \"\", mhlo.backend_config = {uplo = 76 : ui8}, "
