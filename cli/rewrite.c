@@ -18,20 +18,16 @@ static int64_t count_ops(const ir_module *module) {
 static void print_stats(const opt_stats *stats, int64_t before, int64_t after) {
   fflush(stdout);
   fprintf(stderr, "ops before: %" PRId64 "\nops after: %" PRId64 "\n", before, after);
-  (void)stats;
-#if 0 // PENDING opt
   for (int i = 0; i < opt_rule_count(); i++)
     if (stats->fired[i]) fprintf(stderr, "%s: %" PRId64 "\n", opt_rule_at(i).name, stats->fired[i]);
-#endif
+  fprintf(stderr, "seconds: %.6f\n", stats->seconds);
 }
 
 static void list_rules(void) {
-#if 0 // PENDING opt
   for (int i = 0; i < opt_rule_count(); i++) {
     opt_rule_info rule = opt_rule_at(i);
     printf("%-12s %s%s\n", rule.group, rule.name, rule.needs_fast_math ? " (--fast-math)" : "");
   }
-#endif
 }
 
 static void write_output(void *out, const char *bytes, size_t count) {

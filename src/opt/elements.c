@@ -10,6 +10,7 @@
 
 #include "opt/match.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static ir_value *under_reshapes(ir_value *v) {
@@ -161,9 +162,35 @@ static ir_value *build_vector(classifier *k, const op_class *class) {
   return gather_elements(b, op->in[0], rank > 1 ? ir_concatenate(b, rank, in, 1) : in[0]);
 }
 
+int opt_compare_ranked(const void *first, const void *second) {
+  const opt_ranked *a = first, *b = second;
+  return a->offset != b->offset ? (a->offset > b->offset) - (a->offset < b->offset)
+                                : a->order - b->order;
+}
+
+/* Puts the members in the order of what they read, so that a stencil's operands are slices. */
+static void sort_members(classifier *k, op_class *class) {
+  int count = class->members.len, operand = class->first->op->code == IR_DYNAMIC_SLICE;
+  if (class->inputs[operand]->kind == CONSTANTS) return;
+  opt_ranked *ranked = BASE_NEW(k->classes.arena, opt_ranked, count);
+  for (int i = 0; i < count; i++) {
+    ir_value *member = class->members.at[i];
+    ranked[i] = (opt_ranked){membership_of(k, member->op->in[operand]).lane, i, member};
+  }
+  qsort(ranked, count, sizeof *ranked, opt_compare_ranked);
+  /* Where an element is read twice, as in an outer product, the order written is the better one. */
+  for (int i = 1; i < count; i++)
+    if (ranked[i].offset == ranked[i - 1].offset) return;
+  for (int i = 0; i < count; i++) {
+    class->members.at[i] = ranked[i].value;
+    ((membership *)base_map_get(&k->memberships, ranked[i].value))->lane = i;
+  }
+}
+
 static void vectorize_class(classifier *k, op_class *class) {
   ir_builder *b = k->c->b;
   *b = ir_builder_before(b->module, class->first->op);
+  sort_members(k, class);
   class->vector = build_vector(k, class);
   for (int i = 0; i < class->members.len; i++) {
     ir_value *member = class->members.at[i];

@@ -9,6 +9,15 @@ typedef struct {
   int64_t offset;
 } opt_element;
 
+/* A value to be sorted by offset, and then by its place in the program. */
+typedef struct {
+  int64_t offset;
+  int order;
+  ir_value *value;
+} opt_ranked;
+
+int opt_compare_ranked(const void *first, const void *second); /* for qsort */
+
 /* Where a value of one element comes from: through reshapes and a slice, or else from itself. */
 opt_element opt_element_of(ir_value *v);
 /* The box whose elements, in row-major order, are at these offsets; false if there is none. */

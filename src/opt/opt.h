@@ -9,6 +9,7 @@ enum { OPT_MAX_RULES = 160 };
 /* Starts zeroed, and adds up over the runs that it is given to. */
 typedef struct {
   int64_t fired[OPT_MAX_RULES]; /* in the order of opt_rule_at */
+  double seconds;               /* of processor time */
 } opt_stats;
 
 typedef struct {

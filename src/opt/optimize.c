@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <string.h>
+#include <time.h>
 
 /* Programs settle in a few rounds, and a few more for each level of nested loops. */
 enum { MAX_ROUNDS = 24 };
@@ -89,12 +90,14 @@ static void run_rounds(opt_context *c, ir_func *func, const opt_options *options
 }
 
 void opt_optimize(ir_module *module, ir_func *func, const opt_options *options) {
+  clock_t start = options->stats ? clock() : 0;
   base_arena *arena = base_temp_open();
   ir_builder b = {.module = module};
   opt_context c = {.b = &b, .arena = arena, .stats = options->stats, .equal_ops.arena = arena};
   enable_rules(&c, options);
   run_rounds(&c, func, options, MAX_ROUNDS);
   base_temp_close(arena);
+  if (options->stats) options->stats->seconds += (double)(clock() - start) / CLOCKS_PER_SEC;
 }
 
 void opt_clean(ir_module *module, ir_func *func) {

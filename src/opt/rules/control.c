@@ -90,12 +90,35 @@ static bool unchanged_carried_value(opt_context *c, ir_op *op) {
   return changed;
 }
 
+/* The op that makes a carried value's next one, if it is plain and in the body. */
+static const ir_op *step_of(const ir_op *loop, int i) {
+  const ir_op *step = loop->regions[BODY]->results.at[i]->op;
+  bool plain = step && step->out_count == 1 && step->region_count == 0 && !ir_has_effect(step);
+  return plain && step->block == loop->regions[BODY] && step->code != IR_BARRIER ? step : NULL;
+}
+
+/* Whether both start alike, and each takes the same step from itself. */
 static bool carry_same_values(const ir_op *loop, int i, int j) {
-  opt_counter a, b;
-  const ir_values *next = &loop->regions[BODY]->results;
+  const ir_block *body = loop->regions[BODY];
+  const ir_op *a = step_of(loop, i), *b = step_of(loop, j);
   if (loop->in[i] != loop->in[j]) return false;
-  return next->at[i] == next->at[j] ||
-         (opt_find_counter(loop, i, &a) && opt_find_counter(loop, j, &b) && a.step == b.step);
+  if (body->results.at[i] == body->results.at[j]) return true;
+  if (!a || !b || !opt_same_attrs(a, b) || a->in_count != b->in_count) return false;
+  for (int k = 0; k < a->in_count; k++)
+    if (a->in[k] != b->in[k] && (a->in[k] != body->args.at[i] || b->in[k] != body->args.at[j]))
+      return false;
+  return true;
+}
+
+static uint64_t hash_carried(const ir_op *loop, int i) {
+  const ir_block *body = loop->regions[BODY];
+  const ir_op *step = step_of(loop, i);
+  uint64_t hash = base_hash_word(0, loop->in[i]->id);
+  if (!step) return base_hash_word(hash, body->results.at[i]->id);
+  for (int k = 0; k < step->in_count; k++)
+    if (ir_block_of(step->in[k]) != body || step->in[k]->op)
+      hash = base_hash_word(hash, step->in[k]->id);
+  return base_hash_word(hash, step->code);
 }
 
 /* Two carried values that start and go on alike are one. */
@@ -103,12 +126,8 @@ static bool duplicate_carried_value(opt_context *c, ir_op *op) {
   base_map first_with = {.arena = c->arena};
   bool changed = false;
   for (int i = 0; i < op->in_count; i++) {
-    opt_counter counter;
-    uint64_t how = opt_find_counter(op, i, &counter) ? (uint64_t)counter.step
-                                                     : (uintptr_t)op->regions[BODY]->results.at[i];
-    uint64_t key = base_hash_word(base_hash_word(0, op->in[i]->id), how);
-    ir_value *twin = base_map_find(&first_with, key, NULL, NULL);
-    if (!twin) base_map_put(&first_with, key, NULL, NULL, op->out[i]);
+    ir_value *twin = base_map_find(&first_with, hash_carried(op, i), NULL, NULL);
+    if (!twin) base_map_put(&first_with, hash_carried(op, i), NULL, NULL, op->out[i]);
     if (!twin || !carry_same_values(op, twin->index, i)) continue;
     for (int r = 0; r < 2; r++)
       changed |= opt_replace(c, op->regions[r]->args.at[i], op->regions[r]->args.at[twin->index]);

@@ -103,18 +103,6 @@ static bool is_fixed_element(const ir_op *op, const ir_op *last) {
   return ir_count(op->in[1]) == 1 && is_fixed_update(op, last);
 }
 
-typedef struct {
-  int64_t offset;
-  int order;
-  ir_value *value;
-} element_write;
-
-static int by_offset(const void *first, const void *second) {
-  const element_write *a = first, *b = second;
-  return a->offset != b->offset ? (a->offset > b->offset) - (a->offset < b->offset)
-                                : a->order - b->order;
-}
-
 static ir_value *write_elements(opt_context *c, ir_value *x, ir_value *values,
                                 const int64_t *offsets) {
   int count = (int)ir_count(values), rank = ir_rank(x);
@@ -136,14 +124,13 @@ static ir_value *write_elements(opt_context *c, ir_value *x, ir_value *values,
 static ir_value *fixed_element_writes(opt_context *c, ir_op *op) {
   op_list chain = chain_to(c, op, is_fixed_element, OPT_MANY);
   if (chain.len == 0) return NULL;
-  element_write *writes = BASE_NEW(c->arena, element_write, chain.len);
+  opt_ranked *writes = BASE_NEW(c->arena, opt_ranked, chain.len);
   for (int i = 0; i < chain.len; i++) {
     ir_dims starts;
     opt_constant_starts(chain.at[i], &starts);
-    writes[i] =
-        (element_write){opt_offset_of(ir_shape(op->out[0]), &starts), i, chain.at[i]->in[1]};
+    writes[i] = (opt_ranked){opt_offset_of(ir_shape(op->out[0]), &starts), i, chain.at[i]->in[1]};
   }
-  qsort(writes, chain.len, sizeof *writes, by_offset);
+  qsort(writes, chain.len, sizeof *writes, opt_compare_ranked);
   int64_t *offsets = BASE_NEW(c->arena, int64_t, chain.len);
   ir_value **values = BASE_NEW(c->arena, ir_value *, chain.len);
   int count = 0;
