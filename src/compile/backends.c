@@ -9,7 +9,7 @@
 #include <time.h>
 
 const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT] = {
-    [COMPILE_CPU] = {"cpu", NULL, NULL}, // PENDING {"cpu", cpu_load, cpu_compile},
+    [COMPILE_CPU] = {"cpu", cpu_load, cpu_compile},
     [COMPILE_INTERP] = {"interp", NULL, interp_compile},
     [COMPILE_PJRT] = {"pjrt", NULL, NULL},
 };

@@ -245,12 +245,6 @@ kir_value *kir_splat(kir *k, kir_value *x, int lanes) {
 
 kir_value *kir_shuffle(kir *k, kir_value *x, kir_value *y, int lanes, const int8_t *picks) {
   if (lanes == 1) return kir_extract(k, picks[0] < x->lanes ? x : y, picks[0] % x->lanes);
-  if (x->lanes == 1) {
-    kir_value *vector = kir_splat(k, x, lanes);
-    for (int i = 0; i < lanes; i++)
-      if (picks[i]) vector = kir_insert(k, vector, y, i);
-    return vector;
-  }
   kir_value sketch = SKETCH(KIR_SHUFFLE, x->type, lanes, 0, x, y);
   sketch.shuffle = picks;
   return place(k, sketch);

@@ -165,7 +165,7 @@ static inline kir_value *kir_mul(kir *k, kir_value *x, kir_value *y) {
 /* Lanes */
 
 kir_value *kir_splat(kir *k, kir_value *x, int lanes); /* x, if it has these lanes */
-/* Lane i of the result is lane picks[i] of x followed by y, which have the same lanes. */
+/* Lane i of the result is lane picks[i] of x followed by y, two vectors of one width. */
 kir_value *kir_shuffle(kir *k, kir_value *x, kir_value *y, int lanes, const int8_t *picks);
 kir_value *kir_insert(kir *k, kir_value *vector, kir_value *x, int lane);
 kir_value *kir_extract(kir *k, kir_value *x, int lane);

@@ -1,0 +1,399 @@
+/* Builds the entry point. Loops and branches are native control flow, and tiny values are scalars
+ * in registers, so a step costs no more than a call with its arguments in a frame on the stack. */
+#include "cpu/driver.h"
+
+#include <string.h>
+
+typedef struct {
+  cpu_eval e;
+  kir *k;
+  cpu_plan *plan;
+  cpu_program *program;
+  kir_value *args, *results, *work, *data, *run, *frame;
+  base_map data_indices;
+} driver;
+
+static kir_value *beyond(driver *d, kir_value *address, int64_t bytes) {
+  return kir_offset(d->k, address, kir_i64(d->k, bytes), 1);
+}
+
+/* Loaded at each use, which is as quick as fetching it back from a spill. */
+static kir_value *table_entry(driver *d, kir_value *table, int64_t index) {
+  return kir_load(d->k, KIR_PTR, 1, beyond(d, table, index * (int64_t)sizeof(void *)), NULL);
+}
+
+static kir_value *add_data(driver *d, base_blob *blob) {
+  cpu_program *program = d->program;
+  int *index = base_map_get(&d->data_indices, blob);
+  if (!index) {
+    index = base_arena_copy(d->k->arena, &program->data.len, 1, sizeof *index);
+    base_map_set(&d->data_indices, blob, index);
+    BASE_PUSH(&program->arena, &program->data,
+              base_arena_own_blob(&program->arena, base_blob_retain(blob)));
+  }
+  return table_entry(d, d->data, *index);
+}
+
+static kir_value *buffer_address(driver *d, const cpu_buffer *buffer) {
+  switch (buffer->kind) {
+  case CPU_IN_WORKSPACE: return beyond(d, d->work, buffer->offset);
+  case CPU_IN_ARGUMENT: return table_entry(d, d->args, buffer->index);
+  case CPU_IN_RESULT: return table_entry(d, d->results, buffer->index);
+  case CPU_IN_CONSTANT: return add_data(d, buffer->constant);
+  default: return buffer->address;
+  }
+}
+
+static kir_value *value_address(driver *d, const ir_value *value) {
+  const cpu_buffer *buffer = cpu_about(d->plan, cpu_storage(d->plan, value))->buffer;
+  return buffer ? buffer_address(d, buffer) : NULL;
+}
+
+static bool locate(cpu_eval *e, const ir_value *value, cpu_place *place) {
+  driver *d = e->context;
+  if (!cpu_is_loaded(d->plan, value)) return false;
+  if (cpu_is_tiny(value))
+    place->registers = cpu_about(d->plan, value)->registers;
+  else
+    place->address = value_address(d, value);
+  return true;
+}
+
+/* Tiny values */
+
+static cpu_point nth_point(driver *d, const ir_value *value, int64_t n) {
+  cpu_point point = cpu_origin(&d->e);
+  cpu_index_unflatten(&d->e.x, ir_rank(value), ir_shape(value)->at, cpu_index_constant(&d->e.x, n),
+                      point.at);
+  return point;
+}
+
+static kir_value *nth_element(driver *d, const ir_value *value, int64_t n) {
+  cpu_point point = nth_point(d, value, n);
+  return cpu_read(&d->e, value, &point);
+}
+
+static int64_t register_count(const ir_value *value) {
+  return cpu_is_tiny(value) ? ir_count(value) : 0;
+}
+
+static kir_value **new_registers(driver *d, const ir_value *value) {
+  return cpu_about(d->plan, value)->registers =
+             BASE_NEW(d->k->arena, kir_value *, register_count(value));
+}
+
+static kir_value *nth_address(driver *d, const ir_value *value, kir_value *array, int64_t n) {
+  return beyond(d, array, n * base_dtype_bytes(ir_dtype(value)));
+}
+
+static void store_tiny(driver *d, const ir_value *value, kir_value *array) {
+  for (int64_t n = 0; n < register_count(value); n++)
+    kir_store(d->k, nth_address(d, value, array, n), nth_element(d, value, n));
+}
+
+static void load_tiny(driver *d, const ir_value *value, kir_value *array) {
+  kir_value **registers = new_registers(d, value);
+  for (int64_t n = 0; n < register_count(value); n++)
+    registers[n] =
+        kir_load(d->k, cpu_element_type(ir_dtype(value)), 1, nth_address(d, value, array, n), NULL);
+}
+
+static void run_registers(driver *d, const ir_value *value) {
+  kir_value **registers = new_registers(d, value);
+  for (int64_t n = 0; n < ir_count(value); n++) {
+    cpu_point point = nth_point(d, value, n);
+    registers[n] = cpu_compute(&d->e, value, &point);
+  }
+}
+
+/* Calls */
+
+static kir_value *frame_slot(driver *d, int64_t offset, int64_t bytes) {
+  d->frame->immediate = base_max(d->frame->immediate, offset + bytes);
+  return beyond(d, d->frame, offset);
+}
+
+static kir_value *call(driver *d, const char *symbol, int count, kir_value *const *args) {
+  return kir_call(d->k, kir_symbol(d->k, symbol), KIR_I32, count, args, true);
+}
+
+static void run_copies(driver *d, const cpu_copies *copies) {
+  kir *k = d->k;
+  for (int i = 0; i < copies->len; i++) {
+    const cpu_copy *copy = &copies->at[i];
+    kir_value *from = buffer_address(d, copy->from), *to = buffer_address(d, copy->to);
+    kir_value *differ = kir_if(k, kir_binary(k, KIR_NE, from, to), KIR_EITHER);
+    call(d, "memcpy", 3, (kir_value *[]){to, from, kir_i64(k, copy->to->bytes)});
+    kir_end_if(k, differ);
+  }
+}
+
+static kir_value *address_at(driver *d, const ir_value *value, kir_value *array,
+                             const cpu_point *point) {
+  return cpu_index_address(&d->e.x, array, cpu_position(&d->e, value, point),
+                           base_dtype_bytes(ir_dtype(value)));
+}
+
+/* An update's kernel gets the address of its window, so that it need not know where that is. */
+static kir_value *kernel_operand(driver *d, const cpu_kernel *kernel, const ir_value *value) {
+  const cpu_task *task = cpu_about(d->plan, value)->task;
+  if (!task || task->stage->kernel != kernel || task->kind != CPU_UPDATE)
+    return value_address(d, value);
+  cpu_point corner = cpu_update_corner(&d->e, task->op);
+  return address_at(d, value, value_address(d, value), &corner);
+}
+
+static void run_tiny_update(driver *d, const cpu_step *step) {
+  const ir_value *update = step->op->in[1], *result = step->op->out[0];
+  kir_value *window = kernel_operand(d, step->kernel, result);
+  for (int64_t n = 0; n < ir_count(update); n++) {
+    cpu_point point = nth_point(d, update, n);
+    kir_store(d->k, address_at(d, result, window, &point), nth_element(d, update, n));
+  }
+}
+
+static void run_chunks(driver *d, const cpu_kernel *kernel) {
+  kir *k = d->k;
+  kir_value *zero = kir_i64(k, 0), *chunks = kir_i64(k, kernel->chunks);
+  int64_t width = base_min(kernel->chunks, d->plan->machine.threads);
+  if (kernel->chunks == 1) {
+    call(d, kernel->body, 1, &d->frame);
+  } else if (width > 1) {
+    call(d, "rt_parallel_for", 4,
+         (kir_value *[]){kir_symbol(k, kernel->body), d->frame, chunks, kir_i64(k, width)});
+  } else {
+    kir_loop_open(k);
+    kir_value *chunk = kir_loop_variable(k, zero), *next = kir_add(k, chunk, kir_i64(k, 1));
+    call(d, kernel->body, 3, (kir_value *[]){d->frame, chunk, zero});
+    kir_loop_next(k, chunk, next);
+    kir_loop_exit_unless(k, kir_binary(k, KIR_NE, next, chunks));
+    kir_loop_close(k);
+  }
+  if (kernel->finish) call(d, kernel->finish, 1, &d->frame);
+}
+
+static void run_kernel(driver *d, const cpu_step *step) {
+  const cpu_kernel *kernel = step->kernel;
+  kir_value *frame = frame_slot(d, 0, kernel->frame_bytes);
+  if (step->scratch->bytes) kir_store(d->k, frame, buffer_address(d, step->scratch));
+  for (int i = 0; i < kernel->arguments.len; i++) {
+    const ir_value *value = kernel->arguments.at[i].value;
+    const cpu_task *maker = cpu_about(d->plan, value)->task;
+    kir_value *slot = beyond(d, frame, kernel->arguments.at[i].offset);
+    if (!cpu_is_tiny(value))
+      kir_store(d->k, slot, kernel_operand(d, kernel, value));
+    else if (!maker || maker->stage->kernel != kernel)
+      store_tiny(d, value, slot);
+    else if (cpu_task_overwrites(maker))
+      store_tiny(d, maker->op->in[value->index], slot);
+  }
+  run_chunks(d, kernel);
+  for (int i = 0; i < kernel->arguments.len; i++) {
+    const ir_value *value = kernel->arguments.at[i].value;
+    const cpu_task *maker = cpu_about(d->plan, value)->task;
+    if (cpu_is_tiny(value) && maker && maker->stage->kernel == kernel)
+      load_tiny(d, value, beyond(d, frame, kernel->arguments.at[i].offset));
+  }
+}
+
+static kir_value *view_address(driver *d, const ir_value *operand, const ir_value *base,
+                               kir_value *array) {
+  cpu_point point = cpu_origin(&d->e);
+  if (operand == base) return array;
+  for (; operand != base; operand = operand->op->in[0])
+    point = cpu_follow_view(&d->e, operand->op, &point);
+  return address_at(d, base, array, &point);
+}
+
+static int add_host_call(cpu_program *program, const ir_op *op) {
+  base_arena *arena = &program->arena;
+  cpu_host_call host = {base_arena_format(arena, "%s", op->custom->target), *op->custom->routine,
+                        op->in_count, op->out_count,
+                        BASE_NEW(arena, base_tensor, (size_t)op->in_count + op->out_count)};
+  for (int i = 0; i < op->in_count + op->out_count; i++) {
+    const ir_value *v = i < op->in_count ? op->in[i] : op->out[i - op->in_count];
+    const int64_t *shape = base_arena_copy(arena, ir_shape(v)->at, ir_rank(v), sizeof *shape);
+    host.tensors[i] = (base_tensor){ir_dtype(v), ir_rank(v), shape, NULL};
+  }
+  BASE_PUSH(arena, &program->host_calls, host);
+  return program->host_calls.len - 1;
+}
+
+static kir_value *add_plan(driver *d, const cpu_library_call *library) {
+  base_blob *blob = base_arena_own_blob(d->k->arena, base_blob_new(library->plan_bytes));
+  if (blob->bytes) memcpy(blob->data, library->plan, blob->bytes);
+  return add_data(d, blob);
+}
+
+/* A library kernel or a host routine. The frame holds the addresses of the operands and results,
+ * then the tiny ones themselves, then room for a routine's tensors. */
+static void run_call(driver *d, const cpu_step *step) {
+  enum { TINY_BYTES = CPU_TINY * 8 };
+  kir *k = d->k;
+  const ir_op *op = step->op;
+  const cpu_view *views = base_map_get(&d->plan->views, op);
+  int count = op->in_count + op->out_count;
+  kir_value **arrays = BASE_NEW(k->arena, kir_value *, count);
+  int64_t used = count * (int64_t)sizeof(void *);
+  for (int i = 0; i < count; i++) {
+    bool is_operand = i < op->in_count;
+    const ir_value *value = is_operand ? op->in[i] : op->out[i - op->in_count];
+    const ir_value *base = views && is_operand ? views[i].base : value;
+    arrays[i] = cpu_is_tiny(base) ? frame_slot(d, used, TINY_BYTES) : value_address(d, base);
+    used += cpu_is_tiny(base) ? TINY_BYTES : 0;
+    if (is_operand) store_tiny(d, base, arrays[i]);
+    kir_store(k, frame_slot(d, i * (int64_t)sizeof(void *), sizeof(void *)),
+              view_address(d, value, base, arrays[i]));
+  }
+  kir_value *status;
+  if (step->kind == CPU_LIBRARY) {
+    status =
+        call(d, step->call.symbol, 3,
+             (kir_value *[]){add_plan(d, &step->call), d->frame, buffer_address(d, step->scratch)});
+  } else {
+    kir_value *index = kir_i64(k, add_host_call(d->program, op));
+    kir_value *tensors = frame_slot(d, used, count * (int64_t)sizeof(base_tensor));
+    status = call(d, "cpu_call_host", 4, (kir_value *[]){d->run, index, d->frame, tensors});
+  }
+  kir_value *failed = kir_if(k, kir_binary(k, KIR_NE, status, kir_int(k, KIR_I32, 0)), KIR_RARELY);
+  kir_return(k, kir_int(k, KIR_I32, step->kind == CPU_HOST ? CPU_HOST_FAILED : CPU_LIBRARY_FAILED));
+  kir_end_if(k, failed);
+  for (int i = 0; i < op->out_count; i++) load_tiny(d, op->out[i], arrays[op->in_count + i]);
+}
+
+/* Control flow */
+
+static void run_sequence(driver *d, const cpu_sequence *sequence);
+
+/* The registers of all the tiny ones among the values, in a row. */
+static kir_value **all_registers(driver *d, int count, ir_value *const *values) {
+  kir_value **all = BASE_NEW(d->k->arena, kir_value *, (size_t)count * CPU_TINY), **at = all;
+  for (int i = 0; i < count; i++)
+    for (int64_t n = 0; n < register_count(values[i]); n++) *at++ = nth_element(d, values[i], n);
+  return all;
+}
+
+/* Returns how many there are. */
+static int64_t set_registers(driver *d, int count, ir_value *const *values, kir_value **all) {
+  int64_t used = 0;
+  for (int i = 0; i < count; used += register_count(values[i++]))
+    cpu_about(d->plan, values[i])->registers = all + used;
+  return used;
+}
+
+/* A loop's pointers: for each carried value, its current buffer and the two spares. */
+enum { CURRENT, SPARE, SECOND_SPARE, POINTERS };
+
+static kir_value **first_pointers(driver *d, const cpu_step *step) {
+  kir_value **pointers = BASE_NEW(d->k->arena, kir_value *, (size_t)step->op->out_count * POINTERS);
+  for (int i = 0; i < step->op->out_count; i++) {
+    const cpu_carry *carry = &step->carries[i];
+    const cpu_buffer *firsts[POINTERS] = {carry->first, carry->first_spare, carry->second_spare};
+    for (int j = 0; j < POINTERS; j++)
+      if (firsts[j]) pointers[i * POINTERS + j] = buffer_address(d, firsts[j]);
+  }
+  return pointers;
+}
+
+static void open_carry(kir *k, const cpu_carry *carry, kir_value **pointers) {
+  for (int j = 0; carry->next != carry->current && j < POINTERS; j++)
+    if (pointers[j]) pointers[j] = kir_loop_variable(k, pointers[j]);
+  if (carry->current) carry->current->address = pointers[CURRENT];
+  if (carry->spare) carry->spare->address = pointers[SPARE];
+}
+
+static void advance_carry(kir *k, const cpu_carry *carry, kir_value **pointers) {
+  if (carry->next == carry->current) return;
+  kir_loop_next(k, pointers[CURRENT], carry->next->address);
+  if (carry->second_spare) kir_loop_next(k, pointers[SECOND_SPARE], pointers[SPARE]);
+  if (carry->spare)
+    kir_loop_next(k, pointers[SPARE],
+                  carry->second_spare ? pointers[SECOND_SPARE] : carry->next_spare->address);
+}
+
+static void run_while(driver *d, const cpu_step *step) {
+  kir *k = d->k;
+  const ir_op *op = step->op;
+  int count = op->out_count;
+  kir_value **state = all_registers(d, count, op->in), **pointers = first_pointers(d, step);
+  int64_t state_size = set_registers(d, count, op->out, state);
+  kir_loop_open(k);
+  for (int64_t n = 0; n < state_size; n++) state[n] = kir_loop_variable(k, state[n]);
+  for (int i = 0; i < count; i++) open_carry(k, &step->carries[i], pointers + i * POINTERS);
+  for (int i = 0; i < 2; i++) set_registers(d, count, op->regions[i]->args.at, state);
+
+  run_sequence(d, &step->regions[0]);
+  kir_loop_exit_unless(k, nth_element(d, op->regions[0]->results.at[0], 0));
+  run_sequence(d, &step->regions[1]);
+
+  kir_value **next = all_registers(d, count, op->regions[1]->results.at);
+  for (int64_t n = 0; n < state_size; n++) kir_loop_next(k, state[n], next[n]);
+  for (int i = 0; i < count; i++) advance_carry(k, &step->carries[i], pointers + i * POINTERS);
+  kir_loop_close(k);
+  for (int64_t n = 0; n < state_size; n++) state[n] = kir_after_loop(k, state[n]);
+  for (int i = 0; i < count; i++) {
+    cpu_buffer *current = step->carries[i].current;
+    if (current) current->address = kir_after_loop(k, current->address);
+  }
+}
+
+/* Runs the one of the arms in [first, last] that the operand chooses, and returns the registers of
+ * its results. A case's last arm also takes any index that is out of range. */
+static kir_value **run_arms(driver *d, const cpu_step *step, int first, int last) {
+  kir *k = d->k;
+  const ir_op *op = step->op;
+  if (first == last) {
+    run_sequence(d, &step->regions[first]);
+    return all_registers(d, op->out_count, op->regions[first]->results.at);
+  }
+  int middle = (first + last) / 2;
+  kir_value *choice = nth_element(d, op->in[0], 0);
+  if (op->code == IR_CASE)
+    choice = kir_binary(k, KIR_ULE, choice, kir_int(k, choice->type, middle));
+  kir_value *branch = kir_if(k, choice, KIR_EITHER);
+  kir_value **merged = run_arms(d, step, first, middle);
+  kir_else(k, branch);
+  kir_value **others = run_arms(d, step, middle + 1, last);
+  kir_end_if(k, branch);
+  for (int64_t n = 0; n < (int64_t)op->out_count * CPU_TINY && merged[n]; n++)
+    merged[n] = kir_merge(k, merged[n], others[n]);
+  return merged;
+}
+
+static void run_step(driver *d, const cpu_step *step) {
+  const ir_op *op = step->op;
+  run_copies(d, &step->before);
+  switch (step->kind) {
+  case CPU_REGISTERS: run_registers(d, step->writes.at[0]); break;
+  case CPU_KERNEL: (step->kernel->in_driver ? run_tiny_update : run_kernel)(d, step); break;
+  case CPU_LIBRARY:
+  case CPU_HOST: run_call(d, step); break;
+  case CPU_WHILE: run_while(d, step); break;
+  case CPU_BRANCH:
+    set_registers(d, op->out_count, op->out, run_arms(d, step, 0, op->region_count - 1));
+    break;
+  }
+  run_copies(d, &step->after);
+}
+
+static void run_sequence(driver *d, const cpu_sequence *sequence) {
+  for (int i = 0; i < sequence->steps.len; i++) run_step(d, sequence->steps.at[i]);
+  run_copies(d, &sequence->last_copies);
+}
+
+kir *cpu_build_driver(base_arena *arena, cpu_plan *plan, cpu_program *program) {
+  kir *k = kir_new(arena, cpu_has_fma(plan));
+  driver d = {.k = k, .plan = plan, .program = program, .data_indices = {.arena = arena}};
+  d.e = cpu_eval_new(k, locate, &d);
+  kir_value **parameters[] = {&d.args, &d.results, &d.work, &d.data, &d.run};
+  for (int i = 0; i < BASE_COUNT(parameters); i++) *parameters[i] = kir_parameter(k, KIR_PTR);
+  d.frame = kir_stack(k, sizeof(void *));
+
+  const ir_block *body = plan->func->body;
+  for (int i = 0; i < body->args.len; i++)
+    load_tiny(&d, body->args.at[i], table_entry(&d, d.args, i));
+  run_sequence(&d, &plan->main);
+  for (int i = 0; i < body->results.len; i++)
+    store_tiny(&d, body->results.at[i], table_entry(&d, d.results, i));
+  return k;
+}

@@ -1,0 +1,79 @@
+/* Links a program, and runs it. */
+#include "cpu/loader.h"
+#include "cpu/program.h"
+#include "runtime/pool.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+typedef int entry_point(void *const *args, void *const *results, void *work, void *const *data,
+                        void *run);
+
+typedef struct {
+  ir_executable base;
+  cpu_program program;
+  void **data;
+  entry_point *entry;
+} executable;
+
+typedef struct {
+  const cpu_program *program;
+  base_error *error;
+} run_state;
+
+/* What generated code calls for a custom call. `tensors` is room for it to fill. */
+static int call_host(run_state *run, int64_t index, void *const *arrays, base_tensor *tensors) {
+  const cpu_host_call *call = &run->program->host_calls.at[index];
+  for (int i = 0; i < call->in_count + call->out_count; i++) {
+    tensors[i] = call->tensors[i];
+    tensors[i].data = arrays[i];
+  }
+  return !call->routine.call(call->routine.context, call->in_count, tensors, call->out_count,
+                             tensors + call->in_count, run->error);
+}
+
+static void *resolve(const char *name) {
+  if (!strcmp(name, "cpu_call_host")) return (void *)call_host;
+  if (!strcmp(name, "rt_parallel_for")) return (void *)rt_parallel_for;
+  cpu_library_kernel *kernel = cpu_library_symbol(name);
+  return kernel ? (void *)kernel : dlsym(RTLD_DEFAULT, name);
+}
+
+static bool run(const ir_executable *self, void *const *args, void *const *results, void *work,
+                base_error *error) {
+  const executable *x = (const executable *)self;
+  run_state state = {&x->program, error};
+  int status = x->entry(args, results, work, x->data, &state);
+  return !status || base_fail(error, BASE_DEVICE, BASE_NOWHERE, "%s failed",
+                              status == CPU_HOST_FAILED ? "a custom call" : "a library kernel");
+}
+
+static void free_executable(ir_executable *self) {
+  base_arena_free(&((executable *)self)->program.arena);
+  base_free(self);
+}
+
+ir_executable *cpu_executable(cpu_program *program) {
+  cpu_symbols functions =
+      cpu_link(&program->arena, program->objects.len, program->objects.at, resolve);
+  void **data = BASE_NEW(&program->arena, void *, program->data.len);
+  for (int i = 0; i < program->data.len; i++) data[i] = program->data.at[i]->data;
+  entry_point *entry = NULL;
+  for (int i = 0; i < functions.len; i++)
+    if (!strcmp(functions.at[i].name, CPU_ENTRY)) entry = (entry_point *)functions.at[i].address;
+  if (!entry) base_throw(BASE_DEVICE, BASE_NOWHERE, "compiled code has no entry point");
+
+  executable *x = base_alloc(sizeof *x);
+  if (!x) base_throw_no_memory();
+  *x = (executable){{run, free_executable, program->work_bytes}, *program, data, entry};
+  *program = (cpu_program){0};
+  return &x->base;
+}
+
+static void free_program(void *program) { base_arena_free(&((cpu_program *)program)->arena); }
+
+cpu_program *cpu_program_in(base_arena *owner) {
+  cpu_program *program = BASE_NEW(owner, cpu_program, 1);
+  base_arena_own(owner, free_program, program);
+  return program;
+}

@@ -1,0 +1,181 @@
+/* The back end's passes in order: from a function to source for LLVM, and from that to objects. */
+#include "cpu/cpu.h"
+#include "cpu/driver.h"
+#include "cpu/kernel.h"
+#include "opt/lower.h"
+#include "opt/opt.h"
+#include "runtime/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  LONGEST_HOT_ENTRY = 30000, /* instructions; register allocation is slow beyond this */
+  MODULE_OVERHEAD = 60,      /* LLVM's time to start on a module, in instructions */
+};
+
+typedef struct {
+  base_arena *arena;
+  cpu_source source;
+  base_map by_text;
+} function_set;
+
+static bool same_text(const void *item, const void *key) {
+  const base_text *a = &((const cpu_function *)item)->text, *b = &((const cpu_function *)key)->text;
+  return a->len == b->len && !memcmp(a->at, b->at, a->len);
+}
+
+/* Returns the name of the function, or of an equal one. */
+static const char *add_function(function_set *set, kir *k, const char *name) {
+  cpu_function printed = cpu_llvm_print(set->arena, k);
+  uint64_t hash = base_hash_bytes(0, printed.text.at, printed.text.len);
+  const cpu_function *known = base_map_find(&set->by_text, hash, same_text, &printed);
+  if (known) return known->name;
+  printed.name = name;
+  cpu_function *added = base_arena_copy(set->arena, &printed, 1, sizeof printed);
+  base_map_put(&set->by_text, hash, same_text, added, added);
+  BASE_PUSH(set->arena, &set->source.functions, added);
+  return name;
+}
+
+static void generate_kernel(function_set *set, const cpu_plan *plan, cpu_step *step) {
+  base_arena *arena = base_temp_open();
+  kir *finish, *body = cpu_build_kernel(arena, plan, step, &finish);
+  const char *op_name = strchr(ir_ops[step->op->code].name, '.') + 1;
+  const char *name =
+      base_arena_format(set->arena, CPU_PREFIX "%s_%d", op_name, set->source.functions.len);
+  step->kernel->body = add_function(set, body, name);
+  if (finish)
+    step->kernel->finish =
+        add_function(set, finish, base_arena_format(set->arena, "%s_finish", name));
+  base_temp_close(arena);
+}
+
+static void plan_library_call(const cpu_plan *plan, cpu_step *step) {
+  const cpu_view *views = base_map_get(&plan->views, step->op);
+  ir_dims *strides = BASE_NEW(plan->arena, ir_dims, step->op->in_count);
+  for (int i = 0; i < step->op->in_count; i++) strides[i] = views[i].strides;
+  step->call = cpu_library_plan(plan->arena, step->op, strides, &plan->machine);
+  step->scratch->bytes = (int64_t)step->call.scratch_bytes;
+}
+
+static bool has_function(const cpu_step *step) { return step->kernel && !step->kernel->in_driver; }
+
+cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
+                        const ir_backend_options *options, const cpu_machine *machine,
+                        cpu_program *program) {
+  opt_expand_types(module, entry);
+  cpu_library_prepare(module, entry, machine);
+  opt_clean(module, entry);
+  cpu_prepare(module, entry);
+  ir_count_uses(entry->body);
+
+  cpu_plan plan = {arena, *machine, entry, .views = {.arena = arena}};
+  cpu_choose_stored(&plan);
+  cpu_schedule(&plan);
+  for (int i = 0; i < plan.all_steps.len; i++)
+    if (has_function(plan.all_steps.at[i])) cpu_choose_loops(&plan, plan.all_steps.at[i]);
+  cpu_assign_buffers(&plan, options->result_aliases);
+
+  function_set set = {arena, .by_text = {.arena = arena}};
+  bool has_loop = false;
+  for (int i = 0; i < plan.all_steps.len; i++) {
+    cpu_step *step = plan.all_steps.at[i];
+    if (has_function(step)) generate_kernel(&set, &plan, step);
+    if (step->kind == CPU_LIBRARY) plan_library_call(&plan, step);
+    has_loop |= step->kind == CPU_WHILE;
+  }
+  program->work_bytes = (size_t)cpu_pack_workspace(&plan);
+  add_function(&set, cpu_build_driver(arena, &plan, program), CPU_ENTRY);
+  const cpu_function *driver = set.source.functions.at[set.source.functions.len - 1];
+  set.source.entry_is_cold = !has_loop || driver->size > LONGEST_HOT_ENTRY;
+  return set.source;
+}
+
+/* Compiling */
+
+typedef struct {
+  BASE_LIST(const cpu_function *) functions;
+  int64_t size;
+  bool cold;
+  rt_isa isa;
+  base_text text;
+  base_blob *object;
+  base_error error;
+} unit;
+
+static void compile_unit(void *units, int64_t index, int64_t worker) {
+  (void)worker;
+  unit *u = (unit *)units + index;
+  u->object = cpu_llvm_emit(&u->text, u->isa, u->cold, &u->error);
+}
+
+static void release_unit(void *finished) {
+  unit *u = finished;
+  base_blob_release(u->object);
+  base_error_clear(&u->error);
+}
+
+static int largest_first(const void *left, const void *right) {
+  const cpu_function *a = *(const cpu_function *const *)left,
+                     *b = *(const cpu_function *const *)right;
+  return a->size != b->size ? b->size - a->size : strcmp(a->name, b->name);
+}
+
+static void add_to_unit(base_arena *arena, unit *u, const cpu_function *function) {
+  BASE_PUSH(arena, &u->functions, function);
+  u->size += function->size + MODULE_OVERHEAD / 4;
+}
+
+/* Shares the functions evenly among as many units as pay for themselves. Cold code goes last, in a
+ * unit of its own. */
+static int share_out(base_arena *arena, const cpu_source *source, int threads, unit *units) {
+  int hot = source->functions.len - source->entry_is_cold;
+  const cpu_function **sorted = base_arena_copy(arena, source->functions.at, hot, sizeof *sorted);
+  qsort((void *)sorted, hot, sizeof *sorted, largest_first);
+  int64_t size = 0;
+  for (int i = 0; i < hot; i++) size += sorted[i]->size;
+  int count = (int)base_min(base_min(hot, threads), 1 + size / (4 * MODULE_OVERHEAD));
+  for (int i = 0; i < hot; i++) {
+    unit *smallest = units;
+    for (unit *u = units; u < units + count; u++)
+      if (u->size < smallest->size) smallest = u;
+    add_to_unit(arena, smallest, sorted[i]);
+  }
+  if (!source->entry_is_cold) return count;
+  units[count].cold = true;
+  add_to_unit(arena, &units[count], source->functions.at[hot]);
+  return count + 1;
+}
+
+void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
+  base_arena *arena = base_temp_open();
+  int threads = rt_threads();
+  unit *units = BASE_NEW(arena, unit, (size_t)threads + 1);
+  int count = share_out(arena, source, threads, units);
+  for (unit *u = units; u < units + count; u++) {
+    u->isa = isa;
+    u->text = cpu_llvm_module(arena, u->functions.len, u->functions.at, CPU_PREFIX, isa);
+    base_arena_own(arena, release_unit, u);
+  }
+  rt_parallel_for(compile_unit, units, count, threads);
+  for (unit *u = units; u < units + count; u++) {
+    if (!u->object) base_rethrow(&u->error);
+    BASE_PUSH(&program->arena, &program->objects,
+              base_arena_own_blob(&program->arena, base_blob_retain(u->object)));
+  }
+  base_temp_close(arena);
+}
+
+ir_executable *cpu_compile(ir_module *module, ir_func *entry, const ir_backend_options *options) {
+  base_error error = {0};
+  if (!cpu_load(&error)) base_rethrow(&error);
+  base_arena *arena = base_temp_open();
+  cpu_machine machine = {rt_host_isa(), rt_threads()};
+  cpu_program *program = cpu_program_in(arena);
+  cpu_source source = cpu_generate(arena, module, entry, options, &machine, program);
+  cpu_assemble(&source, machine.isa, program);
+  ir_executable *executable = cpu_executable(program);
+  base_temp_close(arena);
+  return executable;
+}

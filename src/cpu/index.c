@@ -1,0 +1,239 @@
+/* Arithmetic on indices. */
+#include "cpu/index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+cpu_indexer cpu_indexer_new(kir *k) {
+  return (cpu_indexer){k, {.arena = k->arena}, {.arena = k->arena}};
+}
+
+static size_t index_bytes(int term_count) {
+  return sizeof(cpu_index) + term_count * sizeof(cpu_term);
+}
+
+/* An index with room for terms, and no bounds but those that its terms will give. */
+static cpu_index *sketch(cpu_indexer *x, int room) {
+  cpu_index *a = base_arena_alloc(x->k->arena, 1, index_bytes(room));
+  a->low = INT64_MIN;
+  a->high = INT64_MAX;
+  a->lanes = 1;
+  return a;
+}
+
+static void widen(int64_t *low, int64_t *high, int64_t factor, int64_t from, int64_t to) {
+  *low += factor * (factor < 0 ? to : from);
+  *high += factor * (factor < 0 ? from : to);
+}
+
+static bool same_index(const void *a, const void *b) {
+  int count = ((const cpu_index *)a)->term_count;
+  return count == ((const cpu_index *)b)->term_count && !memcmp(a, b, index_bytes(count));
+}
+
+static const cpu_index *finish(cpu_indexer *x, cpu_index *a) {
+  int64_t low = a->constant, high = a->constant;
+  if (!a->lane_step) a->lanes = 1;
+  widen(&low, &high, a->lane_step, 0, a->lanes - 1);
+  for (int i = 0; i < a->term_count; i++) {
+    const cpu_atom *atom = a->terms[i].atom;
+    widen(&low, &high, a->terms[i].factor, atom->low, atom->high);
+    a->lanes = (int)base_max(a->lanes, atom->value->lanes);
+  }
+  a->low = base_max(a->low, low);
+  a->high = base_min(a->high, high);
+  uint64_t hash = base_hash_bytes(0, a, index_bytes(a->term_count));
+  const cpu_index *known = base_map_find(&x->indices, hash, same_index, a);
+  if (!known) base_map_put(&x->indices, hash, same_index, a, a);
+  return known ? known : a;
+}
+
+const cpu_index *cpu_index_constant(cpu_indexer *x, int64_t number) {
+  cpu_index *a = sketch(x, 0);
+  a->constant = number;
+  return finish(x, a);
+}
+
+const cpu_index *cpu_index_atom(cpu_indexer *x, cpu_atom atom) {
+  if (atom.low == atom.high) return cpu_index_constant(x, atom.low);
+  if (atom.value->op == KIR_CONSTANT) return cpu_index_constant(x, atom.value->immediate);
+  cpu_atom *known = base_map_get(&x->atoms, atom.value);
+  if (!known) {
+    atom.multiple = base_max(atom.multiple, 1);
+    known = base_arena_copy(x->k->arena, &atom, 1, sizeof atom);
+    base_map_set(&x->atoms, atom.value, known);
+  }
+  cpu_index *a = sketch(x, 1);
+  a->terms[a->term_count++] = (cpu_term){known, 1};
+  a->low = atom.low;
+  a->high = atom.high;
+  return finish(x, a);
+}
+
+const cpu_index *cpu_index_lane(cpu_indexer *x, int lanes) {
+  cpu_index *a = sketch(x, 0);
+  a->lane_step = lanes > 1;
+  a->lanes = lanes;
+  return finish(x, a);
+}
+
+static int64_t atom_order(const cpu_atom *atom) {
+  return (int64_t)atom->value->scope->depth << 32 | atom->value->id;
+}
+
+const cpu_index *cpu_index_add(cpu_indexer *x, const cpu_index *a, const cpu_index *b,
+                               int64_t factor) {
+  if (!factor || (!b->constant && !b->lane_step && !b->term_count)) return a;
+  cpu_index *sum = sketch(x, a->term_count + b->term_count);
+  sum->constant = a->constant + b->constant * factor;
+  sum->lane_step = a->lane_step + b->lane_step * factor;
+  sum->lanes = (int)base_max(a->lanes, b->lanes);
+  sum->low = a->low;
+  sum->high = a->high;
+  widen(&sum->low, &sum->high, factor, b->low, b->high);
+  for (int i = 0, j = 0; i < a->term_count || j < b->term_count;) {
+    int64_t left = i < a->term_count ? atom_order(a->terms[i].atom) : INT64_MAX;
+    int64_t right = j < b->term_count ? atom_order(b->terms[j].atom) : INT64_MAX;
+    cpu_term term = {left <= right ? a->terms[i].atom : b->terms[j].atom, 0};
+    if (left <= right) term.factor += a->terms[i++].factor;
+    if (right <= left) term.factor += b->terms[j++].factor * factor;
+    if (term.factor) sum->terms[sum->term_count++] = term;
+  }
+  return finish(x, sum);
+}
+
+const cpu_index *cpu_index_affine(cpu_indexer *x, const cpu_index *a, int64_t factor,
+                                  int64_t offset) {
+  if (factor == 1 && !offset) return a;
+  return cpu_index_add(x, cpu_index_constant(x, offset), a, factor);
+}
+
+const cpu_index *cpu_index_assume(cpu_indexer *x, const cpu_index *a, int64_t low, int64_t high) {
+  if (a->low >= low && a->high <= high) return a;
+  cpu_index *narrowed = base_arena_copy(x->k->arena, a, 1, index_bytes(a->term_count));
+  narrowed->low = base_max(a->low, low);
+  narrowed->high = base_min(a->high, high);
+  return finish(x, narrowed);
+}
+
+uint64_t cpu_index_depends(const cpu_index *a) {
+  uint64_t axes = 0;
+  for (int i = 0; i < a->term_count; i++) axes |= a->terms[i].atom->depends;
+  return axes;
+}
+
+uint64_t cpu_index_varies(const cpu_index *a) {
+  uint64_t axes = 0;
+  for (int i = 0; i < a->term_count; i++) axes |= a->terms[i].atom->varies;
+  return axes;
+}
+
+static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : llabs(a); }
+
+/* Whether no multiple of the divisor falls between two lanes. */
+static bool lanes_share_quotient(const cpu_index *a, int64_t divisor) {
+  int64_t period = divisor;
+  for (int i = 0; i < a->term_count; i++) {
+    if (a->terms[i].atom->value->lanes > 1) return false;
+    period = gcd(period, a->terms[i].factor * a->terms[i].atom->multiple);
+  }
+  int64_t first = a->constant - cpu_floor_div(a->constant, period) * period;
+  int64_t last = first + a->lane_step * (a->lanes - 1);
+  return last >= 0 && last < period;
+}
+
+static const cpu_index *divide_at_run_time(cpu_indexer *x, const cpu_index *a, int64_t divisor) {
+  enum { USUAL_LANES = 8 };
+  cpu_atom quotient = {.low = a->low / divisor,
+                       .high = a->high / divisor,
+                       .depends = cpu_index_depends(a),
+                       .varies = divisor % USUAL_LANES ? cpu_index_varies(a) : 0};
+  if (a->lane_step && lanes_share_quotient(a, divisor))
+    a = cpu_index_add(x, a, cpu_index_lane(x, a->lanes), -a->lane_step);
+  kir_type type = cpu_index_type(a);
+  quotient.value =
+      kir_binary(x->k, KIR_UDIV, cpu_index_value(x, a, type), kir_int(x->k, type, divisor));
+  return cpu_index_atom(x, quotient);
+}
+
+/* The remainder stays a - quotient * divisor, so that it cancels when flattened again. */
+const cpu_index *cpu_index_divide(cpu_indexer *x, const cpu_index *a, int64_t divisor,
+                                  const cpu_index **remainder) {
+  const cpu_index *quotient = cpu_index_constant(x, a->low / divisor);
+  if (a->low / divisor != a->high / divisor) {
+    cpu_index *whole = sketch(x, a->term_count);
+    for (int i = 0; i < a->term_count; i++)
+      if (a->terms[i].factor % divisor == 0)
+        whole->terms[whole->term_count++] =
+            (cpu_term){a->terms[i].atom, a->terms[i].factor / divisor};
+    whole->lane_step = a->lane_step % divisor ? 0 : a->lane_step / divisor;
+    whole->lanes = a->lanes;
+    quotient = finish(x, whole);
+    const cpu_index *rest = cpu_index_add(x, a, quotient, -divisor);
+    int64_t shift = cpu_floor_div(rest->low, divisor);
+    rest = cpu_index_affine(x, rest, 1, -shift * divisor);
+    quotient = cpu_index_affine(x, quotient, 1, shift);
+    if (rest->high >= divisor)
+      quotient = cpu_index_add(x, quotient, divide_at_run_time(x, rest, divisor), 1);
+    quotient = cpu_index_assume(x, quotient, a->low / divisor, a->high / divisor);
+  }
+  *remainder = cpu_index_assume(x, cpu_index_add(x, a, quotient, -divisor), 0, divisor - 1);
+  return quotient;
+}
+
+const cpu_index *cpu_index_clamp(cpu_indexer *x, const cpu_index *a, int64_t low, int64_t high) {
+  if (a->low >= low && a->high <= high) return a;
+  if (a->high <= low || a->low >= high) return cpu_index_constant(x, a->high <= low ? low : high);
+  kir_type type = cpu_index_type(a);
+  kir_value *value = cpu_index_value(x, a, type);
+  if (a->low < low) value = kir_binary(x->k, KIR_MAX, value, kir_int(x->k, type, low));
+  if (a->high > high) value = kir_binary(x->k, KIR_MIN, value, kir_int(x->k, type, high));
+  return cpu_index_atom(x,
+                        (cpu_atom){value, base_max(low, a->low), base_min(high, a->high),
+                                   .depends = cpu_index_depends(a), .varies = cpu_index_varies(a)});
+}
+
+const cpu_index *cpu_index_flatten(cpu_indexer *x, int rank, const int64_t *shape,
+                                   const cpu_index *const *at) {
+  const cpu_index *position = cpu_index_constant(x, 0);
+  int64_t stride = 1;
+  for (int axis = rank - 1; axis >= 0; stride *= shape[axis--])
+    if (shape[axis] > 1) position = cpu_index_add(x, position, at[axis], stride);
+  return position;
+}
+
+void cpu_index_unflatten(cpu_indexer *x, int rank, const int64_t *shape, const cpu_index *position,
+                         const cpu_index **at) {
+  const cpu_index *zero = cpu_index_constant(x, 0);
+  for (int axis = rank - 1; axis >= 0; axis--) {
+    at[axis] = zero;
+    if (shape[axis] > 1) position = cpu_index_divide(x, position, shape[axis], &at[axis]);
+  }
+}
+
+kir_type cpu_index_type(const cpu_index *a) {
+  return a->lanes > 1 && a->low > INT32_MIN && a->high < INT32_MAX ? KIR_I32 : KIR_I64;
+}
+
+static kir_value *lane_offsets(kir *k, kir_type type, const cpu_index *a) {
+  kir_value *offsets = kir_splat(k, kir_int(k, type, a->constant), a->lanes);
+  for (int lane = 1; lane < a->lanes; lane++)
+    offsets = kir_insert(k, offsets, kir_int(k, type, a->constant + lane * a->lane_step), lane);
+  return offsets;
+}
+
+kir_value *cpu_index_value(cpu_indexer *x, const cpu_index *a, kir_type type) {
+  kir *k = x->k;
+  kir_value *sum = kir_int(k, type, 0);
+  for (int i = 0; i < a->term_count; i++) {
+    kir_value *atom = kir_convert(k, a->terms[i].atom->value, type);
+    sum = kir_add(k, sum, kir_mul(k, atom, kir_int(k, type, a->terms[i].factor)));
+  }
+  return kir_add(k, sum, a->lane_step ? lane_offsets(k, type, a) : kir_int(k, type, a->constant));
+}
+
+kir_value *cpu_index_below(cpu_indexer *x, const cpu_index *a, int64_t bound) {
+  if (a->high < bound || a->low >= bound) return kir_int(x->k, KIR_BOOL, a->high < bound);
+  kir_type type = cpu_index_type(a);
+  return kir_binary(x->k, KIR_LT, cpu_index_value(x, a, type), kir_int(x->k, type, bound));
+}

@@ -1,0 +1,218 @@
+/* A kernel's frame, its scratch, its loop over rows, and the combining of its chunks. */
+#include "cpu/kernel.h"
+
+/* Counted loops */
+
+kir_value *cpu_chunk_start(cpu_kernel_builder *b, int64_t count, int later) {
+  kir *k = b->e.k;
+  int64_t chunks = b->step->kernel->chunks;
+  kir_value *chunk = kir_add(k, b->chunk, kir_i64(k, later));
+  if (count % chunks == 0) return kir_mul(k, chunk, kir_i64(k, count / chunks));
+  return kir_binary(k, KIR_UDIV, kir_mul(k, chunk, kir_i64(k, count)), kir_i64(k, chunks));
+}
+
+const cpu_index *cpu_loop_open(cpu_kernel_builder *b, cpu_counted_loop *loop, int64_t trips,
+                               int64_t step, bool chunked) {
+  kir *k = b->e.k;
+  chunked &= b->step->kernel->chunks > 1;
+  if (trips == 1 && !chunked) return cpu_index_constant(&b->e.x, 0);
+  kir_value *stride = kir_i64(k, step);
+  kir_value *start = kir_mul(k, chunked ? cpu_chunk_start(b, trips, 0) : kir_i64(k, 0), stride);
+  loop->end = kir_mul(k, chunked ? cpu_chunk_start(b, trips, 1) : kir_i64(k, trips), stride);
+  loop->step = step;
+  loop->tests_first = chunked && trips < b->step->kernel->chunks;
+  loop->variables = BASE_NEW(k->arena, kir_value *, loop->carried_count);
+  kir_loop_open(k);
+  loop->counter = kir_loop_variable(k, start);
+  for (int i = 0; i < loop->carried_count; i++)
+    if (loop->carried[i])
+      loop->carried[i] = loop->variables[i] = kir_loop_variable(k, loop->carried[i]);
+  if (loop->tests_first) kir_loop_exit_unless(k, kir_binary(k, KIR_NE, loop->counter, loop->end));
+  return cpu_index_atom(&b->e.x,
+                        (cpu_atom){loop->counter, 0, (trips - 1) * step, .multiple = step});
+}
+
+void cpu_loop_close(cpu_kernel_builder *b, const cpu_counted_loop *loop) {
+  kir *k = b->e.k;
+  if (!loop->counter) return;
+  kir_value *next = kir_add(k, loop->counter, kir_i64(k, loop->step));
+  kir_loop_next(k, loop->counter, next);
+  for (int i = 0; i < loop->carried_count; i++)
+    if (loop->variables[i]) kir_loop_next(k, loop->variables[i], loop->carried[i]);
+  if (!loop->tests_first) kir_loop_exit_unless(k, kir_binary(k, KIR_NE, next, loop->end));
+  kir_loop_close(k);
+  for (int i = 0; i < loop->carried_count; i++)
+    if (loop->variables[i])
+      loop->carried[i] =
+          kir_after_loop(k, loop->tests_first ? loop->variables[i] : loop->variables[i]->in[1]);
+}
+
+/* Places */
+
+static kir_value *beyond(kir *k, kir_value *address, int64_t bytes) {
+  return kir_offset(k, address, kir_i64(k, bytes), 1);
+}
+
+static kir_value *argument_address(cpu_kernel_builder *b, const ir_value *value) {
+  cpu_kernel *kernel = b->step->kernel;
+  int index = 0;
+  while (index < kernel->arguments.len && kernel->arguments.at[index].value != value) index++;
+  if (index == kernel->arguments.len) {
+    BASE_PUSH(b->plan->arena, &kernel->arguments, (cpu_argument){value, kernel->frame_bytes});
+    kernel->frame_bytes += cpu_is_tiny(value) ? base_round_up(ir_type_bytes(value->type), 8) : 8;
+  }
+  kir *k = b->e.k;
+  kir_value *slot = beyond(k, b->frame, kernel->arguments.at[index].offset);
+  return cpu_is_tiny(value) ? slot : kir_load(k, KIR_PTR, 1, slot, k->body);
+}
+
+/* The scratch holds each chunk's partial results, and then each worker's rows. */
+static kir_value *scratch_address(cpu_kernel_builder *b, const ir_value *value, kir_value *chunk) {
+  kir *k = b->e.k;
+  kir_value *address = kir_load(k, KIR_PTR, 1, b->frame, k->body);
+  kir_value *share = chunk ? kir_mul(k, chunk, kir_i64(k, b->scratch_per_chunk))
+                           : kir_mul(k, b->worker, kir_i64(k, b->scratch_per_worker));
+  const int64_t *offset = base_map_get(&b->scratch_offsets, value);
+  return beyond(k, kir_offset(k, address, share, 1),
+                *offset + (chunk ? 0 : b->step->kernel->chunks * b->scratch_per_chunk));
+}
+
+static void reserve_scratch(cpu_kernel_builder *b, const ir_value *value, int64_t *share,
+                            int64_t bytes) {
+  base_map_set(&b->scratch_offsets, value, base_arena_copy(b->e.k->arena, share, 1, sizeof *share));
+  *share += base_round_up(bytes, BASE_ALIGN);
+}
+
+static void lay_out_scratch(cpu_kernel_builder *b) {
+  const cpu_kernel *kernel = b->step->kernel;
+  for (int i = 0; i < kernel->tasks.len; i++) {
+    const cpu_task *task = kernel->tasks.at[i];
+    for (int j = 0; j < task->out_count; j++) {
+      int64_t bytes = ir_type_bytes(task->out[j]->type);
+      if (task->partial)
+        reserve_scratch(b, task->out[j], &b->scratch_per_chunk, bytes);
+      else if (cpu_stays_in_row(b->plan, task->out[j]))
+        reserve_scratch(b, task->out[j], &b->scratch_per_worker, bytes / kernel->rows);
+    }
+  }
+  b->step->scratch->bytes =
+      kernel->chunks * b->scratch_per_chunk +
+      base_min(kernel->chunks, b->plan->machine.threads) * b->scratch_per_worker;
+}
+
+static bool is_read_by(const cpu_step *step, const ir_value *value) {
+  for (int i = 0; i < step->reads.len; i++)
+    if (step->reads.at[i] == value) return true;
+  return false;
+}
+
+cpu_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value) {
+  const cpu_value *about = cpu_about(b->plan, value);
+  const cpu_kernel *kernel = b->step->kernel;
+  if (!about->task || about->task->stage->kernel != kernel) {
+    /* The dry run has proved that what it did not see is selected away. */
+    if (!is_read_by(b->step, value)) return (cpu_place){0};
+    return (cpu_place){.address = argument_address(b, value), .steady = b->e.k->body};
+  }
+  cpu_place place = {.steady = b->row_scope};
+  if (about->task->partial) {
+    place.address = scratch_address(b, value, b->chunk);
+  } else if (cpu_stays_in_row(b->plan, value)) {
+    place.address = scratch_address(b, value, NULL);
+    place.origin = cpu_index_affine(&b->e.x, b->row, ir_count(value) / kernel->rows, 0);
+  } else if (about->buffer || cpu_is_tiny(value)) {
+    place.address = argument_address(b, value);
+  }
+  return place;
+}
+
+static bool locate(cpu_eval *e, const ir_value *value, cpu_place *place) {
+  cpu_kernel_builder *b = e->context;
+  const cpu_task *maker = cpu_about(b->plan, value)->task;
+  if (!cpu_is_loaded(b->plan, value) ||
+      (maker && maker->stage == b->stage && maker->kind == CPU_MAP))
+    return false;
+  *place = cpu_kernel_place(b, value);
+  return true;
+}
+
+/* Partial results */
+
+typedef void sweep_body(cpu_kernel_builder *b, const cpu_task *task, const cpu_index *position);
+
+/* Visits the task's result in vectors. */
+static void sweep(cpu_kernel_builder *b, const cpu_task *task, sweep_body *visit) {
+  cpu_indexer *x = &b->e.x;
+  int64_t count = ir_count(task->out[0]);
+  int lanes = rt_vector_bytes(b->plan->machine.isa) / base_dtype_bytes(ir_dtype(task->out[0]));
+  if (count >= lanes) {
+    cpu_counted_loop loop = {0};
+    const cpu_index *start = cpu_loop_open(b, &loop, count / lanes, lanes, false);
+    visit(b, task, cpu_index_add(x, start, cpu_index_lane(x, lanes), 1));
+    cpu_loop_close(b, &loop);
+  }
+  if (count % lanes)
+    visit(b, task, cpu_index_affine(x, cpu_index_lane(x, count % lanes), 1, count - count % lanes));
+}
+
+static void clear_partial(cpu_kernel_builder *b, const cpu_task *task, const cpu_index *position) {
+  kir_value *identity =
+      cpu_element_identity(b->e.k, cpu_reduction_opcode(task->op), ir_dtype(task->out[0]));
+  cpu_index_store(&b->e.x, scratch_address(b, task->out[0], b->chunk), position, identity);
+}
+
+static void combine_partials(cpu_kernel_builder *b, const cpu_task *task,
+                             const cpu_index *position) {
+  cpu_eval *e = &b->e;
+  kir_value *total;
+  cpu_reduction_start(e, task->op, &total);
+  total = kir_splat(e->k, total, position->lanes);
+  cpu_counted_loop loop = {.carried = &total, .carried_count = 1};
+  const cpu_index *chunk = cpu_loop_open(b, &loop, b->step->kernel->chunks, 1, false);
+  kir_value *partials = scratch_address(b, task->out[0], cpu_index_value(&e->x, chunk, KIR_I64));
+  kir_value *term = cpu_index_load(&e->x, total->type, partials, position, NULL);
+  cpu_reduction_combine(e, task->op, &total, &term);
+  cpu_loop_close(b, &loop);
+  cpu_index_store(&e->x, argument_address(b, task->out[0]), position, total);
+}
+
+static void sweep_partials(cpu_kernel_builder *b, sweep_body *visit) {
+  const cpu_kernel *kernel = b->step->kernel;
+  for (int i = 0; i < kernel->tasks.len; i++)
+    if (kernel->tasks.at[i]->partial) sweep(b, kernel->tasks.at[i], visit);
+}
+
+/* Functions */
+
+static kir *start_function(base_arena *arena, cpu_kernel_builder *b) {
+  kir *k = kir_new(arena, cpu_has_fma(b->plan));
+  b->e = cpu_eval_new(k, locate, b);
+  b->frame = kir_parameter(k, KIR_PTR);
+  b->chunk = kir_parameter(k, KIR_I64);
+  b->worker = kir_parameter(k, KIR_I64);
+  if (b->step->kernel->chunks == 1) b->chunk = b->worker = kir_i64(k, 0);
+  return k;
+}
+
+kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, cpu_step *step, kir **finish) {
+  cpu_kernel *kernel = step->kernel;
+  cpu_kernel_builder b = {.plan = plan, .step = step, .scratch_offsets = {.arena = arena}};
+  kir *k = start_function(arena, &b);
+  kernel->frame_bytes = sizeof(void *);
+  lay_out_scratch(&b);
+  sweep_partials(&b, clear_partial);
+
+  cpu_counted_loop rows = {0};
+  b.row = cpu_loop_open(&b, &rows, base_max(kernel->rows, 1), 1, kernel->rows > 0);
+  b.row_scope = k->scope;
+  for (int i = 0; i < kernel->stages.len; i++) {
+    b.stage = kernel->stages.at[i];
+    cpu_build_nest(&b);
+  }
+  cpu_loop_close(&b, &rows);
+
+  b.stage = NULL;
+  *finish = b.scratch_per_chunk && kernel->chunks > 1 ? start_function(arena, &b) : NULL;
+  sweep_partials(&b, combine_partials);
+  return k;
+}

@@ -1,0 +1,49 @@
+/* Building a kernel's functions.
+ *
+ * A kernel is `int kernel(frame, chunk, worker)`. The frame starts with the address of its scratch,
+ * and then holds its arguments. */
+#ifndef CPU_KERNEL_H
+#define CPU_KERNEL_H
+
+#include "cpu/plan.h"
+
+typedef struct {
+  cpu_eval e;
+  const cpu_plan *plan;
+  cpu_step *step;
+  kir_value *frame, *chunk, *worker;
+  base_map scratch_offsets;
+  int64_t scratch_per_worker, scratch_per_chunk;
+  const cpu_stage *stage; /* being built */
+  const cpu_index *row;
+  kir_scope *row_scope;
+} cpu_kernel_builder;
+
+/* Builds the step's kernel and, where chunks must be combined, its `finish`; else that is NULL.
+ * Sets the size of its scratch. */
+kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, cpu_step *step, kir **finish);
+
+/* Where the kernel keeps one of its own values, or finds another's. A task with partial results
+ * writes those of its chunk. */
+cpu_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value);
+/* This chunk's part of `count` things begins at cpu_chunk_start(0) and ends at (1). */
+kir_value *cpu_chunk_start(cpu_kernel_builder *b, int64_t count, int later);
+
+/* nest.c: the loops of b->stage. */
+void cpu_build_nest(cpu_kernel_builder *b);
+
+/* A loop whose counter takes `trips` values, `step` apart from 0, or this chunk's share of them.
+ * `carried` are values that the body may replace; NULL ones are passed over. */
+typedef struct {
+  kir_value *counter, *end, **variables;
+  int64_t step;
+  bool tests_first;
+  kir_value **carried;
+  int carried_count;
+} cpu_counted_loop;
+
+const cpu_index *cpu_loop_open(cpu_kernel_builder *b, cpu_counted_loop *loop, int64_t trips,
+                               int64_t step, bool chunked);
+void cpu_loop_close(cpu_kernel_builder *b, const cpu_counted_loop *loop);
+
+#endif

@@ -1,0 +1,373 @@
+/* Builds a stage's loop nest.
+ *
+ * The body is built once for each piece of a cut loop, and once for each copy in an unrolled one.
+ * What is left of a loop after its whole vectors runs in a narrower vector, or in a last vector
+ * that overlaps the one before, so nothing needs a mask.
+ *
+ * A reduction keeps its totals in registers through the innermost loops that it reduces, and in
+ * memory through any others. */
+#include "cpu/kernel.h"
+
+typedef struct {
+  cpu_kernel_builder *b;
+  cpu_eval *e;
+  const cpu_stage *stage;
+  const cpu_index *at[BASE_MAX_RANK]; /* each loop's index, but for the vector loop's */
+  const cpu_index *vector_at[CPU_MOST_UNROLL];
+  int copies;
+  kir_value **totals; /* by task, copy and result; NULL outside the task's innermost loops */
+  int total_count;
+  int *first_total;
+} nest;
+
+static bool reduces(const nest *n, const cpu_task *task, int loop) {
+  return loop >= 0 && task->domain.reduced & cpu_loop_axes(&n->stage->loops.at[loop]);
+}
+
+static cpu_point point_of(nest *n, const cpu_task *task, int copy) {
+  const cpu_stage *stage = n->stage;
+  const cpu_domain *domain = &task->domain;
+  cpu_indexer *x = &n->e->x;
+  const cpu_index *along[BASE_MAX_RANK];
+  cpu_index_unflatten(x, stage->row_axes, domain->sizes.at, n->b->row, along);
+  for (int i = 0; i < stage->loops.len; i++) {
+    const cpu_loop *loop = &stage->loops.at[i];
+    const cpu_index *index = i == stage->vector_loop ? n->vector_at[copy] : n->at[i];
+    if (task->kind == CPU_SCAN && reduces(n, task, i) && cpu_scans_backwards(task->op))
+      index = cpu_index_affine(x, index, -1, loop->size - 1);
+    cpu_index_unflatten(x, loop->axis_count, domain->sizes.at + loop->first_axis, index,
+                        along + loop->first_axis);
+  }
+  cpu_point point = cpu_origin(n->e);
+  for (int axis = 0; axis < domain->sizes.len; axis++)
+    point.at[domain->coordinates.at[axis]] = along[axis];
+  return point;
+}
+
+/* Memory that the kernel writes */
+
+typedef struct {
+  kir_value *array;
+  const cpu_index *position;
+} target;
+
+static target target_of(nest *n, const ir_value *value, const cpu_point *point) {
+  cpu_place place = cpu_kernel_place(n->b, value);
+  const cpu_index *position = cpu_position(n->e, value, point);
+  return (target){place.address,
+                  place.origin ? cpu_index_add(&n->e->x, position, place.origin, -1) : position};
+}
+
+static kir_value *load_own(nest *n, const ir_value *value, const cpu_point *point) {
+  target from = target_of(n, value, point);
+  return cpu_index_load(&n->e->x, cpu_element_type(ir_dtype(value)), from.array, from.position,
+                        NULL);
+}
+
+static void store_results(nest *n, const cpu_task *task, const cpu_point *point,
+                          kir_value *const *elements) {
+  for (int i = 0; i < task->out_count; i++) {
+    target to = target_of(n, task->out[i], point);
+    if (!to.array) continue;
+    if (base_is(ir_dtype(task->out[i]), BASE_KIND_COMPLEX))
+      cpu_index_store_parts(&n->e->x, to.array, to.position, elements[0], elements[1]);
+    else
+      cpu_index_store(&n->e->x, to.array, to.position, elements[i]);
+  }
+}
+
+/* Reductions */
+
+/* The first of the innermost loops that the task reduces. */
+static int register_level(const nest *n, const cpu_task *task) {
+  int level = n->stage->loops.len;
+  while (reduces(n, task, level - 1)) level--;
+  return level;
+}
+
+static kir_value **totals_of(const nest *n, int task, int copy) {
+  return n->totals + n->first_total[task] + copy * n->stage->tasks.at[task]->out_count;
+}
+
+static kir_value *identity_of(nest *n, const cpu_task *task) {
+  return cpu_element_identity(n->e->k, cpu_reduction_opcode(task->op), ir_dtype(task->out[0]));
+}
+
+/* What the outer loops have made of the totals so far. */
+static void totals_so_far(nest *n, const cpu_task *task, const cpu_point *point,
+                          kir_value **totals) {
+  kir *k = n->e->k;
+  if (task->partial) {
+    totals[0] = load_own(n, task->out[0], point);
+    return;
+  }
+  cpu_reduction_start(n->e, task->op, totals);
+  kir_value *first = NULL;
+  for (int level = register_level(n, task) - 1; level >= 0; level--) {
+    if (!reduces(n, task, level)) continue;
+    kir_value *at_start = cpu_index_below(&n->e->x, n->at[level], 1);
+    first = first ? kir_binary(k, KIR_AND, first, at_start) : at_start;
+  }
+  if (first) totals[0] = kir_select(k, first, totals[0], load_own(n, task->out[0], point));
+}
+
+static void begin_reduction(nest *n, int index) {
+  const cpu_task *task = n->stage->tasks.at[index];
+  kir *k = n->e->k;
+  if (reduces(n, task, n->stage->vector_loop)) {
+    for (int copy = 0; copy < n->stage->unroll; copy++)
+      *totals_of(n, index, copy) = kir_splat(k, identity_of(n, task), n->stage->lanes);
+    return;
+  }
+  for (int copy = 0; copy < n->copies; copy++) {
+    kir_value **totals = totals_of(n, index, copy);
+    cpu_point point = point_of(n, task, copy);
+    totals_so_far(n, task, &point, totals);
+    for (int i = 0; i < task->out_count; i++)
+      totals[i] = kir_splat(k, totals[i], n->vector_at[copy]->lanes);
+  }
+}
+
+static kir_value *widen(kir *k, kir_value *x, int lanes, kir_value *fill, int wider) {
+  if (lanes == 1) return kir_insert(k, kir_splat(k, fill, wider), x, 0);
+  int8_t picks[KIR_MAX_LANES];
+  for (int lane = 0; lane < wider; lane++) picks[lane] = (int8_t)base_min(lane, lanes);
+  return kir_shuffle(k, kir_splat(k, x, lanes), kir_splat(k, fill, lanes), wider, picks);
+}
+
+static void step_reduction(nest *n, int index, int copy, const cpu_point *point) {
+  const cpu_task *task = n->stage->tasks.at[index];
+  kir_value **totals = totals_of(n, index, copy);
+  int lanes = n->vector_at[copy]->lanes;
+  if (!reduces(n, task, n->stage->vector_loop) || lanes == n->stage->lanes) {
+    cpu_reduction_step(n->e, task->op, point, totals);
+    return;
+  }
+  kir_value *term = identity_of(n, task);
+  cpu_reduction_step(n->e, task->op, point, &term);
+  term = widen(n->e->k, term, lanes, identity_of(n, task), n->stage->lanes);
+  cpu_reduction_combine(n->e, task->op, totals, &term);
+}
+
+static kir_value *reduce_lanes(nest *n, int index) {
+  const ir_op *op = n->stage->tasks.at[index]->op;
+  for (int apart = n->stage->unroll / 2; apart; apart /= 2)
+    for (int copy = 0; copy < apart; copy++)
+      cpu_reduction_combine(n->e, op, totals_of(n, index, copy), totals_of(n, index, copy + apart));
+  kir_value *total = *totals_of(n, index, 0);
+  while (total->lanes > 1) {
+    int8_t picks[KIR_MAX_LANES];
+    int half = total->lanes / 2;
+    for (int lane = 0; lane < total->lanes; lane++) picks[lane] = (int8_t)lane;
+    kir_value *upper = kir_shuffle(n->e->k, total, total, half, picks + half);
+    total = kir_shuffle(n->e->k, total, total, half, picks);
+    cpu_reduction_combine(n->e, op, &total, &upper);
+  }
+  return total;
+}
+
+static void end_reduction(nest *n, int index) {
+  const cpu_task *task = n->stage->tasks.at[index];
+  for (int copy = 0; task->kind == CPU_REDUCE && copy < n->copies; copy++) {
+    cpu_point point = point_of(n, task, copy);
+    kir_value **totals = totals_of(n, index, copy);
+    if (reduces(n, task, n->stage->vector_loop)) {
+      kir_value *own = reduce_lanes(n, index);
+      totals_so_far(n, task, &point, totals);
+      cpu_reduction_combine(n->e, task->op, totals, &own);
+    }
+    store_results(n, task, &point, totals);
+  }
+  for (int i = 0; i < CPU_MOST_UNROLL * task->out_count; i++) totals_of(n, index, 0)[i] = NULL;
+}
+
+/* The body */
+
+static void scatter_point(nest *n, const cpu_task *task, const cpu_point *point) {
+  const ir_op *op = task->op;
+  kir_value **elements = BASE_NEW(n->e->k->arena, kir_value *, 2 * (size_t)op->out_count), *inside;
+  cpu_point to = cpu_scatter_target(n->e, op, point, &inside);
+  for (int i = 0; i < op->out_count; i++) {
+    elements[i] = load_own(n, op->out[i], &to);
+    elements[op->out_count + i] = cpu_read(n->e, op->in[op->out_count + 1 + i], point);
+  }
+  cpu_reduction_combine(n->e, op, elements, elements + op->out_count);
+  store_results(n, task, &to, elements);
+}
+
+/* All maps read before any writes, since one may overwrite what another reads. */
+static void build_body(nest *n) {
+  int count = n->stage->tasks.len * n->copies;
+  cpu_point *points = BASE_NEW(n->e->k->arena, cpu_point, count);
+  kir_value **parts = BASE_NEW(n->e->k->arena, kir_value *, 2 * (size_t)count);
+  for (int i = 0; i < count; i++) {
+    int index = i / n->copies, copy = i % n->copies;
+    const cpu_task *task = n->stage->tasks.at[index];
+    cpu_point *point = &points[i];
+    *point = point_of(n, task, copy);
+    if (task->kind == CPU_REDUCE) step_reduction(n, index, copy, point);
+    if (task->kind == CPU_SCAN) cpu_scan_step(n->e, task->op, point, totals_of(n, index, copy));
+    if (task->kind == CPU_SCAN) store_results(n, task, point, totals_of(n, index, copy));
+    if (task->kind == CPU_SCATTER) scatter_point(n, task, point);
+    if (task->kind != CPU_MAP && task->kind != CPU_UPDATE) continue;
+    for (int part = 0; part <= base_is(ir_dtype(task->out[0]), BASE_KIND_COMPLEX); part++) {
+      point->part = part;
+      parts[2 * i + part] = task->kind == CPU_MAP ? cpu_compute(n->e, task->out[0], point)
+                                                  : cpu_read(n->e, task->op->in[1], point);
+    }
+  }
+  for (int i = 0; i < count; i++)
+    if (parts[2 * i])
+      store_results(n, n->stage->tasks.at[i / n->copies], &points[i], &parts[2 * i]);
+}
+
+/* Loops */
+
+static void build_level(nest *n, int level);
+
+static cpu_counted_loop carrying_totals(const nest *n) {
+  return (cpu_counted_loop){.carried = n->totals, .carried_count = n->total_count};
+}
+
+/* Builds the inner levels for `width` elements from `start`. */
+static void build_inside(nest *n, int level, const cpu_index *start, int64_t width) {
+  cpu_indexer *x = &n->e->x;
+  const cpu_index *zero = cpu_index_constant(x, 0);
+  if (level != n->stage->vector_loop) {
+    n->at[level] = start;
+    build_level(n, level + 1);
+    n->at[level] = zero;
+    return;
+  }
+  int lanes = n->stage->lanes;
+  n->copies = (int)base_ceil_div(width, lanes);
+  for (int copy = 0; copy < n->copies; copy++) {
+    const cpu_index *lane = cpu_index_lane(x, (int)base_min(lanes, width - copy * lanes));
+    n->vector_at[copy] = cpu_index_add(x, cpu_index_affine(x, start, 1, copy * lanes), lane, 1);
+  }
+  build_level(n, level + 1);
+  n->copies = 1;
+  n->vector_at[0] = zero;
+}
+
+/* `trips` times `width` elements from `start`, the last of them moved back to end by `end`. */
+static void build_trips(nest *n, int level, int64_t start, int64_t end, int64_t trips,
+                        int64_t width) {
+  cpu_indexer *x = &n->e->x;
+  cpu_counted_loop loop = carrying_totals(n);
+  const cpu_index *offset =
+      cpu_loop_open(n->b, &loop, trips, width, level == n->stage->chunked_loop);
+  offset = cpu_index_clamp(x, offset, 0, end - start - width);
+  build_inside(n, level, cpu_index_affine(x, offset, 1, start), width);
+  cpu_loop_close(n->b, &loop);
+}
+
+/* Whether computing a point twice does no harm. */
+static bool may_overlap(const cpu_stage *stage) {
+  for (int i = 0; i < stage->tasks.len; i++) {
+    const cpu_task *task = stage->tasks.at[i];
+    if ((task->kind != CPU_MAP && task->kind != CPU_UPDATE) || task->in_place) return false;
+  }
+  return true;
+}
+
+static void build_piece(nest *n, int level, int64_t start, int64_t end) {
+  const cpu_stage *stage = n->stage;
+  int64_t width = level == stage->vector_loop ? stage->lanes * stage->unroll : 1;
+  int64_t whole = (end - start) / width, rest = (end - start) % width;
+  if (whole && rest && may_overlap(stage)) whole++, rest = 0;
+  if (whole) build_trips(n, level, start, end, whole, width);
+  if (rest) build_trips(n, level, end - rest, end, 1, rest);
+}
+
+typedef struct {
+  int64_t start, end;
+} piece;
+
+/* One scalar loop over all the pieces, in which the tests are made at run time. */
+static void build_short_pieces(nest *n, int level, int count, const piece *pieces) {
+  kir *k = n->e->k;
+  int64_t total = 0;
+  for (int i = 0; i < count; i++) total += pieces[i].end - pieces[i].start;
+  cpu_counted_loop loop = carrying_totals(n);
+  const cpu_index *trip = cpu_loop_open(n->b, &loop, total, 1, level == n->stage->chunked_loop);
+  kir_value *shift = NULL;
+  for (int i = count - 1; i >= 0; total -= pieces[i].end - pieces[i].start, i--) {
+    kir_value *own = kir_i64(k, pieces[i].end - total);
+    shift = shift ? kir_select(k, cpu_index_below(&n->e->x, trip, total), own, shift) : own;
+  }
+  kir_value *index = kir_add(k, cpu_index_value(&n->e->x, trip, KIR_I64), shift);
+  cpu_atom atom = {index, pieces[0].start, .high = pieces[count - 1].end - 1};
+  build_inside(n, level, cpu_index_atom(&n->e->x, atom), 1);
+  cpu_loop_close(n->b, &loop);
+}
+
+static void build_loop(nest *n, int level) {
+  enum { SMALL_BODY = 40 };
+  const cpu_loop *loop = &n->stage->loops.at[level];
+  bool share_short =
+      level == n->stage->vector_loop && n->stage->cost * loop->cuts.len > 2 * SMALL_BODY;
+  BASE_LIST(piece) short_pieces = {0};
+  for (int i = 0; i <= loop->cuts.len; i++) {
+    piece p = {i ? loop->cuts.at[i - 1] : 0, i < loop->cuts.len ? loop->cuts.at[i] : loop->size};
+    if (share_short && p.end - p.start <= CPU_SHORT_PIECE)
+      BASE_PUSH(n->e->k->arena, &short_pieces, p);
+    else
+      build_piece(n, level, p.start, p.end);
+  }
+  if (short_pieces.len) build_short_pieces(n, level, short_pieces.len, short_pieces.at);
+}
+
+/* Opens the test that a scatter's window lies inside its target, and in this chunk's rows. */
+static kir_value *guard_window(nest *n, const cpu_task *task) {
+  kir *k = n->e->k;
+  kir_value *inside;
+  cpu_point point = point_of(n, task, 0), to = cpu_scatter_target(n->e, task->op, &point, &inside);
+  if (n->stage->kernel->chunks > 1) {
+    kir_value *row = cpu_index_value(&n->e->x, to.at[0], KIR_I64);
+    kir_value *first = cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 0);
+    kir_value *rows = kir_sub(k, cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 1), first);
+    inside = kir_binary(k, KIR_AND, inside, kir_binary(k, KIR_ULT, kir_sub(k, row, first), rows));
+  }
+  cpu_kernel_place(n->b, task->out[0]); /* so that the address is loaded outside the branch */
+  return kir_if(k, inside, KIR_EITHER);
+}
+
+static bool starts_window(const nest *n, const cpu_task *task, int level) {
+  return task->kind == CPU_SCATTER && (level == 0 || reduces(n, task, level - 1)) &&
+         (level == n->stage->loops.len || !reduces(n, task, level));
+}
+
+static bool keeps_totals_from(const nest *n, int index, int level) {
+  const cpu_task *task = n->stage->tasks.at[index];
+  return (task->kind == CPU_REDUCE || task->kind == CPU_SCAN) && register_level(n, task) == level;
+}
+
+static void build_level(nest *n, int level) {
+  const cpu_stage *stage = n->stage;
+  const cpu_task *first = stage->tasks.at[0];
+  kir_value *guard = starts_window(n, first, level) ? guard_window(n, first) : NULL;
+  for (int i = 0; i < stage->tasks.len; i++)
+    if (keeps_totals_from(n, i, level)) begin_reduction(n, i);
+  if (level == stage->loops.len)
+    build_body(n);
+  else
+    build_loop(n, level);
+  for (int i = 0; i < stage->tasks.len; i++)
+    if (keeps_totals_from(n, i, level)) end_reduction(n, i);
+  if (guard) kir_end_if(n->e->k, guard);
+}
+
+void cpu_build_nest(cpu_kernel_builder *b) {
+  const cpu_stage *stage = b->stage;
+  base_arena *arena = b->e.k->arena;
+  nest n = {b, &b->e, stage, .copies = 1, .first_total = BASE_NEW(arena, int, stage->tasks.len)};
+  n.vector_at[0] = cpu_index_constant(&b->e.x, 0);
+  for (int i = 0; i < stage->loops.len; i++) n.at[i] = n.vector_at[0];
+  for (int i = 0; i < stage->tasks.len; i++) {
+    n.first_total[i] = n.total_count;
+    n.total_count += CPU_MOST_UNROLL * stage->tasks.at[i]->out_count;
+  }
+  n.totals = BASE_NEW(arena, kir_value *, n.total_count);
+  build_level(&n, 0);
+}

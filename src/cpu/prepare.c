@@ -1,0 +1,186 @@
+/* Rewrites the few ops that have neither a task nor a library kernel into ops that have. */
+#include "cpu/plan.h"
+
+#include "opt/expand.h"
+
+enum { MOST_PARTS = 8 }; /* of a concatenation that is fused */
+
+/* A long concatenation writes its parts one after another, which keeps each kernel short. */
+static ir_value *concatenate_by_updates(ir_builder *b, const ir_op *op) {
+  ir_value *whole = ir_full_like(b, op->out[0], 0), *starts[BASE_MAX_RANK];
+  for (int axis = 0; axis < ir_rank(whole); axis++) starts[axis] = ir_scalar(b, BASE_I64, 0);
+  int64_t axis = op->axis->axis, start = 0;
+  for (int i = 0; i < op->in_count; start += ir_dim(op->in[i++], axis)) {
+    starts[axis] = ir_splat(b, starts[axis]->type, (base_scalar){.i = start});
+    whole = ir_dynamic_update_slice(b, whole, op->in[i], starts);
+  }
+  return whole;
+}
+
+static ir_block *copy_region(ir_builder *b, const ir_block *region) {
+  base_map map = {.arena = &b->module->arena};
+  return ir_clone_block(b->module, region, &map);
+}
+
+static ir_value *either(ir_builder *b, ir_value *x, ir_value *y) {
+  return ir_binary(b, IR_OR, x, y);
+}
+
+static ir_value *both(ir_builder *b, ir_value *x, ir_value *y) {
+  return ir_binary(b, IR_AND, x, y);
+}
+
+/* The region that keeps the selected one of two elements, with its position; -1 is none. */
+static ir_block *selecting_region(ir_builder *outer, const ir_op *op, base_dtype position) {
+  ir_builder b = ir_region_builder(outer);
+  ir_value *args[4];
+  for (int i = 0; i < 4; i++)
+    args[i] = ir_block_add_arg(b.module, b.block,
+                               ir_scalar_type(b.module, i % 2 ? position : ir_dtype(op->in[0])));
+  ir_value *selected =
+      ir_inline_block(&b, op->regions[0], (ir_value *[]){args[0], args[2]}, NULL)[0];
+  ir_value *zero = ir_scalar(&b, position, 0);
+  ir_value *keep = either(&b, ir_compare(&b, IR_LT, args[3], zero),
+                          both(&b, ir_compare(&b, IR_GE, args[1], zero), selected));
+  for (int i = 0; i < 2; i++)
+    ir_block_add_result(b.module, b.block, ir_select(&b, keep, args[i], args[2 + i]));
+  return b.block;
+}
+
+/* A reduce_window finds the position that each window selects, and a scatter writes there. */
+static ir_value *select_then_scatter(ir_builder *b, const ir_op *op) {
+  ir_value *x = op->in[0], *source = op->in[1];
+  base_dtype position = ir_count(x) < INT32_MAX ? BASE_I32 : BASE_I64;
+  ir_dims flat = IR_DIMS(ir_count(x));
+  ir_value *in[] = {x, ir_reshape(b, ir_iota(b, position, &flat, 0), ir_shape(x)),
+                    ir_full(b, ir_scalar_type(b->module, ir_dtype(x)), 0),
+                    ir_scalar(b, position, -1)};
+  ir_block *select = selecting_region(b, op, position), *combine = copy_region(b, op->regions[1]);
+  ir_value *chosen =
+      ir_build(b, &(ir_spec){IR_REDUCE_WINDOW, 4, 2, 1, in, &select, .attrs = op->window})->out[1];
+  ir_gather_attrs attrs = {
+      .collapsed_axes = IR_DIMS(0), .index_map = IR_DIMS(0), .index_vector_axis = ir_rank(source)};
+  ir_value *scatter_in[] = {ir_broadcast(b, op->in[2], &flat), chosen, source};
+  ir_op *scatter =
+      ir_build(b, &(ir_spec){IR_SCATTER, 3, 1, 1, scatter_in, &combine, .attrs = &attrs});
+  return ir_reshape(b, scatter->out[0], ir_shape(x));
+}
+
+/* Sorting with any comparator: a bitonic network, one layer a trip of a loop. In each layer element
+ * i meets element i ^ mask. Ties go by the first position, so it is stable. */
+
+static ir_value *network_masks(ir_builder *b, int64_t size) {
+  BASE_LIST(int64_t) masks = {0};
+  for (int64_t run = 1; run < size; run *= 2) {
+    BASE_PUSH(&b->module->arena, &masks, 2 * run - 1);
+    for (int64_t apart = run / 2; apart; apart /= 2) BASE_PUSH(&b->module->arena, &masks, apart);
+  }
+  return ir_constant(b, BASE_I64, &IR_DIMS(masks.len), masks.at);
+}
+
+static ir_value *take_along(ir_builder *b, ir_value *x, ir_value *indices, int64_t axis) {
+  ir_gather_attrs attrs = {ir_dims_others(ir_rank(x), &IR_DIMS(axis)), IR_DIMS(axis),
+                           .index_map = IR_DIMS(axis), .index_vector_axis = 1,
+                           .slice_sizes = *ir_shape(x)};
+  attrs.slice_sizes.at[axis] = 1;
+  return ir_gather(b, x, indices, &attrs);
+}
+
+static ir_value *sorts_before(ir_builder *b, const ir_op *sort, ir_value *const *x,
+                              ir_value *const *y) {
+  ir_value **in = opt_new_values(b, 2 * sort->in_count);
+  for (int i = 0; i < sort->in_count; i++) in[2 * i] = x[i], in[2 * i + 1] = y[i];
+  ir_block *comparator = copy_region(b, sort->regions[0]);
+  return ir_build(b, &(ir_spec){IR_MAP, 2 * sort->in_count, 1, 1, in, .regions = &comparator})
+      ->out[0];
+}
+
+/* `columns` are the operands and then the positions. */
+static void add_layer(ir_builder *b, const ir_op *sort, ir_value *mask, ir_value *const *columns) {
+  int count = sort->in_count + 1;
+  int64_t axis = sort->sort->axis;
+  const ir_dims *shape = ir_shape(columns[0]), line = IR_DIMS(shape->at[axis]);
+  ir_value *own = ir_iota(b, BASE_I64, &line, 0);
+  ir_value *partner = ir_binary(b, IR_XOR, own, ir_broadcast(b, mask, &line));
+  ir_value *is_low =
+      ir_broadcast_in_dim(b, ir_compare(b, IR_LT, own, partner), shape, &IR_DIMS(axis));
+  ir_value *exists = ir_compare(b, IR_LT, partner, ir_full_like(b, partner, (double)line.at[0]));
+  ir_value **other = opt_new_values(b, 3 * count), **low = other + count, **high = low + count;
+  for (int i = 0; i < count; i++) {
+    other[i] = take_along(b, columns[i], partner, axis);
+    low[i] = ir_select(b, is_low, columns[i], other[i]);
+    high[i] = ir_select(b, is_low, other[i], columns[i]);
+  }
+  ir_value *tie_reversed = both(b, ir_unary(b, IR_NOT, sorts_before(b, sort, low, high)),
+                                ir_compare(b, IR_LT, high[count - 1], low[count - 1]));
+  ir_value *swap = both(b, either(b, sorts_before(b, sort, high, low), tie_reversed),
+                        ir_broadcast_in_dim(b, exists, shape, &IR_DIMS(axis)));
+  for (int i = 0; i < count; i++)
+    ir_block_add_result(b->module, b->block, ir_select(b, swap, other[i], columns[i]));
+}
+
+static void sort_by_network(ir_builder *b, const ir_op *op, ir_value **out) {
+  int count = op->in_count + 2; /* with the positions and the layer's number */
+  ir_value **state = opt_new_values(b, count);
+  for (int i = 0; i < op->in_count; i++) out[i] = state[i] = op->in[i];
+  if (!ir_count(op->in[0]) || ir_dim(op->in[0], op->sort->axis) == 1) return;
+  ir_value *masks = network_masks(b, ir_dim(op->in[0], op->sort->axis));
+  state[count - 2] = ir_iota(b, BASE_I64, ir_shape(op->in[0]), op->sort->axis);
+  state[count - 1] = ir_scalar(b, BASE_I64, 0);
+
+  ir_builder test = ir_region_builder(b), body = ir_region_builder(b);
+  for (int i = 0; i < count; i++) {
+    ir_block_add_arg(b->module, test.block, state[i]->type);
+    ir_block_add_arg(b->module, body.block, state[i]->type);
+  }
+  ir_value *layers = ir_scalar(&test, BASE_I64, (double)ir_count(masks));
+  ir_block_add_result(b->module, test.block,
+                      ir_compare(&test, IR_LT, test.block->args.at[count - 1], layers));
+  ir_value *layer = body.block->args.at[count - 1];
+  add_layer(&body, op, ir_dynamic_slice(&body, masks, &layer, &IR_DIMS(1)), body.block->args.at);
+  ir_block_add_result(b->module, body.block, ir_add(&body, layer, ir_full_like(&body, layer, 1)));
+  ir_op *loop = ir_while(b, count, state, test.block, body.block);
+  for (int i = 0; i < op->out_count; i++) out[i] = loop->out[i];
+}
+
+static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
+  if (op->code == IR_SORT)
+    sort_by_network(b, op, out);
+  else if (op->code == IR_SELECT_AND_SCATTER)
+    out[0] = select_then_scatter(b, op);
+  else if (op->code == IR_CONCATENATE && op->in_count > MOST_PARTS)
+    out[0] = concatenate_by_updates(b, op);
+  else if (op->code == IR_BARRIER) /* no rewriting is left for it to prevent */
+    for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
+  else
+    return false;
+  return true;
+}
+
+/* A fill is quicker to make again than to copy, so each use that needs memory gets its own. */
+static ir_value *own_fill(ir_builder b, ir_value *value) {
+  const ir_op *op = value->op;
+  if (!op || cpu_is_tiny(value) || (value->uses == 1 && op->block == b.block)) return value;
+  bool is_fill = cpu_is_splat(value) || op->code == IR_IOTA ||
+                 (op->code == IR_BROADCAST_IN_DIM && ir_count(op->in[0]) == 1);
+  return is_fill ? ir_clone_with(&b, op, op->in)->out[0] : value;
+}
+
+static void separate_fills(ir_module *module, ir_block *block) {
+  IR_FOR_OPS (op, block) {
+    bool overwrites =
+        op->code == IR_WHILE || op->code == IR_SCATTER || op->code == IR_DYNAMIC_UPDATE_SLICE;
+    for (int i = 0; overwrites && i < op->out_count; i++)
+      op->in[i] = own_fill(ir_builder_before(module, op), op->in[i]);
+    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+      separate_fills(module, op->regions[i]);
+  }
+  for (int i = 0; i < block->results.len; i++)
+    block->results.at[i] = own_fill((ir_builder){module, .block = block}, block->results.at[i]);
+}
+
+void cpu_prepare(ir_module *module, ir_func *func) {
+  opt_expand_all(module, func, expand);
+  ir_count_uses(func->body);
+  separate_fills(module, func->body);
+}

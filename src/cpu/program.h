@@ -1,0 +1,60 @@
+/* A compiled program as plain data, and the stages between a function and an executable.
+ *
+ * Its entry point is
+ *
+ *   int reagent_main(void *const *args, void *const *results, void *work, void *const *data,
+ *                    void *run);
+ *
+ * which returns 0 or a cpu_failure. `data` holds the addresses of the program's data, and `run` is
+ * passed on to cpu_call_host. All functions here throw. */
+#ifndef CPU_PROGRAM_H
+#define CPU_PROGRAM_H
+
+#include "cpu/library.h"
+#include "cpu/llvm.h"
+#include "ir/backend.h"
+
+/* Every function that a program defines starts with this. */
+#define CPU_PREFIX "reagent_"
+#define CPU_ENTRY CPU_PREFIX "main"
+
+typedef enum { CPU_HOST_FAILED = 1, CPU_LIBRARY_FAILED } cpu_failure;
+
+typedef struct {
+  const char *target;
+  ir_routine routine;
+  int in_count, out_count;
+  base_tensor *tensors; /* the operands and then the results, without their data */
+} cpu_host_call;
+
+/* A zeroed program is empty. Its arena owns all of it. */
+typedef struct {
+  base_arena arena;
+  BASE_LIST(base_blob *) objects; /* ELF */
+  BASE_LIST(base_blob *) data;    /* constants, and the plans of library kernels */
+  BASE_LIST(cpu_host_call) host_calls;
+  size_t work_bytes;
+} cpu_program;
+
+/* The program's functions before LLVM. The last is the entry point. */
+typedef struct {
+  BASE_LIST(const cpu_function *) functions;
+  bool entry_is_cold;
+} cpu_source;
+
+/* Fills in all of the program but its objects. It changes the module, and the source is allocated
+ * in `arena`. Code for one thread does not call the pool. */
+cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
+                        const ir_backend_options *options, const cpu_machine *machine,
+                        cpu_program *program);
+
+/* Compiles the source to the program's objects, on all threads. LLVM must be loaded. */
+void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program);
+
+/* Links the program, without LLVM. The executable takes it over and leaves it empty. */
+ir_executable *cpu_executable(cpu_program *program);
+
+/* An empty program that is freed with the arena. */
+cpu_program *cpu_program_in(base_arena *owner);
+
+#endif
