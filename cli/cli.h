@@ -35,6 +35,7 @@ void cli_print_help(const cli_command *command); /* NULL for all commands */
 int cli_run(base_arena *arena, const cli_options *options);
 int cli_rewrite(base_arena *arena, const cli_options *options);
 int cli_check(base_arena *arena, const cli_options *options);
+int cli_devices(base_arena *arena, const cli_options *options);
 int cli_bench(base_arena *arena, const cli_options *options);
 
 /* Prints to stderr. An error that names no file is put down to `file`. */

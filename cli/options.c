@@ -5,8 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUN = 1 << 0, OPT = 1 << 1, GRAD = 1 << 2, CHECK = 1 << 3, BENCH = 1 << 4 };
-enum { EXECUTES = RUN | CHECK | BENCH, PRINTS = OPT | GRAD, ANY = EXECUTES | PRINTS };
+enum {
+  RUN = 1 << 0,
+  OPT = 1 << 1,
+  GRAD = 1 << 2,
+  CHECK = 1 << 3,
+  BENCH = 1 << 4,
+  DEVICES = 1 << 10
+};
+enum { EXECUTES = RUN | CHECK | BENCH, PRINTS = OPT | GRAD, ANY = EXECUTES | PRINTS | DEVICES };
 enum { MOST_THREADS = 4096 };
 
 static const cli_command commands[] = {
@@ -29,6 +36,9 @@ static const cli_command commands[] = {
      CHECK, true, cli_check},
     {"bench", "PROGRAM.mlir [INPUT...]", "time compilation and calls",
      "INPUT is as for `reagent run`. Calls are timed for about a second.", BENCH, true, cli_bench},
+    {"devices", "", "list the devices of the pjrt back end",
+     "Without --plugin or REAGENT_PJRT_PLUGIN, it looks for a plugin that pip installed.", DEVICES,
+     false, cli_devices},
 };
 
 static _Noreturn void refuse_value(const char *flag, const char *value, const char *wanted) {
@@ -94,7 +104,8 @@ static const flag flags[] = {
     {"--mode", NULL, "MODE", GRAD, "reverse (the default) or forward", .set = set_mode},
     {"--json", NULL, NULL, BENCH, "print one JSON object", FIELD(json)},
     {"--backend", NULL, "NAME", EXECUTES, "cpu (the default), interp or pjrt", .set = set_backend},
-    {"--plugin", NULL, "FILE", EXECUTES, "the PJRT plugin to load", FIELD(compile.plugin)},
+    {"--plugin", NULL, "FILE", EXECUTES | DEVICES, "the PJRT plugin to load",
+     FIELD(compile.plugin)},
     {"--threads", NULL, "N", EXECUTES, "use at most N threads", .set = set_threads},
     {"--no-cache", NULL, NULL, EXECUTES, "neither read nor write the cache of compiled code",
      FIELD(compile.no_cache)},
@@ -150,6 +161,9 @@ static int parse_flag(base_arena *arena, char **words, cli_options *options) {
 
 static void check_complete(base_arena *arena, cli_options *options) {
   const cli_command *command = options->command;
+  if (command->bit == DEVICES && options->files.len)
+    base_throw(BASE_INVALID, BASE_NOWHERE, "devices takes no file");
+  if (command->bit == DEVICES) return;
   if (options->files.len == 0 || (command->bit == GRAD && options->wrt.len == 0))
     base_throw(BASE_INVALID, BASE_NOWHERE, "`reagent %s` needs %s", command->name,
                command->operands);
@@ -186,7 +200,7 @@ static void print_overview(void) {
   puts("Usage: reagent COMMAND [OPTION...] FILE...\n\n"
        "Runs, optimises and differentiates StableHLO programs.\n\nCommands:");
   for (const cli_command *c = commands; c < commands + BASE_COUNT(commands); c++)
-    printf("  %-7s%-27s%s\n", c->name, c->operands, c->summary);
+    printf("  %-8s%-27s%s\n", c->name, c->operands, c->summary);
   puts("\n`reagent COMMAND --help` lists a command's options, and `reagent --version`\n"
        "prints the version. The exit status is 0 on success, 1 on bad input or a failed\n"
        "check, and 2 on bad usage.");

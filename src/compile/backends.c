@@ -3,6 +3,7 @@
 
 #include "cpu/cpu.h"
 #include "interp/interp.h"
+#include "pjrt/pjrt.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT] = {
     [COMPILE_CPU] = {"cpu", cpu_load, cpu_compile},
     [COMPILE_INTERP] = {"interp", NULL, interp_compile},
-    [COMPILE_PJRT] = {"pjrt", NULL, NULL},
+    [COMPILE_PJRT] = {"pjrt", NULL, pjrt_compile},
 };
 
 const char *compile_backend_name(compile_backend backend) { return compile_backends[backend].name; }
@@ -31,6 +32,13 @@ double compile_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void compile_load_plugin(const char *plugin, compile_report *report) {
+  base_error error = {0};
+  double start = compile_now();
+  if (!pjrt_load(plugin, &error)) base_rethrow(&error);
+  report->load_s += compile_now() - start;
 }
 
 void compile_timed_load(bool (*load)(base_error *error), compile_report *report) {

@@ -12,10 +12,12 @@ typedef struct {
 
 extern const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT];
 
-/* Gives each custom call in the block a routine. */
-void compile_bind_targets(ir_module *module, ir_block *block, compile_report *report);
+/* Gives each custom call in the block a routine, unless the back end knows it. */
+void compile_bind_targets(ir_module *module, ir_block *block, compile_backend backend,
+                          compile_report *report);
 
 /* Calls `load`, and adds its time to the report. */
 void compile_timed_load(bool (*load)(base_error *error), compile_report *report);
+void compile_load_plugin(const char *plugin, compile_report *report);
 
 #endif

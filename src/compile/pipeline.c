@@ -35,12 +35,14 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
 
   compile_simplify(module, entry, options);
   int values_before = module->value_count;
-  opt_expand(module, entry);
+  (options->backend == COMPILE_PJRT ? opt_expand_for_xla : opt_expand)(module, entry);
   bool expanded = module->value_count != values_before;
   if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
-  compile_bind_targets(module, entry->body, report);
+  compile_bind_targets(module, entry->body, options->backend, report);
   if (backend->load) compile_timed_load(backend->load, report);
+  if (options->backend == COMPILE_PJRT) compile_load_plugin(options->plugin, report);
   return backend->compile(module, entry,
                           &(ir_backend_options){.fast_math = options->fast_math,
-                                                .result_aliases = options->result_aliases});
+                                                .result_aliases = options->result_aliases,
+                                                .devices = options->devices});
 }

@@ -5,6 +5,7 @@
 #include "compile/internal.h"
 
 #include "ir/lapack.h"
+#include "opt/lower.h"
 #include "runtime/lapack.h"
 
 #include <string.h>
@@ -49,10 +50,13 @@ static void set_routine(ir_module *module, ir_op *op, const ir_routine *routine)
   op->custom = bound;
 }
 
-void compile_bind_targets(ir_module *module, ir_block *block, compile_report *report) {
+void compile_bind_targets(ir_module *module, ir_block *block, compile_backend backend,
+                          compile_report *report) {
   IR_FOR_OPS (op, block) {
-    for (int i = 0; i < op->region_count; i++) compile_bind_targets(module, op->regions[i], report);
-    if (op->code == IR_CUSTOM_CALL && !op->custom->routine)
+    for (int i = 0; i < op->region_count; i++)
+      compile_bind_targets(module, op->regions[i], backend, report);
+    if (op->code == IR_CUSTOM_CALL && !op->custom->routine &&
+        !(backend == COMPILE_PJRT && opt_is_xla_call(op)))
       set_routine(module, op, find_routine(op, report));
   }
 }

@@ -9,6 +9,7 @@ typedef struct {
   /* NULL, or for each result the argument whose memory it will be given at every call, or -1. Both
    * have one type. No other result overlaps anything, and no other argument is written. */
   const int *result_aliases;
+  const struct pjrt_request *devices; /* for pjrt; may be NULL */
 } ir_backend_options;
 
 /* It needs nothing of the module once it is made, and many threads may run it at once. A back end

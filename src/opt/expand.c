@@ -59,7 +59,7 @@ ir_op *opt_rebuild(ir_builder *b, const ir_op *op, ir_value *const *in, ir_block
                                 regions, op->attrs, .types = types});
 }
 
-static bool expand_composite(ir_builder *b, const ir_op *op, ir_value **out) {
+bool opt_expand_composite(ir_builder *b, const ir_op *op, ir_value **out) {
   if (!ir_has_trait(op, IR_COMPOSITE)) return false;
   switch (op->code) {
   case IR_SHARDING: out[0] = op->in[0]; break;
@@ -71,5 +71,5 @@ static bool expand_composite(ir_builder *b, const ir_op *op, ir_value **out) {
 }
 
 void opt_expand(ir_module *module, ir_func *func) {
-  opt_expand_all(module, func, expand_composite);
+  opt_expand_all(module, func, opt_expand_composite);
 }

@@ -10,6 +10,7 @@ typedef bool opt_expansion(ir_builder *b, const ir_op *op, ir_value **out);
 
 /* expand.c: applies it to all ops, and drops what that leaves unused. */
 void opt_expand_all(ir_module *module, ir_func *func, opt_expansion *expansion);
+opt_expansion opt_expand_composite;
 /* The op again, on operands of other element types. With a `dtype`, all results have it; with
  * BASE_DTYPE_COUNT, their types are inferred. */
 ir_op *opt_rebuild(ir_builder *b, const ir_op *op, ir_value *const *in, ir_block *const *regions,

@@ -13,6 +13,11 @@ void opt_legalize(ir_module *module, ir_func *entry, const ir_type *const *arg_t
 /* Rewrites every IR_COMPOSITE op into core ops. */
 void opt_expand(ir_module *module, ir_func *func);
 
+/* The same for XLA, in its place: sharding constraints stay, and the usual LAPACK calls become
+ * plain ops and the custom calls that XLA itself expands. */
+void opt_expand_for_xla(ir_module *module, ir_func *func);
+bool opt_is_xla_call(const ir_op *custom_call);
+
 /* After opt_expand, leaves only arithmetic that a processor has. The signature does not change.
  *
  * - Complex values are split into their parts. One remains only as an argument or result of the

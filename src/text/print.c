@@ -49,7 +49,7 @@ static void put_type(text_printer *p, const ir_type *type) {
   char *name = base_map_get(&p->type_names, type);
   if (!name) {
     base_text text = {.arena = p->buffer.arena};
-    text_put_type(&text, type);
+    text_put_type(&text, type->token && p->annotations ? &(ir_type){.dtype = BASE_BOOL} : type);
     base_map_set(&p->type_names, type, name = text.at);
   }
   text_put(p, name);
@@ -118,7 +118,12 @@ static void new_line(text_printer *p) {
   for (int i = 0; i < p->indent; i++) text_put(p, "  ");
 }
 
-static void put_params(text_printer *p, const ir_block *block) {
+static void put_annotation(text_printer *p, const char *before, const char *entries) {
+  if (entries) base_text_format(&p->buffer, "%s{%s}", before, entries);
+}
+
+/* `annotations` is NULL, or has one for each. */
+static void put_params(text_printer *p, const ir_block *block, const char *const *annotations) {
   text_put(p, "(");
   for (int i = 0; i < block->args.len; i++) {
     if (i) text_put(p, ", ");
@@ -126,6 +131,7 @@ static void put_params(text_printer *p, const ir_block *block) {
     put_value(p, block->args.at[i]);
     text_put(p, ": ");
     put_type(p, block->args.at[i]->type);
+    if (annotations) put_annotation(p, " ", annotations[i]);
   }
   text_put(p, ")");
 }
@@ -159,7 +165,7 @@ static void put_generic(text_printer *p, const ir_op *op) {
     if (op->regions[i]->args.len) {
       new_line(p);
       text_put(p, "^bb0");
-      put_params(p, op->regions[i]);
+      put_params(p, op->regions[i], NULL);
       text_put(p, ":");
     }
     put_block(p, op->regions[i], "stablehlo.return");
@@ -244,23 +250,6 @@ static void put_slice(text_printer *p, const ir_op *op) {
   text_put(p, "]");
 }
 
-static void put_sharding(text_printer *p, const ir_sharding_attrs *sharding) {
-  text_put(p, " <mesh<[");
-  for (int i = 0; i < sharding->mesh.len; i++)
-    base_text_format(&p->buffer, "%s\"m%d\"=%lld", i ? ", " : "", i,
-                     (long long)sharding->mesh.at[i]);
-  text_put(p, "]>, [");
-  for (int i = 0; i < sharding->axes.len; i++) {
-    int64_t axis = sharding->axes.at[i];
-    if (i) text_put(p, ", ");
-    if (axis >= 0)
-      base_text_format(&p->buffer, "{\"m%d\"}", (int)axis);
-    else
-      text_put(p, axis == IR_UNSPLIT ? "{}" : "{?}");
-  }
-  text_put(p, "]>");
-}
-
 static void put_pretty(text_printer *p, const ir_op *op, text_layout layout) {
   text_put(p, ir_ops[op->code].name);
   bool bare = op->code == IR_AFTER_ALL && op->in_count == 0;
@@ -273,6 +262,11 @@ static void put_pretty(text_printer *p, const ir_op *op, text_layout layout) {
   case TEXT_CALL: put_call(p, op); break;
   case TEXT_COMPARE: put_compare(p, op); break;
   case TEXT_SLICE: put_slice(p, op); break;
+  case TEXT_SHARDED:
+    put_value(p, op->in[0]);
+    text_put(p, " ");
+    text_put_sharding(&p->buffer, op->sharding);
+    break;
   case TEXT_PAIRWISE:
     put_values(p, op->in, op->in_count);
     text_put(p, op->in_count ? " : " : "()");
@@ -282,7 +276,6 @@ static void put_pretty(text_printer *p, const ir_op *op, text_layout layout) {
     put_values(p, op->in, op->in_count);
     text_put_clauses(p, op);
     if (layout == TEXT_PARENS) text_put(p, ")");
-    if (layout == TEXT_SHARDED) put_sharding(p, op->sharding);
     break;
   }
   put_op_types(p, op);
@@ -298,8 +291,10 @@ static void put_op(text_printer *p, const ir_op *op) {
     text_put(p, " = ");
   }
   text_layout layout = text_syntaxes[op->code].layout;
-  if (layout == TEXT_GENERIC || ir_has_trait(op, IR_MARK) ||
-      (layout == TEXT_REDUCE && !can_apply(op)))
+  if (op->code == IR_CONSTANT && op->out[0]->type->token && !p->annotations)
+    text_put(p, "stablehlo.after_all : !stablehlo.token");
+  else if (layout == TEXT_GENERIC || ir_has_trait(op, IR_MARK) ||
+           (layout == TEXT_REDUCE && !can_apply(op)))
     put_generic(p, op);
   else
     put_pretty(p, op, layout);
@@ -312,24 +307,35 @@ static void put_func(text_printer *p, const ir_func *func) {
   text_put(p,
            (p->entry ? func == p->entry : func->is_public) ? "func.func " : "func.func private ");
   put_symbol(p, func);
-  put_params(p, body);
-  if (body->results.len) put_result_types(p, body->results.at, body->results.len);
+  const text_annotations *annotations = func == p->entry ? p->annotations : NULL;
+  put_params(p, body, annotations ? annotations->args : NULL);
+  for (int i = 0; annotations && i < body->results.len; i++) {
+    text_put(p, i ? ", " : " -> (");
+    put_type(p, body->results.at[i]->type);
+    put_annotation(p, " ", annotations->results[i]);
+    if (i + 1 == body->results.len) text_put(p, ")");
+  }
+  if (!annotations && body->results.len) put_result_types(p, body->results.at, body->results.len);
   text_put(p, " {");
   put_block(p, body, "return");
 }
 
-void text_print_to(const ir_module *module, const ir_func *entry, text_sink *sink, void *context) {
+static void put_module(const ir_module *module, const ir_func *entry,
+                       const text_annotations *annotations, text_sink *sink, void *context) {
   base_arena *arena = base_temp_open();
   text_printer p = {.buffer = {.arena = arena},
                     .sink = sink,
                     .context = context,
                     .entry = entry,
+                    .annotations = annotations,
                     .type_names = {.arena = arena},
                     .numbers = BASE_NEW(arena, int, module->value_count),
                     .indent = 1};
   for (int i = 0; !p.other_main || ir_func_find(module, p.other_main); i++)
     p.other_main = base_arena_format(arena, "main_%d", i);
-  text_put(&p, "module {");
+  text_put(&p, "module");
+  if (annotations) put_annotation(&p, " attributes ", annotations->module);
+  text_put(&p, " {");
   if (entry) put_func(&p, entry);
   for (int i = 0; i < module->funcs.len; i++)
     if (module->funcs.at[i] != entry) put_func(&p, module->funcs.at[i]);
@@ -342,8 +348,17 @@ static void append_to_text(void *text, const char *bytes, size_t count) {
   base_text_append(text, bytes, count);
 }
 
-base_text text_print(base_arena *arena, const ir_module *module, const ir_func *entry) {
+void text_print_to(const ir_module *module, const ir_func *entry, text_sink *sink, void *context) {
+  put_module(module, entry, NULL, sink, context);
+}
+
+base_text text_print_for_device(base_arena *arena, const ir_module *module, const ir_func *entry,
+                                const text_annotations *annotations) {
   base_text text = {.arena = arena};
-  text_print_to(module, entry, append_to_text, &text);
+  put_module(module, entry, annotations, append_to_text, &text);
   return text;
+}
+
+base_text text_print(base_arena *arena, const ir_module *module, const ir_func *entry) {
+  return text_print_for_device(arena, module, entry, NULL);
 }

@@ -10,7 +10,8 @@ typedef struct {
   text_sink *sink;
   void *context;
   const ir_func *entry;
-  const char *other_main; /* the new name of a @main that is not the entry */
+  const text_annotations *annotations; /* NULL, unless the text is for a device */
+  const char *other_main;              /* the new name of a @main that is not the entry */
   base_map type_names;
   int *numbers; /* by value id: the N of %N or %argN */
   int op_count, arg_count, indent;

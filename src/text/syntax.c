@@ -1,6 +1,8 @@
 /* The table of syntax: each attribute's names, and its place in the op's attribute struct. */
 #include "text/syntax.h"
 
+#include "text/text.h"
+
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 const text_enum text_directions = {"comparison_direction",
@@ -175,4 +177,20 @@ void text_put_type(base_text *text, const ir_type *type) {
   }
   base_text_put(text, base_dtypes[type->dtype].stablehlo_name);
   base_text_put(text, ">");
+}
+
+void text_put_sharding(base_text *text, const ir_sharding_attrs *sharding) {
+  base_text_put(text, "<mesh<[");
+  for (int i = 0; i < sharding->mesh.len; i++)
+    base_text_format(text, "%s\"m%d\"=%lld", i ? ", " : "", i, (long long)sharding->mesh.at[i]);
+  base_text_put(text, "]>, [");
+  for (int i = 0; i < sharding->axes.len; i++) {
+    int64_t axis = sharding->axes.at[i];
+    if (i) base_text_put(text, ", ");
+    if (axis >= 0)
+      base_text_format(text, "{\"m%d\"}", (int)axis);
+    else
+      base_text_put(text, axis == IR_UNSPLIT ? "{}" : "{?}");
+  }
+  base_text_put(text, "]>");
 }

@@ -25,4 +25,16 @@ void text_print_to(const ir_module *module, const ir_func *entry, text_sink *sin
 /* The same text, terminated, in the arena. */
 base_text text_print(base_arena *arena, const ir_module *module, const ir_func *entry);
 
+/* Entries for dictionaries of attributes, without their braces. Any of them may be NULL. */
+typedef struct {
+  const char *module, *const *args, *const *results;
+} text_annotations;
+
+/* The same with annotations on the module and on @main, and with each token as the bool that
+ * stands for it in memory. */
+base_text text_print_for_device(base_arena *arena, const ir_module *module, const ir_func *entry,
+                                const text_annotations *annotations);
+/* Appends a sharding as Shardy writes it: <mesh<["m0"=2]>, [{"m0"}, {}]>. */
+void text_put_sharding(base_text *text, const ir_sharding_attrs *sharding);
+
 #endif

@@ -1,0 +1,122 @@
+/* What the files of this folder share. A function that takes no base_error may throw. */
+#ifndef PJRT_INTERNAL_H
+#define PJRT_INTERNAL_H
+
+#include "pjrt/abi.h"
+#include "pjrt/pjrt.h"
+
+/* plugin.c. These need a loaded plugin, and never throw. */
+
+const pjrt_system *pjrt_loaded(void);
+void *pjrt_client(void);
+/* A failure reads "cannot DOING: XLA's message". */
+bool pjrt_invoke(pjrt_function function, void *args, const char *doing, base_error *error);
+void pjrt_destroy(pjrt_function destructor, void *object); /* NULL is fine */
+/* Waits for the event, and destroys it. A `shared` one may depend on other processes. */
+bool pjrt_await(void *event, bool shared, const char *doing, base_error *error);
+
+/* find.c */
+
+const char *pjrt_find_plugin(base_arena *arena);
+typedef BASE_LIST(pjrt_option) pjrt_options;
+void pjrt_add_option(base_arena *arena, pjrt_options *options, const char *name, const char *value);
+pjrt_options pjrt_options_from_environment(base_arena *arena);
+
+/* cluster.c */
+
+/* Joins the cluster if REAGENT_STORE names one, and offers its store to the client. Sets the
+ * process's number and their count. */
+void pjrt_join_cluster(pjrt_system *system, pjrt_create_args *create);
+/* Fails once another process has been silent for too long. */
+bool pjrt_check_peers(base_error *error);
+void pjrt_nap(int64_t microseconds);
+double pjrt_now(void);
+
+/* store.c: a connection to a Redis server. It never throws. */
+
+typedef struct {
+  const char *at;
+  size_t size;
+} pjrt_bytes;
+
+/* Takes a reply that is a string or a number, as text. It is not called for a missing value. */
+typedef void pjrt_reply_reader(void *context, pjrt_bytes item);
+
+bool pjrt_store_connect(const char *address, int timeout_s, base_error *error);
+bool pjrt_store_ask(int count, const pjrt_bytes *words, pjrt_reply_reader *reader, void *context,
+                    base_error *error);
+
+/* placement.c */
+
+/* Into how many pieces an array's axis is cut, and which of them the placement's i-th device has.
+ */
+int64_t pjrt_piece_count(const pjrt_placement *placement, int axis);
+int64_t pjrt_piece_index(const pjrt_placement *placement, int i, int axis);
+static inline bool pjrt_is_shared(const pjrt_placement *placement) {
+  return placement->local_count < placement->device_count;
+}
+
+/* array.c: an array with no buffers yet. */
+pjrt_array *pjrt_array_new(const base_tensor *type, const pjrt_placement *placement,
+                           base_error *error);
+
+/* proto.c: the protocol buffers that XLA takes and gives. */
+
+base_text pjrt_compile_options(base_arena *arena, const pjrt_placement *home, int result_count,
+                               const pjrt_placement *const *fixed_results);
+/* Fills in the placements that are NULL, except where XLA's choice is like none of ours. */
+void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const pjrt_placement *home,
+                          ir_values results, const pjrt_placement **placements);
+
+/* kernel.c: a function that XLA runs whole. It lives in an arena. */
+
+typedef struct {
+  void *loaded;
+  const pjrt_placement *home, **args, **results;
+  int arg_count, result_count;
+  base_tensor *result_types;
+  int *reused_by; /* for each argument, the result that it is donated to, or -1 */
+  size_t temporary_bytes;
+} pjrt_kernel;
+
+/* The function must be alone in its module. */
+pjrt_kernel *pjrt_kernel_compile(base_arena *arena, ir_module *module, const ir_func *func,
+                                 const pjrt_placement *home, const pjrt_placement *const *args,
+                                 const int *result_aliases);
+bool pjrt_kernel_run(const pjrt_kernel *kernel, pjrt_array *const *args, pjrt_array **results,
+                     base_error *error);
+/* The values' types, with no data. */
+base_tensor *pjrt_types_of(base_arena *arena, ir_value *const *values, int count);
+
+/* plan.c and steps.c: a function that calls the host, as steps between numbered slots. */
+
+typedef BASE_LIST(int) pjrt_slots;
+typedef struct pjrt_step pjrt_step;
+
+typedef struct {
+  pjrt_slots args, results;
+  BASE_LIST(pjrt_step) steps;
+  int slot_count; /* of the whole function's plan */
+} pjrt_plan;
+
+struct pjrt_step {
+  pjrt_slots in, out;
+  const pjrt_kernel *kernel; /* or else it is an op that the host carries out: */
+  ir_opcode code;            /* a custom call, or the control flow around one */
+  ir_routine routine;
+  base_tensor *out_types;
+  pjrt_plan *regions;
+  int region_count;
+};
+
+bool pjrt_calls_host(const ir_block *block);
+pjrt_plan pjrt_plan_of(base_arena *arena, pjrt_program *program, const ir_module *module,
+                       const ir_func *func);
+bool pjrt_plan_run(const pjrt_plan *plan, const pjrt_placement *home, pjrt_array *const *args,
+                   pjrt_array **results, base_error *error);
+
+static inline bool pjrt_no_memory(base_error *error) {
+  return base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
+}
+
+#endif

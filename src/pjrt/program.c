@@ -1,0 +1,142 @@
+/* Programs: choosing their devices, preparing the function for XLA, and calling them. */
+#include "pjrt/internal.h"
+
+typedef struct {
+  pjrt_program public;
+  base_arena arena;
+  base_tensor *arg_types;
+  const pjrt_kernel *kernel; /* if it never calls the host */
+  pjrt_plan plan;            /* if it does */
+} program;
+
+static const pjrt_placement *checked(const pjrt_placement *placement, base_error *error) {
+  if (!placement) base_rethrow(error);
+  return placement;
+}
+
+/* A mesh in the program must be of the devices that its arguments are on. */
+static void find_home(base_arena *arena, const ir_block *block, const pjrt_placement **home) {
+  for (const ir_op *op = block->first; op; op = op->next) {
+    for (int i = 0; i < op->region_count; i++) find_home(arena, op->regions[i], home);
+    if (op->code != IR_SHARDING) continue;
+    base_error error = {0};
+    const pjrt_placement *mesh = checked(pjrt_on_mesh(op->sharding, &error), &error)->whole;
+    if (mesh->device_count == 1) continue;
+    if (!*home) *home = mesh;
+    if (!pjrt_same_devices(*home, mesh))
+      base_throw(BASE_INVALID, op->loc,
+                 "this mesh is of %s, and other arrays of the call are on different devices: %s\n"
+                 "  hint: move them with rg_shard before the call",
+                 pjrt_devices_str(arena, mesh), pjrt_devices_str(arena, *home));
+  }
+}
+
+/* A GPU would otherwise multiply f32 in a narrower type. */
+static void ask_for_precision(ir_module *module, ir_op *op) {
+  if (op->code == IR_DOT_GENERAL && op->dot->precision == IR_PRECISION_DEFAULT) {
+    ir_dot_attrs *dot = base_arena_copy(&module->arena, op->dot, 1, sizeof *dot);
+    dot->precision = IR_PRECISION_HIGHEST;
+    op->dot = dot;
+  } else if (op->code == IR_CONVOLUTION && op->conv->precision == IR_PRECISION_DEFAULT) {
+    ir_conv_attrs *conv = base_arena_copy(&module->arena, op->conv, 1, sizeof *conv);
+    conv->precision = IR_PRECISION_HIGHEST;
+    op->conv = conv;
+  }
+}
+
+static void prepare(ir_module *module, ir_block *block, const pjrt_placement *home,
+                    bool fast_math) {
+  IR_FOR_OPS (op, block) {
+    for (int i = 0; i < op->region_count; i++) prepare(module, op->regions[i], home, fast_math);
+    if (!fast_math && op->in_count && base_real_dtype(ir_dtype(op->in[0])) == BASE_F32)
+      ask_for_precision(module, op);
+    if (op->code == IR_SHARDING &&
+        (home->device_count == 1 || ir_dims_product(&op->sharding->mesh) == 1)) {
+      op->code = IR_RESHAPE; /* to the same shape: on one device, nothing is sharded */
+      op->attrs = NULL;
+    }
+  }
+}
+
+bool pjrt_call(const pjrt_program *self, pjrt_array *const *args, pjrt_array **results,
+               base_error *error) {
+  const program *p = (const program *)self;
+  return p->kernel ? pjrt_kernel_run(p->kernel, args, results, error)
+                   : pjrt_plan_run(&p->plan, self->home, args, results, error);
+}
+
+bool pjrt_upload_args(const pjrt_program *self, void *const *data, pjrt_array **args,
+                      base_error *error) {
+  for (int i = 0; i < self->arg_count; i++) {
+    base_tensor arg = ((const program *)self)->arg_types[i];
+    arg.data = data[i];
+    args[i] = pjrt_upload(&arg, self->args[i], error);
+    if (args[i]) continue;
+    pjrt_release_all(args, i);
+    return false;
+  }
+  return true;
+}
+
+static bool run_from_host(const ir_executable *executable, void *const *args, void *const *results,
+                          void *work, base_error *error) {
+  const pjrt_program *self = (const pjrt_program *)executable;
+  pjrt_array **in = (pjrt_array **)work, **out = in + self->arg_count;
+  if (!pjrt_upload_args(self, args, in, error)) return false;
+  bool done = pjrt_call(self, in, out, error);
+  for (int i = 0; done && i < self->result_count; i++)
+    done = pjrt_download(out[i], results[i], error);
+  pjrt_release_all(in, self->arg_count + self->result_count);
+  return done;
+}
+
+static void free_program(ir_executable *executable) {
+  base_arena_free(&((program *)executable)->arena);
+  base_free(executable);
+}
+
+static void free_unless_finished(void *unfinished) {
+  program **p = (program **)unfinished;
+  if (*p) free_program(&(*p)->public.executable);
+}
+
+static void place(program *p, const ir_block *body, const pjrt_request *request) {
+  base_error error = {0};
+  const pjrt_system *system = pjrt_load(NULL, &error);
+  if (!system) base_rethrow(&error);
+  const pjrt_placement *home = request->home;
+  find_home(&p->arena, body, &home);
+  if (!home) home = request->otherwise;
+  if (!home) home = checked(pjrt_on_device(system->first_local, &error), &error);
+  p->public.home = home;
+  p->public.args = BASE_NEW(&p->arena, const pjrt_placement *, body->args.len);
+  for (int i = 0; i < body->args.len; i++)
+    p->public.args[i] = request->args && request->args[i] ? request->args[i] : home;
+}
+
+ir_executable *pjrt_compile(ir_module *module, ir_func *entry, const ir_backend_options *options) {
+  base_arena *scratch = base_temp_open();
+  program **unfinished = BASE_NEW(scratch, program *, 1);
+  base_arena_own(scratch, free_unless_finished, (void *)unfinished);
+  program *p = *unfinished = base_alloc_zeroed(1, sizeof *p);
+  if (!p) base_throw_no_memory();
+  ir_block *body = entry->body;
+  size_t work_bytes = (size_t)(body->args.len + body->results.len) * sizeof(pjrt_array *);
+  p->public = (pjrt_program){
+      .executable = {.run = run_from_host, .free = free_program, .work_bytes = work_bytes},
+      .arg_count = body->args.len,
+      .result_count = body->results.len};
+  p->arg_types = pjrt_types_of(&p->arena, body->args.at, body->args.len);
+  place(p, body, options->devices ? options->devices : &(pjrt_request){0});
+  prepare(module, body, p->public.home, options->fast_math);
+  if (pjrt_calls_host(body)) {
+    p->plan = pjrt_plan_of(&p->arena, &p->public, module, entry);
+  } else {
+    p->kernel = pjrt_kernel_compile(&p->arena, module, entry, p->public.home, p->public.args,
+                                    options->result_aliases);
+    p->public.temporary_bytes = p->kernel->temporary_bytes;
+  }
+  *unfinished = NULL;
+  base_temp_close(scratch);
+  return &p->public.executable;
+}
