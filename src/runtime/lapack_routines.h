@@ -14,7 +14,7 @@ typedef struct {
 } rt_lapack_args;
 
 /* Takes matrices by columns, except for trsm. Returns `info`, and does not store it. */
-int32_t rt_lapack_invoke(rt_lapack_args *args);
+int32_t rt_lapack_invoke(rt_lapack_args *x);
 
 /* The tiny calls, which take row-major matrices. Without `info`, potrf gives the result of
  * stablehlo.cholesky. */

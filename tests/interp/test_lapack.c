@@ -1,5 +1,8 @@
 /* Each factorisation must multiply back to its matrix, in every type and on both back ends. */
+#include "cpu/library.h"
+#include "interp/interp.h"
 #include "ir/lapack.h"
+#include "runtime/pool.h"
 #include "support/program.h"
 #include "support/shell.h"
 #include "text/text.h"
@@ -231,6 +234,42 @@ static void on_cpu(void **state) {
   in_both_sizes(TEST_CPU);
 }
 
+static void assert_kernel_matches(const ir_op *op, void **in) {
+  ir_dims strides[] = {ir_dims_strides(ir_shape(op->in[0])), ir_dims_strides(ir_shape(op->in[0]))};
+  cpu_library_call call =
+      cpu_library_plan(test_arena(), op, strides, &(cpu_machine){rt_host_isa(), 3});
+  base_tensor actual = test_array(dtype, *ir_shape(op->out[0]), NULL);
+  base_tensor expected = test_array(dtype, *ir_shape(op->out[0]), NULL);
+  void *buffers[3] = {in[0], in[1]}, *scratch = base_alloc_aligned(call.scratch_bytes);
+  buffers[op->in_count] = actual.data;
+  assert_int_equal(cpu_library_symbol(call.symbol)(call.plan, buffers, scratch), 0);
+  base_free(scratch);
+  assert_true(interp_evaluate(op, in, &expected.data, &(base_error){0}));
+  test_assert_close(TEST_ARRAYS(actual), TEST_ARRAYS(expected), 1e-12);
+}
+
+/* Every seventh matrix is not positive definite. */
+static void large_batches_on_threads(void **state) {
+  (void)state;
+  enum { COUNT = 400 };
+  rt_set_threads(3);
+  for (int flags = 0; flags < 8; flags++) {
+    begin(flags & 1 ? BASE_C128 : BASE_F64);
+    int64_t size = flags & 2 ? TINY : BEYOND_TINY;
+    base_tensor a = test_random_array(&seed, dtype, IR_DIMS(COUNT, size, size));
+    for (int64_t i = 0; i < COUNT * size; i++)
+      base_store(dtype, a.data, i * size + i % size,
+                 (base_scalar){.re = i % (7 * size) ? 30 : -30});
+    ir_value *x = argument(a);
+    ir_triangle_attrs attrs = {.lower = flags & 4, .transpose_a = IR_ADJOINT};
+    ir_spec spec = {IR_CHOLESKY, 1, .in = OF(x, x), .attrs = &attrs};
+    assert_kernel_matches(ir_build(&b, &spec), (void *[]){a.data, NULL});
+    spec.code = IR_TRIANGULAR_SOLVE, spec.in_count = 2;
+    assert_kernel_matches(ir_build(&b, &spec), (void *[]){a.data, a.data});
+  }
+  rt_set_threads(0);
+}
+
 #define LAYOUT "dense<[1, 2, 0]> : tensor<3xindex>"
 #define MATRIX "tensor<3x4x4xf32>"
 
@@ -270,6 +309,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(on_interp),
       cmocka_unit_test(on_cpu),
+      cmocka_unit_test(large_batches_on_threads),
       cmocka_unit_test(calls_are_written_as_jax_writes_them),
       cmocka_unit_test(bad_calls_are_refused),
   };
