@@ -54,11 +54,9 @@ int cli_rewrite(base_arena *arena, const cli_options *options) {
   int64_t ops_before = count_ops(program.module);
   if (options->wrt.len) {
     opt_legalize(program.module, program.entry, NULL);
-#if 0 // PENDING transform
     transform_differentiate(program.module, program.entry,
                             options->forward ? TRANSFORM_FORWARD : TRANSFORM_REVERSE,
                             options->wrt.len, options->wrt.at, &options->rules);
-#endif
   }
   compile_simplify(program.module, program.entry, &options->compile);
   write_program(&program, options->output);

@@ -18,7 +18,7 @@ void compile_simplify(ir_module *module, ir_func *entry, const compile_options *
   opt_options rules = rules_of(options);
   opt_legalize(module, entry, options->arg_types);
   show(&rules, "legalize", module, entry);
-  // PENDING transform_lower(module, entry, &rules);
+  transform_lower(module, entry, &rules);
   show(&rules, "transform", module, entry);
   if (!options->no_opt) opt_optimize(module, entry, &rules);
 }

@@ -1,0 +1,273 @@
+/* Batches blocks and control flow.
+ *
+ * Where lanes part ways, all of them run every branch and every step, and selects keep the right
+ * results. A mask of the lanes that really run goes along, for effects and for inner loops. */
+#include "transform/batch.h"
+
+#include "opt/opt.h"
+#include "transform/rules.h"
+
+ir_value *ad_batched(const ad_batcher *v, ir_value *built, const ir_value *original) {
+  if (ad_is_batched(built, original)) return built;
+  ir_dims shape = ad_with_leading(v->lanes, ir_shape(built));
+  return ir_broadcast(v->b, built, &shape);
+}
+
+static ad_batcher batcher_at(const ad_batcher *v, ir_builder *b, ir_value *active) {
+  return (ad_batcher){b, v->lanes, v->map, active};
+}
+
+static ir_value *any_lane(ir_builder *b, ir_value *mask) {
+  return ir_reduce(b, IR_OR, mask, &IR_DIMS(0));
+}
+
+static ir_value *among_active(const ad_batcher *v, ir_value *mask) {
+  return v->active ? ir_binary(v->b, IR_AND, v->active, mask) : mask;
+}
+
+static ir_value *select_lanes(ir_builder *b, ir_value *mask, ir_value *chosen, ir_value *other) {
+  if (chosen == other) return chosen;
+  return ir_select(b, ir_broadcast_in_dim(b, mask, ir_shape(chosen), &IR_DIMS(0)), chosen, other);
+}
+
+/* The op's operands and captures that are batched. */
+static ir_values batched_sources(const ad_batcher *v, const ir_op *op, bool with_operands) {
+  ir_values all = ir_captures(v->map->arena, op), batched = {0};
+  for (int i = with_operands ? -op->in_count : 0; i < all.len; i++) {
+    ir_value *source = i < 0 ? op->in[i + op->in_count] : all.at[i];
+    if (ad_is_batched(ir_mapped(v->map, source), source))
+      BASE_PUSH(v->map->arena, &batched, source);
+  }
+  return batched;
+}
+
+/* Ops that run lane by lane */
+
+/* The op if the predicate holds, and else zeros. A NULL predicate holds. */
+static ir_value **run_if(ir_builder *b, ir_value *predicate, const ir_op *op, base_map *map) {
+  if (!predicate) return ir_clone_op(b, op, map)->out;
+  ir_builder yes = ir_region_builder(b), no = ir_region_builder(b);
+  const ir_op *run = ir_clone_op(&yes, op, map);
+  for (int i = 0; i < op->out_count; i++) {
+    ir_block_add_result(b->module, yes.block, run->out[i]);
+    ir_block_add_result(b->module, no.block, ir_full_like(&no, run->out[i], 0));
+  }
+  return ir_if(b, predicate, yes.block, no.block)->out;
+}
+
+static ir_value **batch_by_loop(const ad_batcher *v, const ir_op *op) {
+  ir_builder *b = v->b;
+  ir_values stacks = {0}, sources = ir_captures(&b->module->arena, op);
+  ad_push_all(b, &sources, op->in_count, op->in);
+  for (int i = 0; i < op->out_count; i++)
+    ad_push(b, &stacks, ad_stack_new(b, op->out[i], v->lanes));
+  ad_loop loop = ad_count_begin(b, stacks);
+  base_map lane = {.arena = v->map->arena};
+  for (int i = 0; i < sources.len; i++) {
+    ir_value *built = ir_mapped(v->map, sources.at[i]);
+    if (ad_is_batched(built, sources.at[i])) built = ad_stack_get(&loop.body, built, loop.counter);
+    base_map_set(&lane, sources.at[i], built);
+  }
+  ir_value *runs = v->active ? ad_stack_get(&loop.body, v->active, loop.counter) : NULL;
+  ir_value **results = run_if(&loop.body, runs, op, &lane);
+  for (int i = 0; i < op->out_count; i++)
+    loop.state[i] = ad_stack_set(&loop.body, loop.state[i], loop.counter, results[i]);
+  return ad_count_end(&loop, ir_scalar(b, BASE_I64, (double)v->lanes))->out;
+}
+
+/* Branches */
+
+/* All lanes take the same branch. A result is batched if it is so in any branch. */
+static ir_value **batch_together(const ad_batcher *v, const ir_op *op, ir_value **in) {
+  ir_builder *inner = BASE_NEW(v->map->arena, ir_builder, op->region_count);
+  ir_value ***results = BASE_NEW(v->map->arena, ir_value **, op->region_count);
+  ir_block **regions = BASE_NEW(v->map->arena, ir_block *, op->region_count);
+  bool *batched = BASE_NEW(v->map->arena, bool, op->out_count);
+  for (int r = 0; r < op->region_count; r++) {
+    inner[r] = ir_region_builder(v->b);
+    ad_batcher branch = batcher_at(v, &inner[r], v->active);
+    results[r] = ad_batch_block(&branch, op->regions[r], NULL);
+    for (int i = 0; i < op->out_count; i++) batched[i] |= ad_is_batched(results[r][i], op->out[i]);
+  }
+  for (int r = 0; r < op->region_count; r++) {
+    ad_batcher branch = batcher_at(v, &inner[r], v->active);
+    regions[r] = inner[r].block;
+    for (int i = 0; i < op->out_count; i++)
+      ir_block_add_result(v->b->module, regions[r],
+                          batched[i] ? ad_batched(&branch, results[r][i], op->out[i])
+                                     : results[r][i]);
+  }
+  return ad_region_op(v->b, op->code, op->in_count, in, op->region_count, regions)->out;
+}
+
+/* The last branch takes every lane that no other does. */
+static ir_value **batch_apart(const ad_batcher *v, const ir_op *op, ir_value *choice) {
+  ir_builder *b = v->b;
+  ir_value **merged = ad_list(b, op->out_count), *taken = NULL;
+  for (int r = 0; r < op->region_count; r++) {
+    ir_value *mask;
+    if (r < op->region_count - 1) {
+      mask = op->code == IR_IF ? choice : ad_is(b, choice, IR_EQ, r);
+      taken = taken ? ir_binary(b, IR_OR, taken, mask) : mask;
+    } else {
+      mask = taken ? ir_unary(b, IR_NOT, taken) : ir_compare(b, IR_EQ, choice, choice);
+    }
+    ad_batcher branch = batcher_at(v, b, among_active(v, mask));
+    ir_value **results = ad_batch_block(&branch, op->regions[r], NULL);
+    for (int i = 0; i < op->out_count; i++) {
+      ir_value *result = ad_batched(v, results[i], op->out[i]);
+      merged[i] = r == 0 ? result : select_lanes(b, mask, result, merged[i]);
+    }
+  }
+  return merged;
+}
+
+/* Loops */
+
+/* Every lane takes the same steps. If no lane is active, the loop might never end, and is skipped.
+ */
+static ir_value **batch_in_step(const ad_batcher *v, const ir_op *op, ir_value **in) {
+  ad_loop loop = ad_loop_begin(v->b, ad_view(op->in_count, in));
+  ad_batcher test = batcher_at(v, &loop.test, v->active),
+             body = batcher_at(v, &loop.body, v->active);
+  ir_value *goes_on = ad_batch_block(&test, op->regions[0], loop.seen)[0];
+  if (v->active && opt_trip_count(op) < 0)
+    goes_on = ir_binary(&loop.test, IR_AND, goes_on, any_lane(v->b, v->active));
+  ir_value **next = ad_batch_block(&body, op->regions[1], loop.state);
+  for (int i = 0; i < op->in_count; i++)
+    loop.state[i] =
+        ad_is_batched(in[i], op->in[i]) ? ad_batched(&body, next[i], op->in[i]) : next[i];
+  ir_op *built = ad_loop_end(&loop, goes_on);
+  built->loop = op->loop;
+  return built->out;
+}
+
+static ir_value *lanes_going_on(const ad_batcher *v, const ir_block *test, ir_value *const *state) {
+  return among_active(v, ad_batched(v, ad_batch_block(v, test, state)[0], test->results.at[0]));
+}
+
+/* Runs until the last lane ends. A lane that has ended keeps its values. */
+static ir_value **batch_until_all_end(const ad_batcher *v, const ir_op *op, ir_value **in) {
+  int n = op->in_count;
+  ir_values initial = {0};
+  ad_push_all(v->b, &initial, n, in);
+  ad_push(v->b, &initial, lanes_going_on(v, op->regions[0], in));
+  ad_loop loop = ad_loop_begin(v->b, initial);
+  ad_batcher body = batcher_at(v, &loop.body, loop.state[n]);
+  ir_value **next = ad_batch_block(&body, op->regions[1], loop.state);
+  for (int i = 0; i < n; i++)
+    loop.state[i] =
+        select_lanes(body.b, body.active, ad_batched(&body, next[i], op->in[i]), loop.state[i]);
+  loop.state[n] = lanes_going_on(&body, op->regions[0], loop.state);
+  ir_op *built = ad_loop_end(&loop, any_lane(&loop.test, loop.seen[n]));
+  built->loop = op->loop;
+  return built->out;
+}
+
+static ir_value **batch_loop(const ad_batcher *v, ir_op *op, ir_value **in) {
+  base_arena *temp = base_temp_open();
+  ad_flow flow = ad_flow_of(temp, v->b, (ad_range){op->block, op->prev, op});
+  ir_values sources = batched_sources(v, op, true);
+  for (int i = 0; i < sources.len; i++) ad_flow_mark(&flow, sources.at[i], AD_BATCHED);
+  ad_flow_spread(&flow, AD_BATCHED);
+  for (int i = 0; i < op->in_count; i++)
+    if (ad_flow_facts(&flow, op->out[i]) & AD_BATCHED) in[i] = ad_batched(v, in[i], op->in[i]);
+  bool parts_ways = ad_flow_facts(&flow, op->regions[0]->results.at[0]) & AD_BATCHED;
+  base_temp_close(temp);
+  return parts_ways ? batch_until_all_end(v, op, in) : batch_in_step(v, op, in);
+}
+
+/* A new block, all of whose arguments and results are batched. */
+static ir_block *batch_fully(const ad_batcher *v, const ir_block *block) {
+  ir_builder b = ir_region_builder(v->b);
+  ad_batcher inner = batcher_at(v, &b, v->active);
+  for (int i = 0; i < block->args.len; i++)
+    ir_block_add_arg(b.module, b.block, ad_type_with_leading(&b, v->lanes, block->args.at[i]));
+  ir_value **results = ad_batch_block(&inner, block, b.block->args.at);
+  for (int i = 0; i < block->results.len; i++)
+    ir_block_add_result(b.module, b.block, ad_batched(&inner, results[i], block->results.at[i]));
+  return b.block;
+}
+
+/* A function and its custom rule must stay alike. */
+static ir_value **batch_custom(const ad_batcher *v, const ir_op *op, ir_value **in) {
+  ir_block *regions[2];
+  for (int r = 0; r < 2; r++) regions[r] = batch_fully(v, op->regions[r]);
+  for (int i = 0; i < op->in_count; i++) in[i] = ad_batched(v, in[i], op->in[i]);
+  return ad_region_op(v->b, op->code, op->in_count, in, 2, regions)->out;
+}
+
+/* Other ops */
+
+static ir_value **batch_expansion(const ad_batcher *v, const ir_op *op, ad_expansion *expand) {
+  ir_builder apart = ir_region_builder(v->b);
+  apart.block->results = ad_view(op->out_count, ad_list(v->b, op->out_count));
+  expand(&apart, op, apart.block->results.at);
+  return ad_batch_block(v, apart.block, NULL);
+}
+
+static ad_expansion *expansion_of(const ir_op *op) {
+  switch (op->code) {
+  case IR_REDUCE:
+  case IR_REDUCE_WINDOW: return ad_expand_reduction;
+  case IR_SELECT_AND_SCATTER: return ad_expand_select_and_scatter;
+  case IR_SCATTER: return ad_expand_scatter;
+  default: return ir_has_trait(op, IR_COMPOSITE) ? ad_expand_composite : NULL;
+  }
+}
+
+static ir_value **batch_plain(const ad_batcher *v, const ir_op *op, ir_value **in) {
+  bool empty = true;
+  for (int i = 0; i < op->out_count; i++) empty = empty && ir_count(op->out[i]) == 0;
+  if (v->lanes == 0 || (empty && !ir_has_effect(op))) {
+    ir_value **nothing = ad_list(v->b, op->out_count);
+    for (int i = 0; i < op->out_count; i++) nothing[i] = ad_stack_new(v->b, op->out[i], v->lanes);
+    return nothing;
+  }
+  ad_batch_rule *rule = batched_sources(v, op, false).len ? NULL : ad_batch_rule_for(op);
+  ir_value **results = rule ? rule(v, op, in) : NULL;
+  if (results) return results;
+  ad_expansion *expand = expansion_of(op);
+  return expand ? batch_expansion(v, op, expand) : batch_by_loop(v, op);
+}
+
+static ir_value **batch_op(const ad_batcher *v, ir_op *op) {
+  ir_value **in = ad_list(v->b, op->in_count);
+  for (int i = 0; i < op->in_count; i++) in[i] = ir_mapped(v->map, op->in[i]);
+  if (batched_sources(v, op, true).len == 0) {
+    bool may_not_end = op->region_count &&
+                       (ad_is_branching(op) || ir_has_trait(op, IR_MARK) || op->code == IR_WHILE);
+    bool masked = v->active && (may_not_end || op->code == IR_CUSTOM_CALL);
+    return run_if(v->b, masked ? any_lane(v->b, v->active) : NULL, op, v->map);
+  }
+  if (op->code == IR_WHILE) return batch_loop(v, op, in);
+  if (op->code == IR_CUSTOM_JVP || op->code == IR_CUSTOM_VJP) return batch_custom(v, op, in);
+  if (!ad_is_branching(op)) return batch_plain(v, op, in);
+  if (op->in_count && ad_is_batched(in[0], op->in[0])) return batch_apart(v, op, in[0]);
+  return batch_together(v, op, in);
+}
+
+ir_value **ad_batch_block(const ad_batcher *v, const ir_block *block, ir_value *const *args) {
+  base_loc loc = v->b->loc;
+  for (int i = 0; i < block->args.len; i++) base_map_set(v->map, block->args.at[i], args[i]);
+  IR_FOR_OPS (op, block) {
+    v->b->loc = op->loc;
+    ir_value **results = batch_op(v, op);
+    for (int i = 0; i < op->out_count; i++) base_map_set(v->map, op->out[i], results[i]);
+  }
+  v->b->loc = loc;
+  ir_value **results = ad_list(v->b, block->results.len);
+  for (int i = 0; i < block->results.len; i++) results[i] = ir_mapped(v->map, block->results.at[i]);
+  return results;
+}
+
+ir_value **ad_map(ir_builder *b, const ir_block *block, const ir_dims *shape,
+                  ir_value *const *args) {
+  base_arena *temp = base_temp_open();
+  for (int axis = shape->len - 1; axis >= 0; axis--) {
+    base_map map = {.arena = temp};
+    block = batch_fully(&(ad_batcher){b, shape->at[axis], &map, NULL}, block);
+  }
+  base_temp_close(temp);
+  return ir_inline_block(b, block, args, NULL);
+}

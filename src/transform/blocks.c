@@ -1,0 +1,169 @@
+/* Transforms of blocks and tapes, for the tracer. */
+#include <inttypes.h>
+
+#include "opt/lower.h"
+#include "transform/batch.h"
+#include "transform/program.h"
+#include "transform/rules.h"
+#include "transform/transform.h"
+
+/* The passes work on functions, so the block becomes one, in a module of its own. What it uses from
+ * outside becomes more arguments, except for numbers that the optimiser can use. */
+static ir_value **inline_prepared(ir_builder *b, const ir_block *block, ir_value *const *args,
+                                  bool optimize) {
+  base_map map = {.arena = base_temp_open()};
+  ir_module *module = ir_module_in(map.arena);
+  ir_func *func = ir_func_new(module, "block");
+  ir_builder alone = {module, func->body, NULL, func->loc = b->loc};
+  ir_values actual = {0}, captures = ad_captures(b, (ir_block *)block);
+  ad_push_all(b, &actual, block->args.len, args);
+  for (int i = 0; i < block->args.len; i++)
+    ir_block_add_arg(module, func->body, ir_import_type(module, block->args.at[i]->type));
+  for (int i = 0; i < captures.len; i++) {
+    const ir_type *type = ir_import_type(module, captures.at[i]->type);
+    base_scalar number;
+    bool known = ir_splat_value(captures.at[i], &number);
+    if (!known) ad_push(b, &actual, captures.at[i]);
+    base_map_set(&map, captures.at[i],
+                 known ? ir_splat(&alone, type, number)
+                       : ir_block_add_arg(module, func->body, type));
+  }
+  ir_value **results = ir_inline_block(&alone, block, func->body->args.at, &map);
+  for (int i = 0; i < block->results.len; i++) ir_block_add_result(module, func->body, results[i]);
+
+  const ir_type **types = ad_types(&alone, actual.len, actual.at);
+  for (int i = 0; i < actual.len; i++) types[i] = ir_import_type(module, types[i]);
+  const opt_options exact = {0};
+  opt_legalize(module, func, types);
+  ad_remove_all(module, func, IR_TRANSFORM, &exact);
+  if (optimize) opt_optimize(module, func, &exact);
+  results = ir_inline_block(b, func->body, actual.at, NULL);
+  base_temp_close(map.arena);
+  return results;
+}
+
+ir_value **transform_inline(ir_builder *b, const ir_block *block, ir_value *const *args) {
+  return inline_prepared(b, block, args, false);
+}
+
+/* A block, built and ready to be differentiated. */
+typedef struct {
+  ad_range range;
+  ir_values inputs; /* NULL for an argument that is constant */
+  ir_values results;
+} subject;
+
+static subject build_subject(ir_builder *b, const ir_block *block, ir_value *const *args,
+                             const bool *wrt) {
+  subject s = {0};
+  ir_value **own = ad_list(b, block->args.len);
+  for (int i = 0; i < block->args.len; i++) {
+    if (wrt[i]) ad_require_inexact(b, args[i], i);
+    own[i] = wrt[i] ? ad_alias(b, args[i]) : args[i];
+    ad_push(b, &s.inputs, wrt[i] ? own[i] : NULL);
+  }
+  s.range = ad_range_open(b);
+  s.results = ad_view(block->results.len, inline_prepared(b, block, own, true));
+  s.range = ad_range_close(b, s.range);
+  return s;
+}
+
+static void require_like(const ir_builder *b, const char *kind, const ir_value *derivative,
+                         const char *owner, int position, const ir_value *value) {
+  if (!derivative || (derivative->type == value->type && ad_is_inexact(value))) return;
+  base_arena *arena = &b->module->arena;
+  base_throw(BASE_INVALID, b->loc,
+             "the %s of %s %d is %s, and the %s is %s\n"
+             "  hint: both must have one shape, and one floating or complex type",
+             kind, owner, position, ir_type_str(arena, derivative->type), owner,
+             ir_type_str(arena, value->type));
+}
+
+transform_result transform_jvp(ir_builder *b, const ir_block *block, ir_value *const *args,
+                               ir_value *const *tangents) {
+  bool *wrt = BASE_NEW(&b->module->arena, bool, block->args.len);
+  for (int i = 0; i < block->args.len; i++) wrt[i] = tangents[i];
+  subject s = build_subject(b, block, args, wrt);
+  for (int i = 0; i < block->args.len; i++)
+    require_like(b, "tangent", tangents[i], "argument", i, args[i]);
+  ir_value **found = ad_push_forward(b, s.range, s.inputs, tangents, s.results, 0);
+  for (int i = 0; i < s.results.len; i++)
+    if (ad_is_inexact(s.results.at[i])) found[i] = ad_or_zeros(b, found[i], s.results.at[i]);
+  return (transform_result){s.results.at, found};
+}
+
+static ir_value **gradients_of(ir_builder *b, const subject *s, ir_value *const *seeds) {
+  ir_value **found = ad_adjoint(b, s->range, s->inputs, s->results, seeds);
+  for (int i = 0; i < s->inputs.len; i++)
+    if (s->inputs.at[i]) found[i] = ad_or_zeros(b, found[i], s->inputs.at[i]);
+  return found;
+}
+
+transform_result transform_vjp(ir_builder *b, const ir_block *block, ir_value *const *args,
+                               const bool *wrt, ir_value *const *cotangents) {
+  subject s = build_subject(b, block, args, wrt);
+  for (int i = 0; i < s.results.len; i++)
+    require_like(b, "cotangent", cotangents[i], "result", i, s.results.at[i]);
+  return (transform_result){s.results.at, gradients_of(b, &s, cotangents)};
+}
+
+transform_result transform_grad(ir_builder *b, const ir_block *block, ir_value *const *args,
+                                const bool *wrt) {
+  subject s = build_subject(b, block, args, wrt);
+  ir_value *seed = ad_seed_of_loss(b, s.results.len ? s.results.at[0] : NULL);
+  ir_value **seeds = ad_list(b, s.results.len);
+  seeds[0] = seed;
+  return (transform_result){s.results.at, gradients_of(b, &s, seeds)};
+}
+
+ir_value **transform_vmap(ir_builder *b, const ir_block *block, ir_value *const *args,
+                          const int *axes, int64_t lanes, bool *varies) {
+  ir_builder lane = ir_region_builder(b);
+  ir_values batched = {0};
+  ir_value **own = ad_list(b, block->args.len);
+  for (int i = 0; i < block->args.len; i++) {
+    own[i] = args[i];
+    if (axes[i] == TRANSFORM_SHARED) continue;
+    if (axes[i] < 0 || axes[i] >= ir_rank(args[i]) || ir_dim(args[i], axes[i]) != lanes)
+      base_throw(BASE_INVALID, b->loc,
+                 "argument %d is %s, and has no axis %d of %" PRId64 " lanes\n"
+                 "  hint: the mapped axes of all arguments must have one size",
+                 i, ir_type_str(&b->module->arena, args[i]->type), axes[i], lanes);
+    ir_dims shape = *ir_shape(args[i]);
+    ir_dims_remove(&shape, axes[i]);
+    own[i] = ir_block_add_arg(b->module, lane.block,
+                              ir_tensor_type(b->module, ir_dtype(args[i]), &shape));
+    ad_push(b, &batched, ir_move_axis(b, args[i], axes[i], 0));
+  }
+  lane.block->results = ad_view(block->results.len, inline_prepared(&lane, block, own, true));
+  base_map map = {.arena = base_temp_open()};
+  ir_value **results = ad_batch_block(&(ad_batcher){b, lanes, &map, NULL}, lane.block, batched.at);
+  for (int i = 0; i < block->results.len; i++)
+    varies[i] = ad_is_batched(results[i], lane.block->results.at[i]);
+  base_temp_close(map.arena);
+  return results;
+}
+
+ir_value *transform_watch(ir_builder *b, ir_value *x) {
+  if (!ad_is_inexact(x))
+    base_throw(
+        BASE_INVALID, b->loc,
+        "cannot watch an array of %s\n"
+        "  hint: only floating and complex arrays have gradients; convert it, or leave it out",
+        ir_type_str(&b->module->arena, x->type));
+  return ad_alias(b, x);
+}
+
+ir_value **transform_backward(ir_builder *b, ir_value *loss, int count, ir_value *const *watched) {
+  subject s = {.range = ad_range_open(b), .results = ad_view(1, &loss)};
+  ir_value *seed = ad_seed_of_loss(b, loss);
+  ad_push_all(b, &s.inputs, count, watched);
+  for (int i = 0; i < count; i++) {
+    if (ir_block_of(watched[i]) != b->block)
+      base_throw(BASE_INVALID, b->loc,
+                 "the tape began in another body or function\n"
+                 "  hint: call rg_watch and rg_backward in the same one");
+    s.range.after = watched[i]->op;
+  }
+  return gradients_of(b, &s, &seed);
+}

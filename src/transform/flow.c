@@ -1,0 +1,211 @@
+/* The flow graph.
+ *
+ * A loop makes a cycle, so that one search does the work of iterating to a fixed point. Every edge
+ * carries data, and some carry a derivative too. */
+#include "transform/flow.h"
+
+#include <math.h>
+
+#include "transform/rules.h"
+
+typedef struct ad_edge {
+  struct ad_node *to;
+  struct ad_edge *next;
+  bool derivative;
+} ad_edge;
+
+typedef struct ad_node {
+  unsigned facts;
+  bool inexact;
+  ad_edge *users, *sources;
+} ad_node;
+
+static ad_node *node_at(ad_flow *flow, const void *key, bool inexact) {
+  ad_node *node = base_map_get(&flow->nodes, key);
+  if (node) return node;
+  node = BASE_NEW(flow->nodes.arena, ad_node, 1);
+  node->inexact = inexact;
+  base_map_set(&flow->nodes, key, node);
+  BASE_PUSH(flow->nodes.arena, &flow->all, node);
+  return node;
+}
+
+/* An empty array has no derivative to carry, which spares every rule that case. */
+static ad_node *node_of(ad_flow *flow, const ir_value *v) {
+  return node_at(flow, v, ad_is_inexact(v) && ir_count(v) > 0);
+}
+
+static void add_edge(ad_flow *flow, ad_node *from, ad_node *to, bool derivative) {
+  derivative = derivative && from->inexact && to->inexact;
+  ad_edge *pair = BASE_NEW(flow->nodes.arena, ad_edge, 2);
+  pair[0] = (ad_edge){to, from->users, derivative};
+  pair[1] = (ad_edge){from, to->sources, derivative};
+  from->users = &pair[0];
+  to->sources = &pair[1];
+}
+
+void ad_flow_connect(ad_flow *flow, const ir_value *from, const ir_value *to) {
+  add_edge(flow, node_of(flow, from), node_of(flow, to), true);
+}
+
+static void connect_each(ad_flow *flow, int count, ir_value *const *from, ir_value *const *to) {
+  for (int i = 0; i < count; i++) ad_flow_connect(flow, from[i], to[i]);
+}
+
+void ad_flow_mark(ad_flow *flow, const ir_value *value, unsigned facts) {
+  if (facts) node_of(flow, value)->facts |= facts;
+}
+
+unsigned ad_flow_facts(const ad_flow *flow, const ir_value *value) {
+  const ad_node *node = base_map_get(&flow->nodes, value);
+  return node ? node->facts : 0;
+}
+
+/* Poles that cannot be reached */
+
+enum { SIGN_SEARCH_DEPTH = 8 };
+
+typedef enum { ANY_SIGN, NOT_NEGATIVE, POSITIVE } known_sign;
+
+static known_sign sign_of(const ir_value *v, int depth) {
+  base_scalar number;
+  if (!base_is(ir_dtype(v), BASE_KIND_FLOAT)) return ANY_SIGN;
+  if (ir_splat_value(v, &number))
+    return number.re > 0 ? POSITIVE : number.re == 0 ? NOT_NEGATIVE : ANY_SIGN;
+  const ir_op *op = v->op;
+  if (!op || depth == 0) return ANY_SIGN;
+  switch (op->code) {
+  case IR_ABS:
+  case IR_EXP: return NOT_NEGATIVE;
+  case IR_SQRT:
+  case IR_RESHAPE:
+  case IR_BROADCAST_IN_DIM: return sign_of(op->in[0], depth - 1);
+  case IR_REDUCE:
+    if (ir_region_opcode(op->regions[0]) != IR_ADD) return ANY_SIGN;
+    break;
+  case IR_MULTIPLY:
+    if (op->in[0] == op->in[1]) return NOT_NEGATIVE;
+    break;
+  case IR_ADD:
+  case IR_DIVIDE: break;
+  default: return ANY_SIGN;
+  }
+  known_sign x = sign_of(op->in[0], depth - 1), y = x ? sign_of(op->in[1], depth - 1) : ANY_SIGN;
+  if (!x || !y) return ANY_SIGN;
+  return op->code == IR_ADD && (x == POSITIVE || y == POSITIVE) ? POSITIVE : NOT_NEGATIVE;
+}
+
+/* As in rsqrt(variance + epsilon), or a division by a constant. */
+static bool avoids_pole(const ir_op *op) {
+  const ir_value *last = op->in[op->in_count - 1];
+  base_scalar number;
+  if (op->code == IR_DIVIDE && ir_splat_value(last, &number)) return number.re != 0;
+  return sign_of(last, SIGN_SEARCH_DEPTH) == POSITIVE;
+}
+
+/* A select that puts NaN in the place of its other operand, as a gather's bounds check does, gives
+ * no result that a guard would save. */
+static bool selects_nan(const ir_op *op) {
+  base_scalar number;
+  for (int i = 1; i < 3; i++)
+    if (ad_is_inexact(op->in[i]) && ir_splat_value(op->in[i], &number) && isnan(number.re))
+      return true;
+  return false;
+}
+
+static void mark_hazards(ad_flow *flow, const ir_op *op, unsigned traits) {
+  if ((traits & AD_POLE_IF_COMPLEX) && ad_is_complex(op->in[0])) traits |= AD_POLE;
+  if ((traits & AD_POLE) || ((traits & AD_POLE_AT_ZERO) && !avoids_pole(op)))
+    for (int i = 0; i < op->out_count; i++) ad_flow_mark(flow, op->out[i], AD_SINGULAR);
+  unsigned discards = traits & AD_DISCARDS ? AD_MASKED : 0;
+  if (op->code == IR_SELECT && !selects_nan(op)) discards = AD_MASKED | AD_SELECTED;
+  for (int i = 0; i < op->in_count; i++) ad_flow_mark(flow, op->in[i], discards);
+}
+
+/* Building the graph */
+
+static void add_range(ad_flow *flow, const ir_builder *b, ad_range range);
+
+/* `chooser` decides what each of `chosen` holds, though none has a derivative by it. */
+static void add_control(ad_flow *flow, const ir_value *chooser, int count,
+                        ir_value *const *chosen) {
+  for (int i = 0; i < count; i++)
+    add_edge(flow, node_of(flow, chooser), node_of(flow, chosen[i]), false);
+}
+
+static void add_loop(ad_flow *flow, const ir_builder *b, const ir_op *op) {
+  ir_block *test = op->regions[0], *body = op->regions[1];
+  connect_each(flow, op->in_count, op->in, body->args.at);
+  connect_each(flow, op->in_count, body->results.at, body->args.at);
+  connect_each(flow, op->in_count, body->args.at, op->out);
+  for (int i = 0; i < op->in_count; i++) add_control(flow, body->args.at[i], 1, &test->args.at[i]);
+  add_control(flow, test->results.at[0], op->in_count, body->args.at);
+  add_range(flow, b, ad_range_of(test));
+  add_range(flow, b, ad_range_of(body));
+}
+
+static void add_branches(ad_flow *flow, const ir_builder *b, const ir_op *op) {
+  if (op->in_count) add_control(flow, op->in[0], op->out_count, op->out);
+  for (int i = 0; i < op->region_count; i++) {
+    connect_each(flow, op->out_count, op->regions[i]->results.at, op->out);
+    add_range(flow, b, ad_range_of(op->regions[i]));
+  }
+}
+
+static void add_plain(ad_flow *flow, const ir_builder *b, const ir_op *op) {
+  unsigned traits = ad_rule_for(op)->traits;
+  mark_hazards(flow, op, traits);
+  ad_node *hub = op->out_count == 1 ? node_of(flow, op->out[0]) : node_at(flow, op, true);
+  bool derivative = !(traits & (AD_FLAT | AD_PAIRWISE));
+  if (traits & AD_PAIRWISE) connect_each(flow, op->in_count, op->in, op->out);
+  for (int i = 0; i < op->in_count; i++)
+    add_edge(flow, node_of(flow, op->in[i]), hub,
+             derivative && !(i == 0 && (traits & AD_FLAT_IN_FIRST)));
+  for (int r = 0; r < op->region_count; r++) {
+    ir_values captures = ad_captures(b, op->regions[r]);
+    bool steers = r == 1 && ir_has_trait(op, IR_MARK); /* a custom rule computes no result */
+    for (int i = 0; i < captures.len; i++)
+      add_edge(flow, node_of(flow, captures.at[i]), hub, derivative && !steers);
+  }
+  for (int i = 0; op->out_count > 1 && i < op->out_count; i++)
+    add_edge(flow, hub, node_of(flow, op->out[i]), derivative);
+}
+
+static void add_range(ad_flow *flow, const ir_builder *b, ad_range range) {
+  for (const ir_op *op = range.last; op != range.after; op = op->prev) {
+    if (op->code == IR_WHILE) {
+      add_loop(flow, b, op);
+    } else if (ad_is_branching(op)) {
+      add_branches(flow, b, op);
+    } else if (op->in_count || op->region_count) {
+      add_plain(flow, b, op);
+    }
+  }
+}
+
+ad_flow ad_flow_of(base_arena *arena, const ir_builder *b, ad_range range) {
+  ad_flow flow = {.nodes = {.arena = arena}};
+  add_range(&flow, b, range);
+  return flow;
+}
+
+static bool carries(const ad_edge *edge, ad_fact fact) {
+  if (fact & (AD_BATCHED | AD_NEEDED)) return true;
+  return fact == AD_SINGULAR ? edge->to->inexact : edge->derivative;
+}
+
+void ad_flow_spread(ad_flow *flow, ad_fact fact) {
+  bool forward = fact & (AD_VARIED | AD_SINGULAR | AD_BATCHED);
+  ad_node **pending = BASE_NEW(flow->nodes.arena, ad_node *, flow->all.len);
+  int count = 0;
+  for (int i = 0; i < flow->all.len; i++)
+    if (flow->all.at[i]->facts & fact) pending[count++] = flow->all.at[i];
+  while (count > 0) {
+    const ad_node *node = pending[--count];
+    for (const ad_edge *edge = forward ? node->users : node->sources; edge; edge = edge->next) {
+      if ((edge->to->facts & fact) || !carries(edge, fact)) continue;
+      edge->to->facts |= fact;
+      pending[count++] = edge->to;
+    }
+  }
+}

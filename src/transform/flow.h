@@ -1,0 +1,32 @@
+/* The graph of which value flows into which, through regions too, and facts spread along it. */
+#ifndef TRANSFORM_FLOW_H
+#define TRANSFORM_FLOW_H
+
+#include "transform/emit.h"
+
+typedef enum {
+  AD_VARIED = 1 << 0,   /* has a derivative by an input */
+  AD_USEFUL = 1 << 1,   /* an output has a derivative by it */
+  AD_SINGULAR = 1 << 2, /* comes after a pole or an overflow, so it may not be finite */
+  AD_MASKED = 1 << 3,   /* a select, a maximum or the like may discard it */
+  AD_SELECTED = 1 << 4, /* a select may discard it */
+  AD_BATCHED = 1 << 5,  /* differs between lanes */
+  AD_NEEDED = 1 << 6,   /* an output is computed from it */
+} ad_fact;
+
+typedef struct {
+  base_map nodes; /* by value, or by op where all its operands flow into all its results */
+  BASE_LIST(struct ad_node *) all;
+} ad_flow;
+
+/* The graph of the range. Values from outside it are in the graph as sources. It starts with
+ * AD_SINGULAR, AD_MASKED and AD_SELECTED on the values at the ops that cause them. */
+ad_flow ad_flow_of(base_arena *arena, const ir_builder *b, ad_range range);
+void ad_flow_connect(ad_flow *flow, const ir_value *from, const ir_value *to);
+void ad_flow_mark(ad_flow *flow, const ir_value *value, unsigned facts);
+/* Spreads the fact from the values that have it, in its own direction, in linear time. */
+void ad_flow_spread(ad_flow *flow, ad_fact fact);
+/* A value that the graph has not seen has no facts. */
+unsigned ad_flow_facts(const ad_flow *flow, const ir_value *value);
+
+#endif

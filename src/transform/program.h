@@ -1,0 +1,16 @@
+/* What the transforms of blocks share with those of whole programs. */
+#ifndef TRANSFORM_PROGRAM_H
+#define TRANSFORM_PROGRAM_H
+
+#include "opt/opt.h"
+
+/* Removes the ops of one trait: IR_TRANSFORM, innermost first, or IR_MARK. */
+void ad_remove_all(ir_module *module, ir_func *entry, unsigned trait, const opt_options *options);
+
+/* Throws unless there is a derivative by the argument. */
+void ad_require_inexact(const ir_builder *b, const ir_value *arg, int64_t position);
+
+/* The number 1. Throws unless the loss is a real scalar; NULL stands for no result. */
+ir_value *ad_seed_of_loss(ir_builder *b, const ir_value *loss);
+
+#endif

@@ -1,0 +1,36 @@
+/* Residuals: the values of a region that its backward pass uses. */
+#ifndef TRANSFORM_RESIDUALS_H
+#define TRANSFORM_RESIDUALS_H
+
+#include "transform/rules.h"
+
+/* A region and its backward pass, which at first uses the region's values as if it could see them.
+ * Those are then kept or computed again, by ad_replay. */
+typedef struct {
+  ir_block *forward, *backward;
+  ir_values kept;
+  BASE_LIST(const ir_op *) repeated; /* in order */
+} ad_residuals;
+
+/* Sweeps back over `forward`, into b's block, and ends that with the cotangents of `wanted`. Those
+ * of forward's results are the caller's to seed. */
+ad_residuals ad_reverse_region(ad_sweep *s, ir_builder *b, ir_block *forward, ir_values wanted);
+
+typedef enum {
+  AD_KEEP_COSTLY,  /* repeat what is cheap, unless keeping it takes less memory */
+  AD_KEEP_EFFECTS, /* repeat all but custom calls that have an effect */
+} ad_keep_policy;
+
+/* Fills `kept` and `repeated`. `given` is NULL, or says which of forward's arguments the backward
+ * pass has at no cost. */
+void ad_choose_residuals(const ir_builder *b, ad_residuals *r, ad_keep_policy policy,
+                         const bool *given);
+
+/* Builds the repeated ops and then the backward pass, on `args`. The map has what stands for the
+ * kept values and the given arguments. */
+ir_value **ad_replay(ir_builder *b, const ad_residuals *r, ir_value *const *args, base_map *map);
+
+/* Builds an op again without its effects, which have happened once already. */
+void ad_repeat_op(ir_builder *b, const ir_op *op, base_map *map);
+
+#endif

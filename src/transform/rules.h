@@ -1,0 +1,121 @@
+/* The derivative of each op, stated once, and the sweeps that apply the rules.
+ *
+ * Both modes work in place, on ops that are already built: a rule reads an op's operands and
+ * results, and builds only the derivative. Reverse mode transposes what the forward rule builds, so
+ * only ops that are linear in an operand have a reverse rule of their own.
+ *
+ * Inside a sweep a complex cotangent pairs with a tangent as re(ct * t), which keeps conjugates out
+ * of the holomorphic rules. ad_adjoint conjugates on the way in and out. */
+#ifndef TRANSFORM_RULES_H
+#define TRANSFORM_RULES_H
+
+#include "transform/flow.h"
+
+typedef struct {
+  ir_builder *b;
+  ad_flow flow;
+  unsigned inherited;   /* facts that hold for every value: those of the op being differentiated */
+  base_map derivatives; /* by value: its tangent, or its cotangent so far */
+} ad_sweep;
+
+/* t times the derivative by operand i, or NULL. Such a rule is its own transpose. */
+typedef ir_value *ad_partial_rule(ir_builder *b, const ir_op *op, int i, ir_value *t);
+/* Fills `dout` from `din`. Entries of either may be NULL. */
+typedef void ad_jvp_rule(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout);
+/* Accumulates into the active operands from `ct`, which has an entry for each result. */
+typedef void ad_transpose_rule(ad_sweep *s, const ir_op *op, ir_value *const *ct);
+/* The op's results again, from simpler ops, which are differentiated in its place. */
+typedef void ad_expansion(ir_builder *b, const ir_op *op, ir_value **out);
+
+enum {
+  AD_FLAT = 1 << 0,          /* piecewise constant */
+  AD_FLAT_IN_FIRST = 1 << 1, /* in its first operand */
+  AD_PAIRWISE = 1 << 2,      /* result i has a derivative by operand i alone */
+  AD_POLE = 1 << 3,          /* finite operands may give a result or a partial that is not */
+  AD_POLE_AT_ZERO = 1 << 4,  /* the same, unless the last operand is positive */
+  AD_POLE_IF_COMPLEX = 1 << 5,
+  AD_BOUNDED = 1 << 6,  /* the partials are always finite */
+  AD_DISCARDS = 1 << 7, /* it picks some elements, and the rest get a zero cotangent */
+  AD_MATRIX = 1 << 8,   /* a factorisation or a solve, of each matrix of a batch */
+};
+
+/* A rule has `partial`, `jvp` (with `transpose`, if the op is linear) or `expand`; or `choose`, if
+ * the derivative depends on the op's types, regions or target. */
+typedef struct ad_rule {
+  ad_partial_rule *partial;
+  ad_jvp_rule *jvp;
+  ad_transpose_rule *transpose;
+  ad_expansion *expand;
+  const struct ad_rule *(*choose)(const ir_op *op);
+  unsigned traits;
+} ad_rule;
+
+typedef ad_rule ad_rule_table[IR_OPCODE_COUNT];
+
+extern const ad_rule_table ad_elementwise_rules, ad_shape_rules, ad_index_rules, ad_reduce_rules,
+    ad_product_rules, ad_linalg_rules, ad_mark_rules;
+
+/* An op that has none gets a rule that throws. */
+const ad_rule *ad_rule_for(const ir_op *op);
+extern const ad_rule ad_missing_rule;
+
+/* Ops that run one of their regions, which take no arguments. */
+static inline bool ad_is_branching(const ir_op *op) {
+  return op->code == IR_IF || op->code == IR_CASE || op->code == IR_CHECKPOINT;
+}
+
+/* Shared by the rules */
+
+/* The op itself, on the tangents. */
+ad_jvp_rule ad_jvp_linear;
+ad_expansion ad_expand_composite, ad_expand_reduction, ad_expand_scatter,
+    ad_expand_select_and_scatter;
+/* Applies a reduction's body to whole arrays. The results replace `left`. */
+void ad_combine(ir_builder *b, const ir_block *region, ir_value **left, ir_value *const *right);
+/* A scatter of single elements into a flat array, by a flat array of indices. */
+extern const ir_gather_attrs ad_flat_scatter;
+
+/* Sweeps */
+
+/* Finds what is active between the inputs and the outputs. Entries of either may be NULL. */
+ad_sweep ad_sweep_begin(ir_builder *b, ad_range range, ir_values inputs, ir_values outputs,
+                        unsigned inherited);
+void ad_sweep_end(ad_sweep *s);
+/* Whether the value lies on a path of derivatives from an input to an output. */
+bool ad_is_active(const ad_sweep *s, const ir_value *v);
+unsigned ad_facts(const ad_sweep *s, const ir_value *v);
+/* The facts that the ops made for this op's derivative inherit. */
+unsigned ad_hazards(const ad_sweep *s, const ir_op *op);
+/* The op's operands, if asked, and the values that its regions use: those that are active. */
+ir_values ad_active_sources(const ad_sweep *s, const ir_op *op, bool with_operands);
+/* The op's partial rule, guarded against the given hazards. */
+ir_value *ad_partial(const ad_sweep *s, const ir_op *op, int i, ir_value *t, unsigned hazards);
+/* Throws if a custom rule would miss a value that the op uses. */
+void ad_check_custom(const ad_sweep *s, const ir_op *op);
+
+/* The tangents of the outputs, NULL where they are zero. Each is built right behind its value. */
+ir_value **ad_push_forward(ir_builder *b, ad_range range, ir_values inputs,
+                           ir_value *const *tangents, ir_values outputs, unsigned inherited);
+/* The gradients by the inputs, NULL where they are zero, built at `b`. */
+ir_value **ad_adjoint(ir_builder *b, ad_range range, ir_values inputs, ir_values outputs,
+                      ir_value *const *seeds);
+
+/* Reverse mode, for the transpose rules and control flow */
+
+void ad_pull_back(ad_sweep *s, ad_range range);
+/* Each adds to v's cotangent, if v is active. The type is converted to v's. */
+void ad_accumulate(ad_sweep *s, const ir_value *v, ir_value *ct);
+void ad_accumulate_slice(ad_sweep *s, const ir_value *v, const ir_slice_attrs *slice, ir_value *ct);
+/* The cotangent of real(v) or imag(v). */
+void ad_accumulate_part(ad_sweep *s, const ir_value *v, ir_opcode part, ir_value *ct);
+/* v's cotangent so far, or NULL. It is zero afterwards. */
+ir_value *ad_take(ad_sweep *s, const ir_value *v);
+
+/* The guard of a factorisation or a solve, on an operand's cotangent: a matrix whose `ct` are all
+ * zero gets zeros in the place of NaN, singular though it may be. */
+ir_value *ad_guard_matrices(ad_sweep *s, const ir_op *op, ir_value *const *ct, ir_value *found);
+
+void ad_reverse_branches(ad_sweep *s, ir_op *op, ir_value *const *ct);
+void ad_reverse_loop(ad_sweep *s, ir_op *op, ir_value *const *ct);
+
+#endif
