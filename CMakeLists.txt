@@ -3,6 +3,9 @@ project(Reagent VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Compiles and differentiates array programs written in ordinary C")
 
 option(REAGENT_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(REAGENT_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
+option(REAGENT_FORTRAN "Build the Fortran module, if there are a compiler and Python"
+  ${PROJECT_IS_TOP_LEVEL})
 option(REAGENT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 set(REAGENT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(REAGENT_FUZZ_SECONDS "" CACHE STRING "With Clang: how long the fuzz target runs each fuzzer")
@@ -21,7 +24,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
-add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${REAGENT_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow>"
+  $<$<BOOL:${REAGENT_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(REAGENT_FUZZ_SECONDS)
   set(REAGENT_SANITIZE address,undefined)
@@ -37,7 +41,12 @@ find_package(ZLIB REQUIRED)
 set(system_libraries Threads::Threads ZLIB::ZLIB m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-add_library(reagent_objects OBJECT ${library_sources})
+file(GLOB_RECURSE library_headers CONFIGURE_DEPENDS src/*.h)
+add_custom_command(OUTPUT embedded.c WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.c -DVERSION=${PROJECT_VERSION}
+          -P cmake/embed.cmake
+  DEPENDS ${library_sources} ${library_headers} cmake/embed.cmake)
+add_library(reagent_objects OBJECT ${library_sources} ${PROJECT_BINARY_DIR}/embedded.c)
 target_include_directories(reagent_objects PRIVATE src include)
 target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-errno)
 
@@ -60,6 +69,31 @@ target_include_directories(reagent PRIVATE src)
 target_compile_definitions(reagent PRIVATE REAGENT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(reagent PRIVATE reagent_static)
 
+add_library(Reagent::reagent ALIAS reagent_shared)
+add_library(Reagent::static ALIAS reagent_static)
+add_executable(Reagent::command ALIAS reagent)
+set_target_properties(reagent_shared PROPERTIES EXPORT_NAME reagent)
+set_target_properties(reagent_static PROPERTIES EXPORT_NAME static)
+set_target_properties(reagent PROPERTIES EXPORT_NAME command)
+include(cmake/ReagentAddProgram.cmake)
+if(REAGENT_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(REAGENT_TESTS)
+  enable_testing()
+endif()
+
+if(REAGENT_FORTRAN AND NOT REAGENT_SANITIZE AND EXISTS ${PROJECT_SOURCE_DIR}/bindings)
+  include(CheckLanguage)
+  check_language(Fortran)
+  find_package(Python3 3.10)
+  if(CMAKE_Fortran_COMPILER AND Python3_FOUND)
+    enable_language(Fortran)
+    add_subdirectory(bindings/fortran)
+  endif()
+endif()
+
 # Each FOLDER/NAME.c is a user's program: it sees the public headers and the shared library alone.
 # Its target is PREFIX_NAME, and it is built as FOLDER/NAME.
 function(add_user_programs folder prefix)
@@ -74,7 +108,6 @@ function(add_user_programs folder prefix)
 endfunction()
 
 if(REAGENT_TESTS)
-  enable_testing()
   add_user_programs(examples example)
   add_user_programs(bench bench)
   add_subdirectory(tests)

@@ -12,7 +12,7 @@ typedef struct cli_command cli_command;
 typedef struct {
   const cli_command *command;
   BASE_LIST(const char *) files;
-  const char *output;
+  const char *output, *target, *cpu;
   compile_options compile;
   opt_options rules;
   int threads;
@@ -37,6 +37,7 @@ int cli_rewrite(base_arena *arena, const cli_options *options);
 int cli_check(base_arena *arena, const cli_options *options);
 int cli_devices(base_arena *arena, const cli_options *options);
 int cli_bench(base_arena *arena, const cli_options *options);
+int cli_export(base_arena *arena, const cli_options *options);
 
 /* Prints to stderr. An error that names no file is put down to `file`. */
 void cli_report(const base_error *error, const char *file);

@@ -11,9 +11,10 @@ enum {
   GRAD = 1 << 2,
   CHECK = 1 << 3,
   BENCH = 1 << 4,
-  DEVICES = 1 << 10
+  EXPORT = 1 << 5,
+  DEVICES = 1 << 6
 };
-enum { EXECUTES = RUN | CHECK | BENCH, PRINTS = OPT | GRAD, ANY = EXECUTES | PRINTS | DEVICES };
+enum { EXECUTES = RUN | CHECK | BENCH, PRINTS = OPT | GRAD, COMPILES = EXECUTES | PRINTS | EXPORT };
 enum { MOST_THREADS = 4096 };
 
 static const cli_command commands[] = {
@@ -36,6 +37,11 @@ static const cli_command commands[] = {
      CHECK, true, cli_check},
     {"bench", "PROGRAM.mlir [INPUT...]", "time compilation and calls",
      "INPUT is as for `reagent run`. Calls are timed for about a second.", BENCH, true, cli_bench},
+    {"export", "PROGRAM.mlir -o FILE", "write native code and a C header",
+     "FILE is libNAME.so or NAME.o, and NAME.h beside it declares the function NAME.\n"
+     "The code needs neither Reagent nor LLVM. With --threads 1 it allocates nothing,\n"
+     "starts no thread and needs only libm. Exporting needs a C compiler.",
+     EXPORT, false, cli_export},
     {"devices", "", "list the devices of the pjrt back end",
      "Without --plugin or REAGENT_PJRT_PLUGIN, it looks for a plugin that pip installed.", DEVICES,
      false, cli_devices},
@@ -100,27 +106,34 @@ static const flag flags[] = {
     {"--output", "-o", "FILE", RUN, "save the results as .npz, .safetensors or .npy",
      FIELD(output)},
     {"--output", "-o", "FILE", PRINTS, "write to FILE, not to standard output", FIELD(output)},
+    {"--output", "-o", "FILE", EXPORT, "libNAME.so or NAME.o", FIELD(output)},
+    {"--target", NULL, "TRIPLE", EXPORT, "x86_64-linux-gnu or aarch64-linux-gnu", FIELD(target)},
+    {"--cpu", NULL, "NAME", EXPORT, "sse2, avx2, avx512, neon, native or a processor's name",
+     FIELD(cpu)},
     {"--wrt", NULL, "LIST", GRAD, "the arguments to differentiate by, such as 0,2", .set = set_wrt},
     {"--mode", NULL, "MODE", GRAD, "reverse (the default) or forward", .set = set_mode},
     {"--json", NULL, NULL, BENCH, "print one JSON object", FIELD(json)},
     {"--backend", NULL, "NAME", EXECUTES, "cpu (the default), interp or pjrt", .set = set_backend},
     {"--plugin", NULL, "FILE", EXECUTES | DEVICES, "the PJRT plugin to load",
      FIELD(compile.plugin)},
-    {"--threads", NULL, "N", EXECUTES, "use at most N threads", .set = set_threads},
+    {"--threads", NULL, "N", EXECUTES | EXPORT, "use at most N threads", .set = set_threads},
     {"--no-cache", NULL, NULL, EXECUTES, "neither read nor write the cache of compiled code",
      FIELD(compile.no_cache)},
-    {"--no-opt", NULL, NULL, ANY, "skip the optimiser", FIELD(compile.no_opt)},
-    {"--fast-math", NULL, NULL, ANY, "allow rewrites that change NaN, infinities or -0",
+    {"--no-opt", NULL, NULL, COMPILES, "skip the optimiser", FIELD(compile.no_opt)},
+    {"--fast-math", NULL, NULL, COMPILES, "allow rewrites that change NaN, infinities or -0",
      FIELD(compile.fast_math)},
-    {"--only", NULL, "RULES", ANY, "use only these rules and groups of rules", FIELD(rules.only)},
-    {"--disable", NULL, "RULES", ANY, "use all rules and groups but these", FIELD(rules.disabled)},
-    {"--print-after-all", NULL, NULL, ANY, "print the program to standard error after each pass",
-     FIELD(print_after_all)},
-    {"--verify-each", NULL, NULL, ANY, "verify the program after each pass", FIELD(verify_each)},
+    {"--only", NULL, "RULES", COMPILES, "use only these rules and groups of rules",
+     FIELD(rules.only)},
+    {"--disable", NULL, "RULES", COMPILES, "use all rules and groups but these",
+     FIELD(rules.disabled)},
+    {"--print-after-all", NULL, NULL, COMPILES,
+     "print the program to standard error after each pass", FIELD(print_after_all)},
+    {"--verify-each", NULL, NULL, COMPILES, "verify the program after each pass",
+     FIELD(verify_each)},
     {"--stats", NULL, NULL, PRINTS, "count ops and each rule's firings, on standard error",
      FIELD(stats)},
     {"--list-rules", NULL, NULL, OPT, "list the rules and their groups", FIELD(list_rules)},
-    {"--help", "-h", NULL, ANY, "print this help", FIELD(help)},
+    {"--help", "-h", NULL, COMPILES | DEVICES, "print this help", FIELD(help)},
 };
 
 static const cli_command *find_command(const char *name) {
@@ -164,7 +177,8 @@ static void check_complete(base_arena *arena, cli_options *options) {
   if (command->bit == DEVICES && options->files.len)
     base_throw(BASE_INVALID, BASE_NOWHERE, "devices takes no file");
   if (command->bit == DEVICES) return;
-  if (options->files.len == 0 || (command->bit == GRAD && options->wrt.len == 0))
+  if (options->files.len == 0 || (command->bit == GRAD && options->wrt.len == 0) ||
+      (command->bit == EXPORT && !options->output))
     base_throw(BASE_INVALID, BASE_NOWHERE, "`reagent %s` needs %s", command->name,
                command->operands);
   if (options->files.len > 1 && !command->takes_many_files)

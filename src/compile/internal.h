@@ -12,6 +12,15 @@ typedef struct {
 
 extern const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT];
 
+/* All of the pipeline that comes before the back end. */
+void compile_lower(ir_module *module, ir_func *entry, const compile_options *options,
+                   compile_report *report);
+
+/* cpu_compile, through the cache. NULL if that is off, or the program is too large for it. */
+ir_executable *compile_cached(ir_module *module, ir_func *entry, const ir_backend_options *options,
+                              compile_report *report);
+
+void compile_set_routine(ir_module *module, ir_op *op, const ir_routine *routine);
 /* Gives each custom call in the block a routine, unless the back end knows it. */
 void compile_bind_targets(ir_module *module, ir_block *block, compile_backend backend,
                           compile_report *report);

@@ -23,6 +23,17 @@ void compile_simplify(ir_module *module, ir_func *entry, const compile_options *
   if (!options->no_opt) opt_optimize(module, entry, &rules);
 }
 
+void compile_lower(ir_module *module, ir_func *entry, const compile_options *options,
+                   compile_report *report) {
+  opt_options rules = rules_of(options);
+  compile_simplify(module, entry, options);
+  int values_before = module->value_count;
+  (options->backend == COMPILE_PJRT ? opt_expand_for_xla : opt_expand)(module, entry);
+  bool expanded = module->value_count != values_before;
+  if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
+  compile_bind_targets(module, entry->body, options->backend, report);
+}
+
 ir_executable *compile_executable(ir_module *module, ir_func *entry, const compile_options *options,
                                   compile_report *report) {
   compile_report unread;
@@ -31,18 +42,15 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   const compile_backend_info *backend = &compile_backends[options->backend];
   if (!backend->compile)
     base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "this build has no %s back end", backend->name);
-  opt_options rules = rules_of(options);
+  compile_lower(module, entry, options, report);
 
-  compile_simplify(module, entry, options);
-  int values_before = module->value_count;
-  (options->backend == COMPILE_PJRT ? opt_expand_for_xla : opt_expand)(module, entry);
-  bool expanded = module->value_count != values_before;
-  if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
-  compile_bind_targets(module, entry->body, options->backend, report);
+  ir_backend_options settings = {.fast_math = options->fast_math,
+                                 .result_aliases = options->result_aliases,
+                                 .devices = options->devices};
+  bool use_cache = options->backend == COMPILE_CPU && !options->no_cache;
+  ir_executable *cached = use_cache ? compile_cached(module, entry, &settings, report) : NULL;
+  if (cached) return cached;
   if (backend->load) compile_timed_load(backend->load, report);
   if (options->backend == COMPILE_PJRT) compile_load_plugin(options->plugin, report);
-  return backend->compile(module, entry,
-                          &(ir_backend_options){.fast_math = options->fast_math,
-                                                .result_aliases = options->result_aliases,
-                                                .devices = options->devices});
+  return backend->compile(module, entry, &settings);
 }

@@ -44,7 +44,7 @@ static const ir_routine *find_routine(const ir_op *op, compile_report *report) {
              target);
 }
 
-static void set_routine(ir_module *module, ir_op *op, const ir_routine *routine) {
+void compile_set_routine(ir_module *module, ir_op *op, const ir_routine *routine) {
   ir_custom_attrs *bound = base_arena_copy(&module->arena, op->custom, 1, sizeof *bound);
   bound->routine = routine;
   op->custom = bound;
@@ -57,6 +57,6 @@ void compile_bind_targets(ir_module *module, ir_block *block, compile_backend ba
       compile_bind_targets(module, op->regions[i], backend, report);
     if (op->code == IR_CUSTOM_CALL && !op->custom->routine &&
         !(backend == COMPILE_PJRT && opt_is_xla_call(op)))
-      set_routine(module, op, find_routine(op, report));
+      compile_set_routine(module, op, find_routine(op, report));
   }
 }

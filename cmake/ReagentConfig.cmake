@@ -1,0 +1,8 @@
+# find_package(Reagent) gives Reagent::reagent (the shared library), Reagent::static,
+# Reagent::command, Reagent::fortran if it was built, and reagent_add_program().
+include(${CMAKE_CURRENT_LIST_DIR}/ReagentTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/ReagentAddProgram.cmake)
+
+# Only the static library needs these. Without them the shared one can still be used.
+find_package(Threads QUIET)
+find_package(ZLIB QUIET)

@@ -1,0 +1,188 @@
+/* The cpu back end behind a cache on disk.
+ *
+ * The key is a digest of all that the back end reads: the optimised program as text, its options
+ * and the machine. An entry is a cpu_program, written as numbers and counted runs of bytes. A
+ * routine's address means nothing to another process, so an entry holds the position of its custom
+ * call in the program, and takes the routine from there. */
+#include "compile/embedded.h"
+#include "compile/internal.h"
+#include "compile/store.h"
+#include "cpu/cpu.h"
+#include "cpu/program.h"
+#include "runtime/pool.h"
+#include "text/text.h"
+
+#include <string.h>
+
+typedef struct {
+  base_arena *arena;
+  BASE_LIST(ir_op *) host_calls;
+  uint64_t constant_bytes;
+} survey;
+
+static void survey_block(survey *s, const ir_block *block) {
+  IR_FOR_OPS (op, block) {
+    for (int i = 0; i < op->region_count; i++) survey_block(s, op->regions[i]);
+    if (op->code == IR_CONSTANT) s->constant_bytes += op->constant->blob->bytes;
+    if (op->code == IR_CUSTOM_CALL && op->custom->routine) BASE_PUSH(s->arena, &s->host_calls, op);
+  }
+}
+
+static void digest_text(void *digester, const char *bytes, size_t count) {
+  base_digest_add(digester, bytes, count);
+}
+
+static base_digest key_of(const ir_module *module, const ir_func *entry, const survey *s,
+                          const ir_backend_options *options, const cpu_machine *machine) {
+  base_digester digester = base_digest_begin();
+  base_digest_add(&digester, compile_fingerprint, strlen(compile_fingerprint));
+  int settings[] = {machine->isa, machine->threads, options->fast_math, s->host_calls.len};
+  base_digest_add(&digester, settings, sizeof settings);
+  for (int i = 0; i < entry->body->results.len; i++)
+    base_digest_add(&digester, options->result_aliases ? &options->result_aliases[i] : &(int){-1},
+                    sizeof(int));
+  /* A registered routine may stand in for one of LAPACK's. */
+  for (int i = 0; i < s->host_calls.len; i++) {
+    const char *target = s->host_calls.at[i]->custom->target;
+    base_digest_add(&digester, target, strlen(target) + 1);
+  }
+  text_print_to(module, entry, digest_text, &digester);
+  return base_digest_end(&digester);
+}
+
+/* Writing */
+
+typedef struct {
+  base_arena *arena;
+  BASE_LIST(compile_piece) pieces;
+} writer;
+
+static void put_number(writer *w, uint64_t number) {
+  BASE_PUSH(w->arena, &w->pieces,
+            {base_arena_copy(w->arena, &number, 1, sizeof number), sizeof number});
+}
+
+static void put_bytes(writer *w, const void *bytes, size_t count) {
+  put_number(w, count);
+  BASE_PUSH(w->arena, &w->pieces, {bytes, count});
+}
+
+static void put_blobs(writer *w, int count, base_blob *const *blobs) {
+  put_number(w, count);
+  for (int i = 0; i < count; i++) put_bytes(w, blobs[i]->data, blobs[i]->bytes);
+}
+
+static void save(const cpu_program *program, base_digest key, base_arena *arena) {
+  writer w = {.arena = arena};
+  put_number(&w, program->work_bytes);
+  put_blobs(&w, program->objects.len, program->objects.at);
+  put_blobs(&w, program->data.len, program->data.at);
+  put_number(&w, program->host_calls.len);
+  for (int i = 0; i < program->host_calls.len; i++) {
+    const cpu_host_call *call = &program->host_calls.at[i];
+    put_number(&w, *(const int *)call->routine.context);
+    put_number(&w, call->in_count);
+    put_number(&w, call->out_count);
+    for (int j = 0; j < call->in_count + call->out_count; j++) {
+      put_number(&w, call->tensors[j].dtype);
+      put_bytes(&w, call->tensors[j].shape, call->tensors[j].rank * sizeof(int64_t));
+    }
+  }
+  compile_store_put(key, w.pieces.len, w.pieces.at);
+}
+
+/* Reading. The store has checked that these are the very bytes that this build wrote. */
+
+static uint64_t take_number(const char **at) {
+  uint64_t number;
+  memcpy(&number, *at, sizeof number);
+  *at += sizeof number;
+  return number;
+}
+
+static base_blob *take_blob(const char **at, base_arena *arena) {
+  base_blob *blob = base_arena_own_blob(arena, base_blob_new(take_number(at)));
+  memcpy(blob->data, *at, blob->bytes);
+  *at += blob->bytes;
+  return blob;
+}
+
+static cpu_host_call take_host_call(const char **at, base_arena *arena) {
+  int *position = BASE_NEW(arena, int, 1);
+  *position = (int)take_number(at);
+  cpu_host_call call = {.routine.context = position};
+  call.in_count = (int)take_number(at);
+  call.out_count = (int)take_number(at);
+  call.tensors = BASE_NEW(arena, base_tensor, (size_t)call.in_count + call.out_count);
+  for (int i = 0; i < call.in_count + call.out_count; i++) {
+    base_dtype dtype = (base_dtype)take_number(at);
+    const base_blob *shape = take_blob(at, arena);
+    call.tensors[i] =
+        (base_tensor){dtype, (int)(shape->bytes / sizeof(int64_t)), shape->data, NULL};
+  }
+  return call;
+}
+
+static bool restore(cpu_program *program, base_digest key, base_arena *temp) {
+  base_blob *entry = compile_store_get(key);
+  if (!entry) return false;
+  const char *at = base_arena_own_blob(temp, entry)->data;
+  base_arena *arena = &program->arena;
+  program->work_bytes = take_number(&at);
+  for (uint64_t n = take_number(&at); n > 0; n--)
+    BASE_PUSH(arena, &program->objects, take_blob(&at, arena));
+  for (uint64_t n = take_number(&at); n > 0; n--)
+    BASE_PUSH(arena, &program->data, take_blob(&at, arena));
+  for (uint64_t n = take_number(&at); n > 0; n--)
+    BASE_PUSH(arena, &program->host_calls, take_host_call(&at, arena));
+  return true;
+}
+
+/* Routines. While a program is made or read, the context of each is its call's position. */
+
+static const ir_custom_attrs **number_routines(ir_module *module, const survey *s) {
+  const ir_custom_attrs **originals =
+      BASE_NEW(s->arena, const ir_custom_attrs *, s->host_calls.len);
+  for (int i = 0; i < s->host_calls.len; i++) {
+    ir_op *op = s->host_calls.at[i];
+    originals[i] = op->custom;
+    ir_routine *numbered = BASE_NEW(&module->arena, ir_routine, 1);
+    numbered->context = base_arena_copy(&module->arena, &i, 1, sizeof i);
+    compile_set_routine(module, op, numbered);
+  }
+  return originals;
+}
+
+static void bind_routines(cpu_program *program, const ir_custom_attrs **originals) {
+  for (int i = 0; i < program->host_calls.len; i++) {
+    cpu_host_call *call = &program->host_calls.at[i];
+    const ir_custom_attrs *original = originals[*(const int *)call->routine.context];
+    call->target = base_arena_format(&program->arena, "%s", original->target);
+    call->routine = *original->routine;
+  }
+}
+
+ir_executable *compile_cached(ir_module *module, ir_func *entry, const ir_backend_options *options,
+                              compile_report *report) {
+  survey s = {.arena = base_temp_open()};
+  survey_block(&s, entry->body);
+  if (s.constant_bytes >= compile_store_room()) {
+    base_temp_close(s.arena);
+    return NULL;
+  }
+  cpu_machine machine = {rt_host_isa(), rt_threads()};
+  base_digest key = key_of(module, entry, &s, options, &machine);
+  const ir_custom_attrs **originals = number_routines(module, &s);
+  cpu_program *program = cpu_program_in(s.arena);
+  report->cache_hit = restore(program, key, s.arena);
+  if (!report->cache_hit) {
+    compile_timed_load(cpu_load, report);
+    cpu_source source = cpu_generate(s.arena, module, entry, options, &machine, program);
+    cpu_assemble(&source, machine.isa, program);
+    save(program, key, s.arena);
+  }
+  bind_routines(program, originals);
+  ir_executable *executable = cpu_executable(program);
+  base_temp_close(s.arena);
+  return executable;
+}

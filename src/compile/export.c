@@ -1,0 +1,108 @@
+/* Exporting: the cpu back end's objects, a little C that calls them, and the kernels that they
+ * need, linked into one file. */
+#include "compile/export_parts.h"
+#include "compile/internal.h"
+#include "cpu/cpu.h"
+#include "runtime/pool.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static void name_job(compile_export_job *job) {
+  const char *path = job->options->path, *slash = strrchr(path, '/');
+  const char *file = slash ? slash + 1 : path;
+  job->is_shared = io_has_suffix(file, ".so");
+  if (!job->is_shared && !io_has_suffix(file, ".o"))
+    base_throw(BASE_INVALID, (base_loc){.file = path}, "an export is called libNAME.so or NAME.o");
+  const char *name = job->is_shared && strncmp(file, "lib", 3) == 0 ? file + 3 : file;
+  job->name = base_arena_format(job->arena, "%.*s", (int)(strrchr(name, '.') - name), name);
+  job->file_name = file;
+  job->header_path = base_arena_format(job->arena, "%.*s%s.h", (int)(file - path), path, job->name);
+}
+
+/* The function takes the file's name, so that must be a C name that is free. */
+static void check_name(const compile_export_job *job, compile_strings needed) {
+  bool good = fnmatch("[A-Za-z_]*([A-Za-z0-9_])", job->name, FNM_EXTMATCH) == 0 &&
+              fnmatch("@(main|rt_*|base_*|" CPU_PREFIX "*)", job->name, FNM_EXTMATCH) != 0;
+  for (int i = 0; i < needed.len; i++) good &= strcmp(needed.at[i], job->name) != 0;
+  if (!good)
+    base_throw(BASE_INVALID, (base_loc){.file = job->options->path},
+               "'%s' cannot be the name of the exported function\n"
+               "  hint: name the file after a C identifier that is not in use",
+               job->name);
+}
+
+static void refuse_host_calls(const ir_block *block) {
+  IR_FOR_OPS (op, block) {
+    for (int i = 0; i < op->region_count; i++) refuse_host_calls(op->regions[i]);
+    if (op->code == IR_CUSTOM_CALL && op->custom->routine)
+      base_throw(BASE_UNSUPPORTED, op->loc,
+                 "cannot export '%s', which calls into the program that compiled it\n"
+                 "  hint: return the values, and act on them in the caller",
+                 op->custom->target);
+  }
+}
+
+static ir_values copy_values(base_arena *arena, ir_values values) {
+  return (ir_values){base_arena_copy(arena, values.at, values.len, sizeof *values.at), values.len,
+                     values.len};
+}
+
+static cpu_program *generate(compile_export_job *job, ir_module *module, ir_func *entry,
+                             const compile_options *options) {
+  compile_report report = {0};
+  compile_options for_cpu = *options;
+  for_cpu.backend = COMPILE_CPU;
+  compile_lower(module, entry, &for_cpu, &report);
+  refuse_host_calls(entry->body);
+  job->args = copy_values(job->arena, entry->body->args);
+  job->results = copy_values(job->arena, entry->body->results);
+  compile_timed_load(cpu_load, &report);
+  cpu_program *program = cpu_program_in(job->arena);
+  cpu_source source = cpu_generate(job->arena, module, entry,
+                                   &(ir_backend_options){.fast_math = options->fast_math},
+                                   &(cpu_machine){job->isa, job->threads}, program);
+  cpu_assemble(&source, job->isa, program);
+  job->work_bytes = program->work_bytes + BASE_ALIGN;
+  return program;
+}
+
+static void add_input(compile_export_job *job, const char *name, const void *bytes, size_t count) {
+  BASE_PUSH(job->arena, &job->inputs, compile_add_file(job, name, bytes, count));
+}
+
+static void write_outputs(const compile_export_job *job, const io_file *code) {
+  base_text header = compile_export_header(job);
+  io_pending *code_file = io_pending_in(job->arena, job->options->path);
+  io_pending *header_file = io_pending_in(job->arena, job->header_path);
+  io_output_write(code_file->out, code->bytes, code->size);
+  io_output_write(header_file->out, header.at, header.len);
+  io_pending_commit(code_file);
+  io_pending_commit(header_file);
+}
+
+bool compile_export(ir_module *module, ir_func *entry, const compile_options *options,
+                    const compile_export_options *where) {
+  compile_export_job job = {.arena = base_temp_open(),
+                            .options = where,
+                            .isa = compile_export_isa(where->target, where->cpu),
+                            .threads = where->threads ? where->threads : rt_threads()};
+  name_job(&job);
+  const cpu_program *program = generate(&job, module, entry, options);
+
+  compile_open_folder(&job);
+  compile_strings needed = {0};
+  for (int i = 0; i < program->objects.len; i++) {
+    const base_blob *object = program->objects.at[i];
+    compile_list_undefined(job.arena, object, &needed);
+    add_input(&job, base_arena_format(job.arena, "code%d.o", i), object->data, object->bytes);
+  }
+  check_name(&job, needed);
+  for (int i = 0; i < needed.len; i++) job.needs_lapack |= strcmp(needed.at[i], "rt_lapack") == 0;
+  base_text glue = compile_export_glue(&job, program);
+  add_input(&job, "glue.c", glue.at, glue.len);
+  compile_add_runtime(&job, needed);
+  write_outputs(&job, compile_link(&job));
+  base_temp_close(job.arena);
+  return job.needs_lapack;
+}

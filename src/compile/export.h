@@ -1,0 +1,23 @@
+/* Ahead-of-time code: a program as a C function that needs neither LLVM nor this library. */
+#ifndef COMPILE_EXPORT_H
+#define COMPILE_EXPORT_H
+
+#include "compile/compile.h"
+
+typedef struct {
+  const char *path;   /* FOLDER/libNAME.so or FOLDER/NAME.o; FOLDER/NAME.h is written too */
+  const char *target; /* a triple; NULL for this machine */
+  const char *cpu;    /* NULL for this processor, or the target's baseline */
+  int threads;        /* 0 for the pool's size */
+  /* A name for each argument and each result. Either list, and any name, may be NULL. */
+  const char *const *arg_names, *const *result_names;
+  /* The last result is an integer that is nonzero if a check failed. It becomes the function's
+   * status. */
+  bool ends_in_status;
+} compile_export_options;
+
+/* Uses the module up, and throws. Returns whether the code needs LAPACK when it runs. */
+bool compile_export(ir_module *module, ir_func *entry, const compile_options *options,
+                    const compile_export_options *where);
+
+#endif

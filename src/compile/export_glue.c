@@ -1,0 +1,66 @@
+/* The C source that stands between an exported function's caller and the generated code. It is
+ * compiled for the target's baseline, so it can test the processor before anything else runs. */
+#include "compile/export_parts.h"
+
+#include <string.h>
+
+static const char preamble[] =
+    "#include \"runtime/isa.h\"\n"
+    "#include \"runtime/pool.h\"\n"
+    "#include <stdint.h>\n"
+    "#pragma GCC visibility push(hidden)\n"
+    "int " CPU_ENTRY "(void *const *, void *const *, void *, void *const *, void *);\n";
+
+static const char one_thread[] =
+    "void rt_parallel_for(rt_task *task, void *context, int64_t chunks, int64_t width) {\n"
+    "  for (int64_t chunk = 0; chunk < chunks; chunk++) task(context, chunk, 0);\n"
+    "}\n";
+
+/* The assembler takes each constant straight from a file, however large it is. */
+static void put_data(base_text *text, compile_export_job *job, const cpu_program *program) {
+  for (int i = 0; i < program->data.len; i++) {
+    const base_blob *blob = program->data.at[i];
+    const char *label = base_arena_format(job->arena, CPU_PREFIX "data%d", i);
+    compile_add_file(job, label, blob->data, blob->bytes);
+    base_text_format(text,
+                     "__asm__(\".pushsection .rodata\\n.balign %d\\n%s: .incbin \\\"%s\\\"\\n"
+                     ".popsection\");\nextern char %s[];\n",
+                     BASE_ALIGN, label, label, label);
+  }
+  base_text_put(text, "static void *const " CPU_PREFIX "data[] = {");
+  for (int i = 0; i < program->data.len; i++) base_text_format(text, CPU_PREFIX "data%d, ", i);
+  base_text_put(text, "0};\n");
+}
+
+/* A token has no parameter, and gets a byte of its own. */
+static void put_addresses(base_text *text, const compile_export_job *job, bool are_results) {
+  const ir_values *values = are_results ? &job->results : &job->args;
+  base_text_format(text, "  void *%s[] = {", are_results ? "results" : "args");
+  for (int i = 0; i < values->len; i++) {
+    const char *name = compile_parameter_name(job, are_results, i);
+    base_text_format(text, "(void *)%s, ",
+                     name                         ? name
+                     : values->at[i]->type->token ? "&(char){0}"
+                                                  : "&fault");
+  }
+  base_text_put(text, "0};\n");
+}
+
+base_text compile_export_glue(compile_export_job *job, const cpu_program *program) {
+  base_text text = {.arena = job->arena};
+  base_text_put(&text, preamble);
+  if (job->threads == 1) base_text_put(&text, one_thread);
+  put_data(&text, job, program);
+  base_text_put(&text, "__attribute__((visibility(\"default\")))\n");
+  compile_put_prototype(&text, job);
+  base_text_format(&text, " {\n  if (!rt_host_runs(%d)) return %d;\n  uint64_t fault = 0;\n",
+                   job->isa, COMPILE_LACKS_INSTRUCTIONS);
+  put_addresses(&text, job, false);
+  put_addresses(&text, job, true);
+  base_text_format(&text,
+                   "  work = (char *)work + -(uintptr_t)work %% %d;\n"
+                   "  if (" CPU_ENTRY "(args, results, work, " CPU_PREFIX "data, 0)) return %d;\n"
+                   "  return fault ? %d : 0;\n}\n",
+                   BASE_ALIGN, COMPILE_LACKS_LAPACK, COMPILE_CHECK_FAILED);
+  return text;
+}

@@ -1,0 +1,98 @@
+/* The C header of an exported function. */
+#include "compile/export_parts.h"
+
+#include <string.h>
+
+static const char *c_type(base_arena *arena, base_dtype dtype) {
+  switch (dtype) {
+  case BASE_BOOL: return "bool";
+  case BASE_F32: return "float";
+  case BASE_F64: return "double";
+  case BASE_C64: return "float _Complex";
+  case BASE_C128: return "double _Complex";
+  default:
+    return base_arena_format(arena, "%sint%d_t", base_is(dtype, BASE_KIND_SIGNED) ? "" : "u",
+                             8 * base_dtype_bytes(dtype));
+  }
+}
+
+static bool is_word_letter(char c) {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+/* A name starts with its position, so it is unique and no keyword. */
+const char *compile_parameter_name(const compile_export_job *job, bool is_result, int index) {
+  const ir_values *values = is_result ? &job->results : &job->args;
+  bool is_status = is_result && job->options->ends_in_status && index == values->len - 1;
+  if (values->at[index]->type->token || is_status) return NULL;
+  const char *const *names = is_result ? job->options->result_names : job->options->arg_names;
+  const char *given = names ? names[index] : NULL;
+  char *name = base_arena_format(job->arena, "%s%d%s%s", is_result ? "out" : "in", index,
+                                 given ? "_" : "", given ? given : "");
+  for (char *c = name; *c; c++)
+    if (!is_word_letter(*c)) *c = '_';
+  return name;
+}
+
+static void put_parameters(base_text *text, const compile_export_job *job, bool are_results) {
+  const ir_values *values = are_results ? &job->results : &job->args;
+  for (int i = 0; i < values->len; i++) {
+    const char *name = compile_parameter_name(job, are_results, i);
+    const ir_type *type = values->at[i]->type;
+    if (name)
+      base_text_format(text, "    %s%s *%s, /* %s */\n", are_results ? "" : "const ",
+                       c_type(job->arena, type->dtype), name, ir_type_str(job->arena, type));
+  }
+}
+
+void compile_put_prototype(base_text *text, const compile_export_job *job) {
+  base_text_format(text, "int %s(\n", job->name);
+  put_parameters(text, job, false);
+  put_parameters(text, job, true);
+  base_text_put(text, "    void *work)");
+}
+
+static void put_contract(base_text *text, const compile_export_job *job) {
+  base_text_format(text,
+                   "/* Exported by Reagent, for %s with %s.\n *\n"
+                   " * Arrays are dense and row-major, and no output may overlap another array.\n"
+                   " * `work` is %s_WORK_BYTES of scratch memory, at any address. Calls that each\n"
+                   " * have their own may run at once.\n *\n",
+                   compile_architecture(job->isa), rt_isa_name(job->isa), job->name);
+  if (job->threads > 1)
+    base_text_format(text, " * It uses up to %d threads, and no more than REAGENT_THREADS.\n",
+                     job->threads);
+  if (job->needs_lapack)
+    base_text_put(text, " * It needs LAPACK: its first call loads OpenBLAS, or REAGENT_LAPACK.\n");
+  if (job->threads == 1 && !job->needs_lapack)
+    base_text_put(text, " * It allocates nothing, starts no thread and needs only libm.\n");
+  base_text_format(text,
+                   " *\n * It returns 0 on success, or\n"
+                   " *   %d if this processor lacks instructions that the code uses\n",
+                   COMPILE_LACKS_INSTRUCTIONS);
+  if (job->needs_lapack)
+    base_text_format(text, " *   %d if LAPACK cannot be loaded\n", COMPILE_LACKS_LAPACK);
+  if (job->options->ends_in_status)
+    base_text_format(text, " *   %d if an index was out of range, or an assertion false\n",
+                     COMPILE_CHECK_FAILED);
+  base_text_put(text, " */\n");
+}
+
+base_text compile_export_header(const compile_export_job *job) {
+  const char *name = job->name;
+  char *upper = base_arena_format(job->arena, "%s", name);
+  for (char *c = upper; *c; c++)
+    if (*c >= 'a' && *c <= 'z') *c += 'A' - 'a';
+  base_text text = {.arena = job->arena};
+  put_contract(&text, job);
+  base_text_format(&text,
+                   "#ifndef REAGENT_EXPORT_%s_H\n#define REAGENT_EXPORT_%s_H\n\n"
+                   "#include <stdbool.h>\n#include <stdint.h>\n\n#define %s_WORK_BYTES %zu\n",
+                   name, name, name, job->work_bytes);
+  if (strcmp(name, upper) != 0)
+    base_text_format(&text, "#define %s_WORK_BYTES %s_WORK_BYTES\n", upper, name);
+  base_text_put(&text, "\n#ifdef __cplusplus\nextern \"C\"\n#endif\n");
+  compile_put_prototype(&text, job);
+  base_text_put(&text, ";\n\n#endif\n");
+  return text;
+}

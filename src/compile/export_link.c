@@ -1,0 +1,189 @@
+/* Building an export with the system's C compiler, in a temporary folder.
+ *
+ * The runtime's kernels are compiled from the sources that the library carries. So one build of
+ * Reagent exports for every target that the user has a compiler for. */
+#include "compile/export_parts.h"
+
+#include "compile/embedded.h"
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ftw.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { FOLDERS_OPEN = 8, LOG_BYTES_SHOWN = 2000 };
+
+/* The folder */
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+  (void)status, (void)kind, (void)walk;
+  remove(path);
+  return 0;
+}
+
+static void remove_folder(void *path) {
+  nftw(path, remove_entry, FOLDERS_OPEN, FTW_DEPTH | FTW_PHYS);
+}
+
+void compile_open_folder(compile_export_job *job) {
+  const char *parent = secure_getenv("TMPDIR");
+  if (!parent || parent[0] != '/') parent = "/tmp";
+  char *path = base_arena_format(job->arena, "%s/reagent-XXXXXX", parent);
+  if (!mkdtemp(path))
+    base_throw(BASE_IO, (base_loc){.file = parent},
+               "cannot make a temporary folder: %s\n  hint: name another place in TMPDIR",
+               strerror(errno));
+  base_arena_own(job->arena, remove_folder, path);
+  job->folder = path;
+}
+
+static char *path_of(const compile_export_job *job, const char *name) {
+  return base_arena_format(job->arena, "%s/%s", job->folder, name);
+}
+
+const char *compile_add_file(compile_export_job *job, const char *name, const void *bytes,
+                             size_t count) {
+  char *path = path_of(job, name);
+  for (char *slash = path + strlen(job->folder); (slash = strchr(slash + 1, '/'));) {
+    *slash = '\0';
+    mkdir(path, S_IRWXU);
+    *slash = '/';
+  }
+  base_error error = {0};
+  if (!io_write_file(path, bytes, count, &error)) base_rethrow(&error);
+  return path;
+}
+
+/* The runtime */
+
+/* rt_FAMILY… is defined in FAMILY*.c, and its vector forms, rt_FAMILY_TYPE_ISA and rt_FAMILY_TYPE,
+ * in simd/ISA_TYPE.c and simd/TYPE.c. The linker drops whatever is not used. */
+static const char *pattern_for(base_arena *arena, const char *symbol) {
+  char family[32] = "", type[32] = "", isa[32] = "";
+  if (sscanf(symbol, "rt_%31[^_]_%31[^_]_%31s", family, type, isa) < 1) return NULL;
+  if (strcmp(symbol, "rt_parallel_for") == 0) return NULL;
+  return base_arena_format(arena, "@(*/%s*|runtime/simd/%s%s%s|base/@(alloc|arena|dtype|error)).c",
+                           family, isa, isa[0] ? "_" : "", type);
+}
+
+void compile_add_runtime(compile_export_job *job, compile_strings symbols) {
+  compile_strings patterns = {0};
+  BASE_PUSH(job->arena, &patterns,
+            job->threads > 1 ? "runtime/@(isa|pool|threads).c" : "runtime/isa.c");
+  for (int i = 0; i < symbols.len; i++) {
+    const char *pattern = pattern_for(job->arena, symbols.at[i]);
+    if (pattern) BASE_PUSH(job->arena, &patterns, pattern);
+  }
+  for (const compile_source *source = compile_runtime_sources; source->path; source++) {
+    bool wanted = false;
+    for (int i = 0; i < patterns.len && !wanted; i++)
+      wanted = fnmatch(patterns.at[i], source->path, FNM_EXTMATCH | FNM_PATHNAME) == 0;
+    if (!wanted && !io_has_suffix(source->path, ".h")) continue;
+    const char *path = compile_add_file(job, source->path, source->text, strlen(source->text));
+    if (wanted) BASE_PUSH(job->arena, &job->inputs, path);
+  }
+}
+
+/* The compiler */
+
+static void push_words(base_arena *arena, compile_strings *words, const char *line) {
+  char *rest, *copy = base_arena_format(arena, "%s", line);
+  for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+    BASE_PUSH(arena, words, word);
+}
+
+/* Returns the command's wait status, or -1 if it cannot be started. */
+static int run(const compile_export_job *job, compile_strings words, const char *log) {
+  BASE_PUSH(job->arena, &words, NULL);
+  posix_spawn_file_actions_t actions;
+  if (posix_spawn_file_actions_init(&actions) != 0) base_throw_no_memory();
+  pid_t child;
+  int status = -1;
+  if (!posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                        S_IRUSR | S_IWUSR) &&
+      !posix_spawnp(&child, words.at[0], &actions, NULL, (char *const *)words.at, environ)) {
+    status = 0; /* which stays if the process ignores its children; a missing output then tells */
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  }
+  posix_spawn_file_actions_destroy(&actions);
+  return status;
+}
+
+static _Noreturn void report_log(const compile_export_job *job, const char *compiler,
+                                 const char *log) {
+  char *text = BASE_NEW(job->arena, char, LOG_BYTES_SHOWN + 1);
+  FILE *file = fopen(log, "re");
+  size_t count = file ? fread(text, 1, LOG_BYTES_SHOWN, file) : 0;
+  if (file) fclose(file);
+  while (count && text[count - 1] == '\n') text[--count] = '\0';
+  base_throw(BASE_DEVICE, (base_loc){.file = job->options->path}, "the C compiler, %s, failed:\n%s",
+             compiler, text);
+}
+
+static void run_compiler(const compile_export_job *job, compile_strings args) {
+  base_arena *arena = job->arena;
+  const char *architecture = compile_architecture(job->isa), *chosen = secure_getenv("REAGENT_CC");
+  const char *compilers[] = {
+      chosen, strcmp(architecture, compile_architecture(rt_host_isa())) == 0 ? "cc" : NULL,
+      base_arena_format(arena, "%s-linux-gnu-gcc", architecture),
+      base_arena_format(arena, "clang --target=%s-linux-gnu", architecture)};
+  const char *log = path_of(job, "log");
+  for (int i = 0; i < (chosen && *chosen ? 1 : BASE_COUNT(compilers)); i++) {
+    compile_strings words = {0};
+    if (compilers[i]) push_words(arena, &words, compilers[i]);
+    if (!words.len) continue;
+    for (int j = 0; j < args.len; j++) BASE_PUSH(arena, &words, args.at[j]);
+    int status = run(job, words, log);
+    if (status == 0) return;
+    if (status != -1) report_log(job, compilers[i], log);
+  }
+  base_throw(BASE_DEVICE, (base_loc){.file = job->options->path},
+             "exporting needs a C compiler for %s, and none could be started\n"
+             "  hint: install %s, or name a compiler in REAGENT_CC",
+             architecture, compilers[2]);
+}
+
+/* The flags that decide rounding are the library's own, so the kernels give the same bits. */
+static const io_file *link_object(compile_export_job *job) {
+  compile_strings args = {0};
+  push_words(job->arena, &args,
+             "-std=c11 -D_GNU_SOURCE -O2 -fno-strict-aliasing -fno-math-errno -w -fPIC "
+             "-fvisibility=hidden -fno-stack-protector -ffunction-sections -fdata-sections "
+             "-r -nostdlib -Wl,--gc-sections,--strip-debug -u");
+  const char *path = path_of(job, "linked.o");
+  const char *const rest[] = {job->name,
+                              "-I",
+                              job->folder,
+                              "-Xassembler",
+                              base_arena_format(job->arena, "-I%s", job->folder),
+                              "-o",
+                              path};
+  for (int i = 0; i < BASE_COUNT(rest); i++) BASE_PUSH(job->arena, &args, rest[i]);
+  for (int i = 0; i < job->inputs.len; i++) BASE_PUSH(job->arena, &args, job->inputs.at[i]);
+  BASE_PUSH(job->arena, &args, "-lgcc");
+  run_compiler(job, args);
+  io_file *object = io_file_in(job->arena, path);
+  compile_localize(object->bytes, object->size, job->name);
+  return object;
+}
+
+const io_file *compile_link(compile_export_job *job) {
+  const io_file *object = link_object(job);
+  if (!job->is_shared) return object;
+  const char *path = path_of(job, "linked.so");
+  compile_strings args = {0};
+  BASE_PUSH(job->arena, &args, compile_add_file(job, "local.o", object->bytes, object->size));
+  BASE_PUSH(job->arena, &args, base_arena_format(job->arena, "-Wl,-soname,%s", job->file_name));
+  push_words(job->arena, &args, "-shared -Wl,-z,defs,--as-needed -lm -ldl -lpthread -o");
+  BASE_PUSH(job->arena, &args, path);
+  run_compiler(job, args);
+  return io_file_in(job->arena, path);
+}

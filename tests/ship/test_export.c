@@ -1,0 +1,130 @@
+/* reagent export: the code is linked as a user would link it, and run. */
+#include "base/alloc.h"
+#include "support/shell.h"
+#include "support/test.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define STRICT "-std=c11 -Wall -Wextra -Wpedantic -Werror "
+
+static int set_up(void **state) {
+  (void)state;
+  test_succeeded(test_shell("cp \"$SOURCE\"/tests/ship/programs/* . && "
+                            "reagent run input.mlir -o x.npy && "
+                            "reagent grad loss.mlir --wrt 0 -o gradient.mlir"));
+  /* It picks the gradient out of the two results. */
+  test_scratch_write("second.mlir", "func.func @main(%a: tensor<f32>, %b: tensor<64x64xf32>)\n"
+                                    "    -> tensor<64x64xf32> { return %b : tensor<64x64xf32> }");
+  return 0;
+}
+
+static void expect_results_of(const char *program) {
+  test_succeeded(strcmp(program, "gradient") == 0
+                     ? test_shell("reagent run gradient.mlir x.npy --threads 1 -o both.npz && "
+                                  "reagent run second.mlir both.npz -o expected.npy")
+                     : test_shell("reagent run %s.mlir x.npy -o expected.npy", program));
+}
+
+static void need(const char *command) {
+  if (test_shell("command -v %s", command).status != 0) skip();
+}
+
+static void a_gradient_needs_libm_alone_and_gives_the_same_bits(void **state) {
+  (void)state;
+  expect_results_of("gradient");
+  test_succeeded(test_shell("reagent export gradient.mlir --threads 1 -o f.o && "
+                            "cc " STRICT "-DWITH_VALUE -DTOLERANCE=0 caller.c f.o -lm && ./a.out"));
+  assert_string_equal(test_succeeded(test_shell("nm -g --defined-only -j f.o")), "f\n");
+  assert_string_equal(test_shell("nm -u -j f.o | grep -E 'alloc|mmap|thread|dl|env|rt_'").out, "");
+}
+
+static void a_library_holds_its_kernels_and_its_pool(void **state) {
+  (void)state;
+  expect_results_of("kernels");
+  test_succeeded(test_shell("reagent export kernels.mlir --threads 2 -o libf.so && cc " STRICT
+                            "-DTOLERANCE=0 caller.c -L. -lf -lm && LD_LIBRARY_PATH=. ./a.out"));
+  assert_string_equal(test_succeeded(test_shell("nm -D --defined-only -j libf.so")), "f\n");
+  assert_string_equal(test_shell("readelf -d libf.so | grep -iE 'llvm|reagent'").out, "");
+}
+
+static void small_exports_are_small_and_link_together(void **state) {
+  (void)state;
+  expect_results_of("small");
+  const char *size = test_succeeded(
+      test_shell("reagent export small.mlir -o f.o && reagent export input.mlir -o g.o && "
+                 "cc -DTOLERANCE=0 caller.c f.o g.o -lm && ./a.out && wc -c <f.o"));
+  assert_in_range(strtol(size, NULL, 10), 1, 50000);
+}
+
+static void a_program_that_needs_lapack_says_so(void **state) {
+  (void)state;
+  expect_results_of("factor");
+  test_outcome exported = test_shell("reagent export factor.mlir --threads 1 -o f.o && cat f.h");
+  test_assert_holds(test_succeeded(exported), "needs LAPACK");
+  test_assert_holds(exported.err, "needs LAPACK");
+  test_succeeded(test_shell("cc -DTOLERANCE=0 caller.c f.o -lm && ./a.out"));
+  assert_int_equal(test_shell("REAGENT_LAPACK=./absent.so ./a.out").status, 2);
+}
+
+static void code_for_aarch64_runs_there(void **state) {
+  (void)state;
+  need("qemu-aarch64");
+  need("aarch64-linux-gnu-gcc");
+  expect_results_of("gradient");
+  test_succeeded(test_shell("reagent export gradient.mlir --target aarch64-linux-gnu "
+                            "--cpu cortex-a72 -o f.o && aarch64-linux-gnu-gcc -static -DWITH_VALUE "
+                            "-DTOLERANCE=1e-4 caller.c f.o -lm && qemu-aarch64 ./a.out"));
+}
+
+static void a_processor_without_the_instructions_gets_an_error(void **state) {
+  (void)state;
+  need("qemu-x86_64");
+  need("x86_64-linux-gnu-gcc");
+  expect_results_of("small");
+  static const char *const cases[][3] = {{"avx512", "Haswell", "1\n"},
+                                         {"haswell", "Nehalem", "1\n"},
+                                         {"x86-64-v3", "Haswell", "0\n"},
+                                         {"sse2", "qemu64", "0\n"}};
+  for (int i = 0; i < BASE_COUNT(cases); i++)
+    assert_string_equal(
+        test_succeeded(test_shell("reagent export small.mlir --target x86_64 --cpu %s -o f.o && "
+                                  "x86_64-linux-gnu-gcc -static -DTOLERANCE=1e-6 caller.c f.o -lm "
+                                  "&& { qemu-x86_64 -cpu %s ./a.out; echo $?; }",
+                                  cases[i][0], cases[i][1])),
+        cases[i][2]);
+}
+
+static void what_cannot_be_exported_leaves_no_file(void **state) {
+  (void)state;
+  test_scratch_write("checks.mlir", "func.func @main(%x: tensor<f32>) {\n"
+                                    "  check.expect_eq %x, %x : tensor<f32>\n  return\n}");
+  static const char *const cases[][3] = {
+      {"reagent export small.mlir -o out/f.a", "out/f.a: error: ", "libNAME.so or NAME.o"},
+      {"reagent export small.mlir -o out/my-f.o", "out/my-f.o: error: ", "'my-f'"},
+      {"reagent export small.mlir -o out/main.o", "out/main.o: error: ", "'main'"},
+      {"reagent export small.mlir -o out/no/f.o", "out/no/f.o: error: ", "No such file"},
+      {"reagent export small.mlir -o out/f.o --target riscv64", "small.mlir: error: ", "riscv64"},
+      {"reagent export small.mlir -o out/f.o --cpu z80", "small.mlir: error: ", "z80"},
+      {"reagent export checks.mlir -o out/f.o", "checks.mlir:2:", "check.expect_eq"},
+      {"REAGENT_CC=absent reagent export small.mlir -o out/f.o", "out/f.o: error: ", "C compiler"},
+      {"REAGENT_CC=false reagent export small.mlir -o out/f.o", "out/f.o: error: ", "failed"}};
+  test_succeeded(test_shell("mkdir out"));
+  for (int i = 0; i < BASE_COUNT(cases); i++)
+    test_failed(test_shell("export TMPDIR=$PWD/out; %s", cases[i][0]), 1, cases[i][1], cases[i][2]);
+  assert_string_equal(test_succeeded(test_shell("ls -A out")), "");
+  test_failed(test_shell("reagent export small.mlir"), 2, "reagent: error: ", "-o FILE");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_gradient_needs_libm_alone_and_gives_the_same_bits),
+      cmocka_unit_test(a_library_holds_its_kernels_and_its_pool),
+      cmocka_unit_test(small_exports_are_small_and_link_together),
+      cmocka_unit_test(a_program_that_needs_lapack_says_so),
+      cmocka_unit_test(code_for_aarch64_runs_there),
+      cmocka_unit_test(a_processor_without_the_instructions_gets_an_error),
+      cmocka_unit_test(what_cannot_be_exported_leaves_no_file),
+  };
+  return cmocka_run_group_tests(tests, set_up, NULL);
+}
