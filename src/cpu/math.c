@@ -2,7 +2,7 @@
  *
  * Each reduces its argument to a short interval, evaluates a polynomial of math_tables.h there, and
  * selects the special cases. The reductions rely on fused multiply-adds; a processor without them
- * calls libm. docs/numerics.md has the errors. */
+ * calls libm for nearly all. docs/numerics.md has the errors. */
 #include "cpu/math.h"
 
 #include "cpu/math_tables.h"
@@ -229,7 +229,7 @@ static value math_atanh(kir *k, value x) {
 
 /* Powers */
 
-/* One step of Newton's method mends exp(log |x| / 3). */
+/* One step of Newton's method mends exp(log |x| / 3), with or without fused multiply-adds. */
 static value math_cbrt(kir *k, value x) {
   value third = NUMBER(1. / 3), size = ABS(x),
         guess = math_exp(k, OP(MUL, math_log(k, size), third));
@@ -423,7 +423,7 @@ kir_value *cpu_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
       [IR_ASIN] = math_asin,   [IR_ACOS] = math_acos,   [IR_ASINH] = math_asinh,
       [IR_ACOSH] = math_acosh, [IR_ATANH] = math_atanh,
   };
-  if (!k->has_fma) return cpu_math_by_call(k, code, x, y);
+  if (!k->has_fma && code != IR_CBRT) return cpu_math_by_call(k, code, x, y);
   if (unary[code]) return unary[code](k, x);
   if (code == IR_SIN || code == IR_COS || code == IR_TAN) return circular(k, code, x);
   if (code == IR_ATAN2) return math_atan2(k, x, y);
