@@ -215,7 +215,7 @@ static kir_value *build_element(cpu_eval *e, const ir_value *value, const cpu_po
   case IR_IOTA: return iota_element(e, value, point);
   case IR_REAL: return part_of(e, op->in[0], point, 0);
   case IR_IMAG: return part_of(e, op->in[0], point, 1);
-  case IR_COMPLEX: return cpu_read(e, op->in[point->part], point);
+  case IR_COMPLEX: return part_of(e, op->in[point->part], point, 0);
   case IR_MAP: return map_element(e, op, point);
   default: break;
   }
