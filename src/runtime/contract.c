@@ -113,9 +113,16 @@ static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
     int64_t units = A_BLOCK_BYTES / (unit * plan->depth.step * bytes);
     plan->packed_rows = unit * base_min(base_max(units, 1), 4);
   }
-  bool few_uses = plan->rows.count <= 8 * RT_TILE_ROWS;
-  plan->pack_b =
-      !few_uses || (b_step > NEAR_BYTES && b_step * plan->depth.step > A_BLOCK_BYTES / 2);
+  const rt_axis *run = innermost(&plan->depth);
+  plan->a_in_runs = plan->packed_rows || (run->stride[RT_A] == 1 &&
+                                          (plan->depth.axes.len == 1 || run->size % RT_RUN == 0));
+  plan->b_like_panels = true;
+  for (int64_t i = plan->depth.axes.len - 1, step = panel; i >= 0;
+       step *= plan->depth.axes.at[i--].size)
+    plan->b_like_panels &= plan->depth.axes.at[i].stride[RT_B] == step;
+  bool many_uses = plan->rows.count > 8 * RT_TILE_ROWS;
+  bool scattered = b_step > NEAR_BYTES && b_step * plan->depth.step > A_BLOCK_BYTES / 2;
+  plan->pack_b = !plan->b_like_panels && (many_uses || scattered);
 }
 
 /* Whether every panel of b is made of whole vectors that lie side by side. */

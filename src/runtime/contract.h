@@ -43,6 +43,8 @@ typedef struct {
   int64_t parts;       /* of the depth; all but the first are summed in the scratch */
   int64_t packed_rows; /* of a, copied at a time; 0 reads it in place */
   bool pack_b;         /* else only the panels that are not whole vectors are copied */
+  bool a_in_runs;      /* each RT_RUN steps of the depth are adjacent in a, or in its copy */
+  bool b_like_panels;  /* each step of the depth is one panel's width in b */
   bool swapped;        /* a is the second buffer */
   bool symmetric;      /* compute the upper triangle, and mirror it */
   int threads;
@@ -50,6 +52,7 @@ typedef struct {
   size_t scratch_bytes;
 } rt_contract_plan;
 
+enum { RT_RUN = 4 };         /* steps of the depth in one turn of the innermost loop */
 enum { RT_MAX_BLOCK = 512 }; /* bounds the step of the columns and of the depth */
 
 /* A tile of c is held in registers. It has RT_TILE_ROWS rows, or RT_NARROW_ROWS if it has at most

@@ -82,10 +82,11 @@ SIMD_INLINE void place_panels(product_task *task, const element *b) {
   if (task->all_packed) pack(task->packed_b, layout, b, &task->b_steps, columns, 0, columns->count);
   for (int64_t i = 0, first = 0; first < columns->count; i++, first += PANEL) {
     if (task->in_place[i]) {
-      task->panels[i] = (panel){b + columns->at[first], task->b_steps.at};
+      task->panels[i] =
+          (panel){b + columns->at[first], task->b_steps.at, task->plan->b_like_panels};
       continue;
     }
-    task->panels[i] = (panel){task->packed_b + i * layout.panel_stride, task->packed_b_steps};
+    task->panels[i] = (panel){task->packed_b + i * layout.panel_stride, task->packed_b_steps, true};
     if (!task->all_packed)
       pack(task->packed_b, layout, b, &task->b_steps, columns, first,
            base_min(first + PANEL, columns->count));
@@ -105,7 +106,8 @@ SIMD_INLINE void multiply_matrix(product_task *task, const element *a, const ele
                .c_rows = task->c_rows,
                .columns = task->b_columns.count,
                .depth = task->a_steps.count,
-               .accumulate = accumulate};
+               .accumulate = accumulate,
+               .a_in_runs = plan->a_in_runs};
   for (int64_t row = task->rows.first; row < task->rows.end; row += job.rows) {
     job.rows = base_min(task->rows.end - row, plan->packed_rows ? plan->packed_rows : ROWS_AT_ONCE);
     job.diagonal = plan->symmetric ? row - task->columns.first : -ROWS_AT_ONCE;

@@ -11,6 +11,7 @@
 typedef struct {
   const element *at;
   const int64_t *steps;
+  bool adjacent; /* each step is PANEL more than the last */
 } panel;
 
 /* c[c_rows[i] + j] is set to, or grows by, the sum over k of a[a_rows[i] + a_steps[k]] * b[k, j].
@@ -23,7 +24,7 @@ typedef struct {
   const int64_t *c_rows;
   int64_t rows, columns, depth;
   int64_t diagonal; /* row i needs no column before i + diagonal */
-  bool accumulate;
+  bool accumulate, a_in_runs;
 } block;
 
 /* Writes the part of a tile that is inside the block. */
@@ -42,6 +43,48 @@ SIMD_FUNCTION static void write_edge(const block *job, const vector *sums, int v
   }
 }
 
+/* GCC would move the sums from register to register in an unrolled loop, and spill some. */
+SIMD_INLINE vector grow(vector sum, vector a, vector b) {
+#if defined(SIMD_FMA) && defined(__x86_64__) && !defined(__clang__)
+  if (SIMD_ELEMENT_BYTES == 4) __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  if (SIMD_ELEMENT_BYTES == 8) __asm__("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return multiply_add(a, b, sum);
+#endif
+}
+
+SIMD_INLINE void add_step(int rows, int vectors, vector sums[][PANEL_VECTORS],
+                          const element *const *a, int64_t a_step, const element *b) {
+  vector b_row[PANEL_VECTORS];
+  SIMD_UNROLL
+  for (int j = 0; j < vectors; j++) b_row[j] = load(b + j * LANES);
+  SIMD_UNROLL
+  for (int i = 0; i < rows; i++) {
+    vector factor = splat(a[i][a_step]);
+    SIMD_UNROLL
+    for (int j = 0; j < vectors; j++) sums[i][j] = grow(sums[i][j], factor, b_row[j]);
+#ifdef __aarch64__
+    __asm__ volatile(""); /* else GCC loads all the factors first, and runs out of registers */
+#endif
+  }
+}
+
+/* Whole runs of steps through a panel whose rows are adjacent. Returns the depth that they cover.
+ */
+SIMD_INLINE int64_t add_runs(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
+                             const element *const *a, const element *b, bool a_in_runs) {
+  int64_t depth = job->depth & -RT_RUN;
+  const int64_t *steps = job->a_steps, *end = steps + depth;
+  for (; steps < end; steps += RT_RUN, b += RT_RUN * PANEL) {
+    SIMD_UNROLL
+    for (int k = 0; k < RT_RUN; k++)
+      add_step(rows, vectors, sums, a, a_in_runs ? steps[0] + k : steps[k], b + k * PANEL);
+  }
+  return depth;
+}
+
+/* Loads are as scarce as multipliers, so the usual layouts do without most of the offsets. */
 SIMD_INLINE void sum_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
                           const element *const *a, panel b) {
   SIMD_UNROLL
@@ -49,23 +92,12 @@ SIMD_INLINE void sum_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], c
     SIMD_UNROLL
     for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
   }
+  int64_t k = 0;
+  if (rows * vectors >= 8 && b.adjacent)
+    k = job->a_in_runs ? add_runs(rows, vectors, sums, job, a, b.at + b.steps[0], true)
+                       : add_runs(rows, vectors, sums, job, a, b.at + b.steps[0], false);
   const int64_t *a_steps = job->a_steps + job->depth, *b_steps = b.steps + job->depth;
-  int64_t k = -job->depth;
-  do {
-    vector b_row[PANEL_VECTORS];
-    int64_t a_step = a_steps[k], b_step = b_steps[k];
-    SIMD_UNROLL
-    for (int j = 0; j < vectors; j++) b_row[j] = load(b.at + b_step + j * LANES);
-    SIMD_UNROLL
-    for (int i = 0; i < rows; i++) {
-      vector factor = splat(a[i][a_step]);
-      SIMD_UNROLL
-      for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(factor, b_row[j], sums[i][j]);
-#ifdef __aarch64__
-      __asm__ volatile(""); /* else GCC loads all the factors first, and runs out of registers */
-#endif
-    }
-  } while (++k);
+  for (k -= job->depth; k; k++) add_step(rows, vectors, sums, a, a_steps[k], b.at + b_steps[k]);
 }
 
 SIMD_INLINE void write_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
