@@ -202,6 +202,7 @@ static void vectorize_class(classifier *k, op_class *class) {
 
 int opt_vectorize(opt_context *c, ir_block *block) {
   int scalars = 0, fired = 0;
+  if (c->scalar_ops < OPT_MANY) return 0;
   for (ir_op *op = block->first; op; op = op->next) {
     scalars += op->in_count > 0 && op->out_count == 1 && ir_count(op->out[0]) == 1;
     for (int r = 0; opt_is_control(op) && r < op->region_count; r++)

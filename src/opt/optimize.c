@@ -81,11 +81,13 @@ static bool run_round(opt_context *c, ir_func *func, const opt_options *options)
   return changed;
 }
 
+/* A sweep drops unused ops itself; dead values that a loop or branch carries take a pass. */
 static void run_rounds(opt_context *c, ir_func *func, const opt_options *options, int rounds) {
-  for (;; c->round++) {
+  while (c->round < rounds && run_round(c, func, options)) {
+    c->round++;
+    if (!c->has_control && c->round < rounds) continue;
     opt_remove_dead(c, func->body);
     report(options, "dead_code", c->b->module, func);
-    if (c->round == rounds || !run_round(c, func, options)) break;
   }
 }
 

@@ -7,17 +7,15 @@
  *
  * A sweep has fuel in proportion to the function's size, so it is linear whatever the rules do. */
 #include "opt/analysis.h"
+#include "opt/match.h"
 
 #include <assert.h>
 
-enum { PAGE = 128, BASE_FUEL = 4096, FUEL_PER_OPERAND = 16 };
+enum { BASE_FUEL = 4096, FUEL_PER_OPERAND = 16 };
 
-/* Paged, because a small function may live in a module of many values. */
-opt_facts *opt_facts_of(opt_context *c, const ir_value *v) {
-  int page = v->id / PAGE;
+opt_facts *opt_add_facts_page(opt_context *c, int page) {
   while (c->pages.len <= page) BASE_PUSH(c->arena, &c->pages, NULL);
-  if (!c->pages.at[page]) c->pages.at[page] = BASE_NEW(c->arena, opt_facts, PAGE);
-  return &c->pages.at[page][v->id % PAGE];
+  return c->pages.at[page] = BASE_NEW(c->arena, opt_facts, OPT_PAGE);
 }
 
 static ir_value *resolve(opt_context *c, ir_value *v) {
@@ -46,31 +44,51 @@ static void change_uses(opt_context *c, ir_value *v, const ir_op *user, int chan
   opt_facts_of(c, v)->users ^= (uintptr_t)user;
 }
 
-static void forget(opt_context *c, ir_value *const *values, int count) {
-  for (int i = 0; i < count; i++) {
-    values[i]->uses = 0;
-    *opt_facts_of(c, values[i]) = (opt_facts){0};
-  }
-}
-
-static int64_t count_block(opt_context *c, ir_block *block, bool afresh);
-
-/* Counts the uses that the op makes, and returns its size. */
-static int64_t count_op(opt_context *c, ir_op *op, bool afresh) {
+/* Counts the uses that a new op makes, and returns its size. */
+static int64_t count_new(opt_context *c, ir_op *op) {
   int64_t size = 1 + op->in_count;
-  if (afresh) forget(c, op->out, op->out_count);
   for (int i = 0; i < op->in_count; i++) change_uses(c, resolve(c, op->in[i]), op, 1);
-  for (int r = 0; r < op->region_count; r++) size += count_block(c, op->regions[r], afresh);
+  for (int r = 0; r < op->region_count; r++) {
+    const ir_block *region = op->regions[r];
+    for (ir_op *inner = region->first; inner; inner = inner->next) size += count_new(c, inner);
+    for (int i = 0; i < region->results.len; i++)
+      change_uses(c, resolve(c, region->results.at[i]), NULL, 1);
+  }
   return size;
 }
 
-static int64_t count_block(opt_context *c, ir_block *block, bool afresh) {
-  int64_t size = 0;
-  if (afresh) forget(c, block->args.at, block->args.len);
-  for (ir_op *op = block->first; op; op = op->next) size += count_op(c, op, afresh);
+static bool is_unused(const ir_op *op) {
+  for (int i = op->out_count - 1; i >= 0; i--)
+    if (op->out[i]->uses) return false;
+  return op->block && !ir_has_effect(op);
+}
+
+/* Forgets what an earlier round knew of v. */
+static ir_value *renewed(opt_context *c, ir_value *v) {
+  opt_facts *facts = opt_facts_of(c, v);
+  if (facts->counted_in == c->round + 1) return v;
+  *facts = (opt_facts){.counted_in = c->round + 1};
+  v->uses = 0;
+  return v;
+}
+
+/* Counts all uses afresh, and drops unused ops: backward, so that one walk takes a dead chain. */
+static void count_block(opt_context *c, ir_block *block) {
   for (int i = 0; i < block->results.len; i++)
-    change_uses(c, resolve(c, block->results.at[i]), NULL, 1);
-  return size;
+    change_uses(c, renewed(c, block->results.at[i]), NULL, 1);
+  IR_FOR_OPS_BACKWARD (op, block) {
+    for (int i = 0; i < op->out_count; i++) renewed(c, op->out[i]);
+    if (is_unused(op)) {
+      ir_op_unlink(op);
+      op->block = NULL;
+      continue;
+    }
+    for (int i = 0; i < op->in_count; i++) change_uses(c, renewed(c, op->in[i]), op, 1);
+    for (int r = 0; r < op->region_count; r++) count_block(c, op->regions[r]);
+    c->fuel += FUEL_PER_OPERAND * (1 + (int64_t)op->in_count);
+    c->has_control |= opt_is_control(op);
+  }
+  for (int i = 0; i < block->args.len; i++) renewed(c, block->args.at[i]);
 }
 
 bool opt_replace(opt_context *c, ir_value *old, ir_value *value) {
@@ -102,12 +120,6 @@ bool opt_waits_a_round(opt_context *c) {
 }
 
 /* Erasing. An erased op has no block. */
-
-static bool is_unused(const ir_op *op) {
-  for (int i = op->out_count - 1; i >= 0; i--)
-    if (op->out[i]->uses) return false;
-  return op->block && !ir_has_effect(op);
-}
 
 static void doom(opt_context *c, ir_op *op, ir_op **cursor) {
   if (*cursor == op) *cursor = op->next;
@@ -186,7 +198,7 @@ static bool apply_rules(opt_context *c, ir_op *op, ir_op **cursor) {
   c->fuel--;
   *cursor = before ? before->next : op->block->first;
   for (ir_op *added = *cursor; added != op; added = added->next)
-    if (added->out_count && added->out[0]->id >= first_new) c->fuel -= count_op(c, added, false);
+    if (added->out_count && added->out[0]->id >= first_new) c->fuel -= count_new(c, added);
   if (c->discard || is_unused(op)) erase(c, op, cursor);
   return true;
 }
@@ -206,6 +218,7 @@ static ir_op *visit(opt_context *c, ir_op *op) {
   if (op->code == IR_WHILE) opt_infer_counter_ranges(c, op);
   for (int r = 0; r < op->region_count; r++) sweep_block(c, op->regions[r]);
   if (op->out_count) opt_facts_of(c, op->out[0])->visited = true;
+  c->scalar_ops += op->in_count && op->out_count && ir_count(op->out[0]) == 1;
   return op->next;
 }
 
@@ -215,8 +228,11 @@ static void sweep_block(opt_context *c, ir_block *block) {
 }
 
 bool opt_sweep(opt_context *c, ir_block *body) {
-  c->changed = false;
-  c->fuel = BASE_FUEL + FUEL_PER_OPERAND * count_block(c, body, true);
+  c->has_control = false;
+  c->scalar_ops = 0;
+  c->fuel = BASE_FUEL;
+  count_block(c, body);
+  c->changed = c->has_control && c->round == 0;
   sweep_block(c, body);
   return c->changed;
 }

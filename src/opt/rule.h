@@ -53,11 +53,12 @@ typedef struct {
 /* What is known of a value in this round. */
 typedef struct {
   ir_value *replacement;
-  uintptr_t users;  /* the exclusive or of their addresses: with one user, that user */
-  opt_range *range; /* NULL: that of its type */
-  void *memo;       /* for the rules that read this value's opcode */
-  int live_in;      /* the last round, counted from 1, that found it live */
-  bool visited;
+  uintptr_t users;         /* the exclusive or of their addresses: with one user, that user */
+  opt_range *range;        /* NULL: that of its type */
+  void *memo;              /* for the rules that read this value's opcode */
+  ir_op *first_user;       /* for merge_equal_ops */
+  int live_in, counted_in; /* the last rounds to do so, from 1 */
+  bool visited, first_user_hashed;
 } opt_facts;
 
 typedef struct {
@@ -72,6 +73,8 @@ struct opt_context {
   bool relaxed;  /* the rule at hand was called for a fast-math row */
   int round;     /* from 0 */
   base_arena *arena;
+  bool has_control;   /* as of the last sweep, as is the next */
+  int64_t scalar_ops; /* that have operands, and a result of one element */
 
   /* The driver's own. */
   opt_stats *stats;
@@ -86,7 +89,15 @@ struct opt_context {
 /* The driver (rewrite.c). While rules run, `uses` is right for every value, and the operands of the
  * op at hand, of its regions and of the ops before it are up to date. */
 
-opt_facts *opt_facts_of(opt_context *c, const ir_value *v);
+/* Facts are paged, because a small function may live in a module of many values. */
+enum { OPT_PAGE = 128 };
+opt_facts *opt_add_facts_page(opt_context *c, int page);
+static inline opt_facts *opt_facts_of(opt_context *c, const ir_value *v) {
+  int page = v->id / OPT_PAGE;
+  bool exists = page < c->pages.len && c->pages.at[page];
+  return (exists ? c->pages.at[page] : opt_add_facts_page(c, page)) + v->id % OPT_PAGE;
+}
+
 /* Tries the rules on every op. Returns whether another sweep is called for. */
 bool opt_sweep(opt_context *c, ir_block *body);
 /* Brings every operand in the block up to date with opt_replace. */

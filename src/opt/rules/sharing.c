@@ -77,7 +77,7 @@ static bool matches(const void *item, const void *key) {
 static const ir_block *scope_of(const ir_op *op) {
   const ir_block *block = op->block;
   if (opt_is_free(op)) return block;
-  while (block->owner && opt_is_control(block->owner)) block = block->owner->block;
+  while (block && block->owner && opt_is_control(block->owner)) block = block->owner->block;
   return block;
 }
 
@@ -88,9 +88,33 @@ static bool comes_before(opt_context *c, const ir_op *earlier, const ir_op *op) 
   return op != NULL;
 }
 
+static uint64_t scoped_hash(const ir_op *op) {
+  return base_hash_word(hash_op(op, op), (uintptr_t)scope_of(op));
+}
+
+/* Equal ops have the same newest operand, so its first user need not be hashed until a second
+ * comes. Most ops then never touch the table. */
+static bool is_first_user(opt_context *c, ir_op *op) {
+  const ir_value *newest = NULL;
+  for (int i = 0; i < op->in_count; i++)
+    if (!newest || op->in[i]->id > newest->id) newest = op->in[i];
+  if (!newest || op->region_count) return false;
+  opt_facts *facts = opt_facts_of(c, newest);
+  if (facts->first_user_hashed) return false;
+  ir_op *first = facts->first_user;
+  if (!first || !first->block || first == op) {
+    facts->first_user = op;
+    return true;
+  }
+  base_map_put(&c->equal_ops, scoped_hash(first), matches, &(op_key){first, c->arena}, first);
+  facts->first_user_hashed = true;
+  return false;
+}
+
 static bool merge_equal_ops(opt_context *c, ir_op *op) {
-  if (op->out_count == 0 || op->code == IR_BARRIER || ir_has_effect(op)) return false;
-  uint64_t hash = base_hash_word(hash_op(op, op), (uintptr_t)scope_of(op));
+  if (op->out_count == 0 || op->code == IR_BARRIER || ir_has_effect(op) || is_first_user(c, op))
+    return false;
+  uint64_t hash = scoped_hash(op);
   op_key key = {op, c->arena};
   const ir_op *earlier = base_map_find(&c->equal_ops, hash, matches, &key);
   if (earlier == op) return false;
