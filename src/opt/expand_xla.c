@@ -1,8 +1,9 @@
 /* Factorisations for XLA, whose plugins have no LAPACK.
  *
- * XLA has its own Cholesky, triangular solve, QR and Hermitian eigensolver. LU is Gaussian
- * elimination with partial pivoting, and the SVD is one-sided Jacobi, both as plain loops. All work
- * on stacks of matrices, [batch, rows, columns]. */
+ * XLA has its own Cholesky, triangular solve and QR. LU is Gaussian elimination with partial
+ * pivoting, and eigenvalues and singular values come from Jacobi's method, all as plain loops.
+ * (XLA's own eigensolver stops at half the digits.) They work on stacks of matrices: [batch, rows,
+ * columns]. */
 #include <math.h>
 #include <string.h>
 
@@ -11,14 +12,13 @@
 #include "opt/formula.h"
 #include "opt/lower.h"
 
-enum { BATCH, ROW, COLUMN, MOST_SWEEPS = 40, MOST_CARRIED = 4 };
+enum { BATCH, ROW, COLUMN, MOST_SWEEPS = 40, MOST_CARRIED = 3 };
 
-static const char QR[] = "Qr", EIGH[] = "Eigh",
-                  REFLECT[] = "ProductOfElementaryHouseholderReflectors";
+static const char QR[] = "Qr", REFLECT[] = "ProductOfElementaryHouseholderReflectors";
 
 bool opt_is_xla_call(const ir_op *op) {
   const char *target = op->custom->target;
-  return strcmp(target, QR) == 0 || strcmp(target, EIGH) == 0 || strcmp(target, REFLECT) == 0;
+  return strcmp(target, QR) == 0 || strcmp(target, REFLECT) == 0;
 }
 
 /* Loops */
@@ -31,8 +31,9 @@ typedef struct {
   ir_value *step, *initial[1 + MOST_CARRIED], *values[MOST_CARRIED];
 } loop;
 
-/* It runs `limit` times, or until its last value is false if that is a bool. */
-static loop loop_open(ir_builder *outside, int64_t limit, int count, ir_value *const *initial) {
+/* It runs `limit` times. With `flagged`, it stops sooner once its last value is false. */
+static loop loop_open(ir_builder *outside, int64_t limit, bool flagged, int count,
+                      ir_value *const *initial) {
   ir_builder test = ir_region_builder(outside), *b = &test;
   loop l = {ir_region_builder(outside), test.block, count,
             .initial = {ir_scalar(outside, BASE_I32, 0)}};
@@ -43,8 +44,7 @@ static loop loop_open(ir_builder *outside, int64_t limit, int count, ir_value *c
         ir_block_add_arg(b->module, l.inside.block, l.initial[i]->type);
   }
   ir_value *go_on = IS(l.condition->args.at[0], LT, limit), *last = l.condition->args.at[count];
-  ir_block_add_result(b->module, l.condition,
-                      ir_dtype(last) == BASE_BOOL ? AND(go_on, last) : go_on);
+  ir_block_add_result(b->module, l.condition, flagged ? AND(go_on, last) : go_on);
   return l;
 }
 
@@ -150,20 +150,6 @@ static ir_value *form_q(ir_builder *b, ir_value *reflectors, ir_value *taus) {
       ->out[0];
 }
 
-static void eigh(ir_builder *b, ir_value *a, bool lower, ir_value **out) {
-  a = hermitian(b, a, lower);
-  ir_value *scale = normalise(b, &a);
-  /* lower triangle, sorted, sweeps, tolerance */
-  ir_setting config = {"backend_config",
-                       ir_dtype(scale) == BASE_F64 ? "\"1,1,100,1e-15\"" : "\"1,1,100,1e-7\""};
-  const ir_type *values =
-      ir_tensor_type(b->module, ir_dtype(scale), &IR_DIMS(ir_dim(a, BATCH), ir_dim(a, ROW)));
-  ir_op *solved = call_xla(b, &(ir_custom_attrs){EIGH, .settings = {1, &config}}, 1, &a, values);
-  out[0] = solved->out[0];
-  out[1] = MUL(solved->out[1], spread(b, scale, solved->out[1], 0));
-  out[2] = info_of_scale(b, scale);
-}
-
 static ir_value *triangular(ir_builder *b, ir_opcode code, ir_value *const *in,
                             ir_triangle_attrs attrs) {
   return ir_build(b, &(ir_spec){code, ir_ops[code].arity, 1, .in = in, .attrs = &attrs})->out[0];
@@ -215,98 +201,126 @@ static void lu(ir_builder *b, ir_value *a, ir_value **out) {
   ir_value *zero = ir_scalar(b, BASE_I32, 0);
   ir_value *initial[] = {a, ir_broadcast(b, zero, &IR_DIMS(batch, steps)),
                          ir_broadcast(b, zero, &IR_DIMS(batch))};
-  loop l = loop_open(b, steps, 3, initial);
+  loop l = loop_open(b, steps, false, 3, initial);
   eliminate(&l.inside, l.step, l.values);
   ir_value **last = loop_close(b, &l);
   for (int i = 0; i < 3; i++) out[i] = last[i];
 }
 
-/* SVD */
+/* Jacobi's method. Each round turns every column of the left half with its partner in the right. */
 
-/* The inner products of matching columns, over their first rows. */
-static ir_value *column_products(ir_builder *b, ir_value *x, ir_value *y, int64_t rows) {
-  return ir_reduce(b, IR_ADD, ir_slice_axis(b, MUL(ir_conj(b, x), y), ROW, 0, rows), &IR_DIMS(ROW));
+typedef struct {
+  ir_value *cosine, *sine; /* [batch, pairs] */
+} rotation;
+
+static ir_value *half(ir_builder *b, ir_value *x, int axis, int which) {
+  int64_t size = ir_dim(x, axis) / 2;
+  return ir_slice_axis(b, x, axis, which * size, (which + 1) * size);
+}
+
+static ir_value *column_products(ir_builder *b, ir_value *x, ir_value *y) {
+  return ir_reduce(b, IR_ADD, MUL(ir_conj(b, x), y), &IR_DIMS(ROW));
 }
 
 static ir_value *phase_of(ir_builder *b, ir_value *z) {
   return SELECT(IS(z, EQ, 0), 1, CALL(SIGN, z));
 }
 
-/* Turns each column of state[0] and its partner in state[1] until their first rows are orthogonal.
- * state[2] says whether any has turned. */
-static void rotate_pairs(ir_builder *b, int64_t rows, ir_value **state) {
-  ir_value *x = state[0], *y = state[1], *xy = column_products(b, x, y, rows),
-           *overlap = CALL(ABS, xy);
-  ir_value *xx = CALL(REAL, column_products(b, x, x, rows)),
-           *yy = CALL(REAL, column_products(b, y, y, rows));
+/* An entry of each pair's 2 by 2 matrix: a's own if it is Hermitian, else that of its Gram matrix.
+ */
+static ir_value *pair_entry(ir_builder *b, ir_value *a, bool is_hermitian, int row, int column) {
+  ir_value *columns = half(b, a, COLUMN, column);
+  return is_hermitian ? diagonal(b, half(b, columns, ROW, row))
+                      : column_products(b, half(b, a, COLUMN, row), columns);
+}
+
+/* The rotation that makes those matrices diagonal. One that is so to rounding is left alone. */
+static rotation find_rotation(ir_builder *b, ir_value *a, bool is_hermitian) {
+  ir_value *xx = CALL(REAL, pair_entry(b, a, is_hermitian, 0, 0)),
+           *yy = CALL(REAL, pair_entry(b, a, is_hermitian, 1, 1));
+  ir_value *xy = pair_entry(b, a, is_hermitian, 0, 1), *overlap = CALL(ABS, xy);
   ir_value *zeta = DIV(SUB(yy, xx), MUL(overlap, 2));
   ir_value *tangent =
       DIV(phase_of(b, zeta), ADD(CALL(ABS, zeta), CALL(SQRT, ADD(MUL(zeta, zeta), 1))));
+  const double unit = epsilon(ir_dtype(xx));
+  ir_value *size = MUL(CALL(SQRT, CALL(ABS, xx)), CALL(SQRT, CALL(ABS, yy)));
   ir_value *noise =
-      MUL(MUL(CALL(SQRT, xx), CALL(SQRT, yy)), epsilon(ir_dtype(xx)) * sqrt((double)rows));
+      is_hermitian ? MUL(ADD(size, unit), unit) : MUL(size, unit * sqrt((double)ir_dim(a, ROW)));
   tangent = SELECT(IS(overlap, GT, noise), tangent, 0);
   ir_value *cosine = DIV(1, CALL(SQRT, ADD(MUL(tangent, tangent), 1)));
-  ir_value *sine = MUL(ir_convert(b, MUL(cosine, tangent), ir_dtype(x)), phase_of(b, xy));
-  ir_value *c = spread_as(b, cosine, x, COLUMN), *s = spread(b, sine, x, COLUMN);
-  state[0] = SUB(MUL(c, x), MUL(ir_conj(b, s), y));
-  state[1] = ADD(MUL(s, x), MUL(c, y));
-  state[2] = OR(state[2], ir_reduce(b, IR_OR, IS(tangent, NE, 0), &IR_DIMS(0, 1)));
+  return (rotation){cosine, MUL(ir_convert(b, MUL(cosine, tangent), ir_dtype(a)), phase_of(b, xy))};
 }
 
-/* As in a round-robin tournament: after 2h - 1 rounds all have met, and are back in place. */
-static void change_partners(ir_builder *b, ir_value **state) {
-  ir_value *x = state[0], *y = state[1];
+/* The columns then change partners as in a round-robin tournament: after one round less than there
+ * are columns, all have met and are back in place. */
+static ir_value *turn_columns(ir_builder *b, ir_value *a, rotation r) {
+  ir_value *left = half(b, a, COLUMN, 0), *right = half(b, a, COLUMN, 1);
+  ir_value *c = spread_as(b, r.cosine, left, COLUMN), *s = spread(b, r.sine, left, COLUMN);
+  ir_value *x = SUB(MUL(c, left), MUL(ir_conj(b, s), right)), *y = ADD(MUL(s, left), MUL(c, right));
   int64_t h = ir_dim(x, COLUMN);
-  if (h == 1) return;
-  ir_value *left[] = {ir_slice_axis(b, x, COLUMN, 0, 1), ir_slice_axis(b, y, COLUMN, 0, 1),
-                      ir_slice_axis(b, x, COLUMN, 1, h - 1)};
-  ir_value *right[] = {ir_slice_axis(b, y, COLUMN, 1, h), ir_slice_axis(b, x, COLUMN, h - 1, h)};
-  state[0] = ir_concatenate(b, 3, left, COLUMN);
-  state[1] = ir_concatenate(b, 2, right, COLUMN);
+  if (h == 1) return ir_concatenate(b, 2, (ir_value *[]){x, y}, COLUMN);
+  ir_value *parts[] = {ir_slice_axis(b, x, COLUMN, 0, 1), ir_slice_axis(b, y, COLUMN, 0, 1),
+                       ir_slice_axis(b, x, COLUMN, 1, h - 1), ir_slice_axis(b, y, COLUMN, 1, h),
+                       ir_slice_axis(b, x, COLUMN, h - 1, h)};
+  return ir_concatenate(b, BASE_COUNT(parts), parts, COLUMN);
 }
 
-/* x V, for a unitary V that makes the columns orthogonal over their first rows. */
-static ir_value *orthogonalise(ir_builder *b, ir_value *x, int64_t rows) {
-  int64_t n = ir_dim(x, COLUMN), h = (n + 1) / 2;
-  x = widen(b, x, 2 * h, 0);
-  ir_value *halves[] = {ir_slice_axis(b, x, COLUMN, 0, h), ir_slice_axis(b, x, COLUMN, h, 2 * h),
-                        ir_scalar(b, BASE_BOOL, 1)};
-  loop sweeps = loop_open(b, MOST_SWEEPS, 3, halves);
-  /* The flag comes before a last value that is no bool, so that it does not end this loop. */
-  ir_value *start[] = {sweeps.values[0], sweeps.values[1], ir_scalar(&sweeps.inside, BASE_BOOL, 0),
-                       sweeps.step};
-  loop rounds = loop_open(&sweeps.inside, 2 * h - 1, 4, start);
-  rotate_pairs(&rounds.inside, rows, rounds.values);
-  change_partners(&rounds.inside, rounds.values);
+/* Returns a unitary V. A Hermitian a becomes the diagonal V* a V; any other becomes a V, whose
+ * columns are orthogonal. A column of zeros makes their number even, and never turns. */
+static ir_value *jacobi(ir_builder *b, ir_value **a, bool is_hermitian) {
+  int64_t m = ir_dim(*a, ROW), n = ir_dim(*a, COLUMN), even = n + n % 2;
+  ir_value *x = widen(b, *a, even, 0), *top = ir_slice_axis(b, x, ROW, 0, n);
+  if (is_hermitian) x = widen(b, adjoint(b, x), even, 0);
+  ir_value *identity =
+      ir_convert(b, IS(indices(b, top, ROW), EQ, indices(b, top, COLUMN)), ir_dtype(x));
+  loop sweeps =
+      loop_open(b, MOST_SWEEPS, true, 3, (ir_value *[]){x, identity, ir_scalar(b, BASE_BOOL, 1)});
+  sweeps.values[2] = ir_scalar(&sweeps.inside, BASE_BOOL, 0); /* whether any pair has turned */
+  loop rounds = loop_open(&sweeps.inside, even - 1, false, 3, sweeps.values);
+  ir_builder *inside = &rounds.inside;
+  ir_value **state = rounds.values;
+  rotation r = find_rotation(inside, state[0], is_hermitian);
+  for (int i = 0; i < 2; i++) state[i] = turn_columns(inside, state[i], r);
+  if (is_hermitian) state[0] = turn_columns(inside, adjoint(inside, state[0]), r);
+  ir_value *turned = ir_compare(inside, IR_NE, r.sine, ir_full_like(inside, r.sine, 0));
+  state[2] = ir_binary(inside, IR_OR, state[2], ir_reduce(inside, IR_OR, turned, &IR_DIMS(0, 1)));
   ir_value **swept = loop_close(&sweeps.inside, &rounds);
   for (int i = 0; i < 3; i++) sweeps.values[i] = swept[i];
-  return ir_slice_axis(b, ir_concatenate(b, 2, loop_close(b, &sweeps), COLUMN), COLUMN, 0, n);
+  ir_value **last = loop_close(b, &sweeps);
+  *a = ir_slice_axis(b, ir_slice_axis(b, last[0], COLUMN, 0, n), ROW, 0, m);
+  return ir_slice_axis(b, last[1], COLUMN, 0, n);
 }
 
-/* Puts the columns, and their keys, in falling order of the keys. */
-static ir_value *sort_columns(ir_builder *b, ir_value *x, ir_value **keys) {
+/* Puts the columns, and their keys, in the order of the keys. */
+static ir_value *sort_columns(ir_builder *b, ir_value *x, ir_value **keys, ir_direction direction) {
   ir_value *in[] = {spread(b, *keys, x, COLUMN), x}, *args[4];
   ir_builder order = ir_region_builder(b);
   for (int i = 0; i < 4; i++)
     args[i] =
         ir_block_add_arg(b->module, order.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
-  ir_block_add_result(b->module, order.block, ir_compare(&order, IR_GT, args[0], args[1]));
+  ir_block_add_result(b->module, order.block, ir_compare(&order, direction, args[0], args[1]));
   ir_op *sort = ir_build(
       b, &(ir_spec){IR_SORT, 2, 2, 1, in, &order.block, .attrs = &(ir_sort_attrs){COLUMN, true}});
   *keys = ir_reshape(b, ir_slice_axis(b, sort->out[0], ROW, 0, 1), ir_shape(*keys));
   return sort->out[1];
 }
 
-/* a V has orthogonal columns, whose lengths are the singular values. Their QR factorisation gives
- * U, also where a length is zero. */
+static void eigh(ir_builder *b, ir_value *a, bool lower, ir_value **out) {
+  a = hermitian(b, a, lower);
+  ir_value *scale = normalise(b, &a), *vectors = jacobi(b, &a, true);
+  ir_value *values = CALL(REAL, diagonal(b, a));
+  out[0] = sort_columns(b, vectors, &values, IR_LT);
+  out[1] = MUL(values, spread(b, scale, values, 0));
+  out[2] = info_of_scale(b, scale);
+}
+
+/* The lengths of the columns of a V are the singular values. Their QR factorisation gives U, also
+ * where a length is zero. */
 static void tall_svd(ir_builder *b, ir_value *a, bool full, ir_value **out) {
   int64_t m = ir_dim(a, ROW), n = ir_dim(a, COLUMN);
-  ir_value *scale = normalise(b, &a), *square = ir_slice_axis(b, a, ROW, 0, n);
-  ir_value *identity =
-      ir_convert(b, IS(indices(b, square, ROW), EQ, indices(b, square, COLUMN)), ir_dtype(a));
-  ir_value *x = orthogonalise(b, ir_concatenate(b, 2, (ir_value *[]){a, identity}, ROW), m);
-  ir_value *lengths = CALL(SQRT, CALL(REAL, column_products(b, x, x, m)));
-  x = sort_columns(b, x, &lengths);
+  ir_value *scale = normalise(b, &a), *v = jacobi(b, &a, false);
+  ir_value *lengths = CALL(SQRT, CALL(REAL, column_products(b, a, a)));
+  ir_value *x = sort_columns(b, ir_concatenate(b, 2, (ir_value *[]){a, v}, ROW), &lengths, IR_GT);
   ir_op *qr = householder_qr(b, ir_slice_axis(b, x, ROW, 0, m));
   ir_value *q = form_q(b, widen(b, qr->out[0], full ? m : n, 0), qr->out[1]);
   ir_value *phases = widen(b, phase_of(b, diagonal(b, qr->out[0])), full ? m : n, 1);

@@ -65,7 +65,7 @@ pjrt_array *pjrt_array_new(const base_tensor *type, const pjrt_placement *placem
 base_text pjrt_compile_options(base_arena *arena, const pjrt_placement *home, int result_count,
                                const pjrt_placement *const *fixed_results);
 /* Fills in the placements that are NULL, except where XLA's choice is like none of ours. */
-void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const pjrt_placement *home,
+void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const ir_dims *mesh,
                           ir_values results, const pjrt_placement **placements);
 
 /* kernel.c: a function that XLA runs whole. It lives in an arena. */
@@ -73,6 +73,7 @@ void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const pjrt_pla
 typedef struct {
   void *loaded;
   const pjrt_placement *home, **args, **results;
+  ir_dims mesh;
   int arg_count, result_count;
   base_tensor *result_types;
   int *reused_by; /* for each argument, the result that it is donated to, or -1 */

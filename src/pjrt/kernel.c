@@ -25,8 +25,8 @@ static const char *attributes(base_arena *arena, const pjrt_kernel *kernel, cons
                               const pjrt_placement *placement, int reused_by) {
   base_text text = {.arena = arena};
   if (placement && placement->device_count > 1) {
-    ir_sharding_attrs sharding =
-        (placement == placement->whole ? kernel->home : placement)->sharding;
+    ir_sharding_attrs sharding = placement->sharding;
+    if (placement == placement->whole) sharding.mesh = kernel->mesh;
     while (sharding.axes.len < ir_rank(value)) ir_dims_push(&sharding.axes, IR_UNSPLIT);
     base_text_put(&text, "sdy.sharding = #sdy.sharding");
     text_put_sharding(&text, &sharding);
@@ -91,7 +91,7 @@ static void compile(pjrt_kernel *kernel, const ir_module *module, const ir_func 
   base_arena_own(arena, destroy_executable, executable.pointer);
   kernel->temporary_bytes = temporary_bytes(executable.pointer);
   if (kernel->home->device_count > 1)
-    pjrt_read_placements(arena, optimised_program(arena, executable.pointer), kernel->home,
+    pjrt_read_placements(arena, optimised_program(arena, executable.pointer), &kernel->mesh,
                          func->body->results, kernel->results);
   base_temp_close(arena);
 }
@@ -110,6 +110,23 @@ static bool place_whole(pjrt_kernel *kernel) {
   return any;
 }
 
+static void take_last_mesh(const ir_block *block, ir_dims *mesh) {
+  for (const ir_op *op = block->first; op; op = op->next) {
+    for (int i = 0; i < op->region_count; i++) take_last_mesh(op->regions[i], mesh);
+    if (op->code == IR_SHARDING) *mesh = op->sharding->mesh;
+  }
+}
+
+/* The mesh that the results are most likely to be spread over. */
+static ir_dims choose_mesh(const ir_block *body, const pjrt_placement *home,
+                           const pjrt_placement *const *args) {
+  ir_dims mesh = home->sharding.mesh;
+  for (int i = 0; i < body->args.len; i++)
+    if (args[i] != home) mesh = args[i]->sharding.mesh;
+  take_last_mesh(body, &mesh);
+  return mesh;
+}
+
 pjrt_kernel *pjrt_kernel_compile(base_arena *arena, ir_module *module, const ir_func *func,
                                  const pjrt_placement *home, const pjrt_placement *const *args,
                                  const int *result_aliases) {
@@ -117,6 +134,7 @@ pjrt_kernel *pjrt_kernel_compile(base_arena *arena, ir_module *module, const ir_
   pjrt_kernel *kernel = BASE_NEW(arena, pjrt_kernel, 1);
   *kernel = (pjrt_kernel){
       .home = home,
+      .mesh = choose_mesh(body, home, args),
       .args = base_arena_copy(arena, args, body->args.len, sizeof(pjrt_placement *)),
       .results = BASE_NEW(arena, const pjrt_placement *, body->results.len),
       .arg_count = body->args.len,

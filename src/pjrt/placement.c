@@ -63,7 +63,7 @@ const pjrt_placement *pjrt_on_mesh(const ir_sharding_attrs *sharding, base_error
               (long long)count, system->device_count);
     return NULL;
   }
-  pjrt_placement wanted = {.device_count = (int)count, .sharding.mesh = sharding->mesh};
+  pjrt_placement wanted = {.device_count = (int)count, .sharding.mesh = IR_DIMS(count)};
   wanted.whole = intern(&wanted, error);
   for (int i = 0; i < sharding->axes.len; i++) {
     int64_t axis = sharding->axes.at[i];
@@ -71,6 +71,7 @@ const pjrt_placement *pjrt_on_mesh(const ir_sharding_attrs *sharding, base_error
     wanted.sharding.axes.at[i] = split ? axis : IR_UNSPLIT;
     if (split) wanted.sharding.axes.len = i + 1;
   }
+  if (wanted.sharding.axes.len) wanted.sharding.mesh = sharding->mesh;
   return wanted.whole ? intern(&wanted, error) : NULL;
 }
 

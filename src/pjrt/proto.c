@@ -161,14 +161,15 @@ static int find_mesh_axis(const ir_dims *mesh, numbers devices, int64_t tiles,
 }
 
 static const pjrt_placement *read_placement(base_arena *arena, pjrt_bytes sharding,
-                                            const pjrt_placement *home, const ir_value *result) {
+                                            const ir_dims *mesh, const ir_value *result) {
   uint64_t type = find_field(sharding, SHARDING_TYPE).value;
-  if (type != TYPE_TILED) return type == TYPE_REPLICATED && sharding.at ? home->whole : NULL;
+  if (!sharding.at || (type != TYPE_TILED && type != TYPE_REPLICATED)) return NULL;
   numbers tiles = find_numbers(arena, sharding, SHARDING_TILES);
-  numbers devices = tile_devices(arena, sharding, home->device_count);
+  numbers devices = tile_devices(arena, sharding, (int)ir_dims_product(mesh));
   int rank = tiles.len - (int)find_field(sharding, SHARDING_REPEATS_LAST).value;
-  if (rank != ir_rank(result) || devices.len != home->device_count) return NULL;
-  ir_sharding_attrs found = {home->sharding.mesh, ir_dims_filled(rank, IR_UNSPLIT)};
+  if (type == TYPE_TILED && (rank != ir_rank(result) || devices.len != ir_dims_product(mesh)))
+    return NULL;
+  ir_sharding_attrs found = {*mesh, ir_dims_filled(rank, IR_UNSPLIT)};
   int64_t stride = devices.len;
   for (int axis = 0; axis < rank; axis++) {
     if (tiles.at[axis] == 1) continue;
@@ -182,7 +183,7 @@ static const pjrt_placement *read_placement(base_arena *arena, pjrt_bytes shardi
   return placement;
 }
 
-void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const pjrt_placement *home,
+void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const ir_dims *mesh,
                           ir_values results, const pjrt_placement **placements) {
   pjrt_bytes all =
       find_field(find_field(compiled, COMPILED_MODULE).bytes, MODULE_RESULT_SHARDING).bytes;
@@ -191,6 +192,6 @@ void pjrt_read_placements(base_arena *arena, pjrt_bytes compiled, const pjrt_pla
     field part = {.bytes = all};
     while (is_tuple && part.number != SHARDING_PARTS)
       if (!take_field(&all, &part)) return;
-    if (!placements[i]) placements[i] = read_placement(arena, part.bytes, home, results.at[i]);
+    if (!placements[i]) placements[i] = read_placement(arena, part.bytes, mesh, results.at[i]);
   }
 }
