@@ -15,15 +15,15 @@ typedef struct {
 } timing;
 
 static double time_batch(const cli_program *program, int batch) {
-  double start = compile_now();
+  double start = base_now();
   for (int i = 0; i < batch; i++) cli_call(program);
-  return compile_now() - start;
+  return base_now() - start;
 }
 
 /* Returns how many calls make a sample. */
 static int warm_up(const cli_program *program) {
   int batch = 1;
-  for (double end = compile_now() + WARM_UP_S; compile_now() < end;)
+  for (double end = base_now() + WARM_UP_S; base_now() < end;)
     if (time_batch(program, batch) < SHORTEST_SAMPLE_S) batch *= 2;
   return batch;
 }
@@ -33,8 +33,9 @@ static int compare_seconds(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-static timing time_calls(const cli_program *program) {
+static timing time_calls(const cli_program *program, ir_profile *profile) {
   int batch = warm_up(program);
+  if (profile) ir_profile_reset(profile);
   BASE_LIST(double) samples = {0};
   for (double spent = 0; spent < (samples.len < FEWEST_SAMPLES ? PATIENCE_S : MEASURE_S);) {
     double seconds = time_batch(program, batch);
@@ -53,16 +54,29 @@ static void print_time(const char *label, double seconds, const char *note) {
   printf("%-9s%8.2f %s%s\n", label, seconds, units[unit], note);
 }
 
-int cli_bench(base_arena *arena, const cli_options *options) {
-  double start = compile_now();
+static void save_timeline(base_arena *arena, const ir_profile *profile, const char *path) {
+  base_text json = ir_profile_timeline(profile);
+  io_pending *file = io_pending_in(arena, path);
+  io_output_write(file->out, json.at, json.len);
+  io_pending_commit(file);
+}
+
+int cli_bench(base_arena *arena, const cli_options *given) {
+  cli_options profiled = *given, *options = &profiled;
+  ir_profile *profile = given->profile || given->timeline ? ir_profile_new(arena) : NULL;
+  options->compile.profile = profile;
+  double start = base_now();
   cli_program program = cli_load(arena, options->files.at[0]);
   cli_bind_checks(program.module);
-  double parse_s = compile_now() - start;
+  double parse_s = base_now() - start;
   cli_read_inputs(&program, options);
-  start = compile_now();
+  start = base_now();
   cli_compile(&program, options);
-  double load_s = program.report.load_s, compile_s = parse_s + compile_now() - start - load_s;
-  timing calls = time_calls(&program);
+  double load_s = program.report.load_s, compile_s = parse_s + base_now() - start - load_s;
+  timing calls = time_calls(&program, profile);
+  if (options->timeline) save_timeline(arena, profile, options->timeline);
+  if (options->profile)
+    fputs(ir_profile_table(profile, calls.runs).at, options->json ? stderr : stdout);
 
   if (options->json) {
     printf("{\"compile_s\": %.6g, \"run_s\": %.6g, \"run_min_s\": %.6g, \"runs\": %lld, "

@@ -12,12 +12,13 @@ typedef struct cli_command cli_command;
 typedef struct {
   const cli_command *command;
   BASE_LIST(const char *) files;
-  const char *output, *target, *cpu;
+  const char *output, *target, *cpu, *timeline;
   compile_options compile;
   opt_options rules;
   int threads;
   BASE_LIST(int64_t) wrt;
-  bool has_backend, forward, json, stats, list_rules, print_after_all, verify_each, help, version;
+  bool has_backend, forward, json, profile, stats, list_rules, print_after_all, verify_each, help,
+      version;
 } cli_options;
 
 struct cli_command {

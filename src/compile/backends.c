@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT] = {
     [COMPILE_CPU] = {"cpu", cpu_load, cpu_compile},
@@ -28,22 +27,16 @@ bool compile_find_backend(const char *name, compile_backend *backend, base_error
                    name ? "" : " (from REAGENT_BACKEND)");
 }
 
-double compile_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 void compile_load_plugin(const char *plugin, compile_report *report) {
   base_error error = {0};
-  double start = compile_now();
+  double start = base_now();
   if (!pjrt_load(plugin, &error)) base_rethrow(&error);
-  report->load_s += compile_now() - start;
+  report->load_s += base_now() - start;
 }
 
 void compile_timed_load(bool (*load)(base_error *error), compile_report *report) {
   base_error error = {0};
-  double start = compile_now();
+  double start = base_now();
   if (!load(&error)) base_rethrow(&error);
-  report->load_s += compile_now() - start;
+  report->load_s += base_now() - start;
 }

@@ -3,6 +3,7 @@
 #ifndef COMPILE_COMPILE_H
 #define COMPILE_COMPILE_H
 
+#include "base/clock.h"
 #include "ir/backend.h"
 #include "opt/opt.h"
 
@@ -21,6 +22,7 @@ typedef struct {
   const char *plugin;                 /* for pjrt; NULL leaves it to REAGENT_PJRT_PLUGIN */
   const struct pjrt_request *devices; /* for pjrt; may be NULL */
   const opt_options *rules;           /* to choose and watch rewrites; may be NULL */
+  ir_profile *profile;                /* as in ir_backend_options; may be NULL */
 } compile_options;
 
 typedef struct {
@@ -43,8 +45,5 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
 /* Registers a copy of the routine for the whole process, in the place of any earlier one for that
  * target. Executables that exist keep theirs. Any thread may call it. */
 bool compile_register_target(const char *target, ir_routine routine, base_error *error);
-
-/* Seconds on a monotonic clock. */
-double compile_now(void);
 
 #endif

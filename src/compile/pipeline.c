@@ -42,12 +42,16 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   const compile_backend_info *backend = &compile_backends[options->backend];
   if (!backend->compile)
     base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "this build has no %s back end", backend->name);
+  if (options->profile && options->backend != COMPILE_CPU)
+    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE,
+               "the %s back end has no profile\n  hint: choose the cpu back end", backend->name);
   compile_lower(module, entry, options, report);
 
   ir_backend_options settings = {.fast_math = options->fast_math,
                                  .result_aliases = options->result_aliases,
-                                 .devices = options->devices};
-  bool use_cache = options->backend == COMPILE_CPU && !options->no_cache;
+                                 .devices = options->devices,
+                                 .profile = options->profile};
+  bool use_cache = options->backend == COMPILE_CPU && !options->no_cache && !options->profile;
   ir_executable *cached = use_cache ? compile_cached(module, entry, &settings, report) : NULL;
   if (cached) return cached;
   if (backend->load) compile_timed_load(backend->load, report);

@@ -362,6 +362,10 @@ static kir_value **run_arms(driver *d, const cpu_step *step, int first, int last
 
 static void run_step(driver *d, const cpu_step *step) {
   const ir_op *op = step->op;
+  bool timed =
+      d->program->profile && (step->kernel ? !step->kernel->in_driver
+                                           : step->kind == CPU_LIBRARY || step->kind == CPU_HOST);
+  if (timed) call(d, "cpu_start_step", 1, &d->run);
   run_copies(d, &step->before);
   switch (step->kind) {
   case CPU_REGISTERS: run_registers(d, step->writes.at[0]); break;
@@ -374,6 +378,9 @@ static void run_step(driver *d, const cpu_step *step) {
     break;
   }
   run_copies(d, &step->after);
+  if (!timed) return;
+  kir_value *row = kir_i64(d->k, cpu_describe_step(d->program->profile, d->plan, step));
+  call(d, "cpu_end_step", 2, (kir_value *[]){d->run, row});
 }
 
 static void run_sequence(driver *d, const cpu_sequence *sequence) {

@@ -193,6 +193,7 @@ static kir_value *multiply_add(cpu_eval *e, const ir_op *op, const ir_op *produc
 
 static kir_value *elementwise(cpu_eval *e, const ir_op *op, const cpu_point *point) {
   const ir_op *product = cpu_fused_product(op);
+  if (e->probe) e->probe->operations += product ? 2 : 1;
   if (product) return multiply_add(e, op, product, point);
   kir_value *in[3];
   for (int i = 0; i < op->in_count; i++) in[i] = cpu_read(e, op->in[i], point);

@@ -32,6 +32,7 @@ typedef struct {
   void (*test)(cpu_eval *e, const cpu_index *index, int64_t bound, bool major);
   uint64_t tangled; /* the axes whose counters are used other than in a stride */
   int cost;         /* about how many instructions */
+  int operations;   /* of arithmetic, as the program has them */
 } cpu_probe;
 
 struct cpu_eval {

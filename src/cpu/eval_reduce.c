@@ -52,7 +52,7 @@ void cpu_reduction_combine(cpu_eval *e, const ir_op *op, kir_value **totals,
                            kir_value *const *terms) {
   ir_opcode code = cpu_reduction_opcode(op);
   if (code != IR_OPCODE_COUNT) {
-    if (e->probe) e->probe->cost++;
+    if (e->probe) e->probe->cost++, e->probe->operations++;
     totals[0] = cpu_element_binary(e->k, code, ir_dtype(op->out[0]), totals[0], terms[0]);
     return;
   }
@@ -97,7 +97,7 @@ static void window_step(cpu_eval *e, const ir_op *op, const cpu_point *point, ki
 }
 
 static kir_value *add_product(cpu_eval *e, kir_value *total, kir_value *x, kir_value *y) {
-  if (e->probe) e->probe->cost++;
+  if (e->probe) e->probe->cost++, e->probe->operations += 2;
   return kir_is_float(x->type) ? kir_fma(e->k, x, y, total)
                                : kir_add(e->k, total, kir_mul(e->k, x, y));
 }

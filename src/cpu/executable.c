@@ -4,7 +4,11 @@
 #include "runtime/pool.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef int entry_point(void *const *args, void *const *results, void *work, void *const *data,
                         void *run);
@@ -32,7 +36,12 @@ static int call_host(run_state *run, int64_t index, void *const *arrays, base_te
                              tensors + call->in_count, run->error);
 }
 
+static void start_step(run_state *run) { ir_profile_start(run->program->profile); }
+static void end_step(run_state *run, int64_t row) { ir_profile_end(run->program->profile, row); }
+
 static void *resolve(const char *name) {
+  if (!strcmp(name, "cpu_start_step")) return (void *)start_step;
+  if (!strcmp(name, "cpu_end_step")) return (void *)end_step;
   if (!strcmp(name, "cpu_call_host")) return (void *)call_host;
   if (!strcmp(name, "rt_parallel_for")) return (void *)rt_parallel_for;
   cpu_library_kernel *kernel = cpu_library_symbol(name);
@@ -53,9 +62,23 @@ static void free_executable(ir_executable *self) {
   base_free(self);
 }
 
+/* Linux's perf looks for the names of generated functions in this file. */
+static void tell_perf(const cpu_symbols *functions) {
+  const char *wanted = getenv("REAGENT_PERF_MAP");
+  if (!wanted || strcmp(wanted, "1") != 0) return;
+  char path[40];
+  snprintf(path, sizeof path, "/tmp/perf-%d.map", (int)getpid());
+  int map = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+  if (map < 0) return;
+  for (const cpu_symbol *f = functions->at; f < functions->at + functions->len; f++)
+    dprintf(map, "%zx %zx %s\n", (size_t)f->address, f->bytes, f->name);
+  close(map);
+}
+
 ir_executable *cpu_executable(cpu_program *program) {
   cpu_symbols functions =
       cpu_link(&program->arena, program->objects.len, program->objects.at, resolve);
+  tell_perf(&functions);
   void **data = BASE_NEW(&program->arena, void *, program->data.len);
   for (int i = 0; i < program->data.len; i++) data[i] = program->data.at[i]->data;
   entry_point *entry = NULL;

@@ -6,6 +6,7 @@
 #include "opt/opt.h"
 #include "runtime/pool.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +86,7 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
     if (step->kind == CPU_LIBRARY) plan_library_call(&plan, step);
     has_loop |= step->kind == CPU_WHILE;
   }
+  program->profile = options->profile;
   program->work_bytes = (size_t)cpu_pack_workspace(&plan);
   add_function(&set, cpu_build_driver(arena, &plan, program), CPU_ENTRY);
   const cpu_function *driver = set.source.functions.at[set.source.functions.len - 1];
@@ -157,6 +159,7 @@ void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
     u->isa = isa;
     u->text = cpu_llvm_module(arena, u->functions.len, u->functions.at, CPU_PREFIX, isa);
     base_arena_own(arena, release_unit, u);
+    if (getenv("REAGENT_PRINT_LLVM")) fputs(u->text.at, stderr);
   }
   rt_parallel_for(compile_unit, units, count, threads);
   for (unit *u = units; u < units + count; u++) {

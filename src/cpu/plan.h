@@ -71,7 +71,7 @@ typedef struct {
   uint64_t unmergeable;         /* the axes that cannot share a loop with the next one */
   uint64_t streamed;            /* the axes along which some access is contiguous */
   int scattered[BASE_MAX_RANK]; /* for each axis, the accesses that are not */
-  int cost;                     /* about how many instructions a point takes */
+  int cost, operations;         /* of one point, as in cpu_probe */
 
   cpu_stage *stage;
   bool in_place; /* a map that overwrites a value that its kernel reads */

@@ -6,7 +6,7 @@
  *                    void *run);
  *
  * which returns 0 or a cpu_failure. `data` holds the addresses of the program's data, and `run` is
- * passed on to cpu_call_host. All functions here throw. */
+ * passed on to the host's callbacks. All functions here throw. */
 #ifndef CPU_PROGRAM_H
 #define CPU_PROGRAM_H
 
@@ -34,6 +34,7 @@ typedef struct {
   BASE_LIST(base_blob *) data;    /* constants, and the plans of library kernels */
   BASE_LIST(cpu_host_call) host_calls;
   size_t work_bytes;
+  ir_profile *profile; /* not owned; a program that has one cannot be saved */
 } cpu_program;
 
 /* The program's functions before LLVM. The last is the entry point. */

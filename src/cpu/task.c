@@ -225,7 +225,7 @@ static void run_body(cpu_eval *e, const cpu_task *task, cpu_point point) {
 
 static void survey(cpu_plan *plan, cpu_task *task) {
   base_arena *arena = base_temp_open();
-  dry_run run = {{note_read, note_test, 0, 0}, plan, .task = task};
+  dry_run run = {{note_read, .test = note_test}, plan, .task = task};
   cpu_eval e = cpu_eval_new(kir_new(arena, true), locate_stored, NULL);
   e.probe = &run.probe;
   cpu_point point = cpu_origin(&e);
@@ -237,6 +237,7 @@ static void survey(cpu_plan *plan, cpu_task *task) {
   base_temp_close(arena);
 
   task->cost = run.probe.cost;
+  task->operations = run.probe.operations;
   task->unmergeable |= run.probe.tangled | run.probe.tangled >> 1;
   task->unmergeable |= domain->reduced ^ domain->reduced >> 1;
   /* A clamped index may reach into another row. */

@@ -1,0 +1,126 @@
+#include "ir/profile.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_EVENTS = 1 << 16 };
+
+ir_profile *ir_profile_new(base_arena *arena) {
+  ir_profile *profile = BASE_NEW(arena, ir_profile, 1);
+  profile->arena = arena;
+  profile->events = BASE_NEW(arena, ir_profile_event, MOST_EVENTS);
+  return profile;
+}
+
+static const char *file_of(const base_loc *place) { return place->file ? place->file : ""; }
+
+static int by_place(const void *left, const void *right) {
+  int by_file = strcmp(file_of(left), file_of(right));
+  return by_file ? by_file : ((const base_loc *)left)->line - ((const base_loc *)right)->line;
+}
+
+/* As in "model.c:12-15,40 layer.c:7". */
+static const char *describe_lines(base_arena *arena, int count, base_loc *places) {
+  if (count) qsort(places, count, sizeof *places, by_place);
+  base_text text = {.arena = arena};
+  const char *file = "";
+  for (int first = 0, last; first < count; first = last + 1) {
+    const char *own = file_of(&places[first]), *slash = strrchr(own, '/');
+    for (last = first; last + 1 < count && !strcmp(file_of(&places[last + 1]), own) &&
+                       places[last + 1].line <= places[last].line + 1;)
+      last++;
+    if (!*own) continue;
+    if (strcmp(own, file) != 0)
+      base_text_format(&text, "%s%s:", text.len ? " " : "", slash ? slash + 1 : own);
+    else
+      base_text_put(&text, ",");
+    file = own;
+    base_text_format(&text, "%d", places[first].line);
+    if (places[last].line != places[first].line) base_text_format(&text, "-%d", places[last].line);
+  }
+  return text.len ? text.at : "";
+}
+
+int ir_profile_add(ir_profile *profile, const char *name, int64_t bytes, int64_t operations,
+                   int place_count, base_loc *places) {
+  base_arena *arena = profile->arena;
+  BASE_PUSH(arena, &profile->rows,
+            (ir_profile_row){base_arena_format(arena, "%s", name),
+                             describe_lines(arena, place_count, places), bytes, operations, 0, 0});
+  return profile->rows.len - 1;
+}
+
+void ir_profile_start(ir_profile *profile) { profile->started = base_now(); }
+
+void ir_profile_end(ir_profile *profile, int64_t row) {
+  double seconds = base_now() - profile->started;
+  profile->rows.at[row].runs++;
+  profile->rows.at[row].seconds += seconds;
+  if (profile->event_count < MOST_EVENTS)
+    profile->events[profile->event_count++] =
+        (ir_profile_event){(int)row, profile->started, seconds};
+}
+
+void ir_profile_reset(ir_profile *profile) {
+  for (int i = 0; i < profile->rows.len; i++)
+    profile->rows.at[i].runs = 0, profile->rows.at[i].seconds = 0;
+  profile->event_count = 0;
+}
+
+static int slowest_first(const void *left, const void *right) {
+  double a = ((const ir_profile_row *)left)->seconds, b = ((const ir_profile_row *)right)->seconds;
+  return (a < b) - (a > b);
+}
+
+base_text ir_profile_table(const ir_profile *profile, int64_t calls) {
+  int count = profile->rows.len;
+  ir_profile_row *rows = base_arena_copy(profile->arena, profile->rows.at, count, sizeof *rows);
+  qsort(rows, count, sizeof *rows, slowest_first);
+  double total = 0;
+  for (int i = 0; i < count; i++) total += rows[i].seconds;
+  base_text text = {.arena = profile->arena};
+  base_text_format(&text, "%-26s %6s %10s %6s %12s %7s %12s %7s  %s\n", "kernel", "share", "us",
+                   "runs", "bytes", "GB/s", "operations", "Gop/s", "source");
+  for (const ir_profile_row *row = rows; row < rows + count && row->seconds > 0; row++) {
+    double runs = (double)row->runs / (double)calls, rate = 1e-9 * (double)row->runs / row->seconds;
+    base_text_format(&text, "%-26s %5.1f%% %10.2f %6.0f %12.0f %7.1f %12.0f %7.1f  %s\n", row->name,
+                     100 * row->seconds / total, 1e6 * row->seconds / (double)calls, runs,
+                     runs * (double)row->bytes, rate * (double)row->bytes,
+                     runs * (double)row->operations, rate * (double)row->operations, row->lines);
+  }
+  return text;
+}
+
+static void put_json_string(base_text *text, const char *string) {
+  base_text_put(text, "\"");
+  for (const unsigned char *c = (const unsigned char *)string; *c; c++)
+    base_text_format(text, *c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
+  base_text_put(text, "\"");
+}
+
+/* In whole numbers, since a locale may change the decimal point of %f. */
+static void put_microseconds(base_text *text, const char *key, double seconds) {
+  long long nanoseconds = (long long)(seconds * 1e9);
+  base_text_format(text, ", \"%s\": %lld.%03lld", key, nanoseconds / 1000, nanoseconds % 1000);
+}
+
+base_text ir_profile_timeline(const ir_profile *profile) {
+  base_text text = {.arena = profile->arena};
+  base_text_put(&text, "{\"traceEvents\": [");
+  for (int i = 0; i < profile->event_count; i++) {
+    const ir_profile_event *event = &profile->events[i];
+    const ir_profile_row *row = &profile->rows.at[event->row];
+    base_text_format(&text, "%s\n{\"ph\": \"X\", \"pid\": 1, \"tid\": 1, \"name\": ", i ? "," : "");
+    put_json_string(&text, row->name);
+    put_microseconds(&text, "ts", event->start - profile->events[0].start);
+    put_microseconds(&text, "dur", event->seconds);
+    base_text_format(&text, ", \"args\": {\"bytes\": %lld, \"operations\": %lld, \"source\": ",
+                     (long long)row->bytes, (long long)row->operations);
+    put_json_string(&text, row->lines);
+    base_text_put(&text, "}}");
+  }
+  base_text_put(&text, "\n]}\n");
+  return text;
+}
