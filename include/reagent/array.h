@@ -1,0 +1,78 @@
+/* Arrays and host memory. */
+#ifndef REAGENT_ARRAY_H
+#define REAGENT_ARRAY_H
+
+#include "core.h"
+
+/* A shape, from its sizes. RG_SHAPE() is that of a single number. */
+#define RG_SHAPE(...) RG_DIMS_(__VA_ARGS__)
+
+/* The distance between neighbours along each axis, in elements. Any may be negative or 0. */
+#define RG_STRIDES(...) RG_DIMS_TAG_("RG_STRIDES", __VA_ARGS__)
+
+/* Makes a write to the array, or to a view of it, an error. */
+#define RG_READ_ONLY RG_FLAG_("RG_READ_ONLY")
+
+/* Copies elements into a new array. Inside a trace they are constants of the program.
+ * Tags: RG_STRIDES, RG_COL_MAJOR.
+ *
+ *   rg_array x = rg_from(samples, RG_F32, RG_SHAPE(rows, 3));
+ */
+RG_API rg_array rg_from(const void *data, rg_dtype dtype, rg_shape shape, int count,
+                        const rg_arg *tags);
+#define rg_from(...) RG_CALL_TAGS_(rg_from, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
+
+/* Makes an array of the caller's buffer, which must outlive every use of it. `data` is the element
+ * whose indices are all 0, aligned as its C type. Each call reads what the buffer holds then, and
+ * its writes land there before it returns. Tags: RG_STRIDES, RG_COL_MAJOR, RG_READ_ONLY. */
+RG_API rg_array rg_wrap(const void *data, rg_dtype dtype, rg_shape shape, int count,
+                        const rg_arg *tags);
+#define rg_wrap(...) RG_CALL_TAGS_(rg_wrap, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
+
+/* Points an array from rg_wrap at another buffer of the same layout. Its views follow it, and so do
+ * the compiled functions that captured it. */
+RG_API rg_status rg_rebind(rg_array wrapped, const void *data);
+#define rg_rebind(...) RG_CALL_(rg_rebind, (RG_P_, RG_P_), __VA_ARGS__)
+
+/* An array that has a type and a shape, and no elements. It describes an argument to rg_compile
+ * and rg_hlo, or a result to rg_host_call. */
+RG_API rg_array rg_placeholder(rg_dtype dtype, rg_shape shape);
+#define rg_placeholder(...) RG_CALL_(rg_placeholder, (RG_P_, RG_P_), __VA_ARGS__)
+
+/* Copies the elements out, in row-major order. `bytes` must be their exact size. It is an error
+ * inside a trace. Tags: RG_COL_MAJOR.
+ *
+ *   if (rg_read(y, host, sizeof host) != RG_OK) return 1;
+ */
+RG_API rg_status rg_read(rg_array x, void *data, size_t bytes, int count, const rg_arg *tags);
+#define rg_read(...) RG_CALL_TAGS_(rg_read, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
+
+/* The value of a real array of one element, or NaN on failure. It is an error inside a trace. */
+RG_API double rg_item(rg_array x);
+#define rg_item(...) RG_CALL_(rg_item, (RG_P_), __VA_ARGS__)
+
+/* Returns when the array's elements are computed, with the status of that work. */
+RG_API rg_status rg_wait(rg_array x);
+#define rg_wait(...) RG_CALL_(rg_wait, (RG_P_), __VA_ARGS__)
+
+/* The number of axes, or -1 on failure. */
+RG_API int rg_ndim(rg_array x);
+#define rg_ndim(...) RG_CALL_(rg_ndim, (RG_P_), __VA_ARGS__)
+
+/* The size of an axis, or -1 on failure. A negative axis counts from the end. */
+RG_API int64_t rg_dim(rg_array x, int axis);
+#define rg_dim(...) RG_CALL_(rg_dim, (RG_P_, RG_P_), __VA_ARGS__)
+
+/* The number of elements, or -1 on failure. */
+RG_API int64_t rg_size(rg_array x);
+#define rg_size(...) RG_CALL_(rg_size, (RG_P_), __VA_ARGS__)
+
+/* The shape. On failure its rank is -1. */
+RG_API rg_shape rg_shape_of(rg_array x);
+#define rg_shape_of(...) RG_CALL_(rg_shape_of, (RG_P_), __VA_ARGS__)
+
+/* The element type, or RG_NO_DTYPE on failure. */
+RG_API rg_dtype rg_dtype_of(rg_array x);
+#define rg_dtype_of(...) RG_CALL_(rg_dtype_of, (RG_P_), __VA_ARGS__)
+
+#endif

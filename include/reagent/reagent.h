@@ -1,0 +1,22 @@
+/* Reagent compiles and differentiates array programs written in ordinary C. This header brings in
+ * all of it. It needs GCC or Clang, and C11 or C++17. */
+#ifndef REAGENT_REAGENT_H
+#define REAGENT_REAGENT_H
+
+#include "array.h"
+#include "control.h"
+#include "core.h"
+#include "creation.h"
+#include "derivatives.h"
+#include "effects.h"
+#include "elementwise.h"
+#include "function.h"
+#include "indexing.h"
+#include "linalg.h"
+#include "list.h"
+#include "ragged.h"
+#include "random.h"
+#include "reduction.h"
+#include "view.h"
+
+#endif

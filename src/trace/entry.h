@@ -1,0 +1,144 @@
+/* The way into the library, and what each thread keeps.
+ *
+ * Every public function runs its body through trace_make or trace_do. Inside them any function of
+ * this folder may throw. Objects are held, and scratch memory lasts, until that entry returns, so a
+ * throw leaks nothing. The entry turns it into the thread's error, with the user's line and the
+ * function's name. User code that a body calls comes back in through entries of its own, so nothing
+ * is thrown across it. */
+#ifndef TRACE_ENTRY_H
+#define TRACE_ENTRY_H
+
+#include "base/arena.h"
+#include "compile/compile.h"
+#include "reagent/reagent.h"
+
+#include <inttypes.h>
+
+/* The library's own uses of the public macros leave the user's line in place. */
+#undef RG_HERE_
+#define RG_HERE_() ((void)0)
+
+/* Objects */
+
+typedef struct trace_object trace_object;
+
+typedef struct {
+  const char *noun; /* with its article: "an array" */
+  /* Releases what the object refers to. It may be NULL, and sees zeroes where building stopped. */
+  void (*destroy)(void *object);
+  /* For RG_STATE_OF: the array or list that holds the object's state. It may be NULL. */
+  void *(*state)(void *object);
+} trace_class;
+
+/* The first member of every object. */
+struct trace_object {
+  atomic_int references;
+  const trace_class *type;
+};
+
+/* A held object, zeroed, with `extra` bytes after it that are not. */
+void *trace_new(const trace_class *type, size_t size, size_t extra);
+#define TRACE_NEW(name) ((name *)trace_new(&name##_class, sizeof(name), 0))
+/* Both take NULL, and neither throws. */
+void *trace_retain(void *object);
+void trace_release(void *object);
+/* Takes over a reference, and releases it when the entry returns. */
+void *trace_hold(void *object);
+/* Keeps the object as long as the arena. */
+void *trace_retain_in(base_arena *arena, void *object);
+
+/* Memory that lasts until the entry returns, not zeroed. It allocates nothing once warm. */
+void *trace_scratch(size_t count, size_t size);
+#define TRACE_SCRATCH(type, count) ((type *)trace_scratch(count, sizeof(type)))
+
+/* Entries */
+
+typedef struct {
+  int count;
+  const rg_arg *at;
+} trace_args;
+
+/* From variables of any type that an rg_arg can hold. */
+#define TRACE_AS_ARG(id, variable) RG_A_(variable)
+#define TRACE_ARGS(...)                                                                            \
+  ((trace_args){RG_COUNT_(__VA_ARGS__),                                                            \
+                (const rg_arg[]){RG_EACH_(TRACE_AS_ARG, RG_COMMA_, unused, __VA_ARGS__)}})
+
+/* What a public function hands its body. */
+typedef struct {
+  const char *name;
+  trace_args args, tags;
+  void *data;
+} trace_call;
+
+/* Returns a handle, in the current scope, to the object that the body returns; or 0. */
+uint64_t trace_make(void *(*body)(const trace_call *call), const trace_call *call);
+rg_status trace_do(void (*body)(const trace_call *call), const trace_call *call);
+
+#define TRACE_MAKE(type, body, ...)                                                                \
+  ((type){trace_make(body, &(trace_call){.name = __func__, __VA_ARGS__})})
+#define TRACE_DO(body, ...) trace_do(body, &(trace_call){.name = __func__, __VA_ARGS__})
+
+/* Throws BASE_INVALID at the user's line. */
+#define TRACE_THROW(...) base_throw(BASE_INVALID, trace_here.loc, __VA_ARGS__)
+
+/* "FILE:LINE", and "f32[2,3]", in scratch memory. */
+const char *trace_loc_str(base_loc loc);
+const char *trace_type_str(base_dtype dtype, int rank, const int64_t *shape);
+char *trace_format(const char *format, ...) BASE_PRINTF(1);
+
+/* Makes the error this thread's, if it is the first, and clears it. */
+void trace_report(const char *name, base_error *error);
+void trace_warn(const char *name, const char *message);
+
+/* Starts a public function that is written with other public functions: they share one scope, and
+ * their errors carry its name. It returns rg_keep(result). */
+#define TRACE_COMPOSITE                                                                            \
+  __attribute__((cleanup(trace_name_restore), unused)) const char *const trace_outer_name =        \
+      trace_name_set(__func__);                                                                    \
+  RG_SCOPE
+const char *trace_name_set(const char *name);
+void trace_name_restore(const char *const *outer);
+
+/* Threads */
+
+typedef struct {
+  void *at;
+  int len, capacity;
+} trace_stack;
+
+typedef struct {
+  base_loc loc;      /* of the user's call */
+  const char *name;  /* of the outermost public function since user code last ran, or NULL */
+  base_error error;  /* the first one */
+  uint64_t failures; /* all of them, cleared or not */
+  int entry_depth, scope_depth, body_depth;
+  struct trace_recorder *recorder; /* NULL in eager mode */
+  struct trace_tape *tapes;        /* those of eager mode, newest first */
+  trace_stack held, scoped, bodies;
+  struct trace_chunk *chunks, *chunk; /* scratch memory */
+  size_t chunk_used;
+  bool keeps_scratch; /* a compiled function will want it again */
+  bool has_destructor;
+  struct {
+    uint32_t first, last, count;
+  } free_slots;
+} trace_thread;
+
+extern _Thread_local trace_thread trace_here;
+
+/* Makes room for one more item, and arranges for the thread's memory to be freed when it exits. */
+bool trace_stack_reserve(trace_stack *stack, size_t item_size);
+void trace_watch_thread_exit(void);
+/* Frees this thread's scratch memory, unless an entry is using it. */
+void trace_drop_scratch(void);
+
+/* The one lock of this folder. It is held briefly, and across a fork. */
+void trace_lock(void);
+void trace_unlock(void);
+
+/* Settings */
+
+compile_backend trace_backend(void);
+
+#endif
