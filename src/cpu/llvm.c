@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,15 +49,25 @@ static const struct {
     [RT_ISA_NEON] = {"aarch64-unknown-linux-gnu", "generic", "+neon"},
 };
 
+/* A library that is there and does not load is the failure to report. */
+static void *try_library(const char *name, bool may_be_absent) {
+  void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  const char *why = library ? "" : dlerror();
+  if (!may_be_absent || !strstr(why, strerror(ENOENT)))
+    snprintf(load_failure, sizeof load_failure, "%s%s", why,
+             strstr(why, "failed to map") ? " (out of memory)" : "");
+  return library;
+}
+
 static void *open_library(void) {
   const char *chosen = getenv("REAGENT_LLVM");
-  if (chosen && *chosen) return dlopen(chosen, RTLD_LAZY | RTLD_LOCAL);
+  if (chosen && *chosen) return try_library(chosen, false);
   for (int version = OLDEST_VERSION; version <= NEWEST_VERSION_TRIED; version++) {
     static const char *const forms[][2] = {{"libLLVM.so.", ".1"}, {"libLLVM-", ".so"}};
     for (int i = 0; i < BASE_COUNT(forms); i++) {
       char name[32];
       snprintf(name, sizeof name, "%s%d%s", forms[i][0], version, forms[i][1]);
-      void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+      void *library = try_library(name, true);
       if (library) return library;
     }
   }
@@ -85,8 +96,7 @@ static void initialise_targets(void *library) {
 static void load(void) {
   void *library = open_library();
   if (!library) {
-    const char *chosen = getenv("REAGENT_LLVM");
-    snprintf(load_failure, sizeof load_failure, "%s", chosen && *chosen ? dlerror() : "none found");
+    if (!load_failure[0]) snprintf(load_failure, sizeof load_failure, "none found");
     return;
   }
   bool complete = true;

@@ -151,6 +151,10 @@ static void running_out_of_memory_is_an_error(void **state) {
   (void)state;
   write_iota("huge.mlir", "tensor<1000000x1000000x10xf64>");
   test_failed(test_shell("reagent run huge.mlir"), 1, "huge.mlir:", "out of memory");
+  if (test_shell("ldd \"$BUILD/reagent\" | grep -q asan").status == 0) return;
+  /* LLVM itself does not fit. */
+  test_failed(test_shell("ulimit -v 50000; reagent run squares.mlir plain.npy --no-cache"), 1,
+              "squares.mlir: error: ", "out of memory");
 }
 
 static void bad_usage_exits_with_2(void **state) {

@@ -19,7 +19,8 @@ import tempfile
 from pathlib import Path
 
 BLOCK = re.compile(
-    r"^(?:<!-- (file|not run): ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$|^<!-- needs: (\w+) -->$",
+    r"^(?:<!-- (file|not run): ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$"
+    r"|^<!-- needs: (\w+) -->$",
     re.S | re.M,
 )
 FLAGS = "$(pkg-config --cflags --libs reagent) -lm"
