@@ -169,7 +169,7 @@ static const opt_rule_list *rules_for(opt_context *c, ir_opcode code) {
 static bool try_rule(opt_context *c, const opt_rule *rule, ir_op *op) {
   c->relaxed = rule->exactness == OPT_FAST_MATH;
   if (rule->edit) return rule->edit(c, op);
-  if (op->out_count != 1 || ir_count(op->out[0]) == 0) return false;
+  if (op->out_count != 1 || op->out[0]->uses == 0 || ir_count(op->out[0]) == 0) return false;
   ir_value *value = rule->rewrite(c, op);
   return value && opt_replace(c, op->out[0], value);
 }

@@ -47,10 +47,17 @@ static void fast_math_changes_no_exact_result(void **state) {
   check_programs(options, 600, TEST_FINITE_FLOATS, TEST_FINITE_FLOATS);
 }
 
+static void cpu_agrees_with_the_interpreter(void **state) {
+  (void)state;
+  check_programs((compile_options){.backend = COMPILE_CPU}, 150, TEST_PORTABLE_FLOATS,
+                 TEST_WHOLE_FLOATS);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(exact_rules_change_no_result),
       cmocka_unit_test(fast_math_changes_no_exact_result),
+      cmocka_unit_test(cpu_agrees_with_the_interpreter),
   };
   if (argc > 1) cmocka_set_test_filter(argv[1]);
   int failures = cmocka_run_group_tests(tests, NULL, NULL);

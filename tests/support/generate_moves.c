@@ -131,6 +131,11 @@ ir_value *gen_dynamic(gen *g, ir_value *x) {
     starts[axis] = start_index(g, fixed);
     if (gen_one_in(g, 2)) sizes.at[axis] = 1 + gen_below(g, (sizes.at[axis] + 1) / 2);
   }
+  if (gen_one_in(g, 8)) {
+    ir_value *zeros = gen_splat(g, ir_dtype(x), ir_shape(x));
+    return ir_add(g->b, x,
+                  ir_dynamic_update_slice(g->b, zeros, gen_value(g, ir_dtype(x), &sizes), starts));
+  }
   while (!gen_one_in(g, 4)) {
     ir_value *update = gen_one_in(g, 6) ? ir_dynamic_slice(g->b, x, starts, &sizes)
                                         : gen_value(g, ir_dtype(x), &sizes);

@@ -193,8 +193,6 @@ static ir_value *convert_of_convert(opt_context *c, ir_op *op) {
   /* An integer wraps into a narrower one, where the float that holds it would saturate. */
   if (opt_is_discrete(x) && !opt_is_discrete(op->in[0]) && base_is(to, BASE_KIND_INTEGER))
     lossless &= opt_holds_every_value(to, from);
-  /* Whether a complex number is true is not left to its real part. */
-  if (is_complex(op->in[0]) && to == BASE_BOOL) lossless = false;
   bool all_floats = base_is(from, BASE_KIND_FLOAT) && base_is(middle, BASE_KIND_FLOAT) &&
                     base_is(to, BASE_KIND_FLOAT);
   return lossless || (c->relaxed && all_floats) ? ir_convert(c->b, x, to) : NULL;

@@ -218,7 +218,8 @@ static ir_value *index_column(opt_context *c, const ir_op *const *links, int cou
   ir_value *column = ir_convert(b, stack_elements(b, count, indices), BASE_I64);
   if (scatters) return column;
   ir_value *last = opt_integer(b, column->type, ir_dim(links[0]->out[0], axis) - 1);
-  return ir_clamp(b, opt_integer(b, column->type, 0), column, last);
+  column = ir_binary(b, IR_MAXIMUM, column, opt_integer(b, column->type, 0));
+  return ir_binary(b, IR_MINIMUM, column, last);
 }
 
 /* Which writes a later one overwrites. A scatter may take equal indices in any order. */

@@ -224,13 +224,12 @@ static ir_value *regular_gather(opt_context *c, ir_op *op) {
   return opt_spread(c->b, picked, ir_shape(op->out[0]), &p.places);
 }
 
-/* The scatter as an update of one window, whose elements `values` has in order. */
-static ir_value *update_window(ir_builder *b, const ir_op *op, ir_opcode combine, ir_value *values,
+/* Combines one window of x with `values`; IR_OPCODE_COUNT overwrites it. */
+static ir_value *update_window(ir_builder *b, ir_value *x, ir_opcode combine, ir_value *values,
                                ir_value *const *starts) {
   if (combine != IR_OPCODE_COUNT)
-    values =
-        ir_binary(b, combine, ir_dynamic_slice(b, op->in[0], starts, ir_shape(values)), values);
-  return ir_dynamic_update_slice(b, op->in[0], values, starts);
+    values = ir_binary(b, combine, ir_dynamic_slice(b, x, starts, ir_shape(values)), values);
+  return ir_dynamic_update_slice(b, x, values, starts);
 }
 
 static ir_value *regular_scatter(opt_context *c, ir_op *op) {
@@ -245,7 +244,7 @@ static ir_value *regular_scatter(opt_context *c, ir_op *op) {
   updates = ir_reverse(c->b, opt_spread(c->b, updates, &p.box.size, &axes), &p.reversed);
   for (int axis = 0; axis < p.box.start.len; axis++)
     starts[axis] = opt_integer(c->b, ir_scalar_type(c->b->module, BASE_I64), p.box.start.at[axis]);
-  return update_window(c->b, op, combine, updates, starts);
+  return update_window(c->b, op->in[0], combine, updates, starts);
 }
 
 static bool has_one_window(const ir_op *op, const pattern *p) {
@@ -283,7 +282,7 @@ static ir_value *single_scatter(opt_context *c, ir_op *op) {
   }
   ir_value *starts[BASE_MAX_RANK];
   single_index_starts(c->b, op, starts);
-  return update_window(c->b, op, combine, ir_reshape(c->b, op->in[2], &p.box.size), starts);
+  return update_window(c->b, op->in[0], combine, ir_reshape(c->b, op->in[2], &p.box.size), starts);
 }
 
 /* No updates, or ones that change nothing. */
@@ -293,6 +292,31 @@ static ir_value *idle_scatter(opt_context *c, ir_op *op) {
   bool idle = ir_count(op->in[2]) == 0 ||
               (combine != IR_OPCODE_COUNT && opt_is_neutral(c, combine, op->in[2]));
   return idle ? op->in[0] : NULL;
+}
+
+/* x + update(zeros, u) → update(x, slice(x) + u), which is as much work as u, and runs in place. So
+ * for a pad that is nearly all zeros; and x + scatter(zeros, u) → scatter(x, u). */
+static ir_value *add_of_sparse(opt_context *c, ir_op *op) {
+  for (int side = 1; side >= 0; side--) {
+    const ir_op *sparse = op->in[side]->op;
+    ir_value *x = op->in[!side];
+    ir_opcode combine;
+    if (!sparse || op->in[side]->uses != 1 || sparse->block != op->block) continue;
+    if (sparse->code == IR_DYNAMIC_UPDATE_SLICE && opt_is_neutral(c, IR_ADD, sparse->in[0]))
+      return update_window(c->b, x, IR_ADD, sparse->in[1], sparse->in + 2);
+    if (sparse->code == IR_SCATTER && opt_is_neutral(c, IR_ADD, sparse->in[0]) &&
+        opt_scatter_combine(sparse, &combine) && combine == IR_ADD &&
+        (sparse->gather->unique || opt_obeys_algebra(c, x)))
+      return ir_scatter(c->b, IR_ADD, x, sparse->in[1], sparse->in[2], sparse->gather);
+    if (!opt_sole_pad(op->in[side], op) || !opt_is_neutral(c, IR_ADD, sparse->in[1]) ||
+        !ir_dims_all(&sparse->pad->interior, 0) || ir_count(sparse->in[0]) > ir_count(x) / 64 ||
+        opt_waits_a_round(c))
+      continue;
+    opt_box box = opt_unpadded_box(sparse);
+    return opt_update_at(c->b, x, ir_add(c->b, opt_slice(c->b, x, &box), sparse->in[0]),
+                         &box.start);
+  }
+  return NULL;
 }
 
 static const opt_rule rules[] = {
@@ -310,5 +334,7 @@ static const opt_rule rules[] = {
     {"idle_scatter", IR_SCATTER, OPT_EXACT, .rewrite = idle_scatter},
     {"regular_scatter", IR_SCATTER, OPT_EXACT, .rewrite = regular_scatter},
     {"single_scatter", IR_SCATTER, OPT_EXACT, .rewrite = single_scatter},
+    {"add_of_sparse", IR_ADD, OPT_EXACT, .rewrite = add_of_sparse},
+    {"add_of_sparse_fast", IR_ADD, OPT_FAST_MATH, .rewrite = add_of_sparse},
 };
 OPT_DEFINE_GROUP(indexing, rules);

@@ -8,12 +8,18 @@ static bool adds_nothing(const opt_context *c, const ir_op *op, const ir_value *
   ir_opcode code = opt_reduce_combine(op);
   if (opt_is_neutral(c, code, v)) return true;
   return opt_same_elements(v, op->in[1]) &&
-         (opt_is_idempotent(code) || (code == IR_ADD && opt_splat_is(v, 0)));
+         (opt_is_idempotent(code) ? opt_is_discrete(v) : code == IR_ADD && opt_splat_is(v, 0));
 }
 
 /* A narrow float may be summed in a wider one, and then a partial sum would round more. */
 static bool sums_in_own_type(const ir_value *v) {
   return opt_is_discrete(v) || base_dtypes[ir_dtype(v)].bits >= 32;
+}
+
+/* The derivative of a maximum is shared equally between ties, so one of floats may not regroup. */
+static bool may_regroup(const ir_op *op) {
+  return is_simple(op) &&
+         (opt_is_discrete(op->out[0]) || !opt_is_idempotent(opt_reduce_combine(op)));
 }
 
 static bool is_reduced(const ir_op *op, int64_t axis) {
@@ -89,7 +95,7 @@ static ir_value *reduce_of_broadcast(opt_context *c, ir_op *op) {
 
 static ir_value *reduce_of_reduce(opt_context *c, ir_op *op) {
   const ir_op *inner = opt_sole(op->in[0], IR_REDUCE, op);
-  if (!inner || !is_simple(op) || opt_reduce_combine(inner) != opt_reduce_combine(op) ||
+  if (!inner || !may_regroup(op) || opt_reduce_combine(inner) != opt_reduce_combine(op) ||
       !adds_nothing(c, op, inner->in[1]))
     return NULL;
   ir_dims places = places_of(inner), axes = {0};
@@ -111,7 +117,7 @@ static ir_value *reduce_of_pad(opt_context *c, ir_op *op) {
 static ir_value *reduce_of_concatenate(opt_context *c, ir_op *op) {
   const ir_op *inner = opt_sole(op->in[0], IR_CONCATENATE, op);
   if (!inner || inner->in_count >= OPT_MANY || !is_reduced(op, inner->axis->axis)) return NULL;
-  if (!is_simple(op) || !adds_nothing(c, op, op->in[1]) || !sums_in_own_type(op->out[0]))
+  if (!may_regroup(op) || !adds_nothing(c, op, op->in[1]) || !sums_in_own_type(op->out[0]))
     return NULL;
   ir_value *total = reduce_again(c->b, op, inner->in[0], &op->axes->axes);
   for (int i = 1; i < inner->in_count; i++)

@@ -1,0 +1,354 @@
+// Branches and loops.
+
+// ----- a constant predicate, and an index out of range
+// FIRES: constant_branch
+// LEAVES: sine negate
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %0 = stablehlo.constant dense<true> : tensor<i1>
+  %1 = "stablehlo.if"(%0) ({
+    %2 = stablehlo.sine %arg0 : tensor<3xf32>
+    stablehlo.return %2 : tensor<3xf32>
+  }, {
+    %3 = stablehlo.negate %arg0 : tensor<3xf32>
+    stablehlo.return %3 : tensor<3xf32>
+  }) : (tensor<i1>) -> tensor<3xf32>
+  %4 = stablehlo.constant dense<-1> : tensor<i32>
+  %5 = "stablehlo.case"(%4) ({
+    %6 = stablehlo.sine %arg1 : tensor<3xf32>
+    stablehlo.return %6 : tensor<3xf32>
+  }, {
+    %7 = stablehlo.negate %arg1 : tensor<3xf32>
+    stablehlo.return %7 : tensor<3xf32>
+  }) : (tensor<i32>) -> tensor<3xf32>
+  return %1, %5 : tensor<3xf32>, tensor<3xf32>
+}
+
+// ----- an index of 0 or 1
+// SPARES: constant_branch
+// LEAVES: convert case sine negate
+func.func @main(%arg0: tensor<i1>, %arg1: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = stablehlo.convert %arg0 : (tensor<i1>) -> tensor<i32>
+  %1 = "stablehlo.case"(%0) ({
+    %2 = stablehlo.sine %arg1 : tensor<3xf32>
+    stablehlo.return %2 : tensor<3xf32>
+  }, {
+    %3 = stablehlo.negate %arg1 : tensor<3xf32>
+    stablehlo.return %3 : tensor<3xf32>
+  }) : (tensor<i32>) -> tensor<3xf32>
+  return %1 : tensor<3xf32>
+}
+
+// ----- one value from both branches
+// FIRES: same_in_all_branches
+// LEAVES: nothing
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<i1>) -> tensor<3xf32> {
+  %0 = "stablehlo.if"(%arg1) ({
+    stablehlo.return %arg0 : tensor<3xf32>
+  }, {
+    stablehlo.return %arg0 : tensor<3xf32>
+  }) : (tensor<i1>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
+// ----- two values that are there already
+// FIRES: branch_to_select
+// SPARES: same_in_all_branches
+// LEAVES: broadcast_in_dim select
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>, %arg2: tensor<i1>) -> tensor<3xf32> {
+  %0 = "stablehlo.if"(%arg2) ({
+    stablehlo.return %arg0 : tensor<3xf32>
+  }, {
+    stablehlo.return %arg1 : tensor<3xf32>
+  }) : (tensor<i1>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
+// ----- a branch that computes
+// SPARES: branch_to_select
+// LEAVES: if sine negate
+func.func @main(%arg0: tensor<i1>, %arg1: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = "stablehlo.if"(%arg0) ({
+    %1 = stablehlo.sine %arg1 : tensor<3xf32>
+    stablehlo.return %1 : tensor<3xf32>
+  }, {
+    %2 = stablehlo.negate %arg1 : tensor<3xf32>
+    stablehlo.return %2 : tensor<3xf32>
+  }) : (tensor<i1>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
+// ----- no iteration, and one
+// FIRES: short_loop
+// LEAVES: sine
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<3xf32>
+  cond {
+    %4 = stablehlo.constant dense<0> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.sine %c3 : tensor<3xf32>
+    %7 = stablehlo.constant dense<1> : tensor<i32>
+    %8 = stablehlo.add %c2, %7 : tensor<i32>
+    stablehlo.return %8, %6 : tensor<i32>, tensor<3xf32>
+  }
+  %9 = stablehlo.constant dense<0> : tensor<i32>
+  %10:2 = stablehlo.while(%c11 = %9, %c12 = %arg1) : tensor<i32>, tensor<3xf32>
+  cond {
+    %13 = stablehlo.constant dense<2> : tensor<i32>
+    %14 = stablehlo.compare LT, %c11, %13 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %14 : tensor<i1>
+  } do {
+    %15 = stablehlo.sine %c12 : tensor<3xf32>
+    %16 = stablehlo.constant dense<3> : tensor<i32>
+    %17 = stablehlo.add %c11, %16 : tensor<i32>
+    stablehlo.return %17, %15 : tensor<i32>, tensor<3xf32>
+  }
+  return %1#1, %10#1 : tensor<3xf32>, tensor<3xf32>
+}
+
+// ----- a step that does not divide the range
+// SPARES: short_loop
+// LEAVES: while compare sine add
+func.func @main(%arg0: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<3xf32>
+  cond {
+    %4 = stablehlo.constant dense<4> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.sine %c3 : tensor<3xf32>
+    %7 = stablehlo.constant dense<3> : tensor<i32>
+    %8 = stablehlo.add %c2, %7 : tensor<i32>
+    stablehlo.return %8, %6 : tensor<i32>, tensor<3xf32>
+  }
+  return %1#1 : tensor<3xf32>
+}
+
+// ----- a value that is passed on, and one that only feeds itself
+// FIRES: unchanged_carried_value
+// LEAVES: while compare multiply add
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>, %arg2: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:4 = stablehlo.while(%c2 = %0, %c3 = %arg0, %c4 = %arg1, %c5 = %arg2) : tensor<i32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>
+  cond {
+    %6 = stablehlo.constant dense<3> : tensor<i32>
+    %7 = stablehlo.compare LT, %c2, %6 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %7 : tensor<i1>
+  } do {
+    %8 = stablehlo.multiply %c3, %c4 : tensor<3xf32>
+    %9 = stablehlo.add %c5, %c3 : tensor<3xf32>
+    %10 = stablehlo.constant dense<1> : tensor<i32>
+    %11 = stablehlo.add %c2, %10 : tensor<i32>
+    stablehlo.return %11, %8, %c4, %9 : tensor<i32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>
+  }
+  return %1#1 : tensor<3xf32>
+}
+
+// ----- two values that change places
+// SPARES: unchanged_carried_value
+// LEAVES: while compare add
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:3 = stablehlo.while(%c2 = %0, %c3 = %arg0, %c4 = %arg1) : tensor<i32>, tensor<3xf32>, tensor<3xf32>
+  cond {
+    %5 = stablehlo.constant dense<3> : tensor<i32>
+    %6 = stablehlo.compare LT, %c2, %5 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %6 : tensor<i1>
+  } do {
+    %7 = stablehlo.constant dense<1> : tensor<i32>
+    %8 = stablehlo.add %c2, %7 : tensor<i32>
+    stablehlo.return %8, %c4, %c3 : tensor<i32>, tensor<3xf32>, tensor<3xf32>
+  }
+  return %1#1 : tensor<3xf32>
+}
+
+// ----- two values that take the same step
+// FIRES: duplicate_carried_value
+// LEAVES: while compare multiply add
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:3 = stablehlo.while(%c2 = %0, %c3 = %arg0, %c4 = %arg0) : tensor<i32>, tensor<3xf32>, tensor<3xf32>
+  cond {
+    %5 = stablehlo.constant dense<3> : tensor<i32>
+    %6 = stablehlo.compare LT, %c2, %5 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %6 : tensor<i1>
+  } do {
+    %7 = stablehlo.multiply %c3, %arg1 : tensor<3xf32>
+    %8 = stablehlo.multiply %c4, %arg1 : tensor<3xf32>
+    %9 = stablehlo.constant dense<1> : tensor<i32>
+    %10 = stablehlo.add %c2, %9 : tensor<i32>
+    stablehlo.return %10, %7, %8 : tensor<i32>, tensor<3xf32>, tensor<3xf32>
+  }
+  return %1#1, %1#2 : tensor<3xf32>, tensor<3xf32>
+}
+
+// ----- two that take different steps
+// SPARES: duplicate_carried_value
+// LEAVES: while compare subtract subtract add
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:3 = stablehlo.while(%c2 = %0, %c3 = %arg0, %c4 = %arg0) : tensor<i32>, tensor<3xf32>, tensor<3xf32>
+  cond {
+    %5 = stablehlo.constant dense<3> : tensor<i32>
+    %6 = stablehlo.compare LT, %c2, %5 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %6 : tensor<i1>
+  } do {
+    %7 = stablehlo.subtract %c3, %arg1 : tensor<3xf32>
+    %8 = stablehlo.subtract %arg1, %c4 : tensor<3xf32>
+    %9 = stablehlo.constant dense<1> : tensor<i32>
+    %10 = stablehlo.add %c2, %9 : tensor<i32>
+    stablehlo.return %10, %7, %8 : tensor<i32>, tensor<3xf32>, tensor<3xf32>
+  }
+  return %1#1, %1#2 : tensor<3xf32>, tensor<3xf32>
+}
+
+// ----- a counter's last value
+// FIRES: known_loop_result
+// LEAVES: nothing
+func.func @main(%arg0: tensor<3xf32>) -> tensor<i32> {
+  %0 = stablehlo.constant dense<2> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<3xf32>
+  cond {
+    %4 = stablehlo.constant dense<-8> : tensor<i32>
+    %5 = stablehlo.compare GE, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.sine %c3 : tensor<3xf32>
+    %7 = stablehlo.constant dense<-3> : tensor<i32>
+    %8 = stablehlo.add %c2, %7 : tensor<i32>
+    stablehlo.return %8, %6 : tensor<i32>, tensor<3xf32>
+  }
+  return %1#0 : tensor<i32>
+}
+
+// ----- a counter that wraps before it ends
+// SPARES: known_loop_result
+// LEAVES: while compare add
+func.func @main(%arg0: tensor<3xf32>) -> tensor<i8> {
+  %0 = stablehlo.constant dense<121> : tensor<i8>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i8>, tensor<3xf32>
+  cond {
+    %4 = stablehlo.constant dense<127> : tensor<i8>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i8>, tensor<i8>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.sine %c3 : tensor<3xf32>
+    %7 = stablehlo.constant dense<5> : tensor<i8>
+    %8 = stablehlo.add %c2, %7 : tensor<i8>
+    stablehlo.return %8, %6 : tensor<i8>, tensor<3xf32>
+  }
+  return %1#0 : tensor<i8>
+}
+
+// ----- a dot of values from outside
+// FIRES: hoist_invariant
+// LEAVES: dot_general while compare multiply add
+func.func @main(%arg0: tensor<2x2xf32>, %arg1: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg1) : tensor<i32>, tensor<2x2xf32>
+  cond {
+    %4 = stablehlo.constant dense<3> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.dot_general %arg0, %arg0, contracting_dims = [1] x [0] : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+    %7 = stablehlo.multiply %c3, %6 : tensor<2x2xf32>
+    %8 = stablehlo.constant dense<1> : tensor<i32>
+    %9 = stablehlo.add %c2, %8 : tensor<i32>
+    stablehlo.return %9, %7 : tensor<i32>, tensor<2x2xf32>
+  }
+  return %1#1 : tensor<2x2xf32>
+}
+
+// ----- a large mask of iotas
+// SPARES: hoist_invariant
+// LEAVES: while compare iota iota compare negate select add
+func.func @main(%arg0: tensor<40x40xf32>) -> tensor<40x40xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<40x40xf32>
+  cond {
+    %4 = stablehlo.constant dense<3> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.iota dim = 0 : tensor<40x40xi32>
+    %7 = stablehlo.iota dim = 1 : tensor<40x40xi32>
+    %8 = stablehlo.compare LT, %6, %7 : (tensor<40x40xi32>, tensor<40x40xi32>) -> tensor<40x40xi1>
+    %9 = stablehlo.negate %c3 : tensor<40x40xf32>
+    %10 = stablehlo.select %8, %c3, %9 : (tensor<40x40xi1>, tensor<40x40xf32>, tensor<40x40xf32>) -> tensor<40x40xf32>
+    %11 = stablehlo.constant dense<1> : tensor<i32>
+    %12 = stablehlo.add %c2, %11 : tensor<i32>
+    stablehlo.return %12, %10 : tensor<i32>, tensor<40x40xf32>
+  }
+  return %1#1 : tensor<40x40xf32>
+}
+
+// ----- each row by itself
+// FIRES: independent_iterations
+// LEAVES: dot_general tanh
+func.func @main(%arg0: tensor<4x3xf32>, %arg1: tensor<3x2xf32>, %arg2: tensor<4x2xf32>) -> tensor<4x2xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg2) : tensor<i32>, tensor<4x2xf32>
+  cond {
+    %4 = stablehlo.constant dense<4> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.constant dense<0> : tensor<i32>
+    %7 = stablehlo.dynamic_slice %arg0, %c2, %6, sizes = [1, 3] : (tensor<4x3xf32>, tensor<i32>, tensor<i32>) -> tensor<1x3xf32>
+    %8 = stablehlo.dot_general %7, %arg1, contracting_dims = [1] x [0] : (tensor<1x3xf32>, tensor<3x2xf32>) -> tensor<1x2xf32>
+    %9 = stablehlo.tanh %8 : tensor<1x2xf32>
+    %10 = stablehlo.constant dense<0> : tensor<i32>
+    %11 = stablehlo.dynamic_update_slice %c3, %9, %c2, %10 : (tensor<4x2xf32>, tensor<1x2xf32>, tensor<i32>, tensor<i32>) -> tensor<4x2xf32>
+    %12 = stablehlo.constant dense<1> : tensor<i32>
+    %13 = stablehlo.add %c2, %12 : tensor<i32>
+    stablehlo.return %13, %11 : tensor<i32>, tensor<4x2xf32>
+  }
+  return %1#1 : tensor<4x2xf32>
+}
+
+// ----- each element from the one before
+// SPARES: independent_iterations
+// LEAVES: while compare add dynamic_slice sine dynamic_update_slice add
+func.func @main(%arg0: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = stablehlo.constant dense<1> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<4xf32>
+  cond {
+    %4 = stablehlo.constant dense<4> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.constant dense<1> : tensor<i32>
+    %7 = stablehlo.subtract %c2, %6 : tensor<i32>
+    %8 = stablehlo.dynamic_slice %c3, %7, sizes = [1] : (tensor<4xf32>, tensor<i32>) -> tensor<1xf32>
+    %9 = stablehlo.sine %8 : tensor<1xf32>
+    %10 = stablehlo.dynamic_update_slice %c3, %9, %c2 : (tensor<4xf32>, tensor<1xf32>, tensor<i32>) -> tensor<4xf32>
+    %11 = stablehlo.constant dense<1> : tensor<i32>
+    %12 = stablehlo.add %c2, %11 : tensor<i32>
+    stablehlo.return %12, %10 : tensor<i32>, tensor<4xf32>
+  }
+  return %1#1 : tensor<4xf32>
+}
+
+// ----- the last writes clamp to one place
+// SPARES: independent_iterations
+// LEAVES: while compare dynamic_slice dynamic_update_slice add
+func.func @main(%arg0: tensor<6xf32>, %arg1: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg1) : tensor<i32>, tensor<4xf32>
+  cond {
+    %4 = stablehlo.constant dense<6> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.dynamic_slice %arg0, %c2, sizes = [1] : (tensor<6xf32>, tensor<i32>) -> tensor<1xf32>
+    %7 = stablehlo.dynamic_update_slice %c3, %6, %c2 : (tensor<4xf32>, tensor<1xf32>, tensor<i32>) -> tensor<4xf32>
+    %8 = stablehlo.constant dense<1> : tensor<i32>
+    %9 = stablehlo.add %c2, %8 : tensor<i32>
+    stablehlo.return %9, %7 : tensor<i32>, tensor<4xf32>
+  }
+  return %1#1 : tensor<4xf32>
+}
