@@ -18,6 +18,9 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endforeach()
 
+# A few samples keep the inlined functions within their stated errors.
+add_test(NAME cpu_math_error COMMAND bench_ulp 4)
+
 # Each tests/FOLDER/fuzz_NAME.c is a libFuzzer target. It starts from tests/FOLDER/seeds, and uses
 # fuzz_NAME.dict if there is one. Without libFuzzer it is only compiled.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS */fuzz_*.c)
