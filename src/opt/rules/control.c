@@ -151,6 +151,28 @@ static bool known_loop_result(opt_context *c, ir_op *op) {
   return changed;
 }
 
+/* A few passes of elementwise work over large arrays, as in a random generator, fuse into one pass
+ * once they are unrolled. */
+static bool unroll_elementwise_loop(opt_context *c, ir_op *loop) {
+  enum { MAX_TRIPS = 8, MAX_OPS = 640, LARGE = 64 };
+  const ir_block *body = loop->regions[BODY];
+  int64_t trips = opt_trip_count(loop), ops = 0;
+  if (trips < 2 || trips > MAX_TRIPS || opt_waits_a_round(c) || ir_has_effect(loop)) return false;
+  bool any_large = false;
+  for (const ir_op *op = body->first; op; op = op->next) {
+    if (op->region_count || op->out_count != 1 || (ops += trips) > MAX_OPS) return false;
+    bool large = ir_count(op->out[0]) > LARGE;
+    for (int i = 0; i < op->in_count; i++) large |= ir_count(op->in[i]) > LARGE;
+    if (large && !opt_is_free(op) && !ir_has_trait(op, IR_ELEMENTWISE)) return false;
+    any_large |= large;
+  }
+  if (!any_large) return false;
+  ir_value **state = loop->in;
+  for (int64_t i = 0; i < trips; i++) state = ir_inline_block(c->b, body, state, NULL);
+  for (int i = 0; i < loop->out_count; i++) opt_replace(c, loop->out[i], state[i]);
+  return true;
+}
+
 /* Hoisting.
  *
  * An invariant op stays in the loop if it is cheap and would need a larger buffer than what it
@@ -250,5 +272,6 @@ static const opt_rule rules[] = {
     {"known_loop_result", IR_WHILE, OPT_EXACT, .edit = known_loop_result},
     {"hoist_invariant", IR_WHILE, OPT_EXACT, .edit = hoist_invariant},
     {"independent_iterations", IR_WHILE, OPT_EXACT, .edit = opt_batch_loop},
+    {"unroll_elementwise_loop", IR_WHILE, OPT_EXACT, .edit = unroll_elementwise_loop},
 };
 OPT_DEFINE_GROUP(control, rules);

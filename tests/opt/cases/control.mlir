@@ -270,7 +270,7 @@ func.func @main(%arg0: tensor<40x40xf32>) -> tensor<40x40xf32> {
   %0 = stablehlo.constant dense<0> : tensor<i32>
   %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<40x40xf32>
   cond {
-    %4 = stablehlo.constant dense<3> : tensor<i32>
+    %4 = stablehlo.constant dense<9> : tensor<i32>
     %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
     stablehlo.return %5 : tensor<i1>
   } do {
@@ -351,4 +351,43 @@ func.func @main(%arg0: tensor<6xf32>, %arg1: tensor<4xf32>) -> tensor<4xf32> {
     stablehlo.return %9, %7 : tensor<i32>, tensor<4xf32>
   }
   return %1#1 : tensor<4xf32>
+}
+
+// ----- three passes over a large array
+// FIRES: unroll_elementwise_loop
+// LEAVES: sine sine sine
+func.func @main(%arg0: tensor<99xf32>) -> tensor<99xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<99xf32>
+  cond {
+    %4 = stablehlo.constant dense<3> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.sine %c3 : tensor<99xf32>
+    %7 = stablehlo.constant dense<1> : tensor<i32>
+    %8 = stablehlo.add %c2, %7 : tensor<i32>
+    stablehlo.return %8, %6 : tensor<i32>, tensor<99xf32>
+  }
+  return %1#1 : tensor<99xf32>
+}
+
+// ----- passes that would not fuse
+// SPARES: unroll_elementwise_loop
+// LEAVES: while compare reverse add add
+func.func @main(%arg0: tensor<99xf32>) -> tensor<99xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<i32>
+  %1:2 = stablehlo.while(%c2 = %0, %c3 = %arg0) : tensor<i32>, tensor<99xf32>
+  cond {
+    %4 = stablehlo.constant dense<3> : tensor<i32>
+    %5 = stablehlo.compare LT, %c2, %4 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %5 : tensor<i1>
+  } do {
+    %6 = stablehlo.reverse %c3, dims = [0] : tensor<99xf32>
+    %7 = stablehlo.add %c3, %6 : tensor<99xf32>
+    %8 = stablehlo.constant dense<1> : tensor<i32>
+    %9 = stablehlo.add %c2, %8 : tensor<i32>
+    stablehlo.return %9, %7 : tensor<i32>, tensor<99xf32>
+  }
+  return %1#1 : tensor<99xf32>
 }
