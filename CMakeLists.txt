@@ -49,6 +49,9 @@ add_custom_command(OUTPUT embedded.c WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
 add_library(reagent_objects OBJECT ${library_sources} ${PROJECT_BINARY_DIR}/embedded.c)
 target_include_directories(reagent_objects PRIVATE src include)
 target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-errno)
+# abidiff reads the types of the public functions from their debugging information.
+file(GLOB interface_sources src/trace/*.c src/array/*.c)
+set_source_files_properties(${interface_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-g>)
 
 add_library(reagent_static STATIC $<TARGET_OBJECTS:reagent_objects>)
 add_library(reagent_shared SHARED $<TARGET_OBJECTS:reagent_objects>)
@@ -84,7 +87,7 @@ if(REAGENT_TESTS)
   enable_testing()
 endif()
 
-if(REAGENT_FORTRAN AND NOT REAGENT_SANITIZE AND EXISTS ${PROJECT_SOURCE_DIR}/bindings)
+if(REAGENT_FORTRAN AND NOT REAGENT_SANITIZE)
   include(CheckLanguage)
   check_language(Fortran)
   find_package(Python3 3.10)

@@ -11,7 +11,8 @@ python = REAGENT=$(BUILD)/reagent $(PYTHON_BIN)/python
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all configure demo test sanitize lint format oracle bench fuzz install package clean help
+.PHONY: all configure demo test sanitize lint format abi generated oracle bench fuzz install \
+  package clean help
 
 all: configure ## build the command and the libraries
 	@$(build_targets) reagent reagent_shared reagent_static
@@ -33,7 +34,7 @@ test: configure ## run the tests
 	@scripts/test $(BUILD) $(CTEST_FLAGS)
 
 sanitize: ## run the tests under ASan and UBSan
-	@$(MAKE) test BUILD=$(BUILD)-asan CTEST_FLAGS='-LE slow' \
+	@$(MAKE) test BUILD=$(BUILD)-asan CTEST_FLAGS='-E ship_installed' \
 	  CMAKE_FLAGS='$(CMAKE_FLAGS) -DREAGENT_SANITIZE=address,undefined'
 
 lint: configure ## run the linters
@@ -44,6 +45,20 @@ format: ## format the sources
 	@$(SETUP) lint python
 	git ls-files '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format-14 -i
 	$(PYTHON_BIN)/ruff format --quiet
+
+$(BUILD)/reagent.abi: all
+	@$(SETUP) ship
+	@abidw --headers-dir include/reagent --drop-private-types --exported-interfaces-only \
+	  --no-architecture --no-corpus-path --no-comp-dir-path --no-elf-needed --no-show-locs \
+	  --no-parameter-names --short-locs --type-id-style hash --out-file $@ $(BUILD)/libreagent.so
+
+abi: $(BUILD)/reagent.abi ## compare the library's interface with the committed one
+	@abidiff tests/ship/reagent.abi $< || \
+	  { echo "hint: after adding to the interface, run 'make generated'"; false; }
+
+generated: $(BUILD)/reagent.abi ## rewrite that interface, and docs/reference.md
+	cp $< tests/ship/reagent.abi
+	python3 -B scripts/generate_reference.py >docs/reference.md
 
 oracle: all ## compare run, opt and grad with JAX; ARGS go to tests/oracle/oracle.py
 	@$(SETUP) jax

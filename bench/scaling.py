@@ -13,9 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 REAGENT = os.environ.get("REAGENT", "build/reagent")
-PIECE = (
-    10_000  # Elements written at once: a child inherits our peak memory.
-)
+PIECE = 10_000  # Elements written at once: a child inherits our peak memory.
 
 
 def chain(count: int) -> Iterator[str]:

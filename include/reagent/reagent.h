@@ -10,6 +10,7 @@
 #include "derivatives.h"
 #include "effects.h"
 #include "elementwise.h"
+#include "export.h"
 #include "function.h"
 #include "indexing.h"
 #include "linalg.h"

@@ -83,10 +83,11 @@ static void write_outputs(const compile_export_job *job, const io_file *code) {
 
 bool compile_export(ir_module *module, ir_func *entry, const compile_options *options,
                     const compile_export_options *where) {
-  compile_export_job job = {.arena = base_temp_open(),
-                            .options = where,
-                            .isa = compile_export_isa(where->target, where->cpu),
-                            .threads = where->threads ? where->threads : rt_threads()};
+  compile_export_job job = {
+      .arena = base_temp_open(),
+      .options = where,
+      .isa = compile_export_isa(where->target, where->cpu),
+      .threads = where->threads ? (int)base_min(where->threads, RT_MAX_THREADS) : rt_threads()};
   name_job(&job);
   const cpu_program *program = generate(&job, module, entry, options);
 

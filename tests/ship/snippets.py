@@ -75,7 +75,8 @@ def whole_program(text: str) -> str:
     if re.search(r"^int main\(", text, re.M):
         return text
     outer, body = "".join(FILE_SCOPE.findall(text)), FILE_SCOPE.sub("", text)
-    return f"{INCLUDES}{outer}int main(void) {{\nRG_SCOPE;\n{body}return rg_failed();\n}}\n"
+    main = f"int main(void) {{\nRG_SCOPE;\n{body}return rg_failed();\n}}\n"
+    return INCLUDES + outer + main
 
 
 def run_block(block: re.Match[str], folder: Path) -> None:

@@ -1,5 +1,6 @@
 /* reagent export: the code is linked as a user would link it, and run. */
 #include "base/alloc.h"
+#include "reagent/reagent.h"
 #include "support/shell.h"
 #include "support/test.h"
 
@@ -116,6 +117,52 @@ static void what_cannot_be_exported_leaves_no_file(void **state) {
   test_failed(test_shell("reagent export small.mlir"), 2, "reagent: error: ", "-o FILE");
 }
 
+typedef struct {
+  rg_array scale, total;
+} Meter;
+RG_STRUCT(Meter, RG_ARRAY(scale), RG_ARRAY(total));
+
+/* It touches its captures in another order than the struct's. */
+static rg_array measure(Meter *meter, rg_array index) {
+  rg_assign(meter->total, rg_add(meter->total, 1));
+  return rg_mul(rg_at(meter->scale, index), meter->total);
+}
+
+static void captures_become_named_parameters(void **state) {
+  (void)state;
+  RG_SCOPE;
+  Meter meter = {rg_zeros(RG_F64, RG_SHAPE(3)), rg_zeros(RG_F64, RG_SHAPE())};
+  assert_int_equal(rg_export(rg_method(measure, &meter), test_scratch_path("measure.o"),
+                             rg_placeholder(RG_I32, RG_SHAPE()), RG_THREADS(1),
+                             RG_NAMES(RG_LEAVES(Meter, &meter))),
+                   RG_OK);
+  test_assert_holds(test_file_contents(test_scratch_path("measure.h"), NULL),
+                    "const int32_t *in0, /* i32[] */\n"
+                    "    const double *in1_scale, /* f64[3] */\n"
+                    "    const double *in2_total, /* f64[] */\n"
+                    "    double *out0, /* f64[] */\n"
+                    "    double *out1_new_total, /* f64[] */\n    void *work)");
+  test_scratch_write(
+      "meter.c", "#include \"measure.h\"\n#include <stdio.h>\nint main(void) {\n"
+                 "  char work[MEASURE_WORK_BYTES];\n"
+                 "  double scale[] = {1, 10, 100}, total = 4, y, after;\n"
+                 "  int status = measure(&(int32_t){2}, scale, &total, &y, &after, work);\n"
+                 "  printf(\"%d %g %g \", status, y, after);\n"
+                 "  printf(\"%d\", measure(&(int32_t){3}, scale, &total, &y, &after, work));\n}");
+  assert_string_equal(test_succeeded(test_shell("cc " STRICT "meter.c measure.o -lm && ./a.out")),
+                      "0 500 5 3");
+}
+
+static void show(rg_array x) { rg_print(x); }
+
+static void a_print_is_refused_by_name(void **state) {
+  (void)state;
+  RG_SCOPE;
+  assert_int_equal(rg_export(rg_func(show), test_scratch_path("show.o"), 1.0), RG_UNSUPPORTED);
+  test_assert_holds(rg_error_message(), "print");
+  rg_clear_error();
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_gradient_needs_libm_alone_and_gives_the_same_bits),
@@ -125,6 +172,8 @@ int main(void) {
       cmocka_unit_test(code_for_aarch64_runs_there),
       cmocka_unit_test(a_processor_without_the_instructions_gets_an_error),
       cmocka_unit_test(what_cannot_be_exported_leaves_no_file),
+      cmocka_unit_test(captures_become_named_parameters),
+      cmocka_unit_test(a_print_is_refused_by_name),
   };
   return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -1,0 +1,116 @@
+/* Reagent as other projects meet it: installed, packaged or fetched, from outside the checkout.
+ * Each way builds the README's example. */
+#include "support/shell.h"
+#include "support/test.h"
+
+#include <stdlib.h>
+
+/* What a user whose prefix is in no default path sets. */
+#define INSTALLED                                                                                  \
+  "export PATH=$PWD/prefix/bin:$PATH CMAKE_PREFIX_PATH=$PWD/prefix "                               \
+  "PKG_CONFIG_PATH=$(echo $PWD/prefix/lib*/pkgconfig) LD_LIBRARY_PATH=$(echo $PWD/prefix/lib*); "
+
+static void need(const char *command) {
+  if (test_shell("command -v %s", command).status != 0) skip();
+}
+
+static int set_up(void **state) {
+  (void)state;
+  test_succeeded(test_shell(
+      "cmake --install \"$BUILD\" --prefix prefix && mkdir app && "
+      "sed -n '/^#include <reagent/,/^```/{/^```/q;p}' \"$SOURCE/README.md\" >app/main.c"));
+  test_scratch_write("app/CMakeLists.txt",
+                     "cmake_minimum_required(VERSION 3.21)\n"
+                     "project(App C)\n"
+                     "if(URL)\n"
+                     "  include(FetchContent)\n"
+                     "  FetchContent_Declare(Reagent GIT_REPOSITORY ${URL} GIT_TAG main)\n"
+                     "  FetchContent_MakeAvailable(Reagent)\n"
+                     "else()\n"
+                     "  find_package(Reagent 0.1 REQUIRED)\n"
+                     "endif()\n"
+                     "add_executable(shared main.c)\n"
+                     "target_link_libraries(shared PRIVATE Reagent::reagent)\n"
+                     "add_executable(static main.c)\n"
+                     "target_link_libraries(static PRIVATE Reagent::static)\n");
+  return 0;
+}
+
+static void build_app(const char *flags) {
+  test_assert_holds(
+      test_succeeded(test_shell("rm -rf out; cmake -S app -B out %s >&2 && cmake --build out -j "
+                                "$(nproc) -t shared static >&2 && out/shared && out/static",
+                                flags)),
+      "j]");
+}
+
+static void pkg_config_finds_it(void **state) {
+  (void)state;
+  need("pkg-config");
+  test_assert_holds(
+      test_succeeded(test_shell(INSTALLED "cc app/main.c $(pkg-config --cflags --libs reagent) && "
+                                          "./a.out && readelf -d a.out")),
+      "[libreagent.so.0]");
+  test_assert_holds(test_succeeded(test_shell("cat prefix/share/man/man1/reagent.1")),
+                    "\\-\\-target TRIPLE");
+}
+
+static void cmake_finds_the_debian_package(void **state) {
+  (void)state;
+  need("dpkg-deb");
+  test_succeeded(test_shell("cpack -G DEB --config \"$BUILD/CPackConfig.cmake\" -B . && "
+                            "dpkg-deb -x reagent_*.deb root && root/usr/bin/reagent --version"));
+  build_app("-DCMAKE_PREFIX_PATH=$PWD/root/usr");
+}
+
+/* The repository is a copy, so that it holds what has not been committed too. */
+static void cmake_fetches_it_from_git(void **state) {
+  (void)state;
+  need("git");
+  test_succeeded(test_shell(
+      "git init -q -b main fetched && cd fetched && for f in CMakeLists.txt cli cmake include src; "
+      "do cp -r \"$SOURCE/$f\" .; done && git add . && "
+      "git -c user.name=test -c user.email=test@example.org commit -qm copy"));
+  build_app("-DURL=file://$PWD/fetched -DCMAKE_BUILD_TYPE=None");
+}
+
+static void the_library_is_small_and_exports_only_its_interface(void **state) {
+  (void)state;
+  const char *size =
+      test_succeeded(test_shell("strip -o stripped \"$BUILD/libreagent.so\" && wc -c <stripped"));
+  assert_in_range(strtol(size, NULL, 10), 1, 3000000);
+  assert_string_equal(test_shell("nm -D --defined-only -j stripped | grep -v '^rg_'").out, "");
+}
+
+static void cpp_works(void **compiler) {
+  need(*compiler);
+  test_succeeded(test_shell(INSTALLED "%s -std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Werror "
+                                      "\"$SOURCE/tests/ship/cpp_user.cpp\" -Iprefix/include "
+                                      "-L$LD_LIBRARY_PATH -lreagent && ./a.out",
+                            (const char *)*compiler));
+}
+
+static void the_manuals_snippets_run(void **state) {
+  (void)state;
+  need("python3");
+  need("pkg-config");
+  need("c++");
+  if (test_shell("ls prefix/include/reagent/fortran").status != 0) skip();
+  print_message("%s", test_succeeded(test_shell(
+                          INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "
+                                    "python3 tests/ship/snippets.py README.md docs/*.md")));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(pkg_config_finds_it),
+      cmocka_unit_test(cmake_finds_the_debian_package),
+      cmocka_unit_test(cmake_fetches_it_from_git),
+      cmocka_unit_test(the_library_is_small_and_exports_only_its_interface),
+      {"cpp_works_with_gcc", cpp_works, .initial_state = "g++"},
+      {"cpp_works_with_clang", cpp_works, .initial_state = "clang++-14"},
+      cmocka_unit_test(the_manuals_snippets_run),
+  };
+  cmocka_set_test_filter(getenv("ONLY"));
+  return cmocka_run_group_tests(tests, set_up, NULL);
+}
