@@ -175,8 +175,8 @@ static tiling estimate(const rt_contract_plan *plan, const rt_target *target, in
 
   double lanes = rt_lanes(target), rows = (double)t.rows;
   double vectors = (double)base_ceil_div(base_min(t.columns, plan->columns.count), (int)lanes);
-  double read_a = rows / lanes * (plan->packed_rows ? 5 : 2);
-  double read_b = vectors * (plan->pack_b ? 5 : 2);
+  double read_a = rows / lanes * (plan->packed_rows ? 8 : 2);
+  double read_b = vectors * (plan->pack_b ? 8 : 2);
   double depth = (double)plan->depth.count / (double)plan->parts;
   double task = (double)t.batch * depth * (rows * vectors / 2 + read_a + read_b) + TASK_CYCLES;
   double rounds = (double)base_ceil_div(made, threads);

@@ -34,6 +34,7 @@ typedef struct {
   int64_t packed_a_steps[RT_MAX_BLOCK], packed_b_steps[RT_MAX_BLOCK];
   bool in_place[RT_MAX_BLOCK / PANEL], all_packed;
   panel panels[RT_MAX_BLOCK / PANEL];
+  block job;
 } product_task;
 
 SIMD_INLINE range block_of(const rt_extent *extent, int64_t index) {
@@ -68,6 +69,12 @@ SIMD_FUNCTION static void start_task(product_task *task) {
     task->in_place[i] = !plan->pack_b && panel_is_dense(&task->b_columns, i * PANEL);
     task->all_packed &= !task->in_place[i];
   }
+  task->job = (block){.a_rows = plan->packed_rows ? task->packed_a_rows : task->a_rows.at,
+                      .a_steps = plan->packed_rows ? task->packed_a_steps : task->a_steps.at,
+                      .a_in_runs = plan->a_in_runs,
+                      .panels = task->panels,
+                      .c_rows = task->c_rows,
+                      .columns = width};
   task->panel_stride = plan->depth.step * PANEL;
   if (plan->b_room) fill_multiples(task->packed_b_steps, plan->depth.step, PANEL);
   if (plan->packed_rows) {
@@ -78,60 +85,63 @@ SIMD_FUNCTION static void start_task(product_task *task) {
 
 SIMD_INLINE void place_panels(product_task *task, const element *b) {
   const offsets *columns = &task->b_columns;
-  packing layout = {PANEL, task->panel_stride};
-  if (task->all_packed) pack(task->packed_b, layout, b, &task->b_steps, columns, 0, columns->count);
+  copy job = {task->packed_b, {PANEL, task->panel_stride}, b, &task->b_steps, columns};
+  if (task->all_packed) pack(&job, 0, columns->count);
   for (int64_t i = 0, first = 0; first < columns->count; i++, first += PANEL) {
     if (task->in_place[i]) {
       task->panels[i] =
           (panel){b + columns->at[first], task->b_steps.at, task->plan->b_like_panels};
       continue;
     }
-    task->panels[i] = (panel){task->packed_b + i * layout.panel_stride, task->packed_b_steps, true};
-    if (!task->all_packed)
-      pack(task->packed_b, layout, b, &task->b_steps, columns, first,
-           base_min(first + PANEL, columns->count));
+    task->panels[i] = (panel){task->packed_b + i * task->panel_stride, task->packed_b_steps, true};
+    if (!task->all_packed) pack(&job, first, base_min(first + PANEL, columns->count));
   }
 }
 
-/* The task's rows and columns of one matrix of the batch, over the current block of the depth. */
-SIMD_INLINE void multiply_matrix(product_task *task, const element *a, const element *b, element *c,
-                                 bool accumulate) {
+/* Fills the tables of a block of the depth. */
+SIMD_INLINE void start_depth(product_task *task, range depth, bool accumulate) {
   const rt_contract_plan *plan = task->plan;
+  find_offsets(&task->a_steps, &plan->depth.axes, RT_A, depth.first, depth.end - depth.first);
+  find_offsets(&task->b_steps, &plan->depth.axes, RT_B, depth.first, depth.end - depth.first);
+  task->job.depth = depth.end - depth.first;
+  task->job.accumulate = accumulate;
+}
+
+SIMD_FUNCTION static void start_rows(product_task *task, int64_t row) {
+  const rt_contract_plan *plan = task->plan;
+  int64_t rows =
+      base_min(task->rows.end - row, plan->packed_rows ? plan->packed_rows : ROWS_AT_ONCE);
+  find_offsets(&task->a_rows, &plan->rows.axes, RT_A, row, rows);
+  rt_axes_offsets(&plan->rows.axes, RT_C, row, rows, task->c_rows);
+  task->tabled_row = row;
+  task->job.rows = rows;
+  task->job.diagonal = plan->symmetric ? row - task->columns.first : -ROWS_AT_ONCE;
+}
+
+/* The task's rows and columns of one matrix of the batch, over the current block of the depth. */
+SIMD_INLINE void multiply_matrix(product_task *task, const element *a, const element *b,
+                                 element *c) {
   place_panels(task, b);
-  block job = {.a = plan->packed_rows ? task->packed_a : a,
-               .a_rows = plan->packed_rows ? task->packed_a_rows : task->a_rows.at,
-               .a_steps = plan->packed_rows ? task->packed_a_steps : task->a_steps.at,
-               .panels = task->panels,
-               .c = c + task->columns.first,
-               .c_rows = task->c_rows,
-               .columns = task->b_columns.count,
-               .depth = task->a_steps.count,
-               .accumulate = accumulate,
-               .a_in_runs = plan->a_in_runs};
-  for (int64_t row = task->rows.first; row < task->rows.end; row += job.rows) {
-    job.rows = base_min(task->rows.end - row, plan->packed_rows ? plan->packed_rows : ROWS_AT_ONCE);
-    job.diagonal = plan->symmetric ? row - task->columns.first : -ROWS_AT_ONCE;
-    if (task->tabled_row != row) {
-      find_offsets(&task->a_rows, &plan->rows.axes, RT_A, row, job.rows);
-      rt_axes_offsets(&plan->rows.axes, RT_C, row, job.rows, task->c_rows);
-      task->tabled_row = row;
+  task->job.a = task->packed_a ? task->packed_a : a;
+  task->job.c = c + task->columns.first;
+  for (int64_t row = task->rows.first; row < task->rows.end; row += task->job.rows) {
+    if (task->tabled_row != row) start_rows(task, row);
+    if (task->packed_a) {
+      packing layout = {packed_a_stride(task->plan), PANEL};
+      pack(&(copy){task->packed_a, layout, a, &task->a_rows, &task->a_steps}, 0, task->job.depth);
     }
-    if (plan->packed_rows)
-      pack(task->packed_a, (packing){packed_a_stride(plan), PANEL}, a, &task->a_rows,
-           &task->a_steps, 0, job.depth);
-    multiply_block(&job);
+    multiply_block(&task->job);
   }
 }
 
 SIMD_FUNCTION static void multiply_batch(product_task *task, const contraction *whole, element *c,
-                                         range batch, bool accumulate) {
+                                         range batch) {
   for (int64_t first = batch.first; first < batch.end; first += MATRICES_AT_ONCE) {
     int64_t count = base_min(batch.end - first, MATRICES_AT_ONCE), at[3][MATRICES_AT_ONCE];
     for (int operand = RT_A; operand <= RT_C; operand++)
       rt_axes_offsets(&task->plan->batch.axes, operand, first, count, at[operand]);
     for (int64_t i = 0; i < count; i++) {
-      multiply_matrix(task, whole->a + at[RT_A][i], whole->b + at[RT_B][i], c + at[RT_C][i],
-                      accumulate);
+      multiply_matrix(task, whole->a + at[RT_A][i], whole->b + at[RT_B][i], c + at[RT_C][i]);
     }
   }
 }
@@ -162,10 +172,8 @@ SIMD_FUNCTION static void run_product_task(void *context, int64_t number, int64_
   element *c = part ? whole->partial_sums + (part - 1) * whole->results : whole->c;
   int64_t first = plan->depth.blocks * part / plan->parts;
   for (int64_t i = first; i < plan->depth.blocks * (part + 1) / plan->parts; i++) {
-    range depth = block_of(&plan->depth, i);
-    find_offsets(&task.a_steps, &plan->depth.axes, RT_A, depth.first, depth.end - depth.first);
-    find_offsets(&task.b_steps, &plan->depth.axes, RT_B, depth.first, depth.end - depth.first);
-    multiply_batch(&task, whole, c, block_of(&plan->batch, number), i > first);
+    start_depth(&task, block_of(&plan->depth, i), i > first);
+    multiply_batch(&task, whole, c, block_of(&plan->batch, number));
   }
 }
 

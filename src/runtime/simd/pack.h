@@ -13,6 +13,7 @@ typedef struct {
   int64_t count;
   int64_t at[RT_MAX_BLOCK];
   bool dense[RT_MAX_BLOCK / LANES]; /* for each LANES of them: those there are lie side by side */
+  bool contiguous;                  /* they all do */
 } offsets;
 
 SIMD_FUNCTION static void find_offsets(offsets *found, const rt_axes *axes, int operand,
@@ -21,9 +22,10 @@ SIMD_FUNCTION static void find_offsets(offsets *found, const rt_axes *axes, int 
   rt_axes_offsets(axes, operand, first, count, found->at);
   const rt_axis *inner = &axes->at[axes->len - 1];
   bool unit = inner->stride[operand] == 1;
+  found->contiguous = unit && first % inner->size + count <= inner->size;
   for (int64_t i = 0; i < count; i += LANES) {
     bool dense = unit;
-    if (unit && axes->len > 1)
+    if (unit && !found->contiguous)
       for (int64_t j = i + 1; j < base_min(i + LANES, count); j++)
         dense &= found->at[j] == found->at[j - 1] + 1;
     found->dense[i / LANES] = dense;
@@ -35,65 +37,116 @@ typedef struct {
   int64_t row_stride, panel_stride;
 } packing;
 
-/* Hardware does not foresee a walk across far-apart rows. */
-SIMD_INLINE void prefetch_lines(const element *from, const int64_t *at) {
+enum { PANEL_VECTORS = RT_TILE_VECTORS(SIMD_REGISTERS), PANEL = PANEL_VECTORS * LANES };
+
+enum { COPY_BAND = 8, LINES_AHEAD = 16 };
+
+/* A copy in the making. */
+typedef struct {
+  element *to;
+  packing layout;
+  const element *from;
+  const offsets *rows, *columns;
+} copy;
+
+SIMD_INLINE element *place_of(copy c, int64_t row, int64_t column) {
+  return c.to + row * c.layout.row_stride + (uint64_t)column / PANEL * c.layout.panel_stride +
+         (uint64_t)column % PANEL;
+}
+
+/* LANES rows that lie side by side, of up to LANES columns. */
+SIMD_INLINE void transpose_square(element *to, int64_t row_stride, const element *from,
+                                  const int64_t *across, int64_t width) {
+  vector square[LANES];
   SIMD_UNROLL
-  for (int i = 0; i < LANES; i++) __builtin_prefetch(from + at[i]);
+  for (int i = 0; i < LANES; i++) square[i] = i < width ? load(from + across[i]) : splat(0);
+  transpose(square);
+  SIMD_UNROLL
+  for (int i = 0; i < LANES; i++, to += row_stride) store(to, square[i]);
 }
 
 /* Up to LANES rows of up to LANES columns, of which the missing ones become zero. */
-SIMD_INLINE void pack_square(element *to, int64_t row_stride, const element *from,
-                             const offsets *rows, int64_t row, const offsets *columns,
-                             int64_t column) {
-  int64_t height = base_min(rows->count - row, LANES);
-  int64_t width = base_min(columns->count - column, LANES);
-  const int64_t *down = rows->at + row, *across = columns->at + column;
-  if (columns->dense[column / LANES] && width == LANES) {
-    from += across[0];
-    if (column % LINE == 0 && row + 2 * LANES <= rows->count) prefetch_lines(from, down + LANES);
-    if (height == LANES) {
-      SIMD_UNROLL
-      for (int r = 0; r < LANES; r++) store(to + r * row_stride, load(from + down[r]));
-    } else {
-      for (int r = 0; r < height; r++) store(to + r * row_stride, load(from + down[r]));
-    }
-  } else if (rows->dense[row / LANES] && height == LANES) {
-    vector square[LANES];
-    from += down[0];
-    if (row % LINE == 0 && column + 2 * LANES <= columns->count)
-      prefetch_lines(from, across + LANES);
-    SIMD_UNROLL
-    for (int c = 0; c < LANES; c++) square[c] = c < width ? load(from + across[c]) : splat(0);
-    transpose(square);
-    SIMD_UNROLL
-    for (int r = 0; r < LANES; r++) store(to + r * row_stride, square[r]);
+SIMD_INLINE void pack_square(copy c, int64_t row, int64_t column) {
+  int64_t height = base_min(c.rows->count - row, LANES);
+  int64_t width = base_min(c.columns->count - column, LANES);
+  const int64_t *down = c.rows->at + row, *across = c.columns->at + column;
+  element *to = place_of(c, row, column);
+  bool dense = c.columns->dense[column / LANES];
+  if (dense && width == LANES) {
+    for (int r = 0; r < height; r++, to += c.layout.row_stride)
+      store(to, load(c.from + down[r] + across[0]));
+  } else if (c.rows->dense[row / LANES] && height == LANES) {
+    transpose_square(to, c.layout.row_stride, c.from + down[0], across, width);
   } else {
-    for (int r = 0; r < height; r++, to += row_stride) {
+    for (int r = 0; r < height; r++, to += c.layout.row_stride) {
       store(to, splat(0));
-      if (columns->dense[column / LANES])
-        copy_few(to, from + down[r] + across[0], width);
+      if (dense)
+        copy_few(to, c.from + down[r] + across[0], width);
       else
-        for (int c = 0; c < width; c++) to[c] = from[down[r] + across[c]];
+        for (int i = 0; i < width; i++) to[i] = c.from[down[r] + across[i]];
     }
   }
 }
 
-enum { PANEL_VECTORS = RT_TILE_VECTORS(SIMD_REGISTERS), PANEL = PANEL_VECTORS * LANES };
-
-/* Copies the columns [first, end), in the order in which they lie in memory. */
-SIMD_FUNCTION static void pack(element *to, packing layout, const element *from,
-                               const offsets *rows, const offsets *columns, int64_t first,
-                               int64_t end) {
-  int64_t band = columns->dense[first / LANES] ? LANES : rows->count;
-  for (int64_t top = 0; top < rows->count; top += band) {
-    for (int64_t column = first; column < end; column += LANES) {
-      element *strip =
-          to + (uint64_t)column / PANEL * layout.panel_stride + (uint64_t)column % PANEL;
-      for (int64_t row = top; row < top + band; row += LANES)
-        pack_square(strip + row * layout.row_stride, layout.row_stride, from, rows, row, columns,
-                    column);
+/* Whole panels, of a source whose rows are contiguous. Hardware does not foresee a walk across
+ * far-apart rows, so these two prefetch. */
+SIMD_INLINE void copy_panels(copy c, int64_t first, int64_t end) {
+  for (int64_t top = 0, count = c.rows->count; top < count; top += COPY_BAND) {
+    const int64_t *down = c.rows->at + top;
+    int64_t height = base_min(count - top, COPY_BAND);
+    int64_t ahead = top + height + LINES_AHEAD <= count ? LINES_AHEAD : 0;
+    for (int64_t column = first; column < end; column += PANEL) {
+      const element *from = c.from + c.columns->at[0] + column;
+      element *to = place_of(c, top, column);
+      for (int64_t r = 0; r < height; r++, to += c.layout.row_stride) {
+        SIMD_UNROLL
+        for (int j = 0; j < PANEL; j += LINE) __builtin_prefetch(from + down[r + ahead] + j, 0, 2);
+        const element *row = from + down[r];
+        SIMD_UNROLL
+        for (int j = 0; j < PANEL; j += LANES) store(to + j, load(row + j));
+      }
     }
   }
+}
+
+/* The same, of a source whose columns are contiguous. */
+SIMD_INLINE void transpose_panels(copy c, int64_t first, int64_t end) {
+  int64_t whole = c.rows->count & -LANES;
+  bool is_short =
+      whole > LINE && whole <= 12 * LINE; /* else it is a stream that hardware follows */
+  for (int64_t column = first; column < end; column += LANES) {
+    const int64_t *across = c.columns->at + column;
+    const int64_t *ahead =
+        across + (is_short && column + LINES_AHEAD + LANES <= end ? LINES_AHEAD : 0);
+    const element *from = c.from + c.rows->at[0];
+    element *to = place_of(c, 0, column);
+    for (int64_t row = 0; row < whole; row += LANES, to += LANES * c.layout.row_stride) {
+      if (row % LINE == 0 && ahead != across) {
+        SIMD_UNROLL
+        for (int i = 0; i < LANES; i++) __builtin_prefetch(from + row + ahead[i], 0, 2);
+      }
+      transpose_square(to, c.layout.row_stride, from + row, across, LANES);
+    }
+    if (whole < c.rows->count) pack_square(c, whole, column);
+  }
+}
+
+/* Copies the columns [first, end), in the order in which they lie in memory. */
+SIMD_FUNCTION static void pack(const copy *job, int64_t first, int64_t end) {
+  copy c = *job;
+  if (c.columns->contiguous || c.rows->contiguous) {
+    int64_t whole = end & -PANEL;
+    if (c.columns->contiguous)
+      copy_panels(c, first, whole);
+    else
+      transpose_panels(c, first, whole);
+    first = whole;
+  }
+  if (first == end) return;
+  int64_t band = c.columns->dense[first / LANES] ? LANES : c.rows->count;
+  for (int64_t top = 0; top < c.rows->count; top += band)
+    for (int64_t column = first; column < end; column += LANES)
+      for (int64_t row = top; row < top + band; row += LANES) pack_square(c, row, column);
 }
 
 #endif
