@@ -133,6 +133,32 @@ static ir_value *running_sum(scene *s, ir_value *y, int i) {
                 : write_element(s, y, i, ir_add(&s->b, element(s, y, i - 1), element(s, s->x, i)));
 }
 
+/* Twenty sweeps of a stencil over the first fifty elements, each reading the sweep before. */
+static ir_value *sweeps(scene *s, ir_value *y, int i) {
+  int at = 1 + i % 50;
+  if (at == 1) s->x = y;
+  return write_element(s, y, at,
+                       ir_subtract(&s->b, element(s, s->x, at - 1), element(s, s->x, at + 1)));
+}
+
+static ir_value *shrinking(scene *s, ir_value *y, int i) {
+  if (i == 0) return y;
+  return ir_slice_axis(&s->b, ir_unary(&s->b, IR_SIN, y), 0, 1, ir_count(y));
+}
+
+static ir_value *growing(scene *s, ir_value *y, int i) {
+  ir_value *next = ir_unary(&s->b, IR_SIN, ir_slice_axis(&s->b, y, 0, COUNT - 1 + i, COUNT + i));
+  return ir_concatenate(&s->b, 2, (ir_value *[]){y, next}, 0);
+}
+
+/* Link by link, these would use up the rewriter's budget and be left half done. */
+static void long_chains_are_finished(void **state) {
+  (void)state;
+  assert_int_equal(check(sweeps, 120, IR_SUBTRACT), 20);
+  assert_int_equal(check(shrinking, COUNT, IR_SLICE), 1);
+  assert_int_equal(check(growing, COUNT + 2, IR_CONCATENATE), 1);
+}
+
 static void neighbours_become_one_op(void **state) {
   (void)state;
   assert_int_equal(check(doubled, 2, IR_MULTIPLY), 1);
@@ -170,6 +196,7 @@ int main(void) {
       cmocka_unit_test(writes_become_one_scatter),
       cmocka_unit_test(zeros_of_derivatives_vanish),
       cmocka_unit_test(a_recurrence_stays_in_order),
+      cmocka_unit_test(long_chains_are_finished),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,6 +41,34 @@ static void exact_rules_change_no_result(void **state) {
                  TEST_WHOLE_FLOATS);
 }
 
+/* No rule may count on another having fired first. */
+static void any_rules_may_be_off(void **state) {
+  (void)state;
+  uint64_t first = setting("REAGENT_TEST_SEED", 0), count = setting("REAGENT_TEST_PROGRAMS", 600);
+  for (uint64_t seed = first; seed < first + count; seed++) {
+    uint64_t choices = seed;
+    base_text off = {.arena = base_temp_open()};
+    for (int i = 0; i < opt_rule_count(); i++)
+      if (test_random(&choices) % 3 == 0) base_text_format(&off, "%s,", opt_rule_at(i).name);
+    compile_options options = {.backend = COMPILE_INTERP,
+                               .rules = &(opt_options){.disabled = off.at}};
+    bool agrees =
+        test_agrees((test_recipe){seed, seed % 2 ? TEST_WHOLE_FLOATS : TEST_ANY_FLOATS}, &options);
+    if (!agrees) fail_msg("with --disable %s", off.at);
+    base_temp_close(off.arena);
+  }
+}
+
+/* The check itself must be able to fail: fast-math does change results with NaN and -0. */
+static void a_changed_result_is_noticed(void **state) {
+  (void)state;
+  compile_options options = {.backend = COMPILE_INTERP, .fast_math = true};
+  uint64_t seed = 0;
+  print_message("The program below differs on purpose.\n");
+  while (seed < 200 && test_agrees((test_recipe){seed, TEST_WHOLE_FLOATS}, &options)) seed++;
+  assert_in_range(seed, 0, 199);
+}
+
 static void fast_math_changes_no_exact_result(void **state) {
   (void)state;
   compile_options options = {.backend = COMPILE_INTERP, .fast_math = true};
@@ -56,6 +84,8 @@ static void cpu_agrees_with_the_interpreter(void **state) {
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(exact_rules_change_no_result),
+      cmocka_unit_test(any_rules_may_be_off),
+      cmocka_unit_test(a_changed_result_is_noticed),
       cmocka_unit_test(fast_math_changes_no_exact_result),
       cmocka_unit_test(cpu_agrees_with_the_interpreter),
   };

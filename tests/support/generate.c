@@ -155,11 +155,17 @@ ir_value *gen_tamed(gen *g, ir_value *x) {
   return ir_clamp(g->b, low, x, ir_full_like(g->b, x, 4));
 }
 
+base_dtype gen_now_and_then_any(gen *g, base_dtype usual) {
+  bool any = g->floats == TEST_ANY_FLOATS && gen_one_in(g, 4);
+  return any ? (base_dtype)gen_below(g, BASE_DTYPE_COUNT) : usual;
+}
+
 static ir_value *fresh(gen *g, ir_value *x) {
   (void)x;
   base_dtype dtype =
       GEN_CHOICE(g, base_dtype, BASE_F32, BASE_F32, BASE_F32, BASE_F64, BASE_I32, BASE_I32, BASE_I8,
                  BASE_U8, BASE_I64, BASE_U64, BASE_BOOL, BASE_F16, BASE_C64);
+  dtype = gen_now_and_then_any(g, dtype);
   ir_dims shape = {.len = GEN_CHOICE(g, int, 0, 1, 1, 2, 2, 2, 3)};
   for (int axis = 0; axis < shape.len; axis++)
     shape.at[axis] = gen_one_in(g, 40) ? 0 : 1 + gen_below(g, shape.len == 1 ? 20 : 5);

@@ -77,7 +77,7 @@ ir_value *gen_convert(gen *g, ir_value *x) {
                    BASE_I64, BASE_F16, BASE_BF16, BASE_F32, BASE_F32, BASE_F64, BASE_C64);
     /* Under fast-math, a narrow float must hold what it is given. */
     if (g->floats == TEST_FINITE_FLOATS && base_dtypes[dtype].bits == 16) dtype = BASE_I16;
-    x = gen_tamed(g, ir_convert(g->b, x, dtype));
+    x = gen_tamed(g, ir_convert(g->b, x, gen_now_and_then_any(g, dtype)));
   } while (gen_one_in(g, 2));
   return x;
 }

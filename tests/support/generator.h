@@ -39,6 +39,7 @@ ir_value *gen_like(gen *g, ir_value *x);
 ir_value *gen_tamed(gen *g, ir_value *x);
 /* Whether x may be summed in any order. */
 bool gen_may_sum(const gen *g, const ir_value *x);
+base_dtype gen_now_and_then_any(gen *g, base_dtype usual);
 ir_dims gen_permutation(gen *g, int rank);
 ir_dims gen_some_axes(gen *g, int rank);
 /* Takes `count` steps, each on a value of the pool. */

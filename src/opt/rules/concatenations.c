@@ -16,26 +16,25 @@ static ir_value **new_parts(opt_context *c, const ir_op *op) {
   return BASE_NEW(c->arena, ir_value *, op->in_count);
 }
 
-static const ir_op *nested_in(const ir_op *op, const ir_value *part) {
+/* Whether the part is a concatenation to be opened. A long one waits, in case it is still growing.
+ */
+static bool is_nested(opt_context *c, const ir_op *op, const ir_value *part) {
   const ir_op *inner = opt_sole(part, IR_CONCATENATE, op);
-  return inner && axis_of(inner) == axis_of(op) ? inner : NULL;
+  if (!inner || axis_of(inner) != axis_of(op)) return false;
+  return inner->in_count <= FEW_PARTS || (part->uses == 1 && !opt_waits_a_round(c));
 }
 
 /* Also drops empty parts. */
 static ir_value *flatten_concatenate(opt_context *c, ir_op *op) {
-  bool any = false, long_parts = false;
-  for (int i = 0; i < op->in_count; i++) {
-    const ir_op *inner = nested_in(op, op->in[i]);
-    any |= inner || ir_count(op->in[i]) == 0;
-    long_parts |= inner && inner->in_count > FEW_PARTS;
-  }
-  if (!any || is_inner(c, op) || (long_parts && opt_waits_a_round(c))) return NULL;
+  bool any = false;
+  for (int i = 0; i < op->in_count; i++)
+    any |= is_nested(c, op, op->in[i]) || ir_count(op->in[i]) == 0;
+  if (!any || is_inner(c, op)) return NULL;
   ir_values pending = {0}, parts = {0};
   BASE_PUSH(c->arena, &pending, op->out[0]);
   while (pending.len) {
     ir_value *v = pending.at[--pending.len];
-    bool opens =
-        v->op == op || (nested_in(op, v) && (v->uses == 1 || v->op->in_count <= FEW_PARTS));
+    bool opens = v->op == op || is_nested(c, op, v);
     for (int i = opens ? v->op->in_count : 0; i > 0; i--)
       BASE_PUSH(c->arena, &pending, v->op->in[i - 1]);
     if (!opens && ir_count(v) > 0) BASE_PUSH(c->arena, &parts, v);

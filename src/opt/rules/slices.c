@@ -93,9 +93,22 @@ static ir_value *slice_of_reshape(opt_context *c, ir_op *op) {
   return ir_reshape(c->b, opt_slice(c->b, inner->in[0], &source), &box.size);
 }
 
+/* Whether a later slice will come in through elementwise ops and merge with this one. If each of a
+ * chain of slices went all the way in by itself, that would be quadratic. */
+static bool awaits_later_slice(opt_context *c, const ir_op *slice) {
+  const ir_op *user = slice;
+  for (int step = 0; step < 16; step++) {
+    user = opt_only_user(c, user->out[0]);
+    if (!user || user->block != slice->block) return false;
+    if (!ir_has_trait(user, IR_ELEMENTWISE)) return user->code == IR_SLICE;
+  }
+  return false;
+}
+
 static ir_value *slice_of_elementwise(opt_context *c, ir_op *op) {
   const ir_op *inner = op->in[0]->op;
   if (!inner || !ir_has_trait(inner, IR_ELEMENTWISE) || !opt_dies_with(op->in[0], op)) return NULL;
+  if (awaits_later_slice(c, op)) return NULL;
   ir_value *in[3];
   for (int i = 0; i < inner->in_count; i++)
     in[i] = i > 0 && inner->in[i] == inner->in[0] ? in[0] : ir_slice(c->b, inner->in[i], op->slice);
@@ -223,6 +236,8 @@ static bool misses(const opt_box *box, const ir_dims *shape, const written_span 
 static ir_value *slice_of_update(opt_context *c, ir_op *op) {
   enum { MAX_STEPS = 16, CHEAP_TO_COPY = 1 << 16 };
   if (!ir_defined_by(op->in[0], IR_DYNAMIC_UPDATE_SLICE)) return NULL;
+  /* Many reads of one array, as a step of a stencil makes, are vectorised first. */
+  if (op->in[0]->uses >= OPT_MANY && opt_waits_a_round(c)) return NULL;
   /* Reading the old array after the update may stop that from running in place. */
   bool may_read_old = ir_count(op->in[0]) <= CHEAP_TO_COPY || opt_dies_with(op->in[0], op);
   opt_box box = opt_box_of(op);
