@@ -31,7 +31,7 @@ BUILD = {
 }
 INCLUDES = "".join(
     f"#include <{name}.h>\n"
-    for name in ("reagent/reagent", "math", "stdio", "stdlib", "string")
+    for name in ("reagent/reagent", "assert", "math", "stdio", "stdlib", "string")
 )
 # A declaration that belongs at file scope, up to the line that ends it.
 FILE_SCOPE = re.compile(

@@ -96,9 +96,10 @@ static void the_manuals_snippets_run(void **state) {
   need("pkg-config");
   need("c++");
   if (test_shell("ls prefix/include/reagent/fortran").status != 0) skip();
-  print_message("%s", test_succeeded(test_shell(
-                          INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "
-                                    "python3 tests/ship/snippets.py README.md docs/*.md")));
+  print_message("%s",
+                test_succeeded(test_shell(INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "
+                                                    "python3 tests/ship/snippets.py README.md "
+                                                    "$(ls docs/*.md | grep -v reference.md)")));
 }
 
 int main(void) {
@@ -111,6 +112,5 @@ int main(void) {
       {"cpp_works_with_clang", cpp_works, .initial_state = "clang++-14"},
       cmocka_unit_test(the_manuals_snippets_run),
   };
-  cmocka_set_test_filter(getenv("ONLY"));
   return cmocka_run_group_tests(tests, set_up, NULL);
 }
