@@ -59,22 +59,18 @@ static kir_value *with_sign_of(kir *k, double magnitude, kir_value *x) {
                      x->type);
 }
 
-/* The two orders differ only at a NaN or at zeros of both signs, and there the union of their bits
- * is NaN or -0. */
-static kir_value *float_minimum(kir *k, kir_value *x, kir_value *y) {
-  kir_value *one_way = bits_of(k, kir_binary(k, KIR_MIN, x, y));
-  kir_value *other_way = bits_of(k, kir_binary(k, KIR_MIN, y, x));
-  return kir_bitcast(k, kir_binary(k, KIR_OR, one_way, other_way), x->type);
-}
-
+/* The two orders of the operands give different results only at a NaN or at zeros of both signs.
+ * The union of their bits is then NaN or -0, and the intersection +0. */
 static kir_value *float_extreme(kir *k, kir_opcode op, kir_value *x, kir_value *y) {
   if (x->op == KIR_CONSTANT && y->op != KIR_CONSTANT) return float_extreme(k, op, y, x);
   if (y->op == KIR_CONSTANT && kir_constant_number(y) != 0) return kir_binary(k, op, y, x);
   if (y->op == KIR_CONSTANT && op == KIR_MAX && y->immediate == 0)
     return kir_select(k, kir_binary(k, KIR_LE, x, y), y, x);
-  if (op == KIR_MIN) return float_minimum(k, x, y);
-  return kir_unary(k, KIR_NEG,
-                   float_minimum(k, kir_unary(k, KIR_NEG, x), kir_unary(k, KIR_NEG, y)));
+  kir_value *bits = kir_binary(k, op == KIR_MIN ? KIR_OR : KIR_AND, bits_of(k, kir_binary(k, op, x, y)),
+                               bits_of(k, kir_binary(k, op, y, x)));
+  if (op == KIR_MAX)
+    bits = kir_binary(k, KIR_OR, bits, kir_convert(k, kir_binary(k, KIR_UNORDERED, x, y), bits->type));
+  return kir_bitcast(k, bits, x->type);
 }
 
 static kir_value *float_binary(kir *k, ir_opcode code, kir_value *x, kir_value *y) {

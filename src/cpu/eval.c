@@ -77,6 +77,10 @@ static kir_value *load(cpu_eval *e, const ir_value *value, const cpu_place *plac
   if (place->registers) return pick_register(e, place->registers, position);
   if (!place->address) return zero_of(e->k, type_of(value));
   if (place->origin) position = cpu_index_add(&e->x, position, place->origin, -1);
+  int bytes = base_dtype_bytes(ir_dtype(value));
+  if (place->prefetch && position->lane_step == 1 && position->constant * bytes % BASE_ALIGN == 0)
+    kir_prefetch(e->k, kir_offset(e->k, cpu_index_address(&e->x, place->address, position, bytes),
+                                  kir_i64(e->k, place->prefetch), 1));
   if (base_is(ir_dtype(value), BASE_KIND_COMPLEX))
     return cpu_index_load_part(&e->x, type_of(value), place->address, position, point->part,
                                place->steady);
@@ -191,6 +195,9 @@ static kir_value *multiply_add(cpu_eval *e, const ir_op *op, const ir_op *produc
   return kir_fma(e->k, x, y, z);
 }
 
+/* Whether the op is applied to the elements of another op's operands. */
+static bool is_in_body(const ir_op *op) { return op->block->owner && !cpu_has_blocks(op->block->owner); }
+
 static kir_value *elementwise(cpu_eval *e, const ir_op *op, const cpu_point *point) {
   const ir_op *product = cpu_fused_product(op);
   if (e->probe) e->probe->operations += product ? 2 : 1;
@@ -199,7 +206,7 @@ static kir_value *elementwise(cpu_eval *e, const ir_op *op, const cpu_point *poi
   for (int i = 0; i < op->in_count; i++) in[i] = cpu_read(e, op->in[i], point);
   if (e->probe) return unknown(e, op->out[0], cpu_element_cost(op));
   /* A tiny value is computed in one place only, where short code counts for more. */
-  return cpu_element_op(e->k, op, in, cpu_is_tiny(op->out[0]));
+  return cpu_element_op(e->k, op, in, cpu_is_tiny(op->out[0]) && !is_in_body(op));
 }
 
 static kir_value *map_element(cpu_eval *e, const ir_op *op, const cpu_point *point) {

@@ -20,6 +20,7 @@ typedef struct {
   kir_value *address;      /* NULL if no element that is read from it can be used */
   const cpu_index *origin; /* the position of the first element at `address`; NULL for 0 */
   kir_scope *steady;       /* see kir_load */
+  int64_t prefetch; /* how many bytes ahead of a vector to prefetch, or 0 */
 } cpu_place;
 
 typedef struct cpu_eval cpu_eval;
@@ -52,6 +53,11 @@ cpu_eval cpu_eval_new(kir *k, bool (*locate)(cpu_eval *, const ir_value *, cpu_p
 enum { CPU_TINY = 8 };
 static inline bool cpu_is_tiny(const ir_value *v) {
   return ir_count(v) <= CPU_TINY && !base_is(ir_dtype(v), BASE_KIND_COMPLEX);
+}
+
+/* Whether its regions are steps in their own right, and not bodies to apply to elements. */
+static inline bool cpu_has_blocks(const ir_op *op) {
+  return op->code == IR_WHILE || op->code == IR_IF || op->code == IR_CASE;
 }
 
 /* Whether cpu_compute can give an element of the op's results. */

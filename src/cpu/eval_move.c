@@ -193,7 +193,6 @@ static kir_value *padded_element(cpu_eval *e, const ir_op *op, const cpu_point *
 
 static kir_value *updated_element(cpu_eval *e, const ir_op *op, const cpu_point *point) {
   const ir_value *update = op->in[1];
-  if (!ir_count(update)) return cpu_read(e, op->in[0], point);
   cpu_point from = cpu_update_corner(e, op);
   from.part = point->part;
   kir_value *inside = always(e);

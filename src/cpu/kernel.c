@@ -126,6 +126,23 @@ cpu_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value) {
   return place;
 }
 
+/* While a kernel reads a large array's row for the second time, memory is idle, and can fetch the
+ * next. Returns the bytes to there, or 0. */
+static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *value) {
+  enum { FITS_IN_CACHE = 1 << 20, LONGEST_ROW = 1 << 15 };
+  const cpu_kernel *kernel = b->step->kernel;
+  int64_t bytes = ir_type_bytes(value->type);
+  if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / kernel->rows > LONGEST_ROW) return 0;
+  uint64_t earlier_stages = 0;
+  for (int i = 0; i < kernel->tasks.len; i++) {
+    const cpu_task *task = kernel->tasks.at[i];
+    for (const cpu_access *read = task->reads.at; read < task->reads.at + task->reads.len; read++)
+      if (read->value == value && read->same_place && task->stage->index < b->stage->index)
+        earlier_stages |= (uint64_t)1 << task->stage->index;
+  }
+  return __builtin_popcountll(earlier_stages) == 1 && is_read_by(b->step, value) ? bytes / kernel->rows : 0;
+}
+
 static bool locate(cpu_eval *e, const ir_value *value, cpu_place *place) {
   cpu_kernel_builder *b = e->context;
   const cpu_task *maker = cpu_about(b->plan, value)->task;
@@ -133,6 +150,7 @@ static bool locate(cpu_eval *e, const ir_value *value, cpu_place *place) {
       (maker && maker->stage == b->stage && maker->kind == CPU_MAP))
     return false;
   *place = cpu_kernel_place(b, value);
+  place->prefetch = prefetch_distance(b, value);
   return true;
 }
 

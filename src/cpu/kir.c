@@ -294,6 +294,10 @@ void kir_store(kir *k, kir_value *address, kir_value *x) {
   place_here(k, SKETCH(KIR_STORE, x->type, 0, 0, address, x));
 }
 
+void kir_prefetch(kir *k, kir_value *address) {
+  place_here(k, SKETCH(KIR_PREFETCH, KIR_PTR, 0, 0, address));
+}
+
 kir_value *kir_stack(kir *k, int64_t bytes) {
   kir_value *v =
       copy_of(k, &(kir_value){.op = KIR_STACK, .type = KIR_PTR, .lanes = 1, .immediate = bytes});

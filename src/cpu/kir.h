@@ -76,6 +76,7 @@ typedef enum {
   KIR_ALIAS,    /* a loop's value, seen from after the loop */
   /* Effects */
   KIR_STORE,
+  KIR_PREFETCH,
   KIR_LOOP,
   KIR_EXIT_UNLESS,
   KIR_BRANCH,
@@ -181,6 +182,7 @@ kir_value *kir_load(kir *k, kir_type type, int lanes, kir_value *address, kir_sc
 kir_value *kir_gather(kir *k, kir_type type, kir_value *address, kir_value *indices,
                       kir_scope *steady);
 void kir_store(kir *k, kir_value *address, kir_value *x);
+void kir_prefetch(kir *k, kir_value *address); /* any address will do */
 /* A block of the function's stack. Its size, `immediate`, may be raised later. */
 kir_value *kir_stack(kir *k, int64_t bytes);
 
@@ -208,6 +210,17 @@ kir_value *kir_if(kir *k, kir_value *test, kir_likelihood likelihood);
 void kir_else(kir *k, kir_value *branch);
 void kir_end_if(kir *k, kir_value *branch);
 kir_value *kir_merge(kir *k, kir_value *from_first, kir_value *from_second);
+
+/* A place in the current scope. */
+typedef struct {
+  kir_value *after;
+  int id;
+} kir_mark;
+
+static inline kir_mark kir_here(const kir *k) { return (kir_mark){k->scope->last, k->value_count}; }
+/* Takes in turn from the stretches of code that start at the marks, the last of which ends here.
+ * They must not depend on each other through memory. */
+void kir_interleave(kir *k, int count, const kir_mark *starts);
 
 /* Sets `live` on all that the effects need, and returns how many values that is. */
 int kir_mark_live(kir *k);

@@ -16,6 +16,7 @@ enum { LEVEL_NONE = 0, LEVEL_LESS = 1, RELOCATION_PIC = 2, CODE_MODEL_SMALL = 3,
 
 #define LLVM_CALLS(X)                                                                              \
   X(void, GetVersion, (unsigned *, unsigned *, unsigned *))                                        \
+  X(void, ParseCommandLineOptions, (int, const char *const *, const char *)) \
   X(void *, ContextCreate, (void))                                                                 \
   X(void, ContextDispose, (void *))                                                                \
   X(void *, CreateMemoryBufferWithMemoryRange, (const char *, size_t, const char *, int))          \
@@ -37,6 +38,7 @@ static struct { LLVM_CALLS(AS_FIELD) } llvm;
 
 static pthread_once_t load_once = PTHREAD_ONCE_INIT;
 static char load_failure[512];
+static bool has_other_users;
 
 /* Code is for an instruction set and not for one processor, so that it can be saved. */
 static const struct {
@@ -51,7 +53,9 @@ static const struct {
 
 /* A library that is there and does not load is the failure to report. */
 static void *try_library(const char *name, bool may_be_absent) {
-  void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  has_other_users = library != NULL;
+  if (!library) library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
   const char *why = library ? "" : dlerror();
   if (!may_be_absent || !strstr(why, strerror(ENOENT)))
     snprintf(load_failure, sizeof load_failure, "%s%s", why,
@@ -104,10 +108,15 @@ static void load(void) {
   LLVM_CALLS(AS_LOOKUP)
   unsigned major = 0, minor, patch;
   if (complete) llvm.GetVersion(&major, &minor, &patch);
-  if (major >= OLDEST_VERSION)
-    initialise_targets(library);
-  else
+  if (major < OLDEST_VERSION) {
     snprintf(load_failure, sizeof load_failure, "the library found is older, or is not LLVM");
+    return;
+  }
+  initialise_targets(library);
+  /* Our addresses and the order of our instructions need no improving, and these passes take a
+   * third of the time. Options hold for the whole process, so we leave another user's LLVM alone. */
+  static const char *const options[] = {"reagent", "-disable-lsr", "-enable-misched=false"};
+  if (!has_other_users) llvm.ParseCommandLineOptions(BASE_COUNT(options), options, "");
 }
 
 bool cpu_load(base_error *error) {

@@ -154,6 +154,7 @@ static const char *const patterns[][2] = {
                     "<$L x i1> splat (i1 1), $t poison)\n"},
     [KIR_STACK] = {"$r = alloca [$i x i8], align 16\n"},
     [KIR_STORE] = {"store $1, $0, align $S\n"},
+    [KIR_PREFETCH] = {"call void @llvm.prefetch.p0($0, i32 0, i32 2, i32 1)\n"},
     [KIR_RETURN] = {"ret $0\n"},
 };
 
@@ -187,7 +188,7 @@ static void put_phi(printer *p, const kir_value *v, int first_from, int second_f
   put_pattern(p, "], [$b, ", v), put_label(p, second_from), put(p, "]\n");
 }
 
-static void put_scope(printer *p, const kir_scope *scope);
+static void put_scope(printer *p, const kir_scope *scope, const kir_value *end);
 
 static void put_loop(printer *p, const kir_scope *body) {
   int outer_exit = p->exit, entry = p->block;
@@ -197,11 +198,15 @@ static void put_loop(printer *p, const kir_scope *body) {
   for (const kir_value *v = body->first; v; v = v->next)
     if (v->op == KIR_VARIABLE && v->live) put_phi(p, v, entry, latch);
   p->exit = exit;
-  put_scope(p, body);
+  const kir_value *last_test = body->last->op == KIR_EXIT_UNLESS ? body->last : NULL;
+  put_scope(p, body, last_test);
   p->exit = outer_exit;
   jump(p, latch);
   start_block(p, latch);
-  jump(p, head);
+  if (last_test)
+    fork_on(p, last_test->in[0], head, exit, false);
+  else
+    jump(p, head);
   start_block(p, exit);
 }
 
@@ -210,7 +215,7 @@ static void put_branch(printer *p, const kir_value *branch) {
   fork_on(p, branch->in[0], first, second, branch->immediate == KIR_RARELY);
   for (int arm = 0; arm < 2; arm++) {
     start_block(p, arm ? second : first);
-    put_scope(p, &branch->arms[arm]);
+    put_scope(p, &branch->arms[arm], NULL);
     ends[arm] = p->block;
     jump(p, after);
   }
@@ -250,8 +255,8 @@ static void put_instruction(printer *p, const kir_value *v) {
   }
 }
 
-static void put_scope(printer *p, const kir_scope *scope) {
-  for (const kir_value *v = scope->first; v; v = v->next) {
+static void put_scope(printer *p, const kir_scope *scope, const kir_value *end) {
+  for (const kir_value *v = scope->first; v != end; v = v->next) {
     if (!v->live) continue;
     if (++p->block_length > LONGEST_BLOCK) {
       jump(p, ++p->labels_made);
@@ -271,7 +276,7 @@ cpu_function cpu_llvm_print(base_arena *arena, kir *k) {
   start_block(&p, 0);
   for (int i = 0; i < k->stack_blocks.len; i++)
     if (k->stack_blocks.at[i]->live) put_pattern(&p, patterns[KIR_STACK][0], k->stack_blocks.at[i]);
-  put_scope(&p, k->body);
+  put_scope(&p, k->body, NULL);
   put(&p, "ret i32 0\n}\n");
   return function;
 }

@@ -60,6 +60,17 @@ static double cost_along(const cpu_stage *stage, const summary *all, const cpu_l
   return (cost + (all->reduced & cpu_loop_axes(loop) ? HORIZONTAL_COST : 0)) / size;
 }
 
+/* Copies hide the latency of a reduction, or of a long chain of arithmetic, but each takes
+ * registers, and time to compile. */
+static int copies_wanted(const cpu_stage *stage, const summary *all, int lanes) {
+  enum { LIGHT = 12, CHAIN = 40, LONGEST_CHAIN = 250, FEW_VECTORS = 256, MANY_VECTORS = 16384 };
+  int64_t vectors = ir_dims_product(&stage->tasks.at[0]->domain.sizes) / lanes;
+  if (all->reduced && stage->cost <= LIGHT) return vectors < FEW_VECTORS ? 2 : CPU_MOST_UNROLL;
+  if (vectors < (stage->cost > LONGEST_CHAIN ? MANY_VECTORS : FEW_VECTORS)) return 1;
+  bool one_chain = stage->tasks.len == 1 && stage->cost >= CHAIN && stage->cost <= LONGEST_CHAIN;
+  return one_chain && vectors >= MANY_VECTORS ? CPU_MOST_UNROLL : 2;
+}
+
 static void choose_vectors(cpu_stage *stage, const summary *all, rt_isa isa) {
   int lanes = (int)base_min(rt_vector_bytes(isa) / all->widest, KIR_MAX_LANES / 2);
   double least = stage->cost;
@@ -73,10 +84,7 @@ static void choose_vectors(cpu_stage *stage, const summary *all, rt_isa isa) {
   if (stage->vector_loop < 0) return;
   int64_t size = stage->loops.at[stage->vector_loop].size;
   while (stage->lanes < base_min(lanes, size)) stage->lanes *= 2;
-  /* Copies hide the latency of a reduction, or of a long chain of arithmetic. */
-  int64_t points = ir_dims_product(&stage->tasks.at[0]->domain.sizes);
-  int wanted = all->reduced && stage->cost <= 12 ? CPU_MOST_UNROLL : stage->cost <= 300 ? 2 : 1;
-  if (points < 256 * lanes && !all->reduced) wanted = 1;
+  int wanted = copies_wanted(stage, all, lanes);
   while (stage->unroll < wanted && 2 * stage->unroll * stage->lanes <= size) stage->unroll *= 2;
 }
 

@@ -195,30 +195,41 @@ static void scatter_point(nest *n, const cpu_task *task, const cpu_point *point)
   store_results(n, task, &to, elements);
 }
 
+/* Does all of a task at one point, but for storing a map's element, which it leaves in `parts`. */
+static void build_point(nest *n, int index, int copy, cpu_point *point, kir_value **parts) {
+  const cpu_task *task = n->stage->tasks.at[index];
+  *point = point_of(n, task, copy);
+  switch (task->kind) {
+  case CPU_REDUCE: step_reduction(n, index, copy, point); return;
+  case CPU_SCATTER: scatter_point(n, task, point); return;
+  case CPU_SCAN:
+    cpu_scan_step(n->e, task->op, point, totals_of(n, index, copy));
+    store_results(n, task, point, totals_of(n, index, copy));
+    return;
+  default: break;
+  }
+  for (int part = 0; part <= base_is(ir_dtype(task->out[0]), BASE_KIND_COMPLEX); part++) {
+    point->part = part;
+    parts[part] = task->kind == CPU_MAP ? cpu_compute(n->e, task->out[0], point)
+                                        : cpu_read(n->e, task->op->in[1], point);
+  }
+}
+
 /* All maps read before any writes, since one may overwrite what another reads. */
 static void build_body(nest *n) {
-  int count = n->stage->tasks.len * n->copies;
-  cpu_point *points = BASE_NEW(n->e->k->arena, cpu_point, count);
-  kir_value **parts = BASE_NEW(n->e->k->arena, kir_value *, 2 * (size_t)count);
+  kir *k = n->e->k;
+  int tasks = n->stage->tasks.len, count = tasks * n->copies;
+  cpu_point *points = BASE_NEW(k->arena, cpu_point, count);
+  kir_value **parts = BASE_NEW(k->arena, kir_value *, 2 * (size_t)count);
+  kir_mark starts[CPU_MOST_UNROLL];
   for (int i = 0; i < count; i++) {
-    int index = i / n->copies, copy = i % n->copies;
-    const cpu_task *task = n->stage->tasks.at[index];
-    cpu_point *point = &points[i];
-    *point = point_of(n, task, copy);
-    if (task->kind == CPU_REDUCE) step_reduction(n, index, copy, point);
-    if (task->kind == CPU_SCAN) cpu_scan_step(n->e, task->op, point, totals_of(n, index, copy));
-    if (task->kind == CPU_SCAN) store_results(n, task, point, totals_of(n, index, copy));
-    if (task->kind == CPU_SCATTER) scatter_point(n, task, point);
-    if (task->kind != CPU_MAP && task->kind != CPU_UPDATE) continue;
-    for (int part = 0; part <= base_is(ir_dtype(task->out[0]), BASE_KIND_COMPLEX); part++) {
-      point->part = part;
-      parts[2 * i + part] = task->kind == CPU_MAP ? cpu_compute(n->e, task->out[0], point)
-                                                  : cpu_read(n->e, task->op->in[1], point);
-    }
+    if (i % tasks == 0) starts[i / tasks] = kir_here(k);
+    build_point(n, i % tasks, i / tasks, &points[i], &parts[2 * i]);
   }
-  for (int i = 0; i < count; i++)
-    if (parts[2 * i])
-      store_results(n, n->stage->tasks.at[i / n->copies], &points[i], &parts[2 * i]);
+  if (n->copies > 1) kir_interleave(k, n->copies, starts);
+  for (int index = 0; index < tasks; index++)
+    for (int i = index; i < count && parts[2 * i]; i += tasks)
+      store_results(n, n->stage->tasks.at[index], &points[i], &parts[2 * i]);
 }
 
 /* Loops */

@@ -233,10 +233,6 @@ static inline bool cpu_stays_in_row(const cpu_plan *plan, const ir_value *v) {
   const cpu_value *about = cpu_about(plan, v);
   return about->leaves_stage && !about->leaves_kernel && !cpu_is_tiny(v);
 }
-/* Whether its regions are steps in their own right, and not bodies to apply to elements. */
-static inline bool cpu_has_blocks(const ir_op *op) {
-  return op->code == IR_WHILE || op->code == IR_IF || op->code == IR_CASE;
-}
 static inline bool cpu_has_fma(const cpu_plan *plan) { return plan->machine.isa != RT_ISA_SSE2; }
 
 /* prepare.c: rewrites what the passes below do not take. */

@@ -143,6 +143,12 @@ static void sort_by_network(ir_builder *b, const ir_op *op, ir_value **out) {
   for (int i = 0; i < op->out_count; i++) out[i] = loop->out[i];
 }
 
+/* No rewriting is left for a barrier to prevent. */
+static bool changes_nothing(const ir_op *op) {
+  return op->code == IR_BARRIER || (op->code == IR_SCATTER && !ir_count(op->in[op->in_count - 1])) ||
+         (op->code == IR_DYNAMIC_UPDATE_SLICE && !ir_count(op->in[1]));
+}
+
 static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
   if (op->code == IR_SORT)
     sort_by_network(b, op, out);
@@ -150,7 +156,7 @@ static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
     out[0] = select_then_scatter(b, op);
   else if (op->code == IR_CONCATENATE && op->in_count > MOST_PARTS)
     out[0] = concatenate_by_updates(b, op);
-  else if (op->code == IR_BARRIER) /* no rewriting is left for it to prevent */
+  else if (changes_nothing(op))
     for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
   else
     return false;
