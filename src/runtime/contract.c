@@ -13,7 +13,7 @@ enum {
   MAX_PARTS = 16,
   MAX_PARTIAL_SUMS = 64 * 1024,
   MIN_SYMMETRIC_PANELS = 3,
-  TASK_CYCLES = 1000, /* to claim a task and fill its tables */
+  TASK_CYCLES = 2000, /* to claim a task and fill its tables */
   FORK_CYCLES = 3000, /* to start other threads and move data to them */
 };
 

@@ -18,7 +18,7 @@ typedef struct {
   element *at;
   int64_t line_stride, point_stride, lines, length;
   bool exchanged;
-  const element *ahead; /* as much memory that is needed soon, to fetch meanwhile */
+  const element *ahead; /* as much memory to fetch meanwhile; the tables, if none is needed */
 } bundle;
 
 SIMD_INLINE void prefetch_vectors(const element *from, int count) {
@@ -164,7 +164,7 @@ SIMD_INLINE bundle bundle_at(const fourier *slab, const rt_fft_pass *pass, const
                   base_min(pass->lines - line, LANES),
                   pass->length,
                   plan->inverse,
-                  .ahead = slab->lines};
+                  .ahead = (const element *)plan->tables};
   if (view->buffer == RT_FFT_TEMP || (pass->from.buffer == RT_FFT_OUT && plan->slabs > 1))
     return group;
   if (plan->share_slabs && slab->index + 1 < plan->slabs)

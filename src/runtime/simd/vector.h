@@ -30,9 +30,9 @@
 #endif
 
 #if defined(SIMD_FMA) && defined(SIMD_AVX512)
-#define SIMD_FUNCTION __attribute__((target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq")))
+#define SIMD_FUNCTION __attribute__((target("prfchw,avx2,fma,avx512f,avx512vl,avx512bw,avx512dq")))
 #elif defined(SIMD_FMA) && defined(SIMD_AVX2)
-#define SIMD_FUNCTION __attribute__((target("avx2,fma")))
+#define SIMD_FUNCTION __attribute__((target("prfchw,avx2,fma")))
 #else
 #define SIMD_FUNCTION
 #endif
