@@ -5,14 +5,16 @@ PREFIX ?= /usr/local
 SETUP ?= scripts/setup
 PYTHON_BIN ?= .venv/bin
 FUZZ_SECONDS ?= 600
+GPU_VENV ?= .venv-gpu
 
 build_targets = cmake --build $(BUILD) --parallel $(shell nproc) --target
 python = REAGENT=$(BUILD)/reagent $(PYTHON_BIN)/python
+on_gpu = VIRTUAL_ENV=$(abspath $(GPU_VENV)) REAGENT_PJRT_OPTIONS=preallocate=false
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 
 MAKEFLAGS += --no-print-directory
 .PHONY: all configure demo test sanitize lint format abi generated oracle bench fuzz install \
-  package clean help
+  gpu gpu-test gpu-bench package clean help
 
 all: configure ## build the command and the libraries
 	@$(build_targets) reagent reagent_shared reagent_static
@@ -30,6 +32,7 @@ demo: all ## fit a model to data, from C
 	@$(BUILD)/examples/demo
 
 test: configure ## run the tests
+	@$(SETUP) pjrt
 	@$(build_targets) all
 	@scripts/test $(BUILD) $(CTEST_FLAGS)
 
@@ -67,6 +70,23 @@ oracle: all ## compare run, opt and grad with JAX; ARGS go to tests/oracle/oracl
 bench: all ## race against XLA; ARGS go to bench/race.py
 	@$(SETUP) jax
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(python) bench/race.py $(ARGS)
+
+# The CUDA plugin has an environment of its own, so that `make test` stays on the CPU.
+gpu:
+	@test -d /proc/driver/nvidia || { echo "make: there is no NVIDIA driver here" >&2; exit 1; }
+	@test -x $(GPU_VENV)/bin/python || python3 -m venv $(GPU_VENV)
+	@$(GPU_VENV)/bin/pip install --quiet 'jax[cuda13]==0.10.2' scipy
+	@$(MAKE) cmake
+	@$(build_targets) reagent
+	@$(on_gpu) $(BUILD)/reagent devices
+
+gpu-test: gpu ## test the pjrt back end on an NVIDIA GPU
+	@$(build_targets) pjrt_programs pjrt_devices
+	@$(on_gpu) scripts/test $(BUILD) -R '^pjrt_(programs|devices)$$'
+
+gpu-bench: gpu ## race against JAX on an NVIDIA GPU; ARGS go to bench/race.py
+	$(on_gpu) REAGENT=$(BUILD)/reagent $(GPU_VENV)/bin/python bench/race.py \
+	  --backend pjrt --platform cuda --rounds 1 --min-speedup 0.95 $(ARGS)
 
 fuzz: ## fuzz each parser for FUZZ_SECONDS
 	@$(SETUP) lint

@@ -71,9 +71,13 @@ def load(path: Path) -> dict[str, Any]:
     return dict(module.WORKLOADS)
 
 
-def prepare_jax() -> None:
+def prepare_jax(platform: str) -> None:
     """Compile from cold, and spare JAX's calls the page faults of glibc's malloc."""
-    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_platforms", platform)
+    if platform != "cpu":  # the two sides share the card, and multiply at one precision
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        os.environ.setdefault("REAGENT_PJRT_OPTIONS", "preallocate=false")
+        jax.config.update("jax_default_matmul_precision", "highest")
     jax.config.update("jax_enable_compilation_cache", False)
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(-4, 0)  # M_MMAP_MAX
@@ -178,7 +182,7 @@ def race(row: Row, build: Any, options: argparse.Namespace, folder: Path) -> Non
         if not options.jax_only:
             compare(run_reagent(program, inputs), expected)
         theirs, ours = [], []
-        for _ in range(ROUNDS):
+        for _ in range(options.rounds):
             theirs.append(time_jax(fn, args))
             if not options.jax_only:
                 ours.append(time_reagent(program, inputs))
@@ -233,6 +237,9 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add, default = parser.add_argument, Path(__file__).with_name("workloads.py")
     add("--only", nargs="+", default=[], metavar="NAME|FAMILY", help="run just these")
+    add("--backend", default="cpu", choices=["cpu", "interp", "pjrt"], help="Reagent's")
+    add("--platform", default="cpu", help="JAX's, such as cuda")
+    add("--rounds", type=int, default=ROUNDS, help="how often each side is timed")
     add("--jax-only", action="store_true", help="measure the baseline alone")
     add("--scale", type=float, default=1.0, help="multiply the work by about this")
     add("--seed", type=int, default=0, help="choose other random inputs")
@@ -258,7 +265,8 @@ def parse() -> argparse.Namespace:
 def main() -> int:
     """Run the race and return the exit status."""
     options = parse()
-    prepare_jax()
+    prepare_jax(options.platform)
+    os.environ["REAGENT_BACKEND"] = options.backend
     table, only = load(options.workloads), set(options.only)
     if unknown := only - set(table) - {family for family, _ in table.values()}:
         sys.exit(f"race: no workload or family called {', '.join(sorted(unknown))}")

@@ -3,6 +3,8 @@
  * A call that is too short for the clock is timed in batches, and a sample is its batch's mean. */
 #include "program.h"
 
+#include "pjrt/pjrt.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,9 +16,33 @@ typedef struct {
   long long runs;
 } timing;
 
+/* On a device the arguments are there already, and the results stay there. */
+static void call_on_device(const cli_program *program) {
+  const pjrt_program *compiled = (const pjrt_program *)program->executable;
+  pjrt_array **results = program->on_device + compiled->arg_count;
+  base_error error = {0};
+  bool done = pjrt_call(compiled, program->on_device, results, &error);
+  for (int i = 0; done && i < compiled->result_count; i++) done = pjrt_wait(results[i], &error);
+  pjrt_release_all(results, compiled->result_count);
+  if (!done) base_rethrow(&error);
+}
+
+static void release_array(void *array) { pjrt_release(array); }
+
+static void move_to_device(cli_program *program) {
+  const pjrt_program *compiled = (const pjrt_program *)program->executable;
+  program->on_device =
+      BASE_NEW(program->arena, pjrt_array *, compiled->arg_count + compiled->result_count);
+  base_error error = {0};
+  if (!pjrt_upload_args(compiled, program->args, program->on_device, &error)) base_rethrow(&error);
+  for (int i = 0; i < compiled->arg_count; i++)
+    base_arena_own(program->arena, release_array, program->on_device[i]);
+  program->bytes += compiled->temporary_bytes;
+}
+
 static double time_batch(const cli_program *program, int batch) {
   double start = base_now();
-  for (int i = 0; i < batch; i++) cli_call(program);
+  for (int i = 0; i < batch; i++) (program->on_device ? call_on_device : cli_call)(program);
   return base_now() - start;
 }
 
@@ -73,6 +99,7 @@ int cli_bench(base_arena *arena, const cli_options *given) {
   start = base_now();
   cli_compile(&program, options);
   double load_s = program.report.load_s, compile_s = parse_s + base_now() - start - load_s;
+  if (options->compile.backend == COMPILE_PJRT) move_to_device(&program);
   timing calls = time_calls(&program, profile);
   if (options->timeline) save_timeline(arena, profile, options->timeline);
   if (options->profile)

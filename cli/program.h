@@ -19,7 +19,8 @@ typedef struct {
   const ir_type **result_types;
   void **results;
   void *work;
-  size_t bytes; /* of the arguments, the results and the workspace */
+  struct pjrt_array **on_device; /* NULL, or the arguments there and room for the results */
+  size_t bytes;                  /* of the arguments, the results and the workspace */
 } cli_program;
 
 /* program.c */

@@ -48,3 +48,9 @@ endforeach()
 # These pass 64-byte vectors between their own inlined functions, without AVX-512.
 target_compile_options(runtime_wide_f32 PRIVATE -Wno-psabi)
 target_compile_options(runtime_wide_f64 PRIVATE -Wno-psabi)
+
+add_library(pjrt_stand_in MODULE pjrt/plugins/stand_in.c)
+target_include_directories(pjrt_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(pjrt_stand_in PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(pjrt_programs pjrt_stand_in reagent reagent_shared)
+add_dependencies(pjrt_cluster pjrt_stand_in reagent)

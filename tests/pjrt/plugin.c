@@ -1,0 +1,22 @@
+/* Finding the real plugin. */
+#include "pjrt/plugin.h"
+
+#include "pjrt/internal.h"
+
+static void find(void *path) { *(const char **)path = pjrt_find_plugin(test_arena()); }
+
+const char *test_plugin_path(void) {
+  const char *path = NULL;
+  base_error error = {0};
+  base_protect(&error, find, (void *)&path);
+  base_error_clear(&error);
+  if (!path) skip();
+  return path;
+}
+
+void test_need_devices(int count) {
+  base_error error = {0};
+  const pjrt_system *system = pjrt_load(test_plugin_path(), &error);
+  if (!system) fail_msg("%s", base_error_text(&error));
+  if (system->device_count < count) skip();
+}

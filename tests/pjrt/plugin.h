@@ -1,0 +1,16 @@
+/* The real plugin, for tests that skip without one. */
+#ifndef TESTS_PJRT_PLUGIN_H
+#define TESTS_PJRT_PLUGIN_H
+
+#include "pjrt/pjrt.h"
+#include "support/program.h"
+
+#define TEST_PJRT ((compile_options){.backend = COMPILE_PJRT})
+#define TEST_STAND_IN BUILD_DIR "/tests/libpjrt_stand_in.so"
+
+/* Its path, without loading it. */
+const char *test_plugin_path(void);
+/* Loads it, and skips unless it has this many devices. */
+void test_need_devices(int count);
+
+#endif

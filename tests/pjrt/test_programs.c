@@ -1,0 +1,240 @@
+/* Programs on the pjrt back end, against the interpreter; and the errors of loading a plugin. */
+#include "pjrt/plugin.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "ir/lapack.h"
+#include "support/shell.h"
+
+static void bad_plugins_are_named_and_can_be_replaced(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {{"/no/such/plugin.so", "cannot load the PJRT plugin"},
+                                         {"LICENSE", "cannot load the PJRT plugin"},
+                                         {BUILD_DIR "/libreagent.so", "is no PJRT plugin"},
+                                         {TEST_STAND_IN, "PJRT version 0.10"}};
+  for (int i = 0; i < BASE_COUNT(cases); i++) {
+    base_error error = {0};
+    assert_null(pjrt_load(cases[i][0], &error));
+    test_assert_holds(base_error_text(&error), test_format("%s: error: ", cases[i][0]));
+    test_assert_holds(base_error_text(&error), cases[i][1]);
+    base_error_clear(&error);
+  }
+  test_need_devices(1);
+}
+
+static void the_command_finds_what_pip_installed(void **state) {
+  (void)state;
+  const char *folder = "env/lib/python3.12/site-packages/xla_plugins/xla_cpu_pjrt",
+             *plugin = test_plugin_path();
+  const char *listed = test_succeeded(
+      test_shell("mkdir -p %s && ln -s %s %s/xla_cpu_pjrt.so && "
+                 "REAGENT_PJRT_PLUGIN= PYTHONPATH= VIRTUAL_ENV=$PWD/env reagent devices",
+                 folder, plugin, folder));
+  test_assert_holds(listed, "device 0");
+  test_failed(test_shell("REAGENT_PJRT_OPTIONS=oops reagent devices --plugin %s", plugin), 1,
+              "reagent: error: ", "name=value");
+  if (!strstr(listed, "platform  cpu")) return;
+  test_assert_holds(
+      test_succeeded(test_shell(
+          "REAGENT_PJRT_OPTIONS=cpu_device_count=6 reagent devices --plugin %s", plugin)),
+      "device 5");
+}
+
+static void maximum_keeps_nan(void **state) {
+  (void)state;
+  test_need_devices(1);
+  const char *text = "func.func @main(%x: tensor<3xf32>, %low: tensor<f32>) -> tensor<f32> {\n"
+                     "  %0 = stablehlo.reduce(%x init: %low) applies stablehlo.maximum across "
+                     "dimensions = [0] : (tensor<3xf32>, tensor<f32>) -> tensor<f32>\n"
+                     "  return %0 : tensor<f32> }";
+  test_arrays args = TEST_ARRAYS(test_array(BASE_F32, IR_DIMS(3), (double[]){1, NAN, 2}),
+                                 test_array(BASE_F32, IR_NO_DIMS, NULL));
+  test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 0);
+}
+
+static void every_type_comes_back_from_any_sharding(void **state) {
+  (void)state;
+  test_need_devices(4);
+  uint64_t seed = 1;
+  const ir_sharding_attrs shardings[] = {{IR_DIMS(1), IR_NO_DIMS},
+                                         {IR_DIMS(4), IR_DIMS(IR_UNSPLIT, IR_UNSPLIT, 0)},
+                                         {IR_DIMS(2, 2), IR_DIMS(1, IR_UNSPLIT, 0)},
+                                         {IR_DIMS(2, 2), IR_DIMS(1)}};
+  for (base_dtype dtype = 0; dtype < BASE_DTYPE_COUNT; dtype++) {
+    if (base_dtypes[dtype].bits == 6) continue;
+    base_tensor sent = test_random_array(&seed, dtype, IR_DIMS(2, 3, 8)),
+                back = test_array(dtype, IR_DIMS(2, 3, 8), NULL);
+    for (int i = 0; i < BASE_COUNT(shardings); i++) {
+      base_error error = {0};
+      pjrt_array *array = pjrt_upload(&sent, pjrt_on_mesh(&shardings[i], &error), &error);
+      if (!array || !pjrt_download(array, back.data, &error))
+        fail_msg("%s", base_error_text(&error));
+      test_assert_close(TEST_ARRAYS(back), TEST_ARRAYS(sent), 0);
+      pjrt_release(array);
+    }
+  }
+}
+
+/* Host calls */
+
+static bool log_and_double(void *log, int in_count, const base_tensor *in, int out_count,
+                           const base_tensor *out, base_error *error) {
+  (void)in_count, (void)out_count;
+  int32_t x = *(const int32_t *)in->data;
+  base_text_format(log, "%d ", x);
+  *(int32_t *)out->data = 2 * x;
+  return x >= 0 || base_fail(error, BASE_INVALID, BASE_NOWHERE, "negative");
+}
+
+static void the_host_is_called_from_loops_and_branches(void **state) {
+  (void)state;
+  test_need_devices(1);
+  static const char text[] =
+      "!i = tensor<i32>\n"
+      "func.func @main(%x: !i, %y: !i) -> (!i, !i, !i) {\n"
+      "  %limit = stablehlo.constant dense<100> : !i\n"
+      "  %step = stablehlo.multiply %y, %y : !i\n"
+      "  %token = stablehlo.after_all : !stablehlo.token\n"
+      "  %0:3 = stablehlo.while(%a = %x, %b = %y, %t = %token) : !i, !i, !stablehlo.token cond {\n"
+      "    %go = stablehlo.compare LT, %a, %limit : (!i, !i) -> tensor<i1>\n"
+      "    stablehlo.return %go : tensor<i1>\n"
+      "  } do {\n"
+      "    %less = stablehlo.compare LT, %a, %b : (!i, !i) -> tensor<i1>\n"
+      "    %next = \"stablehlo.if\"(%less) ({\n"
+      "      %twice = stablehlo.custom_call @log(%b) {has_side_effect = true} : (!i) -> !i\n"
+      "      stablehlo.return %twice : !i\n"
+      "    }, {\n"
+      "      %sum = stablehlo.add %a, %step : !i\n"
+      "      stablehlo.return %sum : !i\n"
+      "    }) : (tensor<i1>) -> !i\n"
+      "    stablehlo.return %b, %next, %t : !i, !i, !stablehlo.token\n"
+      "  }\n"
+      "  return %0#0, %0#1, %limit : !i, !i, !i }";
+  static base_text log;
+  log = (base_text){.arena = test_arena()};
+  assert_true(compile_register_target("log", (ir_routine){log_and_double, &log}, &(base_error){0}));
+  test_arrays args = TEST_ARRAYS(test_array(BASE_I32, IR_NO_DIMS, (double[]){5}),
+                                 test_array(BASE_I32, IR_NO_DIMS, (double[]){2}));
+  test_arrays expected = test_run(text, TEST_REFERENCE, args);
+  const char *expected_log = test_format("%s", log.at);
+  log.len = 0;
+  test_assert_close(test_run(text, TEST_PJRT, args), expected, 0);
+  assert_int_equal(log.len, strlen(expected_log));
+  assert_string_equal(log.at, expected_log);
+}
+
+/* Factorisations */
+
+typedef struct {
+  base_dtype dtype;
+  int64_t m, n;
+  test_program program;
+} factor_case;
+
+static ir_value *product(ir_builder *b, ir_value *x, int x_axis, ir_value *y, int y_axis) {
+  ir_dot_attrs dot = {IR_DIMS(0), IR_DIMS(0), IR_DIMS(x_axis), IR_DIMS(y_axis),
+                      IR_PRECISION_HIGHEST};
+  return ir_dot_general(b, x, y, &dot, ir_dtype(x));
+}
+
+static ir_value *scale_columns(ir_builder *b, ir_value *x, ir_value *by) {
+  x = ir_slice_axis(b, x, 2, 0, ir_dim(by, 1));
+  return ir_multiply(
+      b, x, ir_broadcast_in_dim(b, ir_convert(b, by, ir_dtype(x)), ir_shape(x), &IR_DIMS(0, 2)));
+}
+
+static void give(ir_builder *b, int count, ir_value *const *values) {
+  for (int i = 0; i < count; i++) ir_block_add_result(b->module, b->block, values[i]);
+}
+
+/* It returns factors where they are unique, and elsewhere their products. */
+static void build_factorisations(void *context) {
+  factor_case *c = context;
+  ir_module *module = ir_module_in(test_arena());
+  c->program = (test_program){module, ir_func_new(module, "main")};
+  ir_builder *b = &(ir_builder){.module = module, .block = c->program.entry->body};
+  ir_value *a =
+      ir_block_add_arg(module, b->block, ir_tensor_type(module, c->dtype, &IR_DIMS(3, c->m, c->n)));
+  int64_t k = base_min(c->m, c->n);
+  ir_value *square = ir_slice_axis(b, ir_slice_axis(b, a, 1, 0, k), 2, 0, k);
+  give(b, 3, ir_lapack(b, (base_lapack_options){.routine = BASE_GETRF}, &a)->out);
+  ir_value **qr = ir_lapack(b, (base_lapack_options){.routine = BASE_GEQRF}, &a)->out;
+  give(b, 2, qr);
+  give(b, 1,
+       ir_lapack(b, (base_lapack_options){.routine = BASE_ORGQR},
+                 (ir_value *[]){ir_slice_axis(b, qr[0], 2, 0, k), qr[1]})
+           ->out);
+  ir_value **svd =
+      ir_lapack(b, (base_lapack_options){BASE_GESDD, .vectors = true, .full = true}, &a)->out;
+  give(b, 5,
+       (ir_value *[]){
+           svd[1], svd[4],
+           product(b, scale_columns(b, svd[2], svd[1]), 2, ir_slice_axis(b, svd[3], 1, 0, k), 1),
+           product(b, ir_conj(b, svd[2]), 1, svd[2], 1),
+           product(b, ir_conj(b, svd[3]), 1, svd[3], 1)});
+  ir_value **eigh =
+      ir_lapack(b, (base_lapack_options){BASE_SYEVD, .lower = c->m < c->n, .vectors = true},
+                &square)
+          ->out;
+  give(b, 3,
+       (ir_value *[]){eigh[1],
+                      product(b, scale_columns(b, eigh[0], eigh[1]), 2, ir_conj(b, eigh[0]), 2),
+                      product(b, ir_conj(b, eigh[0]), 1, eigh[0], 1)});
+  ir_value *definite =
+      ir_slice_axis(b, product(b, ir_conj(b, a), 1 + (c->m < c->n), a, 1 + (c->m < c->n)), 0, 2, 3);
+  ir_value **root =
+      ir_lapack(b, (base_lapack_options){BASE_POTRF, .lower = c->m < c->n}, &definite)->out;
+  give(b, 2, root);
+  give(b, 1,
+       ir_lapack(b,
+                 (base_lapack_options){BASE_TRSM, .lower = c->m < c->n, .transpose = true,
+                                       .conjugate = true},
+                 (ir_value *[]){root[0], definite})
+           ->out);
+  give(b, 2,
+       ir_lapack(b, (base_lapack_options){.routine = BASE_GEHRD}, &square)->out); /* on the host */
+}
+
+/* Of the three matrices, the first is zero and the second has a column of zeros. */
+static void factorisations_agree_with_lapack(void **state) {
+  (void)state;
+  test_need_devices(1);
+  factor_case cases[] = {{BASE_F64, 9, 7, {0}}, {BASE_C128, 4, 6, {0}}, {BASE_F32, 3, 1, {0}}};
+  uint64_t seed = 3;
+  for (factor_case *c = cases; c < cases + BASE_COUNT(cases); c++) {
+    base_tensor a = test_random_array(&seed, c->dtype, IR_DIMS(3, c->m, c->n));
+    for (int64_t i = 0; i < 2 * c->m * c->n; i++)
+      if (i < c->m * c->n || i % c->n == 1)
+        base_store(c->dtype, a.data, i, (base_scalar){.re = 0, .im = 0});
+    test_protect(build_factorisations, c);
+    test_arrays expected = test_run_program(c->program, TEST_REFERENCE, TEST_ARRAYS(a));
+    test_protect(build_factorisations, c);
+    test_assert_close(test_run_program(c->program, TEST_PJRT, TEST_ARRAYS(a)), expected,
+                      c->dtype == BASE_F32 ? 1e-5 : 1e-12);
+  }
+}
+
+static void xla_messages_arrive_whole(void **state) {
+  (void)state;
+  test_need_devices(1);
+  const char *text = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+                     "  %0 = stablehlo.custom_call @Qr(%x) : (tensor<f32>) -> tensor<f32>\n"
+                     "  return %0 : tensor<f32> }";
+  test_assert_holds(test_refusal(text, TEST_PJRT),
+                    "XLA cannot compile the program: Arguments to QR must have rank >= 2");
+  test_assert_holds(test_refusal(text, TEST_REFERENCE), "unknown custom call 'Qr'");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(bad_plugins_are_named_and_can_be_replaced),
+      cmocka_unit_test(the_command_finds_what_pip_installed),
+      cmocka_unit_test(maximum_keeps_nan),
+      cmocka_unit_test(every_type_comes_back_from_any_sharding),
+      cmocka_unit_test(the_host_is_called_from_loops_and_branches),
+      cmocka_unit_test(factorisations_agree_with_lapack),
+      cmocka_unit_test(xla_messages_arrive_whole),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
