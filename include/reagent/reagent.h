@@ -8,6 +8,7 @@
 #include "core.h"
 #include "creation.h"
 #include "derivatives.h"
+#include "device.h"
 #include "effects.h"
 #include "elementwise.h"
 #include "export.h"

@@ -211,17 +211,3 @@ bool pjrt_wait(const pjrt_array *array, base_error *error) {
   }
   return true;
 }
-
-/* An array whose state cannot be asked for is ready: pjrt_wait gives its error at once. */
-bool pjrt_is_ready(const pjrt_array *array) {
-  base_error error = {0};
-  pjrt_query_args buffer = PJRT_ARGS(pjrt_query_args, .object = array->buffers[0]);
-  pjrt_query_args event = PJRT_ARGS(pjrt_query_args, .flag = true);
-  if (pjrt_invoke(PJRT_BUFFER_READY_EVENT, &buffer, "", &error)) {
-    event.object = buffer.pointer;
-    pjrt_invoke(PJRT_EVENT_IS_READY, &event, "", &error);
-    pjrt_destroy(PJRT_EVENT_DESTROY, event.object);
-  }
-  base_error_clear(&error);
-  return event.flag;
-}

@@ -27,12 +27,6 @@ static struct {
   base_error failure; /* set before `broken` is */
 } cluster;
 
-double pjrt_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 void pjrt_nap(int64_t microseconds) {
   nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL);
 }
@@ -72,7 +66,7 @@ static bool check_next(bool *met, double started, base_error *error) {
       !command("GET", "lost", 0, 0, &lost, error))
     return false;
   *met |= alive != 0;
-  if (lost < 0 && !alive && (*met || pjrt_now() > started + cluster.timeout_s)) {
+  if (lost < 0 && !alive && (*met || base_now() > started + cluster.timeout_s)) {
     lost = next;
     if (!command("SETEX", "lost", 0, KEY_LIFE_S, &next, error)) return false;
   }
@@ -83,7 +77,7 @@ static bool check_next(bool *met, double started, base_error *error) {
 
 static void *watch_peers(void *unused) {
   bool met = false;
-  for (double started = pjrt_now();
+  for (double started = base_now();
        show_life(&cluster.failure) && check_next(&met, started, &cluster.failure);)
     pjrt_nap(cluster.timeout_s * INT64_C(1000000) / BEATS_A_TIMEOUT);
   atomic_store(&cluster.broken, true);
@@ -131,7 +125,7 @@ static void *look_up(pjrt_bytes key, pjrt_lookup *lookup, double deadline,
   for (; pjrt_store_ask(3, words, keep_value, lookup, &error); pjrt_nap(POLL_US)) {
     if (lookup->value) return NULL;
     if (!pjrt_check_peers(&error)) break;
-    if (pjrt_now() < deadline) continue;
+    if (base_now() < deadline) continue;
     base_fail(&error, BASE_DEVICE, BASE_NOWHERE, "no process has stored '%.*s'", (int)key.size,
               key.at);
     return failure_for_plugin(lookup->make_error, if_missing, &error);
@@ -141,7 +135,7 @@ static void *look_up(pjrt_bytes key, pjrt_lookup *lookup, double deadline,
 
 static void *get(pjrt_get_args *args) {
   return look_up((pjrt_bytes){args->key, args->key_size}, &args->lookup,
-                 pjrt_now() + 1e-3 * args->timeout_ms, PJRT_DEADLINE_EXCEEDED);
+                 base_now() + 1e-3 * args->timeout_ms, PJRT_DEADLINE_EXCEEDED);
 }
 
 static void *try_get(pjrt_try_get_args *args) {

@@ -2,6 +2,7 @@
 #ifndef PJRT_INTERNAL_H
 #define PJRT_INTERNAL_H
 
+#include "base/clock.h"
 #include "pjrt/abi.h"
 #include "pjrt/pjrt.h"
 
@@ -30,7 +31,6 @@ void pjrt_join_cluster(pjrt_system *system, pjrt_create_args *create);
 /* Fails once another process has been silent for too long. */
 bool pjrt_check_peers(base_error *error);
 void pjrt_nap(int64_t microseconds);
-double pjrt_now(void);
 
 /* store.c: a connection to a Redis server. It never throws. */
 
@@ -48,9 +48,7 @@ bool pjrt_store_ask(int count, const pjrt_bytes *words, pjrt_reply_reader *reade
 
 /* placement.c */
 
-/* Into how many pieces an array's axis is cut, and which of them the placement's i-th device has.
- */
-int64_t pjrt_piece_count(const pjrt_placement *placement, int axis);
+/* Which piece of an array's axis the placement's i-th device has. */
 int64_t pjrt_piece_index(const pjrt_placement *placement, int i, int axis);
 static inline bool pjrt_is_shared(const pjrt_placement *placement) {
   return placement->local_count < placement->device_count;

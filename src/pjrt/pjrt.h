@@ -41,7 +41,8 @@ typedef struct pjrt_placement {
 
 const pjrt_placement *pjrt_on_device(int device, base_error *error);
 const pjrt_placement *pjrt_on_mesh(const ir_sharding_attrs *sharding, base_error *error);
-bool pjrt_same_devices(const pjrt_placement *a, const pjrt_placement *b);
+/* Into how many pieces an array's axis is cut. */
+int64_t pjrt_piece_count(const pjrt_placement *placement, int axis);
 /* For messages: "device 2", "devices 0 to 3". */
 const char *pjrt_devices_str(base_arena *arena, const pjrt_placement *placement);
 
@@ -64,7 +65,6 @@ bool pjrt_download(const pjrt_array *array, void *data, base_error *error);
 pjrt_array *pjrt_move(pjrt_array *array, const pjrt_placement *placement, base_error *error);
 /* Fails with the error of the work that computes the array. */
 bool pjrt_wait(const pjrt_array *array, base_error *error);
-bool pjrt_is_ready(const pjrt_array *array);
 pjrt_array *pjrt_retain(pjrt_array *array);
 void pjrt_release(pjrt_array *array);                  /* NULL is fine */
 void pjrt_release_all(pjrt_array **arrays, int count); /* and sets them to NULL */

@@ -75,10 +75,6 @@ const pjrt_placement *pjrt_on_mesh(const ir_sharding_attrs *sharding, base_error
   return wanted.whole ? intern(&wanted, error) : NULL;
 }
 
-bool pjrt_same_devices(const pjrt_placement *a, const pjrt_placement *b) {
-  return a->first_device == b->first_device && a->device_count == b->device_count;
-}
-
 const char *pjrt_devices_str(base_arena *arena, const pjrt_placement *placement) {
   return placement->device_count == 1
              ? base_arena_format(arena, "device %d", placement->first_device)

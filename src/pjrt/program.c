@@ -23,7 +23,7 @@ static void find_home(base_arena *arena, const ir_block *block, const pjrt_place
     const pjrt_placement *mesh = checked(pjrt_on_mesh(op->sharding, &error), &error)->whole;
     if (mesh->device_count == 1) continue;
     if (!*home) *home = mesh;
-    if (!pjrt_same_devices(*home, mesh))
+    if (*home != mesh)
       base_throw(BASE_INVALID, op->loc,
                  "this mesh is of %s, and other arrays of the call are on different devices: %s\n"
                  "  hint: move them with rg_shard before the call",

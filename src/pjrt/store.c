@@ -86,11 +86,11 @@ bool pjrt_store_connect(const char *address, int timeout_s, base_error *error) {
   if (!load_library(error)) return false;
   (void)snprintf(store.address, sizeof store.address, "%s", address);
   (void)snprintf(host, sizeof host, "%.*s", (int)(colon - address), address);
-  for (double deadline = pjrt_now() + timeout_s;; pjrt_nap(1000000 / TRIES_A_SECOND)) {
+  for (double deadline = base_now() + timeout_s;; pjrt_nap(1000000 / TRIES_A_SECOND)) {
     if (store.context) store.free_context(store.context);
     store.context = store.connect(host, (int)port, (struct timeval){.tv_sec = timeout_s});
     if (!context_error(store.context)) break;
-    if (pjrt_now() > deadline) return fail_connection(context_error(store.context), error);
+    if (base_now() > deadline) return fail_connection(context_error(store.context), error);
   }
   store.set_timeout(store.context, (struct timeval){.tv_sec = timeout_s});
   return log_in(error);

@@ -1,6 +1,7 @@
 /* Making, finding and describing arrays. */
 #include "trace/array.h"
 
+#include "trace/device.h"
 #include "trace/handle.h"
 #include "trace/record.h"
 
@@ -18,6 +19,7 @@ static void destroy(void *object) {
   trace_release(array->storage.owner);
   base_blob_release(array->layout.table);
   base_free(array->storage.block);
+  pjrt_release(array->storage.on_devices);
 }
 
 const trace_class trace_array_class = {.noun = "an array", .destroy = destroy};
@@ -73,6 +75,7 @@ trace_array *trace_view_new(trace_array *parent, trace_step step, const ir_dims 
     TRACE_THROW("in a trace, a view by a mask has no shape\n  hint: index first, and mask last");
   if (parent->depth == DEEPEST_VIEW)
     TRACE_THROW("this is a view of views, %d deep\n  hint: start anew with rg_copy", DEEPEST_VIEW);
+  trace_allocate_host(parent->root); /* overlap is judged by address */
   if (step != TRACE_MASK) checked_bytes(parent->dtype, shape);
   const size_t cuts = step == TRACE_BOX || step == TRACE_GATHER ? parent->rank : 0;
   void *tail;

@@ -51,12 +51,18 @@ typedef enum {
   TRACE_PASSING, /* a C scalar in scratch memory, which nothing may retain */
 } trace_residence;
 
+/* Who has the current elements (device.h). */
+typedef enum { TRACE_HOST, TRACE_BOTH, TRACE_DEVICES } trace_holder;
+
 typedef struct {
   trace_residence residence;
-  char *data;                      /* reached through trace_host_data alone */
-  void *block;                     /* freed with the array */
-  trace_object *owner;             /* NULL, or what keeps wrapped memory alive */
-  struct trace_variable *variable; /* of a traced array */
+  _Atomic trace_holder holder;
+  struct pjrt_array *on_devices;
+  const struct pjrt_placement *pin; /* NULL, or where it was put and stays */
+  char *data;                       /* reached through trace_host_data alone */
+  void *block;                      /* freed with the array */
+  trace_object *owner;              /* NULL, or what keeps wrapped memory alive */
+  struct trace_variable *variable;  /* of a traced array */
   bool wrapped_in_trace;
   /* A write failed. Assigning all of the storage mends it, or all of the view that was written. */
   bool spoiled;
@@ -138,6 +144,9 @@ const char *trace_array_str(const trace_array *array);
 
 /* Where element 0 of the storage is. Everything that touches elements asks here. */
 char *trace_host_data(const trace_array *array);
+/* The same for a caller that only reads, so that a copy on devices stays good. */
+const char *trace_host_source(const trace_array *array);
+void trace_refuse_placeholder(const trace_array *array);
 /* Throws if the array is spoiled, or is a placeholder. */
 void trace_require_contents(const trace_array *array);
 /* The same, and throws inside a trace, where no value may reach the host. */

@@ -1,4 +1,5 @@
 /* Writes and copies, in both modes. */
+#include "trace/device.h"
 #include "trace/handle.h"
 #include "trace/op.h"
 
@@ -64,14 +65,16 @@ void trace_assign(trace_array *target, trace_array *source, trace_move move) {
   if (move == TRACE_ADD) trace_require_contents(target);
   source = converted_array(source, target->dtype);
   if (trace_here.tapes) trace_tapes_assign(target, source, move);
-  trace_move_array(target, source, move);
+  if (trace_backend() != COMPILE_PJRT || !trace_assign_on_devices(target, source, move))
+    trace_move_array(target, source, move);
   trace_mend(target);
 }
 
 trace_array *trace_copy(trace_array *array) {
   if (trace_here.recorder) return trace_traced_like(trace_read(array), array);
   const ir_dims shape = trace_shape(array);
-  trace_array *copy = trace_array_new(array->dtype, &shape);
+  trace_array *copy = (trace_prefers_devices(array) ? trace_array_on_devices
+                                                    : trace_array_new)(array->dtype, &shape);
   trace_assign(copy, array, TRACE_COPY);
   copy->weak = array->weak;
   copy->offsets = trace_retain(array->offsets);

@@ -1,5 +1,5 @@
 /* Between arrays and the caller's memory. */
-#include "trace/record.h"
+#include "trace/device.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -173,7 +173,9 @@ double(rg_item)(rg_array x) {
 
 static void wait_for(const trace_call *c) {
   const trace_array *array = trace_any_array_arg(c->args.at[0]);
-  if (!trace_here.recorder) trace_require_contents(array);
+  if (trace_here.recorder) return;
+  trace_require_contents(array);
+  trace_wait(array->root);
 }
 
 rg_status(rg_wait)(rg_array x) { return TRACE_DO(wait_for, .args = TRACE_ARGS(x)); }

@@ -5,6 +5,7 @@
 #include "trace/fn.h"
 
 #include "text/text.h"
+#include "trace/device.h"
 #include "trace/handle.h"
 
 #include <stdlib.h>
@@ -157,15 +158,17 @@ trace_program *trace_specialise(trace_fn *fn, trace_arrays args, trace_arrays *p
 
 /* Running */
 
-static void compile(jit *j, const trace_program *program) {
-  if (trace_compile(program->code)) j->compile_count++;
+static void compile(jit *j, const trace_program *program, trace_arrays places) {
+  const bool on_devices = program->code->options.backend == COMPILE_PJRT;
+  if (on_devices ? trace_compile_for_devices(program, places) : trace_compile(program->code))
+    j->compile_count++;
 }
 
 trace_arrays trace_fn_run(trace_fn *fn, trace_arrays args, const trace_arrays *outs) {
   trace_arrays places;
   trace_program *program = trace_specialise(fn, args, &places);
   if (!as_jit(fn)) return trace_run_once(program, places, outs);
-  compile(as_jit(fn), program);
+  compile(as_jit(fn), program, places);
   trace_here.keeps_scratch = true;
   return trace_run(program, program->code, places, outs);
 }
@@ -183,7 +186,8 @@ static jit *jit_of_call(const trace_call *c) {
 static void compile_ahead(const trace_call *c) {
   jit *j = jit_of_call(c);
   trace_arrays places;
-  compile(j, trace_specialise(&j->fn, trace_splice(c->tags, true), &places));
+  const trace_program *program = trace_specialise(&j->fn, trace_splice(c->tags, true), &places);
+  compile(j, program, places);
 }
 
 rg_status(rg_compile)(rg_fn f, int count, const rg_arg *args) {

@@ -1,16 +1,25 @@
 /* Concrete arrays in host memory: where their elements are, and moving them. */
-#include "trace/array.h"
+#include "trace/device.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-char *trace_host_data(const trace_array *array) {
+void trace_refuse_placeholder(const trace_array *array) {
   if (array->root->storage.residence == TRACE_PLACEHOLDER)
     TRACE_THROW("the placeholder made at %s has no elements\n"
                 "  hint: only rg_compile, rg_hlo and rg_host_call's outputs take one",
                 trace_loc_str(array->root->made));
+}
+
+static char *host_memory(const trace_array *array, bool may_write) {
+  trace_refuse_placeholder(array);
+  if (atomic_load_explicit(&array->root->storage.holder, memory_order_acquire) != TRACE_HOST)
+    trace_fetch(array->root, may_write);
   return array->root->storage.data;
 }
+
+char *trace_host_data(const trace_array *array) { return host_memory(array, true); }
+const char *trace_host_source(const trace_array *array) { return host_memory(array, false); }
 
 void trace_require_contents(const trace_array *array) {
   if (array->root->storage.spoiled)
@@ -49,6 +58,12 @@ void trace_extent(const trace_array *array, int64_t *first, int64_t *last) {
 void trace_address_range(const trace_array *array, uintptr_t *begin, uintptr_t *end) {
   *begin = *end = 0;
   if (!array->count || array->root->storage.residence == TRACE_PLACEHOLDER) return;
+  if (!array->root->storage
+           .data) { /* it was born on a device and has no views: any own byte will do */
+    *begin = (uintptr_t)array;
+    *end = *begin + 1;
+    return;
+  }
   int64_t first, last, size = base_dtype_bytes(array->dtype);
   trace_extent(array, &first, &last);
   *begin = (uintptr_t)array->root->storage.data + (uintptr_t)(first * size);
@@ -225,16 +240,18 @@ void trace_move_elements(trace_move move, base_dtype dtype, int rank, const int6
   move_from_axis(&p, 0, to, from);
 }
 
-trace_side trace_side_of(const trace_array *array) {
+static trace_side side_of(const trace_array *array, bool may_write) {
   const trace_layout *layout = &array->layout;
-  return (trace_side){trace_host_data(array), layout->offset, layout->strides,
+  return (trace_side){host_memory(array, may_write), layout->offset, layout->strides,
                       layout->table ? layout->table->data : NULL};
 }
+
+trace_side trace_side_of(const trace_array *array) { return side_of(array, true); }
 
 static void move_dense(const trace_array *array, void *dense, trace_move move, bool into_array) {
   if (!array->count) return;
   const ir_dims shape = trace_shape(array), strides = ir_dims_strides(&shape);
-  const trace_side own = trace_side_of(array), other = {.data = dense, .strides = strides.at};
+  const trace_side own = side_of(array, into_array), other = {.data = dense, .strides = strides.at};
   trace_move_elements(move, array->dtype, array->rank, array->shape, into_array ? own : other,
                       into_array ? other : own);
 }
@@ -253,7 +270,7 @@ void trace_positions(const trace_array *array, int64_t *positions) {
 
 const void *trace_dense(const trace_array *array) {
   if (array->layout.dense)
-    return trace_host_data(array) + array->layout.offset * base_dtype_bytes(array->dtype);
+    return trace_host_source(array) + array->layout.offset * base_dtype_bytes(array->dtype);
   void *copy = trace_scratch(trace_bytes(array), 1);
   trace_copy_out(array, copy);
   return copy;
@@ -278,7 +295,7 @@ void trace_move_array(const trace_array *to, const trace_array *from, trace_move
     from = trace_wrap(copy, from->dtype, &shape, NULL, NULL);
   }
   const ir_dims strides = trace_broadcast_strides(from, to->rank);
-  trace_side source = trace_side_of(from);
+  trace_side source = side_of(from, false);
   source.strides = strides.at;
   trace_move_elements(move, to->dtype, to->rank, to->shape, trace_side_of(to), source);
 }

@@ -1,5 +1,5 @@
 /* Beginning and ending a trace, and compiling what it recorded. */
-#include "trace/program.h"
+#include "trace/device.h"
 
 /* What the interpreter may spend on a program, in elements, before compiling it is worth the wait.
  */
@@ -9,6 +9,7 @@ static void destroy_code(void *object) {
   trace_code *code = object;
   ir_executable *executable = code->executable;
   if (executable) executable->free(executable);
+  trace_free_variants(code->variants);
   if (code->module) ir_module_free(code->module);
 }
 
@@ -229,6 +230,7 @@ ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **
 }
 
 bool trace_compile(trace_code *code) {
+  if (code->options.backend == COMPILE_PJRT) return false; /* that needs a call's arrays */
   if (atomic_load_explicit(&code->executable, memory_order_acquire)) return false;
   base_arena *temp = base_temp_open();
   ir_module *module;

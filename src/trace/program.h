@@ -68,6 +68,7 @@ typedef struct {
   ir_func *func;
   compile_options options;
   ir_executable *_Atomic executable;
+  struct trace_variant *_Atomic variants; /* for devices, in its place (device.h) */
 } trace_code;
 
 typedef struct trace_program {

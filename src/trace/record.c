@@ -94,7 +94,7 @@ trace_array *trace_stand_in(trace_array *root) {
   trace_recorder *r = trace_here.recorder;
   trace_array *stand_in = base_map_get(&r->stand_ins, root);
   if (stand_in) return stand_in;
-  trace_host_data(root);
+  trace_refuse_placeholder(root);
   stand_in = trace_add_whole(root, true);
   trace_bind(root, stand_in);
   return stand_in;

@@ -3,7 +3,7 @@
  * A dense array is passed by its address, and a written one is updated there. Any other goes
  * through scratch memory, so a view costs its own elements and its offset is no part of the
  * program. */
-#include "trace/program.h"
+#include "trace/device.h"
 
 trace_arrays trace_places(const trace_program *program, trace_arrays args) {
   if (program->places.len == args.count) return args;
@@ -52,8 +52,9 @@ static void *address_of(const trace_array *array) {
 static void *input_memory(const trace_program *program, trace_arrays places, trace_input input) {
   if (input.role != TRACE_WHOLE) return trace_shared_input(program, places, input);
   const trace_array *array = places.at[input.place];
-  if (array->layout.dense) return address_of(array);
-  return input.read ? (void *)trace_dense(array) : trace_scratch(trace_bytes(array), 1);
+  if (array->layout.dense && input.written) return address_of(array);
+  return input.read || array->layout.dense ? (void *)trace_dense(array)
+                                           : trace_scratch(trace_bytes(array), 1);
 }
 
 static bool overlaps_any(const trace_array *array, trace_array *const *others, int count) {
@@ -78,7 +79,8 @@ static void *out_memory(const trace_arrays *outs, int index, trace_arrays places
   return is_alone ? own : trace_scratch(trace_bytes(out), 1);
 }
 
-static trace_arrays new_results(const trace_program *program, trace_arrays places) {
+static trace_arrays new_results(const trace_program *program, trace_arrays places,
+                                bool on_devices) {
   trace_arrays results = trace_arrays_new(program->outputs.len);
   for (int i = 0; i < results.count; i++) {
     const trace_output *output = &program->outputs.at[i];
@@ -86,7 +88,8 @@ static trace_arrays new_results(const trace_program *program, trace_arrays place
       results.at[i] = places.at[output->place];
       continue;
     }
-    results.at[i] = trace_array_new(output->form.type->dtype, &output->form.type->shape);
+    results.at[i] = (on_devices ? trace_array_on_devices : trace_array_new)(
+        output->form.type->dtype, &output->form.type->shape);
     results.at[i]->weak = output->form.weak;
   }
   return results;
@@ -138,7 +141,12 @@ static void execute(const trace_program *program, const ir_executable *executabl
 trace_arrays trace_run(const trace_program *program, const trace_code *code, trace_arrays places,
                        const trace_arrays *outs) {
   check_arrays(program, places, outs);
-  const trace_arrays results = outs ? *outs : new_results(program, places);
+  const bool on_devices = trace_runs_on_devices(code, places);
+  const trace_arrays results = outs ? *outs : new_results(program, places, on_devices);
+  if (on_devices) {
+    trace_run_on_devices(program, code, places, results);
+    return outs ? results : with_rows(program, results);
+  }
   void **in = TRACE_SCRATCH(void *, 2 * program->inputs.len + results.count + 1);
   void **out = in + program->inputs.len;
   int out_count = 0;

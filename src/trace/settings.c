@@ -1,4 +1,5 @@
 /* What holds for the whole process: the back end and the number of threads. */
+#include "pjrt/pjrt.h"
 #include "runtime/pool.h"
 #include "trace/arg.h"
 
@@ -10,6 +11,7 @@ static compile_backend choose_backend(const char *name) {
   compile_backend backend;
   base_error error = {0};
   if (!compile_find_backend(name, &backend, &error)) base_rethrow(&error);
+  if (backend == COMPILE_PJRT && !pjrt_load(NULL, &error)) base_rethrow(&error);
   atomic_store(&chosen_backend, (int)backend);
   return backend;
 }
