@@ -6,7 +6,12 @@ option(REAGENT_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP
 option(REAGENT_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(REAGENT_FORTRAN "Build the Fortran module, if there are a compiler and Python"
   ${PROJECT_IS_TOP_LEVEL})
-option(REAGENT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+# A newer compiler's new warning must not stop a user's build.
+set(strict OFF)
+if("${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 14)\\.")
+  set(strict ${PROJECT_IS_TOP_LEVEL})
+endif()
+option(REAGENT_WERROR "Treat warnings as errors" ${strict})
 set(REAGENT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(REAGENT_FUZZ_SECONDS "" CACHE STRING "With Clang: how long the fuzz target runs each fuzzer")
 

@@ -52,14 +52,20 @@ static void run_once(const test_file *test, const ir_func *func) {
   cli_program program = {.arena = base_temp_open()};
   program.module = ir_module_in(program.arena);
   program.entry = ir_import_func(program.module, func);
+  cli_options options = *test->options;
   if (test->hiding) {
     /* Shape operands fold here, while they still can. */
     compile_simplify(program.module, program.entry, &(compile_options){.no_opt = true});
     buffers args = {0};
     hide_constants(&program, program.entry->body, &args);
     program.args = args.at;
+    /* What is left to fold comes from iotas. */
+    const char *disabled = options.rules.disabled;
+    options.rules.disabled = base_arena_format(program.arena, "fold_constants%s%s",
+                                               disabled ? "," : "", disabled ? disabled : "");
+    options.compile.rules = &options.rules;
   }
-  cli_compile(&program, test->options);
+  cli_compile(&program, &options);
   cli_call(&program);
   base_temp_close(program.arena);
 }

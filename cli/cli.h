@@ -37,7 +37,7 @@ int cli_run(base_arena *arena, const cli_options *options);
 int cli_rewrite(base_arena *arena, const cli_options *options);
 int cli_check(base_arena *arena, const cli_options *options);
 int cli_devices(base_arena *arena, const cli_options *options);
-int cli_bench(base_arena *arena, const cli_options *options);
+int cli_bench(base_arena *arena, const cli_options *given);
 int cli_export(base_arena *arena, const cli_options *options);
 
 /* Prints to stderr. An error that names no file is put down to `file`. */

@@ -218,7 +218,7 @@ void compile_store_put(base_digest key, int count, const compile_piece *pieces) 
   snprintf(path, sizeof path, "%s/%s", folder_path, name);
   unlinkat(folder, name, 0); /* whatever is there was of no use */
   if (write_entry(path, key, count, pieces)) {
-    fchmodat(folder, name, S_IRUSR | S_IWUSR, 0);
+    if (fchmodat(folder, name, S_IRUSR | S_IWUSR, 0) != 0) unlinkat(folder, name, 0);
     account(folder, key, bytes + sizeof key);
   }
   close(folder);

@@ -41,7 +41,7 @@ static void build_app(const char *flags) {
       test_succeeded(test_shell("rm -rf out; cmake -S app -B out %s >&2 && cmake --build out -j "
                                 "$(nproc) -t shared static >&2 && out/shared && out/static",
                                 flags)),
-      "j]");
+      "+0.");
 }
 
 static void pkg_config_finds_it(void **state) {
