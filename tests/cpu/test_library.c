@@ -76,6 +76,7 @@ static void **run_block(trial *t, const ir_block *block, void *const *args) {
 typedef enum {
   SMALL_INTEGERS, /* sums are exact */
   ROUNDED,        /* the same, for results that are compared within rounding */
+  SOME_INFINITE,  /* the same, with an infinity in some arrays */
   ANY_BITS,       /* with many ties, zeros of both signs, and NaNs */
 } inputs;
 
@@ -88,6 +89,7 @@ static void *random_array(trial *t, const ir_type *type, inputs kind) {
     if (kind == ANY_BITS && between(t, 0, 1)) x.re = special[between(t, 0, 7)];
     if (kind == ANY_BITS && between(t, 0, 1)) x.re = 1 + 1e-9 * (double)between(t, 0, 999);
     if (kind == ANY_BITS && between(t, 0, 1)) x.re = test_random_uniform(&t->seed, -200, 200);
+    if (kind == SOME_INFINITE && between(t, 0, 2 * type->count) == 0) x.re = INFINITY;
     x = base_convert(BASE_C128, dtype, x);
     if (kind == ANY_BITS && base_is(dtype, BASE_KIND_INTEGER) && between(t, 0, 1))
       x.u = test_random(&t->seed);
@@ -105,6 +107,7 @@ static void assert_same(const ir_type *type, const void *expected, const void *g
   for (int64_t i = 0; i < type->count; i++) {
     base_scalar x = base_convert(type->dtype, BASE_C128, base_load(type->dtype, expected, i));
     base_scalar y = base_convert(type->dtype, BASE_C128, base_load(type->dtype, got, i));
+    if ((isinf(x.re) && x.re == y.re) || (isnan(x.re) && isnan(y.re))) continue;
     error = hypot(error, hypot(x.re - y.re, x.im - y.im));
     norm = hypot(norm, hypot(x.re, x.im));
   }
@@ -164,7 +167,7 @@ static ir_dims random_order(trial *t, int rank) {
 static void dots_of_any_layout(void **state) {
   (void)state;
   int calls = 0;
-  for (uint64_t seed = 1; seed <= 60; seed++) {
+  for (uint64_t seed = 1; seed <= 200; seed++) {
     trial t;
     start(&t, seed);
     int batch = (int)between(&t, 0, 1), bound = batch + (int)between(&t, 1, 2);
@@ -185,7 +188,7 @@ static void dots_of_any_layout(void **state) {
     check(&t, SMALL_INTEGERS);
     calls += t.kernel_calls;
   }
-  assert_in_range(calls, 20, 59);
+  assert_in_range(calls, 60, 190);
 }
 
 static ir_value *product(trial *t, ir_value *x, int x_axis, ir_value *y, int y_axis) {
@@ -259,7 +262,7 @@ static void add_random_convolution(trial *t, base_dtype dtype) {
   for (int i = 0; i < spatial; i++) {
     lhs.at[conv.lhs.spatial.at[i]] = between(t, 2, spatial == 1 ? 70 : 9);
     rhs.at[conv.rhs.spatial.at[i]] = between(t, 1, 4);
-    ir_dims_push(&conv.stride, between(t, 1, 2));
+    ir_dims_push(&conv.stride, base_max(between(t, 0, 2), 1));
     ir_dims_push(&conv.low, between(t, -1, 2));
     ir_dims_push(&conv.high, between(t, -1, 2));
     ir_dims_push(&conv.lhs_dilation, base_max(between(t, -1, 3), 1));
@@ -273,14 +276,16 @@ static void add_random_convolution(trial *t, base_dtype dtype) {
 static void convolutions_of_any_form(void **state) {
   (void)state;
   static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_F32, BASE_I8, BASE_U32, BASE_I64};
-  int calls = 0;
-  for (uint64_t seed = 1; seed <= 600; seed++) {
+  int calls = 0, phased = 0;
+  for (uint64_t seed = 1; seed <= 1200; seed++) {
     trial t;
     add_random_convolution(start(&t, seed), dtypes[seed % BASE_COUNT(dtypes)]);
-    check(&t, SMALL_INTEGERS);
-    calls += t.kernel_calls;
+    check(&t, SOME_INFINITE);
+    calls += t.kernel_calls > 0;
+    phased += t.kernel_calls > 1;
   }
-  assert_in_range(calls, 300, 550);
+  assert_in_range(calls, 600, 1100);
+  assert_true(phased > 50);
 }
 
 /* Fourier transforms */
