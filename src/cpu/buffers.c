@@ -163,7 +163,8 @@ static void assign_steps(assigner *outer, cpu_sequence *sequence, cpu_buffer *co
 static const ir_value *predecessor(const cpu_plan *plan, const ir_value *value) {
   const ir_op *op = value->op;
   const cpu_task *task = cpu_about(plan, value)->task;
-  if (op && (op->code == IR_WHILE || (task && cpu_task_overwrites(task))))
+  if (op && !cpu_about(plan, value)->starts_blank &&
+      (op->code == IR_WHILE || (task && cpu_task_overwrites(task))))
     return cpu_storage(plan, op->in[value->index]);
   return NULL;
 }
@@ -300,7 +301,9 @@ static void assign_loop(assigner *a) {
   cpu_buffer **places = BASE_NEW(a->plan->arena, cpu_buffer *, op->out_count);
   for (int i = 0; i < op->out_count; i++) {
     if (!needs_buffer(op->out[i])) continue;
-    step->carries[i].first = take_over(a, op->out[i], op->in[i]);
+    step->carries[i].first = cpu_about(a->plan, op->out[i])->starts_blank
+                                 ? allocate(a, op->out[i])
+                                 : take_over(a, op->out[i], op->in[i]);
     places[i] = step->carries[i].current =
         new_buffer(a, CPU_IN_LOOP, ir_type_bytes(op->out[i]->type));
     hold(a, op->regions[0]->args.at[i], places[i]);

@@ -66,10 +66,12 @@ static kir_value *float_extreme(kir *k, kir_opcode op, kir_value *x, kir_value *
   if (y->op == KIR_CONSTANT && kir_constant_number(y) != 0) return kir_binary(k, op, y, x);
   if (y->op == KIR_CONSTANT && op == KIR_MAX && y->immediate == 0)
     return kir_select(k, kir_binary(k, KIR_LE, x, y), y, x);
-  kir_value *bits = kir_binary(k, op == KIR_MIN ? KIR_OR : KIR_AND, bits_of(k, kir_binary(k, op, x, y)),
-                               bits_of(k, kir_binary(k, op, y, x)));
+  kir_value *bits =
+      kir_binary(k, op == KIR_MIN ? KIR_OR : KIR_AND, bits_of(k, kir_binary(k, op, x, y)),
+                 bits_of(k, kir_binary(k, op, y, x)));
   if (op == KIR_MAX)
-    bits = kir_binary(k, KIR_OR, bits, kir_convert(k, kir_binary(k, KIR_UNORDERED, x, y), bits->type));
+    bits =
+        kir_binary(k, KIR_OR, bits, kir_convert(k, kir_binary(k, KIR_UNORDERED, x, y), bits->type));
   return kir_bitcast(k, bits, x->type);
 }
 
@@ -243,6 +245,15 @@ kir_value *cpu_element_convert(kir *k, kir_value *x, base_dtype from, base_dtype
   return kir_convert(k, x, type);
 }
 
+/* x86 selects between scalar floats by a branch, which data would mispredict, unless the test is a
+ * comparison of such floats. */
+static kir_value *select_element(kir *k, kir_value *test, kir_value *x, kir_value *y) {
+  bool direct = test->op >= KIR_EQ && test->op <= KIR_UNORDERED && test->in[0]->type == x->type;
+  if (direct || test->lanes > 1 || x->lanes > 1 || y->lanes > 1 || test->op == KIR_CONSTANT)
+    return kir_select(k, test, x, y);
+  return kir_bitcast(k, kir_select(k, test, bits_of(k, x), bits_of(k, y)), x->type);
+}
+
 static kir_value *reinterpret(kir *k, kir_value *x, kir_type type) {
   if (x->type == KIR_BOOL) return kir_convert_unsigned(k, x, type);
   return type == KIR_BOOL ? kir_convert(k, x, type) : kir_bitcast(k, x, type);
@@ -260,7 +271,7 @@ kir_value *cpu_element_op(kir *k, const ir_op *op, kir_value *const *in, bool by
   base_dtype dtype = ir_dtype(op->out[0]);
   switch (op->code) {
   case IR_COMPARE: return compare(k, op, in[0], in[1]);
-  case IR_SELECT: return kir_select(k, in[0], in[1], in[2]);
+  case IR_SELECT: return select_element(k, in[0], in[1], in[2]);
   case IR_CONVERT: return cpu_element_convert(k, in[0], ir_dtype(op->in[0]), dtype);
   case IR_BITCAST: return reinterpret(k, in[0], cpu_element_type(dtype));
   default: break;
@@ -283,6 +294,6 @@ int cpu_element_cost(const ir_op *op) {
   case IR_DIVIDE: return is_float ? 6 : 12;
   case IR_REMAINDER:
   case IR_POWER: return is_float ? 60 : 12;
-  default: return cpu_math_has(op->code) ? 24 : 1;
+  default: return !cpu_math_has(op->code) ? 1 : ir_dtype(op->in[0]) == BASE_F64 ? 40 : 24;
   }
 }

@@ -49,7 +49,8 @@ static uint64_t depends_on(const cpu_point *point, int rank,
   return axes;
 }
 
-/* An element of `indices`, clamped to [0, limit]. `inside`, if given, learns whether it was. */
+/* An element of `indices`, clamped to [0, limit]; or as it is, if `inside` is to learn whether it
+ * lies there. */
 static const cpu_index *read_index(cpu_eval *e, const ir_value *indices, const cpu_point *point,
                                    int64_t limit, kir_value **inside) {
   kir *k = e->k;
@@ -59,8 +60,9 @@ static const cpu_index *read_index(cpu_eval *e, const ir_value *indices, const c
   kir_type type = narrow ? KIR_I32 : KIR_I64;
   index = is_signed ? kir_convert(k, index, type) : kir_convert_unsigned(k, index, type);
   kir_value *last = kir_int(k, type, limit), *in_range = kir_binary(k, KIR_ULE, index, last);
-  if (inside) *inside = both(e, *inside, in_range);
-  if (is_signed)
+  if (inside)
+    *inside = both(e, *inside, in_range);
+  else if (is_signed)
     index = kir_binary(k, KIR_MIN, kir_binary(k, KIR_MAX, index, kir_int(k, type, 0)), last);
   else
     index = kir_select(k, in_range, index, last);

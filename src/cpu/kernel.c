@@ -132,7 +132,8 @@ static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *va
   enum { FITS_IN_CACHE = 1 << 20, LONGEST_ROW = 1 << 15 };
   const cpu_kernel *kernel = b->step->kernel;
   int64_t bytes = ir_type_bytes(value->type);
-  if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / kernel->rows > LONGEST_ROW) return 0;
+  if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / kernel->rows > LONGEST_ROW)
+    return 0;
   uint64_t earlier_stages = 0;
   for (int i = 0; i < kernel->tasks.len; i++) {
     const cpu_task *task = kernel->tasks.at[i];
@@ -140,7 +141,9 @@ static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *va
       if (read->value == value && read->same_place && task->stage->index < b->stage->index)
         earlier_stages |= (uint64_t)1 << task->stage->index;
   }
-  return __builtin_popcountll(earlier_stages) == 1 && is_read_by(b->step, value) ? bytes / kernel->rows : 0;
+  return __builtin_popcountll(earlier_stages) == 1 && is_read_by(b->step, value)
+             ? bytes / kernel->rows
+             : 0;
 }
 
 static bool locate(cpu_eval *e, const ir_value *value, cpu_place *place) {
@@ -182,8 +185,11 @@ static void clear_partial(cpu_kernel_builder *b, const cpu_task *task, const cpu
 static void combine_partials(cpu_kernel_builder *b, const cpu_task *task,
                              const cpu_index *position) {
   cpu_eval *e = &b->e;
-  kir_value *total;
-  cpu_reduction_start(e, task->op, &total);
+  kir_value *total, *result = argument_address(b, task->out[0]);
+  if (task->kind == CPU_SCATTER)
+    total = cpu_index_load(&e->x, cpu_element_type(ir_dtype(task->out[0])), result, position, NULL);
+  else
+    cpu_reduction_start(e, task->op, &total);
   total = kir_splat(e->k, total, position->lanes);
   cpu_counted_loop loop = {.carried = &total, .carried_count = 1};
   const cpu_index *chunk = cpu_loop_open(b, &loop, b->step->kernel->chunks, 1, false);
@@ -191,7 +197,7 @@ static void combine_partials(cpu_kernel_builder *b, const cpu_task *task,
   kir_value *term = cpu_index_load(&e->x, total->type, partials, position, NULL);
   cpu_reduction_combine(e, task->op, &total, &term);
   cpu_loop_close(b, &loop);
-  cpu_index_store(&e->x, argument_address(b, task->out[0]), position, total);
+  cpu_index_store(&e->x, result, position, total);
 }
 
 static void sweep_partials(cpu_kernel_builder *b, sweep_body *visit) {

@@ -16,7 +16,7 @@ enum { LEVEL_NONE = 0, LEVEL_LESS = 1, RELOCATION_PIC = 2, CODE_MODEL_SMALL = 3,
 
 #define LLVM_CALLS(X)                                                                              \
   X(void, GetVersion, (unsigned *, unsigned *, unsigned *))                                        \
-  X(void, ParseCommandLineOptions, (int, const char *const *, const char *)) \
+  X(void, ParseCommandLineOptions, (int, const char *const *, const char *))                       \
   X(void *, ContextCreate, (void))                                                                 \
   X(void, ContextDispose, (void *))                                                                \
   X(void *, CreateMemoryBufferWithMemoryRange, (const char *, size_t, const char *, int))          \
@@ -113,9 +113,11 @@ static void load(void) {
     return;
   }
   initialise_targets(library);
-  /* Our addresses and the order of our instructions need no improving, and these passes take a
-   * third of the time. Options hold for the whole process, so we leave another user's LLVM alone. */
-  static const char *const options[] = {"reagent", "-disable-lsr", "-enable-misched=false"};
+  /* Our addresses and the order of our instructions need no improving, and those passes take a
+   * third of the time; selects on data are better not turned into branches. Options hold for the
+   * whole process, so we leave another user's LLVM alone. */
+  static const char *const options[] = {"reagent", "-disable-lsr", "-enable-misched=false",
+                                        "-x86-cmov-converter=false"};
   if (!has_other_users) llvm.ParseCommandLineOptions(BASE_COUNT(options), options, "");
 }
 

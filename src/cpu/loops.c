@@ -216,16 +216,26 @@ static int64_t chunk_stage(cpu_stage *stage, int64_t wanted) {
   return best;
 }
 
-/* Each thread of a scatter reads all indices and writes its own rows, in the order of one thread.
- */
-static int64_t chunk_scatter(const cpu_plan *plan, const cpu_task *task, int64_t wanted) {
+/* A scatter into a small array reduces like a histogram: each chunk has its own. Into a large one,
+ * each thread reads all indices and writes its own rows, in the order of one thread. */
+static int64_t chunk_scatter(const cpu_plan *plan, cpu_stage *stage, int64_t wanted) {
+  enum { UPDATES_PER_PARTIAL = 4, WIDE_WINDOW = 16, LARGEST_PARTIALS = 1 << 20 };
+  cpu_task *task = stage->tasks.at[0];
   const ir_gather_attrs *attrs = task->op->gather;
-  ir_dims window =
-      ir_dims_pick(ir_shape(task->op->in[task->op->in_count - 1]), &attrs->window_axes);
+  const ir_value *target = task->out[0], *updates = task->op->in[task->op->in_count - 1];
+  int64_t partials = base_min(ir_count(updates) / ir_count(target) / UPDATES_PER_PARTIAL,
+                              LARGEST_PARTIALS / ir_type_bytes(target->type));
+  if (base_min(wanted, partials) > 1 && task->domain.reduced &&
+      cpu_reduction_opcode(task->op) != IR_OPCODE_COUNT) {
+    task->partial = true;
+    stage->chunked_loop = 0;
+    return base_min(wanted, partials);
+  }
+  ir_dims window = ir_dims_pick(ir_shape(updates), &attrs->window_axes);
   bool by_rows = ir_dims_find(&attrs->collapsed_axes, 0) >= 0 ||
                  ir_dims_find(&attrs->operand_batch_axes, 0) >= 0;
-  if (!by_rows || ir_dims_product(&window) < 16) return 1;
-  return base_min(base_min(wanted, plan->machine.threads), ir_dim(task->out[0], 0));
+  if (!by_rows || ir_dims_product(&window) < WIDE_WINDOW) return 1;
+  return base_min(base_min(wanted, plan->machine.threads), ir_dim(target, 0));
 }
 
 void cpu_choose_loops(const cpu_plan *plan, cpu_step *step) {
@@ -238,7 +248,7 @@ void cpu_choose_loops(const cpu_plan *plan, cpu_step *step) {
   if (kernel->rows)
     kernel->chunks = chunk_rows(kernel, chunks);
   else if (kernel->tasks.at[0]->kind == CPU_SCATTER)
-    kernel->chunks = chunk_scatter(plan, kernel->tasks.at[0], chunks);
+    kernel->chunks = chunk_scatter(plan, kernel->stages.at[0], chunks);
   else
     kernel->chunks = chunk_stage(kernel->stages.at[0], chunks);
 }

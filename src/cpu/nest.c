@@ -334,13 +334,15 @@ static kir_value *guard_window(nest *n, const cpu_task *task) {
   kir *k = n->e->k;
   kir_value *inside;
   cpu_point point = point_of(n, task, 0), to = cpu_scatter_target(n->e, task->op, &point, &inside);
-  if (n->stage->kernel->chunks > 1) {
+  if (n->stage->kernel->chunks > 1 && !task->partial) {
     kir_value *row = cpu_index_value(&n->e->x, to.at[0], KIR_I64);
     kir_value *first = cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 0);
     kir_value *rows = kir_sub(k, cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 1), first);
     inside = kir_binary(k, KIR_AND, inside, kir_binary(k, KIR_ULT, kir_sub(k, row, first), rows));
   }
-  cpu_kernel_place(n->b, task->out[0]); /* so that the address is loaded outside the branch */
+  /* Nothing is hoisted out of a branch, so the arrays' addresses are loaded ahead of it. */
+  cpu_kernel_place(n->b, task->out[0]);
+  for (int i = 0; i < task->reads.len; i++) cpu_kernel_place(n->b, task->reads.at[i].value);
   return kir_if(k, inside, KIR_EITHER);
 }
 

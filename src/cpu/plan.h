@@ -17,6 +17,7 @@
 #include "cpu/eval.h"
 #include "cpu/library.h"
 #include "ir/backend.h"
+#include "ir/build.h"
 
 typedef struct cpu_stage cpu_stage;
 typedef struct cpu_kernel cpu_kernel;
@@ -198,6 +199,7 @@ struct cpu_sequence {
 typedef struct {
   const ir_value *storage; /* the value that it is a reshape of, or itself */
   bool stored;
+  bool starts_blank; /* a loop's result, whose first value is never read */
   cpu_task *task;
   bool leaves_stage, leaves_kernel;
   cpu_buffer *buffer;
@@ -237,6 +239,7 @@ static inline bool cpu_has_fma(const cpu_plan *plan) { return plan->machine.isa 
 
 /* prepare.c: rewrites what the passes below do not take. */
 void cpu_prepare(ir_module *module, ir_func *func);
+bool cpu_expand_argmax(ir_builder *b, const ir_op *op, ir_value **out); /* an opt_expansion */
 
 void cpu_choose_stored(cpu_plan *plan);
 

@@ -145,7 +145,8 @@ static void sort_by_network(ir_builder *b, const ir_op *op, ir_value **out) {
 
 /* No rewriting is left for a barrier to prevent. */
 static bool changes_nothing(const ir_op *op) {
-  return op->code == IR_BARRIER || (op->code == IR_SCATTER && !ir_count(op->in[op->in_count - 1])) ||
+  return op->code == IR_BARRIER ||
+         (op->code == IR_SCATTER && !ir_count(op->in[op->in_count - 1])) ||
          (op->code == IR_DYNAMIC_UPDATE_SLICE && !ir_count(op->in[1]));
 }
 
@@ -159,7 +160,7 @@ static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
   else if (changes_nothing(op))
     for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
   else
-    return false;
+    return cpu_expand_argmax(b, op, out);
   return true;
 }
 
@@ -186,6 +187,7 @@ static void separate_fills(ir_module *module, ir_block *block) {
 }
 
 void cpu_prepare(ir_module *module, ir_func *func) {
+  ir_count_uses(func->body);
   opt_expand_all(module, func, expand);
   ir_count_uses(func->body);
   separate_fills(module, func->body);

@@ -279,7 +279,9 @@ static cpu_step_kind kind_of_call(const ir_op *op) {
 static void schedule_call(scheduler *s, const ir_op *op) {
   cpu_step *step = new_step(s, kind_of_call(op), op);
   const cpu_view *views = base_map_get(&s->plan->views, op);
-  for (int i = 0; i < op->in_count; i++) add_read(s, step, views ? views[i].base : op->in[i]);
+  for (int i = 0; i < op->in_count; i++)
+    if (op->code != IR_WHILE || !cpu_about(s->plan, op->out[i])->starts_blank)
+      add_read(s, step, views ? views[i].base : op->in[i]);
   if (step->kind == CPU_WHILE || step->kind == CPU_BRANCH) schedule_regions(s, step);
   int slot_index = add_slot(s, step);
   for (int i = 0; i < op->out_count; i++) add_write(s, step, op->out[i], 2 * slot_index);

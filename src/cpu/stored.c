@@ -6,6 +6,8 @@
  * readers end up in its own kernel, which then keeps it in registers. */
 #include "cpu/plan.h"
 
+#include "opt/analysis.h"
+
 enum {
   MOST_CONTEXTS = 12,
   MEMORY_COST = 12,    /* of storing an element and loading it again, in instructions */
@@ -212,6 +214,24 @@ static void choose_for_library(chooser *c, const ir_op *op) {
   }
 }
 
+/* Whether the loop only writes this carried array, a row in each trip, until all are written. */
+static bool fills_by_rows(const ir_op *loop, int index) {
+  const ir_value *array = loop->regions[1]->args.at[index];
+  const ir_op *update = ir_defined_by(loop->regions[1]->results.at[index], IR_DYNAMIC_UPDATE_SLICE);
+  if (!update || update->in[0] != array || array->uses > 1 || update->out[0]->uses > 1 ||
+      loop->regions[0]->args.at[index]->uses || cpu_is_tiny(array))
+    return false;
+  int64_t trips = opt_trip_count(loop);
+  for (int axis = 0; axis < ir_rank(array); axis++) {
+    opt_affine row;
+    if (trips > 1 && ir_dim(array, axis) == trips && ir_dim(update->in[1], axis) == 1 &&
+        ir_count(update->in[1]) * trips == ir_count(array) &&
+        opt_affine_in_loop(update->in[2 + axis], loop, trips, &row))
+      return (row.base == 0 && row.step[0] == 1) || (row.base == trips - 1 && row.step[0] == -1);
+  }
+  return false;
+}
+
 static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
   for (int i = 0; i < block->results.len; i++) demand(c, block->results.at[i]);
   IR_FOR_OPS_BACKWARD (op, block) {
@@ -226,7 +246,12 @@ static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
     } else if (cpu_library_takes(op)) {
       choose_for_library(c, op);
     } else {
-      for (int i = 0; i < op->in_count; i++) demand(c, op->in[i]);
+      for (int i = 0; i < op->in_count; i++) {
+        if (op->code == IR_WHILE && fills_by_rows(op, i))
+          cpu_about(c->plan, op->out[i])->starts_blank = true;
+        else
+          demand(c, op->in[i]);
+      }
       for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
         look_backwards(c, op->regions[i], loop_depth + (op->code == IR_WHILE));
     }

@@ -33,7 +33,8 @@ static ir_value *mix(maker *m, ir_value *x, ir_value *y) {
 /* An index from the data, now and then out of range. */
 static ir_value *index_from(maker *m, ir_value *x, int64_t size) {
   x = ir_convert(&m->b, x, BASE_I32);
-  return ir_binary(&m->b, IR_REMAINDER, ir_unary(&m->b, IR_ABS, x), ir_full_like(&m->b, x, (double)size + 1));
+  return ir_binary(&m->b, IR_REMAINDER, ir_unary(&m->b, IR_ABS, x),
+                   ir_full_like(&m->b, x, (double)size + 1));
 }
 
 /* The elements along one axis, at 0 on the others. */
@@ -50,7 +51,8 @@ static ir_value *any_scalar(maker *m) {
 static ir_value *elementwise(maker *m, ir_value *x) { return mix(m, x, any_grid(m)); }
 
 static ir_value *long_chain(maker *m, ir_value *x) {
-  for (int i = 0; i < 5; i++) x = mix(m, x, ir_iota(&m->b, ir_dtype(x), ir_shape(x), any_axis(m, x)));
+  for (int i = 0; i < 5; i++)
+    x = mix(m, x, ir_iota(&m->b, ir_dtype(x), ir_shape(x), any_axis(m, x)));
   return x;
 }
 
@@ -136,6 +138,16 @@ static ir_value *window(maker *m, ir_value *x) {
   return ir_build(&m->b, &(ir_spec){IR_REDUCE_WINDOW, 2, 1, 1, in, &body, .attrs = &attrs})->out[0];
 }
 
+/* Many updates into a few elements. */
+static ir_value *histogram(maker *m, ir_value *x) {
+  int axis = any_axis(m, x);
+  ir_gather_attrs attrs = {
+      .collapsed_axes = IR_DIMS(0), .index_map = IR_DIMS(0), .index_vector_axis = ir_rank(x)};
+  ir_value *bins = ir_scatter(&m->b, any_combiner(m), line_of(m, x, axis),
+                              index_from(m, any_grid(m), ir_dim(x, axis)), any_grid(m), &attrs);
+  return mix(m, x, ir_broadcast_in_dim(&m->b, bins, ir_shape(x), &IR_DIMS(axis)));
+}
+
 static void add_grid(maker *m, ir_value *x) { BASE_PUSH(&m->b.module->arena, &m->grids, x); }
 
 static void grow(maker *m, int64_t steps);
@@ -163,11 +175,13 @@ static ir_value *loop(maker *m, ir_value *x) {
     if (i < count) add_grid(&body, carried);
   }
   ir_value *trips = ir_scalar(&test.b, BASE_I32, (double)between(m, 2, 3));
-  ir_block_add_result(module, test.b.block, ir_compare(&test.b, IR_LT, test.b.block->args.at[count], trips));
+  ir_block_add_result(module, test.b.block,
+                      ir_compare(&test.b, IR_LT, test.b.block->args.at[count], trips));
   grow(&body, between(m, 1, 4));
   for (int i = 0; i < count; i++) ir_block_add_result(module, body.b.block, any_grid(&body));
   ir_value *counter = body.b.block->args.at[count];
-  ir_block_add_result(module, body.b.block, ir_add(&body.b, counter, ir_full_like(&body.b, counter, 1)));
+  ir_block_add_result(module, body.b.block,
+                      ir_add(&body.b, counter, ir_full_like(&body.b, counter, 1)));
   return take_results(m, ir_while(&m->b, count + 1, state, test.b.block, body.b.block), count);
 }
 
@@ -182,14 +196,28 @@ static ir_value *branch(maker *m, ir_value *x) {
     arms[i] = arm.b.block;
   }
   ir_value *choice = index_from(m, any_scalar(m), arm_count);
-  return take_results(m, ir_build(&m->b, &(ir_spec){IR_CASE, 1, count, arm_count, &choice, .regions = arms}), count);
+  return take_results(
+      m, ir_build(&m->b, &(ir_spec){IR_CASE, 1, count, arm_count, &choice, .regions = arms}),
+      count);
 }
 
 static void grow(maker *m, int64_t steps) {
-  static ir_value *(*const kinds[])(maker *, ir_value *) = {
-      loop,    branch,  elementwise, elementwise,   long_chain,    reduce_and_spread,
-      contract, join_at, shift,       shuffle,       update_window, reduce_and_spread,
-      window,  gather_or_scatter, reduce_and_spread};
+  static ir_value *(*const kinds[])(maker *, ir_value *) = {loop,
+                                                            branch,
+                                                            elementwise,
+                                                            elementwise,
+                                                            long_chain,
+                                                            reduce_and_spread,
+                                                            contract,
+                                                            join_at,
+                                                            shift,
+                                                            shuffle,
+                                                            update_window,
+                                                            reduce_and_spread,
+                                                            window,
+                                                            gather_or_scatter,
+                                                            reduce_and_spread,
+                                                            histogram};
   for (; steps > 0; steps--)
     add_grid(m, kinds[between(m, m->depth < 2 ? 0 : 2, BASE_COUNT(kinds) - 1)](m, any_grid(m)));
 }

@@ -1,0 +1,210 @@
+/* What the back end makes of typical programs: the right values, from few kernels and little
+ * memory. */
+#include "support/program.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+  test_program program;
+  compile_options options;
+  size_t work_bytes;
+} compilation;
+
+static void compile(void *context) {
+  compilation *c = context;
+  c->options.profile = ir_profile_new(test_arena());
+  ir_executable *executable =
+      compile_executable(c->program.module, c->program.entry, &c->options, NULL);
+  c->work_bytes = executable->work_bytes;
+  executable->free(executable);
+}
+
+static void assert_plan(const char *text, int kernels, size_t most_work_bytes) {
+  test_arrays args = test_random_args(text, 1);
+  test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 1e-11);
+  compilation c = {test_parse(text), .options = TEST_CPU};
+  test_protect(compile, &c);
+  assert_int_equal(c.options.profile->rows.len, kernels);
+  assert_in_range(c.work_bytes, 0, most_work_bytes);
+}
+
+#define GRID "tensor<100x75xf64>"
+#define ROW "tensor<1x75xf64>"
+enum { GRID_BYTES = 100 * 75 * 8 };
+
+static void row_and_column_reductions_share_one_kernel(void **state) {
+  (void)state;
+  assert_plan(
+      "func.func @main(%x: " GRID ") -> (" GRID ", tensor<75xf64>) {\n"
+      "  %zero = stablehlo.constant dense<0.0> : tensor<f64>\n"
+      "  %e = stablehlo.exponential %x : " GRID "\n"
+      "  %s = stablehlo.reduce(%e init: %zero) applies stablehlo.add across dimensions = [1]\n"
+      "    : (" GRID ", tensor<f64>) -> tensor<100xf64>\n"
+      "  %b = stablehlo.broadcast_in_dim %s, dims = [0] : (tensor<100xf64>) -> " GRID "\n"
+      "  %y = stablehlo.divide %e, %b : " GRID "\n"
+      "  %c = stablehlo.reduce(%y init: %zero) applies stablehlo.add across dimensions = [0]\n"
+      "    : (" GRID ", tensor<f64>) -> tensor<75xf64>\n"
+      "  return %y, %c : " GRID ", tensor<75xf64>\n}",
+      1, GRID_BYTES / 4);
+}
+
+/* A loop of `trips` over the counter %i and the grid %u, which `body` turns into %next. */
+static const char *grid_loop(const char *start, int trips, const char *body) {
+  return test_format(
+      "func.func @main(%%x: " GRID ") -> " GRID " {\n"
+      "  %%c0 = stablehlo.constant dense<0> : tensor<i32>\n"
+      "  %%c1 = stablehlo.constant dense<1> : tensor<i32>\n"
+      "  %%n = stablehlo.constant dense<%d> : tensor<i32>\n"
+      "  %%sevens = stablehlo.constant dense<7.0> : " GRID "\n"
+      "  %%r:3 = stablehlo.while(%%i = %%c0, %%u = %s, %%t = %%c1) : tensor<i32>, " GRID
+      ", tensor<i32>\n"
+      "  cond {\n"
+      "    %%more = stablehlo.compare LT, %%i, %%n : (tensor<i32>, tensor<i32>) -> tensor<i1>\n"
+      "    stablehlo.return %%more : tensor<i1>\n"
+      "  } do {\n%s"
+      "    %%j = stablehlo.add %%i, %%c1 : tensor<i32>\n"
+      "    %%t2 = stablehlo.xor %%t, %%i : tensor<i32>\n"
+      "    stablehlo.return %%j, %%next, %%t2 : tensor<i32>, " GRID ", tensor<i32>\n"
+      "  }\n  return %%r#1 : " GRID "\n}",
+      trips, start, body);
+}
+
+static void a_stencil_swaps_two_buffers(void **state) {
+  (void)state;
+  const char *body =
+      "%z = stablehlo.constant dense<0.0> : tensor<f64>\n"
+      "%a = stablehlo.slice %u [0:98, 1:74] : (" GRID ") -> tensor<98x73xf64>\n"
+      "%b = stablehlo.slice %u [2:100, 2:75] : (" GRID ") -> tensor<98x73xf64>\n"
+      "%d = stablehlo.subtract %a, %b : tensor<98x73xf64>\n"
+      "%next = stablehlo.pad %d, %z, low = [1, 1], high = [1, 1], interior = [0, 0]\n"
+      "  : (tensor<98x73xf64>, tensor<f64>) -> " GRID "\n";
+  for (int trips = 10; trips <= 11; trips++)
+    assert_plan(grid_loop("%x", trips, body), 1, GRID_BYTES + 512);
+}
+
+static const char *row_update(const char *source) {
+  return test_format("%%row = stablehlo.dynamic_slice %s, %%t, %%c0, sizes = [1, 75]\n"
+                     "  : (" GRID ", tensor<i32>, tensor<i32>) -> " ROW "\n"
+                     "%%new = stablehlo.sine %%row : " ROW "\n"
+                     "%%next = stablehlo.dynamic_update_slice %%u, %%new, %%i, %%c0\n"
+                     "  : (" GRID ", " ROW ", tensor<i32>, tensor<i32>) -> " GRID "\n",
+                     source);
+}
+
+static void a_row_is_updated_in_place(void **state) {
+  (void)state;
+  assert_plan(grid_loop("%x", 100, row_update("%u")), 2, GRID_BYTES / 50);
+}
+
+static void only_an_array_that_a_loop_fills_wholly_starts_blank(void **state) {
+  (void)state;
+  assert_plan(grid_loop("%sevens", 100, row_update("%x")), 1, 0);
+  assert_plan(grid_loop("%sevens", 99, row_update("%x")), 2, 0);
+}
+
+static const char *arg_extreme(const char *start, const char *better, const char *on_ties) {
+  return test_format(
+      "func.func @main(%%x: tensor<4x21xf64>) -> tensor<4xi32> {\n"
+      "  %%start = stablehlo.constant dense<%s> : tensor<f64>\n"
+      "  %%zero = stablehlo.constant dense<0> : tensor<i32>\n"
+      "  %%at = stablehlo.iota dim = 1 : tensor<4x21xi32>\n"
+      "  %%r:2 = stablehlo.reduce(%%x init: %%start), (%%at init: %%zero) across dimensions = [1]\n"
+      "    : (tensor<4x21xf64>, tensor<4x21xi32>, tensor<f64>, tensor<i32>)\n"
+      "    -> (tensor<4xf64>, tensor<4xi32>)\n"
+      "  reducer(%%a: tensor<f64>, %%b: tensor<f64>) (%%i: tensor<i32>, %%j: tensor<i32>) {\n"
+      "    %%0 = stablehlo.compare %s, %%a, %%b : (tensor<f64>, tensor<f64>) -> tensor<i1>\n"
+      "    %%1 = stablehlo.compare NE, %%a, %%a : (tensor<f64>, tensor<f64>) -> tensor<i1>\n"
+      "    %%2 = stablehlo.or %%0, %%1 : tensor<i1>\n"
+      "    %%3 = stablehlo.compare EQ, %%a, %%b : (tensor<f64>, tensor<f64>) -> tensor<i1>\n"
+      "    %%4 = stablehlo.compare %s, %%i, %%j : (tensor<i32>, tensor<i32>) -> tensor<i1>\n"
+      "    %%5 = stablehlo.and %%3, %%4 : tensor<i1>\n"
+      "    %%6 = stablehlo.or %%2, %%5 : tensor<i1>\n"
+      "    %%7 = stablehlo.select %%2, %%a, %%b : tensor<i1>, tensor<f64>\n"
+      "    %%8 = stablehlo.select %%6, %%i, %%j : tensor<i1>, tensor<i32>\n"
+      "    stablehlo.return %%7, %%8 : tensor<f64>, tensor<i32>\n"
+      "  }\n  return %%r#1 : tensor<4xi32>\n}",
+      start, better, on_ties);
+}
+
+static void argmax_keeps_its_rule_for_ties_and_nan(void **state) {
+  (void)state;
+  double x[4][21] = {
+      {[5] = 3, [17] = 3, [6] = -3, [9] = -3}, {[2] = 9, [11] = NAN, [19] = NAN}, {[0] = -0.0}};
+  for (int i = 0; i < 21; i++) x[3][i] = -INFINITY;
+  test_arrays args = TEST_ARRAYS(test_array(BASE_F64, IR_DIMS(4, 21), (double *)x));
+  const char *texts[] = {arg_extreme("0xFFF0000000000000", "GT", "LT"),
+                         arg_extreme("0x7FF0000000000000", "LT", "LT"),
+                         arg_extreme("0xFFF0000000000000", "GT", "GT")};
+  const double expected[][4] = {{5, 11, 0, 0}, {6, 11, 0, 0}, {17, 11, 20, 20}};
+  for (int i = 0; i < BASE_COUNT(texts); i++)
+    test_assert_close(test_run(texts[i], TEST_CPU, args),
+                      TEST_ARRAYS(test_array(BASE_I32, IR_DIMS(4), expected[i])), 0);
+}
+
+static void any_comparator_sorts_stably(void **state) {
+  (void)state;
+  const char *text =
+      "func.func @main(%k: tensor<37x3xi32>, %v: tensor<37x3xf32>) -> (tensor<37x3xi32>, "
+      "tensor<37x3xf32>) {\n"
+      "  %r:2 = \"stablehlo.sort\"(%k, %v) ({\n"
+      "  ^bb0(%a: tensor<i32>, %b: tensor<i32>, %c: tensor<f32>, %d: tensor<f32>):\n"
+      "    %0 = stablehlo.multiply %a, %a : tensor<i32>\n"
+      "    %1 = stablehlo.multiply %b, %b : tensor<i32>\n"
+      "    %2 = stablehlo.subtract %0, %1 : tensor<i32>\n"
+      "    %z = stablehlo.constant dense<0> : tensor<i32>\n"
+      "    %3 = stablehlo.compare LT, %2, %z : (tensor<i32>, tensor<i32>) -> tensor<i1>\n"
+      "    stablehlo.return %3 : tensor<i1>\n"
+      "  }) {dimension = 0 : i64, is_stable = true} : (tensor<37x3xi32>, tensor<37x3xf32>)\n"
+      "    -> (tensor<37x3xi32>, tensor<37x3xf32>)\n"
+      "  return %r#0, %r#1 : tensor<37x3xi32>, tensor<37x3xf32>\n}";
+  test_arrays args = test_random_args(text, 2);
+  test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 0);
+}
+
+static void a_constant_can_be_an_imaginary_part(void **state) {
+  (void)state;
+  const char *text = "func.func @main(%x: tensor<20xf64>) -> tensor<20xcomplex<f64>> {\n"
+                     "  %c = stablehlo.constant dense<2.5> : tensor<20xf64>\n"
+                     "  %z = stablehlo.complex %x, %c : tensor<20xcomplex<f64>>\n"
+                     "  return %z : tensor<20xcomplex<f64>>\n}";
+  assert_plan(text, 1, 0);
+}
+
+static void write_profile(void *context) {
+  const char *text = grid_loop("%x", 100, row_update("%u"));
+  compile_options options = TEST_CPU;
+  options.profile = ir_profile_new(test_arena());
+  test_run(text, options, test_random_args(text, 1));
+  *(ir_profile **)context = options.profile;
+  assert_non_null(strstr(ir_profile_table(options.profile, 1).at, "test.mlir:"));
+  assert_non_null(strstr(ir_profile_timeline(options.profile).at, "\"name\": \"reagent_"));
+}
+
+static void a_profile_counts_runs_bytes_and_arithmetic(void **state) {
+  (void)state;
+  ir_profile *profile;
+  test_protect(write_profile, (void *)&profile);
+  assert_int_equal(profile->event_count, 200);
+  int64_t operations = 0;
+  for (int i = 0; i < profile->rows.len; i++) {
+    assert_int_equal(profile->rows.at[i].runs, 100);
+    assert_in_range(profile->rows.at[i].bytes, 2 * 75 * 8, 2 * 75 * 8 + 16);
+    operations += profile->rows.at[i].operations;
+  }
+  assert_int_equal(operations, 75);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(row_and_column_reductions_share_one_kernel),
+      cmocka_unit_test(a_stencil_swaps_two_buffers),
+      cmocka_unit_test(a_row_is_updated_in_place),
+      cmocka_unit_test(only_an_array_that_a_loop_fills_wholly_starts_blank),
+      cmocka_unit_test(argmax_keeps_its_rule_for_ties_and_nan),
+      cmocka_unit_test(any_comparator_sorts_stably),
+      cmocka_unit_test(a_constant_can_be_an_imaginary_part),
+      cmocka_unit_test(a_profile_counts_runs_bytes_and_arithmetic),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
