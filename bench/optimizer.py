@@ -1,7 +1,7 @@
 """Time the optimiser: its growth with a program's size, and its share of compile time.
 
-  python bench/optimizer.py                 10,000 against 100,000 ops, in several shapes
-  python bench/optimizer.py DIR             also each program that `race.py --keep DIR` left
+  python bench/optimizer.py       10,000 against 100,000 ops, in several shapes
+  python bench/optimizer.py DIR   also each program that `race.py --keep DIR` left
 
 $REAGENT names the CLI (default build/reagent). Each time is the best of five.
 """

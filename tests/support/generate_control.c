@@ -101,8 +101,7 @@ ir_value *gen_map(gen *g, ir_value *x) {
   ir_value *zero = ir_scalar(g->b, BASE_I32, 0), *starts[GEN_MAX_RANK] = {zero, zero, zero, zero};
   int rows = (int)ir_dim(x, 0);
   loop l = {.initial = {zero, gen_like(g, x), zero, zero}};
-  open_loop(g, &l, IR_LT,
-            ir_scalar(g->b, BASE_I32, rows + gen_below(g, 3) / 2 - gen_below(g, 3) / 2), 1);
+  open_loop(g, &l, IR_LT, ir_scalar(g->b, BASE_I32, rows + GEN_CHOICE(g, int, 0, 0, 0, 1, -1)), 1);
   gen inner = enter(g, &l.body);
   ir_dims row = *ir_shape(x);
   row.at[0] = 1 + (rows > 1 && gen_one_in(g, 10));

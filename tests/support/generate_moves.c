@@ -167,7 +167,8 @@ static ir_value *random_indexing(gen *g, const ir_value *x, ir_gather_attrs *att
   *attrs = (ir_gather_attrs){.slice_sizes = ir_dims_filled(order.len, 1),
                              .index_vector_axis = gen_below(g, batch.len + 1)};
   if (batch.len > 0 && order.len > 1 && gen_one_in(g, 5)) {
-    attrs->operand_batch_axes = IR_DIMS(order.at[--order.len]);
+    order.len--;
+    attrs->operand_batch_axes = IR_DIMS(order.at[order.len]);
     attrs->index_batch_axes = IR_DIMS(attrs->index_vector_axis == 0);
     batch.at[0] = ir_dim(x, order.at[order.len]);
   }

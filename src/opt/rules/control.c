@@ -212,10 +212,11 @@ static bool is_invariant(const hoister *h, const ir_op *op) {
   for (int i = 0; i < op->in_count; i++)
     if (ir_block_of(op->in[i]) == op->block && !base_map_get(&h->staying, op->in[i])) return false;
   if (op->code == IR_BARRIER || ir_has_effect(op)) return false;
-  if (op->region_count == 0 && op->code != IR_CUSTOM_CALL) return true;
   /* These may never end or may fail, so they must not run unless they would have. */
-  bool total = !opt_is_control(op) && op->code != IR_CUSTOM_CALL && !ir_has_trait(op, IR_MARK);
-  if (!total && opt_trip_count(h->loop) < 1) return false;
+  bool partial = opt_is_control(op) || op->code == IR_CUSTOM_CALL ||
+                 ir_has_trait(op, IR_TRANSFORM) || (op->region_count && ir_has_trait(op, IR_MARK));
+  if (partial && opt_trip_count(h->loop) < 1) return false;
+  if (op->region_count == 0) return true;
   ir_values captures = ir_captures(h->c->arena, op);
   for (int i = 0; i < captures.len; i++)
     if (ir_block_of(captures.at[i]) == op->block) return false;
