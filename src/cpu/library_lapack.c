@@ -33,7 +33,8 @@ static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *
   base_error error = {0};
   if (!rt_plan_lapack(made, &call, op->in_count, machine->threads, &error)) base_rethrow(&error);
   made->is_cholesky = op->code == IR_CHOLESKY;
-  return (cpu_library_call){"rt_lapack", made, sizeof *made, made->scratch_bytes, made->flops};
+  const char *symbol = rt_lapack_is_tiny(&call) ? "rt_lapack_tiny" : "rt_lapack";
+  return (cpu_library_call){symbol, made, sizeof *made, made->scratch_bytes, made->flops};
 }
 
 const cpu_library_part cpu_library_lapack = {.takes = takes, .plan = plan};

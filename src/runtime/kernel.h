@@ -33,7 +33,8 @@ static inline int rt_lanes(const rt_target *target) {
 #else
 #define RT_VECTOR_KERNELS(X) RT_FLOAT_KERNELS(X, neon)
 #endif
-#define RT_KERNELS(X) RT_VECTOR_KERNELS(X) X(rt_contract_u32) X(rt_contract_u64) X(rt_lapack)
+#define RT_KERNELS(X)                                                                              \
+  RT_VECTOR_KERNELS(X) X(rt_contract_u32) X(rt_contract_u64) X(rt_lapack) X(rt_lapack_tiny)
 
 #define RT_DECLARE_KERNEL(name) rt_kernel name;
 RT_KERNELS(RT_DECLARE_KERNEL)

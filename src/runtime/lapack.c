@@ -224,19 +224,33 @@ static void run_chunk(void *context, int64_t chunk, int64_t worker) {
   const rt_lapack_plan *plan = j->plan;
   int64_t end = base_min((chunk + 1) * plan->chunk, plan->call.batch);
   for (int64_t item = chunk * plan->chunk; item < end; item++) {
-    if (rt_lapack_is_tiny(&plan->call))
-      run_tiny(j, item);
-    else if (plan->call.options.routine == BASE_TRSM)
+    if (plan->call.options.routine == BASE_TRSM)
       solve_one(j, item);
     else
       factorise_one(j, item, j->scratch + worker * plan->offsets[END]);
   }
 }
 
+static void run_tiny_chunk(void *context, int64_t chunk, int64_t worker) {
+  (void)worker;
+  const job *j = context;
+  int64_t end = base_min((chunk + 1) * j->plan->chunk, j->plan->call.batch);
+  for (int64_t item = chunk * j->plan->chunk; item < end; item++) run_tiny(j, item);
+}
+
+/* A kernel of its own, so that an export with only tiny matrices holds nothing of LAPACK. */
+int rt_lapack_tiny(const void *plan, void *const *buffers, void *scratch) {
+  job j = {plan, buffers, scratch};
+  rt_parallel_for(run_tiny_chunk, &j, base_ceil_div(j.plan->call.batch, j.plan->chunk),
+                  j.plan->width);
+  return 0;
+}
+
 int rt_lapack(const void *plan, void *const *buffers, void *scratch) {
   job j = {plan, buffers, scratch};
+  if (rt_lapack_is_tiny(&j.plan->call)) return rt_lapack_tiny(plan, buffers, scratch);
   base_error error = {0};
-  bool loaded = rt_lapack_is_tiny(&j.plan->call) || rt_lapack_load(&error);
+  bool loaded = rt_lapack_load(&error);
   base_error_clear(&error);
   if (loaded)
     rt_parallel_for(run_chunk, &j, base_ceil_div(j.plan->call.batch, j.plan->chunk), j.plan->width);

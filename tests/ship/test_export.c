@@ -68,6 +68,15 @@ static void a_program_that_needs_lapack_says_so(void **state) {
   assert_int_equal(test_shell("REAGENT_LAPACK=./absent.so ./a.out").status, 2);
 }
 
+static void a_tiny_factorisation_needs_no_lapack(void **state) {
+  (void)state;
+  test_outcome exported =
+      test_shell("sed s/64x64/5x5/g factor.mlir >tiny.mlir && reagent export tiny.mlir "
+                 "--threads 1 -o tiny.o && ! nm -u -j tiny.o | grep -E 'alloc|thread|dl'");
+  test_succeeded(exported);
+  assert_string_equal(exported.err, "");
+}
+
 static void code_for_aarch64_runs_there(void **state) {
   (void)state;
   need("qemu-aarch64");
@@ -169,6 +178,7 @@ int main(void) {
       cmocka_unit_test(a_library_holds_its_kernels_and_its_pool),
       cmocka_unit_test(small_exports_are_small_and_link_together),
       cmocka_unit_test(a_program_that_needs_lapack_says_so),
+      cmocka_unit_test(a_tiny_factorisation_needs_no_lapack),
       cmocka_unit_test(code_for_aarch64_runs_there),
       cmocka_unit_test(a_processor_without_the_instructions_gets_an_error),
       cmocka_unit_test(what_cannot_be_exported_leaves_no_file),
