@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -97,6 +98,7 @@ static void run(void *context) {
 
 int main(int argc, char **argv) {
   handle_signals();
+  setenv("TF_CPP_MIN_LOG_LEVEL", "1", false); /* or XLA writes its notes to stderr */
   invocation call = {.argc = argc, .argv = argv};
   base_error error = {0};
   if (!base_protect(&error, parse, &call)) {

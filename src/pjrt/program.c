@@ -1,4 +1,5 @@
 /* Programs: choosing their devices, preparing the function for XLA, and calling them. */
+#include "ir/build.h"
 #include "pjrt/internal.h"
 
 typedef struct {
@@ -44,12 +45,38 @@ static void ask_for_precision(ir_module *module, ir_op *op) {
   }
 }
 
+/* To update part of a sharded array, XLA gathers all of it on each device. If the part is known,
+ * padding it and selecting does the same, and only the edges of the pieces travel. */
+static void update_by_selecting(ir_module *module, ir_op *op) {
+  ir_value *whole = op->in[0], *part = op->in[1];
+  const ir_dims none = ir_dims_filled(ir_rank(whole), 0);
+  ir_pad_attrs pad = {none, none, none};
+  for (int i = 0; i < none.len; i++) {
+    base_scalar start;
+    if (!ir_splat_value(op->in[2 + i], &start)) return;
+    const int64_t room = ir_dim(whole, i) - ir_dim(part, i);
+    const bool negative = base_is(ir_dtype(op->in[2 + i]), BASE_KIND_SIGNED) && start.i < 0;
+    pad.low.at[i] = negative ? 0 : start.u > (uint64_t)room ? room : start.i;
+    pad.high.at[i] = room - pad.low.at[i];
+  }
+  if (none.len == 0) return;
+  ir_builder b = ir_builder_before(module, op);
+  ir_value *inside = ir_full(&b, ir_with_dtype(module, part->type, BASE_BOOL), 1);
+  op->code = IR_SELECT;
+  op->in_count = 3;
+  op->in[0] = ir_pad(&b, inside, ir_scalar(&b, BASE_BOOL, 0), &pad);
+  op->in[1] = ir_pad(&b, part, ir_scalar(&b, ir_dtype(part), 0), &pad);
+  op->in[2] = whole;
+}
+
 static void prepare(ir_module *module, ir_block *block, const pjrt_placement *home,
                     bool fast_math) {
   IR_FOR_OPS (op, block) {
     for (int i = 0; i < op->region_count; i++) prepare(module, op->regions[i], home, fast_math);
     if (!fast_math && op->in_count && base_real_dtype(ir_dtype(op->in[0])) == BASE_F32)
       ask_for_precision(module, op);
+    if (op->code == IR_DYNAMIC_UPDATE_SLICE && home->device_count > 1)
+      update_by_selecting(module, op);
     if (op->code == IR_SHARDING &&
         (home->device_count == 1 || ir_dims_product(&op->sharding->mesh) == 1)) {
       op->code = IR_RESHAPE; /* to the same shape: on one device, nothing is sharded */
