@@ -12,7 +12,8 @@
 
 enum {
   LONGEST_HOT_ENTRY = 30000, /* instructions; register allocation is slow beyond this */
-  MODULE_OVERHEAD = 60,      /* LLVM's time to start on a module, in instructions */
+  HOT_SCALARS = 32,     /* an entry point with less arithmetic is all calls, and gains nothing */
+  MODULE_OVERHEAD = 60, /* LLVM's time to start on a module, in instructions */
 };
 
 typedef struct {
@@ -79,18 +80,19 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
   cpu_assign_buffers(&plan, options->result_aliases);
 
   function_set set = {arena, .by_text = {.arena = arena}};
-  bool has_loop = false;
+  int64_t scalar_work = 0;
   for (int i = 0; i < plan.all_steps.len; i++) {
     cpu_step *step = plan.all_steps.at[i];
     if (has_function(step)) generate_kernel(&set, &plan, step);
     if (step->kind == CPU_LIBRARY) plan_library_call(&plan, step);
-    has_loop |= step->kind == CPU_WHILE;
+    if (step->kind == CPU_REGISTERS)
+      scalar_work += step->in_loop ? HOT_SCALARS : ir_count(step->writes.at[0]);
   }
   program->profile = options->profile;
   program->work_bytes = (size_t)cpu_pack_workspace(&plan);
   add_function(&set, cpu_build_driver(arena, &plan, program), CPU_ENTRY);
   const cpu_function *driver = set.source.functions.at[set.source.functions.len - 1];
-  set.source.entry_is_cold = !has_loop || driver->size > LONGEST_HOT_ENTRY;
+  set.source.entry_is_cold = scalar_work < HOT_SCALARS || driver->size > LONGEST_HOT_ENTRY;
   return set.source;
 }
 

@@ -234,6 +234,10 @@ static void build_body(nest *n) {
 
 /* Loops */
 
+typedef struct {
+  int64_t start, end;
+} piece;
+
 static void build_level(nest *n, int level);
 
 static cpu_counted_loop carrying_totals(const nest *n) {
@@ -261,15 +265,14 @@ static void build_inside(nest *n, int level, const cpu_index *start, int64_t wid
   n->vector_at[0] = zero;
 }
 
-/* `trips` times `width` elements from `start`, the last of them moved back to end by `end`. */
-static void build_trips(nest *n, int level, int64_t start, int64_t end, int64_t trips,
-                        int64_t width) {
+/* `trips` times `width` elements from `first`, each time moved to lie within the piece. */
+static void build_trips(nest *n, int level, piece p, int64_t first, int64_t trips, int64_t width) {
   cpu_indexer *x = &n->e->x;
   cpu_counted_loop loop = carrying_totals(n);
-  const cpu_index *offset =
+  const cpu_index *start =
       cpu_loop_open(n->b, &loop, trips, width, level == n->stage->chunked_loop);
-  offset = cpu_index_clamp(x, offset, 0, end - start - width);
-  build_inside(n, level, cpu_index_affine(x, offset, 1, start), width);
+  start = cpu_index_clamp(x, cpu_index_affine(x, start, 1, first), p.start, p.end - width);
+  build_inside(n, level, start, width);
   cpu_loop_close(n->b, &loop);
 }
 
@@ -282,18 +285,19 @@ static bool may_overlap(const cpu_stage *stage) {
   return true;
 }
 
-static void build_piece(nest *n, int level, int64_t start, int64_t end) {
+static void build_piece(nest *n, int level, piece p) {
   const cpu_stage *stage = n->stage;
   int64_t width = level == stage->vector_loop ? stage->lanes * stage->unroll : 1;
-  int64_t whole = (end - start) / width, rest = (end - start) % width;
-  if (whole && rest && may_overlap(stage)) whole++, rest = 0;
-  if (whole) build_trips(n, level, start, end, whole, width);
-  if (rest) build_trips(n, level, end - rest, end, 1, rest);
+  int64_t whole = (p.end - p.start) / width, rest = (p.end - p.start) % width;
+  if (whole && width > 1 && may_overlap(stage)) {
+    /* In a long piece, an extra vector is worth it to keep the others within cache lines. */
+    int64_t first = whole >= 4 ? p.start - p.start % stage->lanes : p.start;
+    build_trips(n, level, p, first, base_ceil_div(p.end - first, width), width);
+    return;
+  }
+  if (whole) build_trips(n, level, p, p.start, whole, width);
+  if (rest) build_trips(n, level, p, p.end - rest, 1, rest);
 }
-
-typedef struct {
-  int64_t start, end;
-} piece;
 
 /* One scalar loop over all the pieces, in which the tests are made at run time. */
 static void build_short_pieces(nest *n, int level, int count, const piece *pieces) {
@@ -324,7 +328,7 @@ static void build_loop(nest *n, int level) {
     if (share_short && p.end - p.start <= CPU_SHORT_PIECE)
       BASE_PUSH(n->e->k->arena, &short_pieces, p);
     else
-      build_piece(n, level, p.start, p.end);
+      build_piece(n, level, p);
   }
   if (short_pieces.len) build_short_pieces(n, level, short_pieces.len, short_pieces.at);
 }
