@@ -90,6 +90,7 @@ struct trace_array {
 
   /* A ragged array is its padded values, with the start of each row and the row of each value. */
   trace_array *offsets, *owners;
+  bool has_no_padding; /* of owners that a trace made */
 };
 
 typedef struct {

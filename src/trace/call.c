@@ -32,12 +32,15 @@ rg_list(rg_call)(rg_fn f, int count, const rg_arg *args) {
   return TRACE_MAKE(rg_list, call, .args = TRACE_ARGS(f), .tags = {count, args});
 }
 
-static void *call_for_one(const trace_call *c) {
-  const trace_arrays results = results_of(c);
+trace_array *trace_only_result(trace_arrays results, const char *plural) {
   if (results.count != 1)
-    TRACE_THROW("the function has %d results\n  hint: rg_call returns them as a list",
-                results.count);
+    TRACE_THROW("the function has %d results\n  hint: %s returns them as a list", results.count,
+                plural);
   return results.at[0];
+}
+
+static void *call_for_one(const trace_call *c) {
+  return trace_only_result(results_of(c), "rg_call");
 }
 
 rg_array(rg_call1)(rg_fn f, int count, const rg_arg *args) {

@@ -31,6 +31,9 @@ trace_fn *trace_fn_arg(rg_arg arg);
 /* Calls the function, in the current mode (call.c). */
 trace_arrays trace_fn_call(trace_fn *fn, trace_arrays args);
 
+/* Throws unless there is one. `plural` names the function that returns them all. */
+trace_array *trace_only_result(trace_arrays results, const char *plural);
+
 /* Compiling (jit.c) */
 
 extern const trace_fn_kind trace_jit_kind;
@@ -76,6 +79,11 @@ trace_nest trace_nest_open(trace_arrays args);
 /* Gives the inner function a block argument of this type in the place of args[index]. */
 void trace_nest_argument(trace_nest *nest, int index, const ir_type *type);
 void trace_nest_call(trace_nest *nest, trace_fn *inner);
+/* The same, where the block will run for many lanes. Its last argument is the u64 number of the
+ * lane. */
+void trace_nest_call_lanes(trace_nest *nest, trace_fn *inner, int64_t lanes);
+/* The one value of a changed outer variable, from that of all lanes. */
+ir_value *trace_shared_by_lanes(ir_value *value, bool varies, const trace_variable *variable);
 /* Makes the changes, and returns the results. `values` has an entry for each of the block's
  * results; that of a changed argument has the shape of the outer one. */
 trace_arrays trace_nest_finish(const trace_nest *nest, ir_value *const *values);

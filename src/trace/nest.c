@@ -45,6 +45,28 @@ void trace_nest_call(trace_nest *nest, trace_fn *inner) {
   trace_region_close(nest->region);
 }
 
+void trace_nest_call_lanes(trace_nest *nest, trace_fn *inner, int64_t lanes) {
+  trace_recorder *r = trace_here.recorder;
+  ir_builder *b = trace_builder();
+  ir_value *outer = r->lane;
+  ir_value *lane = ir_block_add_arg(b->module, nest->block, ir_scalar_type(b->module, BASE_U64));
+  if (outer)
+    lane =
+        ir_add(b, ir_multiply(b, outer, ir_splat(b, lane->type, (base_scalar){.i = lanes})), lane);
+  r->lane = lane;
+  trace_nest_call(nest, inner);
+  r->lane = outer;
+}
+
+ir_value *trace_shared_by_lanes(ir_value *value, bool varies, const trace_variable *variable) {
+  if (!varies) return value;
+  if (variable->takes_max) return ir_reduce(trace_builder(), IR_MAXIMUM, value, &IR_DIMS(0));
+  TRACE_THROW(
+      "the write at %s puts what differs between the lanes or rows into an array that they share\n"
+      "  hint: return the value; under rg_vmap, a mapped argument can be written too",
+      trace_loc_str(variable->written_at));
+}
+
 trace_arrays trace_nest_finish(const trace_nest *nest, ir_value *const *values) {
   /* A variable comes first: an argument may be another part of it. */
   for (int i = nest->change_count - 1; i >= 0; i--) {

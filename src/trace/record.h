@@ -62,8 +62,9 @@ typedef struct trace_recorder {
   BASE_LIST(trace_array *) wrapped; /* the captures that are wrapped memory */
   trace_variable *fault;
   trace_shadow *shadows;
-  ir_value *lane; /* under rg_vmap, a u64 that differs between lanes */
-  int rechecking; /* how many loops are on their second pass */
+  ir_value *lane;      /* under rg_vmap, a u64 that differs between lanes */
+  ir_values row_masks; /* for each length of a row that is in use, the mask that cut it, or NULL */
+  int rechecking;      /* how many loops are on their second pass */
   bool unchecked, allow_scalar;
 } trace_recorder;
 

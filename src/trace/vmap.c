@@ -50,7 +50,7 @@ static mapping read_arguments(const vmap *v, trace_arrays args) {
 }
 
 static trace_nest trace_one_lane(trace_fn *inner, trace_arrays args, const mapping *m) {
-  trace_recorder *r = trace_here.recorder;
+
   trace_nest nest = trace_nest_open(args);
   ir_builder *b = trace_builder();
   for (int i = 0; i < args.count; i++) {
@@ -59,15 +59,7 @@ static trace_nest trace_one_lane(trace_fn *inner, trace_arrays args, const mappi
     ir_dims_remove(&shape, m->axis_of[i]);
     trace_nest_argument(&nest, i, ir_tensor_type(b->module, args.at[i]->dtype, &shape));
   }
-  ir_value *outer = r->lane;
-  ir_value *lane = ir_block_add_arg(b->module, nest.block, ir_scalar_type(b->module, BASE_U64));
-  if (outer) {
-    ir_value *lanes = ir_splat(b, lane->type, (base_scalar){.i = m->lanes});
-    lane = ir_add(b, ir_multiply(b, outer, lanes), lane);
-  }
-  r->lane = lane;
-  trace_nest_call(&nest, inner);
-  r->lane = outer;
+  trace_nest_call_lanes(&nest, inner, m->lanes);
   return nest;
 }
 
@@ -79,15 +71,6 @@ static ir_value *with_lanes(ir_value *value, bool varies, int64_t lanes, int64_t
     value = ir_broadcast(b, value, &shape);
   }
   return ir_move_axis(b, value, 0, trace_axis(axis, ir_rank(value)));
-}
-
-static ir_value *shared_by_lanes(ir_value *value, bool varies, const trace_variable *variable) {
-  if (!varies) return value;
-  if (variable->takes_max) return ir_reduce(trace_builder(), IR_MAXIMUM, value, &IR_DIMS(0));
-  TRACE_THROW(
-      "the write at %s puts what differs between the lanes of rg_vmap into an array that they "
-      "share\n  hint: return the value, or pass an array with a row for each lane",
-      trace_loc_str(variable->written_at));
 }
 
 static trace_arrays apply(trace_fn *fn, trace_arrays args) {
@@ -106,7 +89,7 @@ static trace_arrays apply(trace_fn *fn, trace_arrays args) {
   }
   for (int i = count; i < count + nest.change_count; i++) {
     const trace_change *change = &nest.changes[i - count];
-    values[i] = change->arg < 0 ? shared_by_lanes(values[i], varies[i], change->variable)
+    values[i] = change->arg < 0 ? trace_shared_by_lanes(values[i], varies[i], change->variable)
                                 : with_lanes(values[i], varies[i], m.lanes, m.axis_of[change->arg]);
   }
   return trace_nest_finish(&nest, values);
