@@ -115,4 +115,28 @@ RG_API rg_status rg_set_backend(const char *name);
 /* Host memory is in Fortran's order: the first index moves fastest. */
 #define RG_COL_MAJOR RG_FLAG_("RG_COL_MAJOR")
 
+/* The value for places that have no element of their own: a number or an array of one. */
+#define RG_FILL(value) RG_TAG_("RG_FILL", value)
+
+/* The length of a result whose own length depends on the data. It is cut or padded to this. */
+#define RG_SIZE(size) RG_TAG_("RG_SIZE", size)
+
+/* An absolute tolerance. */
+#define RG_ATOL(tolerance) RG_TAG_("RG_ATOL", tolerance)
+
+/* A relative tolerance. */
+#define RG_RTOL(tolerance) RG_TAG_("RG_RTOL", tolerance)
+
+/* The order of a norm or of a difference. */
+#define RG_ORDER(order) RG_TAG_("RG_ORDER", order)
+
+/* A number or an array to multiply by. */
+#define RG_SCALE(scale) RG_TAG_("RG_SCALE", scale)
+
+/* A small number that keeps a divisor from being 0. */
+#define RG_EPSILON(epsilon) RG_TAG_("RG_EPSILON", epsilon)
+
+/* The momentum of an optimiser, or of running statistics. */
+#define RG_MOMENTUM(momentum) RG_TAG_("RG_MOMENTUM", momentum)
+
 #endif

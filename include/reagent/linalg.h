@@ -1,8 +1,11 @@
-/* Linear algebra. */
+/* Linear algebra. A matrix is the last two axes of an array, and the axes before them are a
+ * batch. */
 #ifndef REAGENT_LINALG_H
 #define REAGENT_LINALG_H
 
 #include "core.h"
+
+/* Products */
 
 /* Multiplies x [..., m, k] by y [..., k, n] and returns [..., m, n]. Leading axes broadcast. A
  * vector counts as a row on the left and as a column on the right, and that axis is dropped.
@@ -11,5 +14,149 @@
  */
 RG_API rg_array rg_matmul(rg_arg x, rg_arg y, int count, const rg_arg *tags);
 #define rg_matmul(...) RG_CALL_TAGS_(rg_matmul, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The sum of conj(x) y along an axis, by default the last. The others broadcast. Tags: RG_AXIS. */
+RG_API rg_array rg_vecdot(rg_arg x, rg_arg y, int count, const rg_arg *tags);
+#define rg_vecdot(...) RG_CALL_TAGS_(rg_vecdot, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* x[i] y[j], for two vectors. */
+RG_API rg_array rg_outer(rg_arg x, rg_arg y, int count, const rg_arg *tags);
+#define rg_outer(...) RG_CALL_TAGS_(rg_outer, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The cross product along an axis of size 3, by default the last. The others broadcast. Tags:
+ * RG_AXIS. */
+RG_API rg_array rg_cross(rg_arg x, rg_arg y, int count, const rg_arg *tags);
+#define rg_cross(...) RG_CALL_TAGS_(rg_cross, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* Sums products over these pairs of axes. The result has x's other axes, and then y's. */
+RG_API rg_array rg_tensordot(rg_arg x, rg_arg y, rg_shape x_axes, rg_shape y_axes, int count,
+                             const rg_arg *tags);
+#define rg_tensordot(...) RG_CALL_TAGS_(rg_tensordot, (RG_A_, RG_A_, RG_P_, RG_P_), __VA_ARGS__)
+
+/* Sums products as NumPy's subscripts say, "..." included. Of many arrays, it first multiplies
+ * the pair with the smallest product.
+ *
+ *   rg_array scores = rg_einsum("bhqd,bhkd->bhqk", queries, keys);
+ */
+RG_API rg_array rg_einsum(const char *subscripts, int count, const rg_arg *arrays);
+#define rg_einsum(...) RG_CALL_TAGS_(rg_einsum, (RG_P_), __VA_ARGS__)
+
+/* A square matrix to a whole power. A negative one inverts it first. */
+RG_API rg_array rg_matrix_power(rg_arg x, int64_t power);
+#define rg_matrix_power(...) RG_CALL_(rg_matrix_power, (RG_A_, RG_P_), __VA_ARGS__)
+
+/* Diagonals and norms */
+
+/* A copy of a diagonal of each matrix. Tags: RG_OFFSET. */
+RG_API rg_array rg_diagonal(rg_arg x, int count, const rg_arg *tags);
+#define rg_diagonal(...) RG_CALL_TAGS_(rg_diagonal, (RG_A_), __VA_ARGS__)
+
+/* The sum of a diagonal of each matrix. Tags: RG_OFFSET. */
+RG_API rg_array rg_trace(rg_arg x, int count, const rg_arg *tags);
+#define rg_trace(...) RG_CALL_TAGS_(rg_trace, (RG_A_), __VA_ARGS__)
+
+/* The norm of the elements. RG_ORDER is 2 by default, and may be any number: 0 counts what is
+ * not 0, and INFINITY takes the largest magnitude. Tags: RG_ORDER, RG_AXIS, RG_AXES,
+ * RG_KEEPDIMS. */
+RG_API rg_array rg_vector_norm(rg_arg x, int count, const rg_arg *tags);
+#define rg_vector_norm(...) RG_CALL_TAGS_(rg_vector_norm, (RG_A_), __VA_ARGS__)
+
+/* The norm of each matrix. RG_ORDER is "fro" (the default), "nuc", ±1, ±2 or ±INFINITY. Tags:
+ * RG_ORDER, RG_KEEPDIMS. */
+RG_API rg_array rg_matrix_norm(rg_arg x, int count, const rg_arg *tags);
+#define rg_matrix_norm(...) RG_CALL_TAGS_(rg_matrix_norm, (RG_A_), __VA_ARGS__)
+
+/* Solving. From here on, integers are computed as f64, and 16-bit floats are refused. A matrix
+ * that has no answer gives NaN in its part of the result, and is no error. */
+
+/* The x of a x = b. b is one vector [n], or matrices [..., n, k] whose batch broadcasts with
+ * a's. A pivot of exactly 0 gives NaN. */
+RG_API rg_array rg_solve(rg_arg a, rg_arg b, int count, const rg_arg *tags);
+#define rg_solve(...) RG_CALL_TAGS_(rg_solve, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The triangle is the upper one. */
+#define RG_UPPER RG_FLAG_("RG_UPPER")
+
+/* The triangle's diagonal is taken to be ones. */
+#define RG_UNIT_DIAGONAL RG_FLAG_("RG_UNIT_DIAGONAL")
+
+/* rg_solve by the lower triangle of a. A 0 on the diagonal gives infinities or NaN. Tags:
+ * RG_UPPER, RG_UNIT_DIAGONAL. */
+RG_API rg_array rg_solve_triangular(rg_arg a, rg_arg b, int count, const rg_arg *tags);
+#define rg_solve_triangular(...) RG_CALL_TAGS_(rg_solve_triangular, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* rg_solve, given the result of rg_cholesky. Tags: RG_UPPER. */
+RG_API rg_array rg_cholesky_solve(rg_arg factor, rg_arg b, int count, const rg_arg *tags);
+#define rg_cholesky_solve(...) RG_CALL_TAGS_(rg_cholesky_solve, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The inverse. A pivot of exactly 0 gives NaN. */
+RG_API rg_array rg_inv(rg_arg a, int count, const rg_arg *tags);
+#define rg_inv(...) RG_CALL_TAGS_(rg_inv, (RG_A_), __VA_ARGS__)
+
+/* The pseudo-inverse. Singular values up to RG_RTOL times the largest count as 0: by default,
+ * the type's epsilon times the larger size. Tags: RG_RTOL. */
+RG_API rg_array rg_pinv(rg_arg a, int count, const rg_arg *tags);
+#define rg_pinv(...) RG_CALL_TAGS_(rg_pinv, (RG_A_), __VA_ARGS__)
+
+/* The shortest x that minimises |a x - b|, with b as for rg_solve. Tags: RG_RTOL, as for
+ * rg_pinv. */
+RG_API rg_array rg_lstsq(rg_arg a, rg_arg b, int count, const rg_arg *tags);
+#define rg_lstsq(...) RG_CALL_TAGS_(rg_lstsq, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The determinant. */
+RG_API rg_array rg_det(rg_arg a, int count, const rg_arg *tags);
+#define rg_det(...) RG_CALL_TAGS_(rg_det, (RG_A_), __VA_ARGS__)
+
+/* The determinant's sign, and the logarithm of its magnitude. A singular matrix gives 0 and
+ * -inf. */
+RG_API rg_list rg_slogdet(rg_arg a, int count, const rg_arg *tags);
+#define rg_slogdet(...) RG_CALL_TAGS_(rg_slogdet, (RG_A_), __VA_ARGS__)
+
+/* How many singular values rg_pinv would keep, as i64. Tags: RG_RTOL. */
+RG_API rg_array rg_matrix_rank(rg_arg a, int count, const rg_arg *tags);
+#define rg_matrix_rank(...) RG_CALL_TAGS_(rg_matrix_rank, (RG_A_), __VA_ARGS__)
+
+/* Factorisations */
+
+/* The lower triangular L with L Lᴴ = (a + aᴴ) / 2, or NaN if that is not positive definite.
+ * Tags: RG_UPPER gives Lᴴ. */
+RG_API rg_array rg_cholesky(rg_arg a, int count, const rg_arg *tags);
+#define rg_cholesky(...) RG_CALL_TAGS_(rg_cholesky, (RG_A_), __VA_ARGS__)
+
+/* Makes Q square. */
+#define RG_COMPLETE RG_FLAG_("RG_COMPLETE")
+
+/* Q [..., m, k] with orthonormal columns, and the upper triangular R [..., k, n], where k =
+ * min(m, n). Tags: RG_COMPLETE. */
+RG_API rg_list rg_qr(rg_arg a, int count, const rg_arg *tags);
+#define rg_qr(...) RG_CALL_TAGS_(rg_qr, (RG_A_), __VA_ARGS__)
+
+/* Keeps only the min(m, n) singular vectors that have a value. */
+#define RG_REDUCED RG_FLAG_("RG_REDUCED")
+
+/* The square U, the singular values in falling order, and the square Vᴴ. Tags: RG_REDUCED. */
+RG_API rg_list rg_svd(rg_arg a, int count, const rg_arg *tags);
+#define rg_svd(...) RG_CALL_TAGS_(rg_svd, (RG_A_), __VA_ARGS__)
+
+/* The singular values, in falling order. */
+RG_API rg_array rg_svdvals(rg_arg a, int count, const rg_arg *tags);
+#define rg_svdvals(...) RG_CALL_TAGS_(rg_svdvals, (RG_A_), __VA_ARGS__)
+
+/* The real eigenvalues of (a + aᴴ) / 2 in rising order, and its eigenvectors as columns. */
+RG_API rg_list rg_eigh(rg_arg a, int count, const rg_arg *tags);
+#define rg_eigh(...) RG_CALL_TAGS_(rg_eigh, (RG_A_), __VA_ARGS__)
+
+/* The eigenvalues of rg_eigh. */
+RG_API rg_array rg_eigvalsh(rg_arg a, int count, const rg_arg *tags);
+#define rg_eigvalsh(...) RG_CALL_TAGS_(rg_eigvalsh, (RG_A_), __VA_ARGS__)
+
+/* The complex eigenvalues of any square matrix, in no order, and its right eigenvectors as
+ * columns. */
+RG_API rg_list rg_eig(rg_arg a, int count, const rg_arg *tags);
+#define rg_eig(...) RG_CALL_TAGS_(rg_eig, (RG_A_), __VA_ARGS__)
+
+/* The eigenvalues of rg_eig. */
+RG_API rg_array rg_eigvals(rg_arg a, int count, const rg_arg *tags);
+#define rg_eigvals(...) RG_CALL_TAGS_(rg_eigvals, (RG_A_), __VA_ARGS__)
 
 #endif

@@ -11,8 +11,7 @@
  *   return rg_list_of(loss, accuracy);
  */
 RG_API rg_list rg_list_of(int count, const rg_arg *items);
-#define rg_list_of(...) RG_LIST_OF_AS_(RG_UNIQUE_(), __VA_ARGS__, 0)
-#define RG_LIST_OF_AS_(id, ...) RG_WITH_TAIL_(id, 0, (rg_list_of)(RG_TAIL_OF_(id)), __VA_ARGS__)
+#define rg_list_of(...) RG_CALL_ALL_(rg_list_of, __VA_ARGS__)
 
 /* A list of the `count` arrays of a C array. */
 RG_API rg_list rg_list_from(const rg_array *arrays, int count);

@@ -188,6 +188,11 @@ RG_ARG_TYPES_(RG_AS_CONVERTER_)
   RG_WITH_TAIL_(id, RG_COUNT_ kinds, (function)(RG_PARAMETERS_(id, kinds), RG_TAIL_OF_(id)),       \
                 __VA_ARGS__)
 
+/* The same where all the arguments are the tail. */
+#define RG_CALL_ALL_(function, ...) RG_CALL_ALL_AS_(RG_UNIQUE_(), function, __VA_ARGS__, 0)
+#define RG_CALL_ALL_AS_(id, function, ...)                                                         \
+  RG_WITH_TAIL_(id, 0, (function)(RG_TAIL_OF_(id)), __VA_ARGS__)
+
 /* Evaluates `call`, where RG_TAIL_OF_(id) stands for the arguments after the first `fixed`. */
 #define RG_WITH_TAIL_(id, fixed, call, ...)                                                        \
   __extension__({                                                                                  \

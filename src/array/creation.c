@@ -1,46 +1,84 @@
 /* Making arrays. */
-#include "trace/op.h"
+#include "array/common.h"
 
-static const ir_type *asked_type(trace_op_call *c) {
+/* Filled arrays */
+
+static ir_value *filled(trace_op_call *c) {
   const ir_dims shape = trace_shape_arg(c->params[1]);
-  return ir_tensor_type(c->b->module, trace_dtype_arg(c->params[0]), &shape);
+  return ir_full(c->b, ir_tensor_type(c->b->module, trace_dtype_arg(c->params[0]), &shape),
+                 c->op->variant);
 }
 
-static ir_value *filled(trace_op_call *c) { return ir_full(c->b, asked_type(c), c->op->variant); }
+#define FILLED(name, number)                                                                       \
+  rg_array(name)(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {                  \
+    static const trace_op op = {filled, .variant = (number)};                                      \
+    return TRACE_APPLY(&op, count, tags, dtype, shape);                                            \
+  }
 
-rg_array(rg_zeros)(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {
-  static const trace_op op = {filled, .variant = 0};
-  return TRACE_APPLY(&op, count, tags, dtype, shape);
+FILLED(rg_zeros, 0)
+FILLED(rg_ones, 1)
+FILLED(rg_empty, 0)
+
+static ir_value *filled_like(trace_op_call *c) {
+  const base_dtype dtype = trace_tag_dtype(c->tags, ir_dtype(c->in[0]));
+  return ir_full(c->b, ir_with_dtype(c->b->module, c->in[0]->type, dtype), c->op->variant);
 }
 
-rg_array(rg_ones)(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {
-  static const trace_op op = {filled, .variant = 1};
-  return TRACE_APPLY(&op, count, tags, dtype, shape);
+#define LIKE(number)                                                                               \
+  filled_like, .flags = TRACE_ANY_LENGTH | TRACE_STRONG, .tags = "RG_DTYPE", .variant = (number)
+
+TRACE_UNARY_TAGS(rg_zeros_like, LIKE(0))
+TRACE_UNARY_TAGS(rg_ones_like, LIKE(1))
+TRACE_UNARY_TAGS(rg_empty_like, LIKE(0))
+
+static rg_array assigned(rg_array array, rg_arg value) {
+  return rg_assign(array, value) == RG_OK ? rg_keep(array) : (rg_array){0};
 }
 
 rg_array(rg_full)(rg_dtype dtype, rg_shape shape, rg_arg value, int count, const rg_arg *tags) {
   TRACE_COMPOSITE;
-  rg_array array = (rg_zeros)(dtype, shape, count, tags);
-  return rg_assign(array, value) == RG_OK ? rg_keep(array) : (rg_array){0};
+  return assigned((rg_zeros)(dtype, shape, count, tags), value);
+}
+
+rg_array(rg_full_like)(rg_arg x, rg_arg value, int count, const rg_arg *tags) {
+  TRACE_COMPOSITE;
+  return assigned((rg_zeros_like)(x, count, tags), value);
+}
+
+/* Ranges and grids */
+
+static ir_value *integer_range(trace_op_call *c, base_dtype dtype) {
+  ir_builder *b = c->b;
+  const int64_t start = trace_integer(c->params[1], "the start of a range of integers");
+  const int64_t stop = trace_integer(c->params[2], "the stop of a range of integers");
+  const int64_t step = trace_tag_integer(c->tags, "RG_STEP", 1);
+  int64_t distance;
+  if (__builtin_sub_overflow(stop, start, &distance) || distance == INT64_MIN)
+    TRACE_THROW("the range is too long");
+  const bool is_empty = !distance || (distance > 0) != (step > 0);
+  const int64_t count = is_empty ? 0 : (distance - (step > 0 ? 1 : -1)) / step + 1;
+  if (count) {
+    const int64_t last = start + (count - 1) * step;
+    trace_scalar_as(RG_A_(start), dtype);
+    trace_scalar_as(RG_A_(last), dtype);
+  }
+  return ADD(MUL(ir_iota(b, BASE_I64, &IR_DIMS(count), 0), step), start);
+}
+
+static ir_value *float_range(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const double start = trace_number(c->params[1], "the start");
+  const double step = trace_tag_number(c->tags, "RG_STEP", 1);
+  const double count = ceil((trace_number(c->params[2], "the stop") - start) / step);
+  if (!(count < 0x1p62) || !isfinite(step)) TRACE_THROW("the range is too long, or is not finite");
+  return ADD(MUL(ir_iota(b, BASE_F64, &IR_DIMS((int64_t)fmax(count, 0)), 0), step), start);
 }
 
 static ir_value *arange(trace_op_call *c) {
-  const base_dtype dtype = trace_dtype_arg(c->params[0]);
-  const int64_t start = trace_integer(c->params[1], "the start");
-  const int64_t stop = trace_integer(c->params[2], "the stop");
-  const int64_t step = trace_tag_integer(c->tags, "RG_STEP", 1);
-  int64_t distance;
-  if (!step) TRACE_THROW("RG_STEP is 0");
-  if (__builtin_sub_overflow(stop, start, &distance)) TRACE_THROW("the range is too long");
-  const int64_t count =
-      distance && (distance > 0) == (step > 0) ? (distance - (step > 0 ? 1 : -1)) / step + 1 : 0;
-  const int64_t last = start + (count - 1) * (count ? step : 0);
-  if (count) trace_scalar_as(RG_A_(start), dtype);
-  if (count) trace_scalar_as(RG_A_(last), dtype);
-  ir_value *x = ir_iota(c->b, BASE_I64, &IR_DIMS(count), 0);
-  x = ir_multiply(c->b, x, ir_splat(c->b, x->type, (base_scalar){.i = step}));
-  return ir_convert(c->b, ir_add(c->b, x, ir_splat(c->b, x->type, (base_scalar){.i = start})),
-                    dtype);
+  const base_dtype dtype = array_dtype_arg(c->params[0], BASE_KIND_NUMBER);
+  if (trace_tag_number(c->tags, "RG_STEP", 1) == 0) TRACE_THROW("RG_STEP is 0");
+  ir_value *range = base_is(dtype, BASE_KIND_INTEGER) ? integer_range(c, dtype) : float_range(c);
+  return ir_convert(c->b, range, dtype);
 }
 
 rg_array(rg_arange)(rg_dtype dtype, rg_arg start, rg_arg stop, int count, const rg_arg *tags) {
@@ -48,11 +86,118 @@ rg_array(rg_arange)(rg_dtype dtype, rg_arg start, rg_arg stop, int count, const 
   return TRACE_APPLY(&op, count, tags, dtype, start, stop);
 }
 
-static ir_value *astype(trace_op_call *c) {
-  return ir_convert(c->b, c->in[0], trace_dtype_arg(c->params[0]));
+static ir_value *linspace(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const base_dtype dtype = array_dtype_arg(c->params[0], BASE_KIND_INEXACT);
+  const int64_t size = array_count_arg(c->params[1], "the size");
+  const int64_t steps = base_max(size - !trace_tag(c->tags, "RG_NO_ENDPOINT"), 1);
+  trace_require_assignable(dtype, ir_dtype(c->in[0]));
+  ir_value *index = ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
+  ir_value *place = ir_convert(b, index, base_is(dtype, BASE_KIND_FLOAT) ? BASE_F64 : BASE_C128);
+  ir_value *start = array_spread(b, array_scalar(b, c->in[0], "the start"), place);
+  ir_value *stop = array_spread(b, array_scalar(b, c->in[1], "the stop"), place);
+  ir_value *x = ADD(MUL(place, DIV(SUB(stop, start), steps)), start);
+  return ir_convert(b, SELECT(IS(index, EQ, steps), stop, x), dtype);
 }
 
-rg_array(rg_astype)(rg_arg x, rg_dtype dtype) {
-  static const trace_op op = {astype, .operands = 1, .flags = TRACE_ANY_LENGTH | TRACE_STRONG};
-  return TRACE_APPLY(&op, 0, NULL, x, dtype);
+rg_array(rg_linspace)(rg_dtype dtype, rg_arg start, rg_arg stop, int64_t size, int count,
+                      const rg_arg *tags) {
+  static const trace_op op = {linspace, .operands = 2, .flags = ARRAY_FLOATING,
+                              .tags = "RG_NO_ENDPOINT"};
+  return TRACE_APPLY(&op, count, tags, start, stop, dtype, size);
+}
+
+static ir_value *meshgrid(trace_op_call *c) {
+  if (c->count > BASE_MAX_RANK) TRACE_THROW("a grid has at most %d axes", BASE_MAX_RANK);
+  ir_dims axes = ir_dims_range(0, c->count), shape = axes;
+  if (c->count > 1 && !trace_tag(c->tags, "RG_MATRIX_INDEXING")) axes.at[0] = 1, axes.at[1] = 0;
+  for (int i = 0; i < c->count; i++) {
+    array_require_rank(c->in[i], "a vector", 1, 1);
+    shape.at[axes.at[i]] = ir_count(c->in[i]);
+  }
+  for (int i = 0; i < c->count; i++)
+    trace_yield(c, array_along(c->b, c->in[i], &shape, (int)axes.at[i]));
+  return NULL;
+}
+
+rg_list(rg_meshgrid)(int count, const rg_arg *vectors) {
+  static const trace_op op = {meshgrid, .tags = "RG_MATRIX_INDEXING"};
+  return TRACE_MAKE(rg_list, array_list_of_many, .tags = {count, vectors}, .data = (void *)&op);
+}
+
+/* Matrices */
+
+ir_value *array_band(ir_builder *b, const ir_dims *shape, ir_direction direction, int64_t offset) {
+  ir_value *above =
+      SUB(ir_iota(b, BASE_I64, shape, shape->len - 1), ir_iota(b, BASE_I64, shape, shape->len - 2));
+  return ir_compare(b, direction, above, ir_splat(b, above->type, (base_scalar){.i = offset}));
+}
+
+/* In the flattened matrix, a diagonal is a slice with a stride. */
+ir_value *array_diagonal(ir_builder *b, ir_value *x, int64_t offset) {
+  array_require_rank(x, "x", 2, BASE_MAX_RANK);
+  const int axis = ir_rank(x) - 2;
+  const int64_t rows = ir_dim(x, axis), columns = ir_dim(x, axis + 1);
+  x = ad_join_axes(b, x, axis);
+  if (!rows || !columns || offset >= columns || offset <= -rows)
+    return ir_slice_axis(b, x, axis, 0, 0);
+  const int64_t row = base_max(-offset, 0), column = base_max(offset, 0);
+  return ad_slice_axis(b, x, axis, row * columns + column, base_min(rows - row, columns - column),
+                       columns + 1);
+}
+
+static int64_t tag_offset(const trace_op_call *c) {
+  return trace_tag_integer(c->tags, "RG_OFFSET", 0);
+}
+
+static ir_value *eye(trace_op_call *c) {
+  const rg_arg *columns = trace_tag(c->tags, "RG_COLUMNS");
+  const int64_t rows = array_count_arg(c->params[1], "the number of rows");
+  const ir_dims shape = IR_DIMS(rows, columns ? array_count_arg(*columns, "RG_COLUMNS") : rows);
+  return ir_convert(c->b, array_band(c->b, &shape, IR_EQ, tag_offset(c)),
+                    trace_dtype_arg(c->params[0]));
+}
+
+rg_array(rg_eye)(rg_dtype dtype, int64_t rows, int count, const rg_arg *tags) {
+  static const trace_op op = {eye, .tags = "RG_COLUMNS RG_OFFSET"};
+  return TRACE_APPLY(&op, count, tags, dtype, rows);
+}
+
+static ir_value *diag(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *x = c->in[0];
+  const int64_t offset = tag_offset(c);
+  array_require_rank(x, "x", 1, 2);
+  if (ir_rank(x) == 2) return array_diagonal(b, x, offset);
+  if (offset < -INT32_MAX || offset > INT32_MAX) TRACE_THROW("RG_OFFSET is too large");
+  x = ad_pad_axis(b, x, NULL, 0, base_max(offset, 0), base_max(-offset, 0));
+  const ir_dims shape = IR_DIMS(ir_count(x), ir_count(x));
+  return SELECT(array_band(b, &shape, IR_EQ, offset), ir_broadcast(b, x, &shape), 0);
+}
+
+static ir_value *triangle(trace_op_call *c) {
+  ir_builder *b = c->b;
+  array_require_rank(c->in[0], "x", 2, BASE_MAX_RANK);
+  return SELECT(array_band(b, ir_shape(c->in[0]), c->op->variant, tag_offset(c)), c->in[0], 0);
+}
+
+TRACE_UNARY_TAGS(rg_diag, diag, .tags = "RG_OFFSET")
+TRACE_UNARY_TAGS(rg_tril, triangle, .tags = "RG_OFFSET", .variant = IR_LE)
+TRACE_UNARY_TAGS(rg_triu, triangle, .tags = "RG_OFFSET", .variant = IR_GE)
+
+static ir_value *one_hot(trace_op_call *c) {
+  ir_builder *b = c->b;
+  array_require_kind(c->in[0], "the array of indices", BASE_KIND_INTEGER);
+  const int axis = ir_rank(c->in[0]);
+  ir_dims shape = *ir_shape(c->in[0]);
+  ir_dims_push(&shape, array_count_arg(c->params[1], "the number of classes"));
+  ir_value *classes = ir_iota(b, BASE_I64, &shape, axis);
+  ir_value *index = array_unreduce(b, ir_convert(b, c->in[0], BASE_I64), classes, &IR_DIMS(axis));
+  return ir_convert(b, IS(index, EQ, classes), trace_dtype_arg(c->params[0]));
+}
+
+rg_array(rg_one_hot)(rg_dtype dtype, rg_arg indices, int64_t classes, int count,
+                     const rg_arg *tags) {
+  static const trace_op op = {one_hot, .operands = 1};
+  return TRACE_APPLY(&op, count, tags, indices, dtype, classes);
 }

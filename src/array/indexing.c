@@ -1,45 +1,93 @@
-/* Picking elements into a new array. */
-#include "trace/op.h"
+/* Picking elements into a new array, and finding those that are not zero. */
+#include "array/common.h"
 
-/* Flattens the first operand if no axis is given. */
-static int axis_to_take(trace_op_call *c) {
-  if (!trace_tag(c->tags, "RG_AXIS"))
-    c->in[0] = ir_reshape(c->b, c->in[0], &IR_DIMS(ir_count(c->in[0])));
-  return trace_tag_axis(c->tags, ir_rank(c->in[0]), 0);
+ir_value *array_take(ir_builder *b, ir_value *x, ir_value *indices, int axis) {
+  ir_value *by_axis[BASE_MAX_RANK] = {0};
+  by_axis[axis] = indices;
+  return trace_gather_values(b, x, by_axis, ir_shape(indices), axis);
 }
 
-static ir_value *gather_along(ir_builder *b, ir_value *x, ir_value *index, int axis) {
-  ir_value *indices[BASE_MAX_RANK] = {0};
-  indices[axis] = index;
-  return trace_gather_values(b, x, indices, ir_shape(index), axis);
+static ir_value *checked_indices(trace_op_call *c, int axis) {
+  return trace_checked_index(c->in[1], ir_dim(c->in[0], axis), 1,
+                             !trace_tag(c->tags, "RG_UNCHECKED"));
 }
 
 static ir_value *take(trace_op_call *c) {
-  const int axis = axis_to_take(c);
-  const bool checked = !trace_tag(c->tags, "RG_UNCHECKED");
-  ir_value *index = trace_checked_index(c->in[1], ir_dim(c->in[0], axis), 1, checked);
-  return gather_along(c->b, c->in[0], index, axis);
+  const int axis = array_axis_or_flatten(c);
+  return array_take(c->b, c->in[0], checked_indices(c, axis), axis);
 }
 
 TRACE_BINARY_TAGS(rg_take, take, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS RG_UNCHECKED")
 
 static ir_value *take_or(trace_op_call *c) {
   ir_builder *b = c->b;
-  const int axis = axis_to_take(c);
-  if (!base_is(ir_dtype(c->in[1]), BASE_KIND_INTEGER))
-    TRACE_THROW("the indices are %s, and must be integers", trace_value_str(c->in[1]));
+  const int axis = array_axis_or_flatten(c);
+  array_require_kind(c->in[1], "the array of indices", BASE_KIND_INTEGER);
   ir_value *index = ir_convert(b, c->in[1], BASE_I64);
-  ir_value *size = ir_broadcast(b, trace_length(b, ir_dim(c->in[0], axis)), ir_shape(index));
-  ir_value *found = ir_binary(b, IR_AND, ir_compare(b, IR_GE, index, ir_full_like(b, index, 0)),
-                              ir_compare(b, IR_LT, index, size));
-  ir_value *taken = gather_along(b, c->in[0], index, axis);
+  ir_value *size = array_spread(b, trace_length(b, ir_dim(c->in[0], axis)), index);
+  ir_value *found = AND(IS(index, GE, 0), IS(index, LT, size));
+  ir_value *taken = array_take(b, c->in[0], index, axis);
   const ir_dims axes = ir_dims_range(axis, axis + ir_rank(index));
   found = ir_broadcast_in_dim(b, found, ir_shape(taken), &axes);
-  return ir_select(b, found, taken, trace_broadcast_to(b, c->in[2], ir_shape(taken)));
+  return SELECT(found, taken, array_fit(b, c->in[2], "the fill value", ir_shape(taken)));
 }
 
 rg_array(rg_take_or)(rg_arg x, rg_arg indices, rg_arg fill, int count, const rg_arg *tags) {
   static const trace_op op = {take_or, .operands = 3, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH,
                               .tags = "RG_AXIS", .apart = 1 << 1};
   return TRACE_APPLY(&op, count, tags, x, indices, fill);
+}
+
+static ir_value *take_along_axis(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *x = c->in[0];
+  const int axis = trace_tag_axis(c->tags, ir_rank(x), -1);
+  ir_dims shape = *ir_shape(x);
+  shape.at[axis] = 1;
+  if (ir_rank(c->in[1]) != shape.len || !trace_broadcast_shapes(&shape, ir_shape(c->in[1])))
+    TRACE_THROW("the indices %s do not fit %s\n  hint: they need as many axes, which broadcast but "
+                "for axis %d",
+                trace_value_str(c->in[1]), trace_value_str(x), axis);
+  ir_value *index = ir_broadcast(b, checked_indices(c, axis), &shape);
+  if (!ir_count(index)) return ad_zeros(b, ir_dtype(x), &shape);
+  shape.at[axis] = ir_dim(x, axis);
+  return ad_take_along(b, ir_broadcast(b, x, &shape), index, axis);
+}
+
+TRACE_BINARY_TAGS(rg_take_along_axis, take_along_axis, .tags = "RG_AXIS RG_UNCHECKED")
+
+/* Finding */
+
+static ir_value *nonzero_marks(trace_op_call *c) {
+  array_require_rank(c->in[0], "x", 1, BASE_MAX_RANK);
+  return ir_convert(c->b, ad_flatten(c->b, array_is_nonzero(c->b, c->in[0])), BASE_I64);
+}
+
+static ir_value *count_marks(trace_op_call *c) {
+  return array_reduce_all(c->b, IR_ADD, nonzero_marks(c));
+}
+
+/* The k-th mark is at the first place where their running count is k + 1. */
+static ir_value *nonzero(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *marks = nonzero_marks(c);
+  ir_value *ranks = SUB(trace_scan(b, IR_ADD, marks, 0), 1);
+  ir_value *places = array_by_segment(b, IR_MINIMUM, ad_positions(b, ir_shape(marks)), ranks,
+                                      array_count_arg(c->params[0], "the size"));
+  ir_value *found = IS(places, LT, ir_count(marks));
+  ir_value *fill = array_spread(b, array_tag_fill(c, BASE_I64), places);
+  const ir_dims strides = ir_dims_strides(ir_shape(c->in[0]));
+  for (int axis = 0; axis < strides.len; axis++) {
+    ir_value *index = BINARY(IR_REMAINDER, DIV(places, strides.at[axis]), ir_dim(c->in[0], axis));
+    trace_yield(c, SELECT(found, index, fill));
+  }
+  return NULL;
+}
+
+static void *list_nonzero(const trace_call *c) { return trace_list_new(array_apply_sized(c)); }
+
+rg_list(rg_nonzero)(rg_arg x, int count, const rg_arg *tags) {
+  static const array_sized_op op = {{.build = count_marks}, {nonzero, .tags = "RG_SIZE RG_FILL"}};
+  return TRACE_MAKE(rg_list, list_nonzero, .args = TRACE_ARGS(x), .tags = {count, tags},
+                    .data = (void *)&op);
 }

@@ -1,40 +1,326 @@
-/* Linear algebra. */
-#include "trace/op.h"
+/* Solving, factorising and norms, on LAPACK's routines. */
+#include "array/common.h"
 
-static ir_dims leading_sizes(const ir_value *x) {
-  const ir_dims axes = ir_dims_range(0, base_max(ir_rank(x) - 2, 0));
-  return ir_dims_pick(ir_shape(x), &axes);
+#include "ir/lapack.h"
+
+#define FLOATING .flags = ARRAY_FLOATING
+
+static ir_value *matrix(const trace_op_call *c) {
+  ir_value *a = c->in[0];
+  array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);
+  if (base_dtypes[ir_dtype(a)].bits < 32)
+    TRACE_THROW("%s is too narrow to factorise\n  hint: convert it to f32 with rg_astype",
+                trace_value_str(a));
+  return a;
 }
 
-static ir_value *with_leading_sizes(ir_builder *b, ir_value *x, ir_dims shape) {
-  ir_dims_push(&shape, ir_dim(x, ir_rank(x) - 2));
-  ir_dims_push(&shape, ir_dim(x, ir_rank(x) - 1));
-  return ir_broadcast(b, x, &shape);
+static ir_value *square(ir_value *a) {
+  array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);
+  if (ad_rows(a) != ad_columns(a))
+    TRACE_THROW("the matrix is %s, and must be square", trace_value_str(a));
+  return a;
 }
 
-static ir_value *matmul(trace_op_call *c) {
-  ir_value *x = c->in[0], *y = c->in[1];
-  const int64_t y_inner = base_max(ir_rank(y) - 2, 0);
-  ir_dims batch = leading_sizes(x), y_batch = leading_sizes(y);
-  const char *fault =
-      !ir_rank(x) || !ir_rank(y) ? "one is a scalar\n  hint: scale with rg_mul"
-      : ir_dim(x, ir_rank(x) - 1) != ir_dim(y, y_inner)
-          ? "the inner sizes differ\n  hint: if y is stored as [out,in], transpose it"
-      : !trace_broadcast_shapes(&batch, &y_batch) ? "the leading axes do not broadcast"
-                                                  : NULL;
-  if (fault)
-    TRACE_THROW("cannot multiply x: %s by y: %s; %s", trace_value_str(x), trace_value_str(y),
-                fault);
-  ir_dot_attrs dot = {.rhs_contract = IR_DIMS(y_inner)};
-  /* Otherwise the leading axes of the one that has them come out first by themselves. */
-  if (ir_rank(x) > 1 && ir_rank(y) > 2) {
-    x = with_leading_sizes(c->b, x, batch);
-    y = with_leading_sizes(c->b, y, batch);
-    dot.lhs_batch = dot.rhs_batch = ir_dims_range(0, batch.len);
-    dot.rhs_contract = IR_DIMS(batch.len);
+static ir_value *hermitian_part(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = square(matrix(c));
+  return ADD(MUL(a, 0.5), MUL(ad_dagger(b, a), 0.5));
+}
+
+static ir_value *identity_like(ir_builder *b, const ir_value *a) {
+  return ir_convert(b, ad_in_band(b, a, IR_EQ), ir_dtype(a));
+}
+
+/* x, with NaN for each matrix on which the routine failed. */
+static ir_value *unless_failed(ir_builder *b, const ir_op *routine, ir_value *x) {
+  ir_value *info = routine->out[routine->out_count - 1];
+  const ir_dims batch = ir_dims_range(0, ir_rank(info));
+  return SELECT(ir_broadcast_in_dim(b, IS(info, EQ, 0), ir_shape(x), &batch), x, NAN);
+}
+
+/* Factorisations */
+
+static ir_value *cholesky(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = hermitian_part(c);
+  const ir_op *op = ir_lapack(b, (base_lapack_options){BASE_POTRF, .lower = true}, &a);
+  ir_value *lower = unless_failed(b, op, ad_band(b, op->out[0], IR_GE));
+  return trace_tag(c->tags, "RG_UPPER") ? ad_dagger(b, lower) : lower;
+}
+
+static ir_value *qr(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = matrix(c);
+  const int64_t m = ad_rows(a), n = ad_columns(a),
+                k = trace_tag(c->tags, "RG_COMPLETE") ? m : base_min(m, n);
+  const ir_op *op = ir_lapack(b, (base_lapack_options){.routine = BASE_GEQRF}, &a);
+  ir_value *reflectors[] = {ad_resize(b, op->out[0], m, k), op->out[1]};
+  trace_yield(c, ir_lapack(b, (base_lapack_options){.routine = BASE_ORGQR}, reflectors)->out[0]);
+  return ad_band(b, ad_resize(b, op->out[0], k, n), IR_LE);
+}
+
+typedef struct {
+  ir_value *u, *values, *v_dagger;
+} singular;
+
+static singular decompose(ir_builder *b, ir_value *a, bool vectors, bool full) {
+  const ir_op *op =
+      ir_lapack(b, (base_lapack_options){BASE_GESDD, .vectors = vectors, .full = full}, &a);
+  ir_value *values = unless_failed(b, op, op->out[1]);
+  if (!vectors) return (singular){.values = values};
+  return (singular){unless_failed(b, op, op->out[2]), values, unless_failed(b, op, op->out[3])};
+}
+
+static ir_value *svd(trace_op_call *c) {
+  const singular s = decompose(c->b, matrix(c), true, !trace_tag(c->tags, "RG_REDUCED"));
+  trace_yield(c, s.u);
+  trace_yield(c, s.values);
+  return s.v_dagger;
+}
+
+static ir_value *singular_values(trace_op_call *c) {
+  return decompose(c->b, matrix(c), false, false).values;
+}
+
+/* In these two, the variant says whether to return the vectors. */
+
+static ir_value *hermitian_spectrum(trace_op_call *c) {
+  ir_value *a = hermitian_part(c);
+  const bool vectors = c->op->variant;
+  const ir_op *op =
+      ir_lapack(c->b, (base_lapack_options){BASE_SYEVD, .lower = true, .vectors = vectors}, &a);
+  trace_yield(c, unless_failed(c->b, op, op->out[1]));
+  return vectors ? unless_failed(c->b, op, op->out[0]) : NULL;
+}
+
+static ir_value *spectrum(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = square(matrix(c));
+  const bool vectors = c->op->variant;
+  const ir_op *op = ir_lapack(b, (base_lapack_options){BASE_GEEV, .vectors = vectors}, &a);
+  trace_yield(
+      c, unless_failed(b, op,
+                       ad_is_complex(a) ? op->out[0] : BINARY(IR_COMPLEX, op->out[0], op->out[1])));
+  return vectors ? unless_failed(b, op, op->out[op->out_count - 2]) : NULL;
+}
+
+TRACE_UNARY_TAGS(rg_cholesky, cholesky, FLOATING, .tags = "RG_UPPER")
+ARRAY_UNARY_LIST(rg_qr, qr, FLOATING, .tags = "RG_COMPLETE")
+ARRAY_UNARY_LIST(rg_svd, svd, FLOATING, .tags = "RG_REDUCED")
+TRACE_UNARY_TAGS(rg_svdvals, singular_values, FLOATING)
+ARRAY_UNARY_LIST(rg_eigh, hermitian_spectrum, FLOATING, .variant = true)
+TRACE_UNARY_TAGS(rg_eigvalsh, hermitian_spectrum, FLOATING)
+ARRAY_UNARY_LIST(rg_eig, spectrum, FLOATING, .variant = true)
+TRACE_UNARY_TAGS(rg_eigvals, spectrum, FLOATING)
+
+/* Solving */
+
+static const ir_op *lu(ir_builder *b, ir_value *a) {
+  return ir_lapack(b, (base_lapack_options){.routine = BASE_GETRF}, &a);
+}
+
+ir_value *array_solve(ir_builder *b, ir_value *a, ir_value *x) {
+  if (!ir_count(x)) return x;
+  const ir_op *op = lu(b, a);
+  x = ad_swap_rows(b, x, op->out[1]);
+  x = ad_solve(b, op->out[0], x,
+               (ir_triangle_attrs){.lower = true, .left_side = true, .unit_diagonal = true});
+  return unless_failed(b, op, ad_solve(b, op->out[0], x, (ir_triangle_attrs){.left_side = true}));
+}
+
+/* Where singular values are large enough to count. */
+static ir_value *significant(ir_builder *b, const trace_op_call *c, ir_value *values) {
+  const ir_value *a = c->in[0];
+  const double usual = array_epsilon(ir_dtype(a)) * (double)base_max(ad_rows(a), ad_columns(a));
+  const ir_dims last = IR_DIMS(ir_rank(values) - 1);
+  ir_value *largest = array_unreduce(b, ir_reduce(b, IR_MAXIMUM, values, &last), values, &last);
+  return CALL(NOT, IS(values, LE, MUL(largest, trace_tag_number(c->tags, "RG_RTOL", usual))));
+}
+
+/* The derivative of the pseudo-inverse p of a matrix of constant rank (Golub and Pereyra, 1973).
+ * That of the decomposition would be infinite wherever two singular values are equal. */
+static ir_block *pseudo_inverse_rule(const ir_builder *outer, const ir_type *of_a,
+                                     const ir_type *of_p) {
+  ir_builder rule = ir_region_builder(outer), *b = &rule;
+  ir_value *a = ir_block_add_arg(b->module, b->block, of_a);
+  ir_value *p = ir_block_add_arg(b->module, b->block, of_p), *p_dagger = ad_dagger(b, p);
+  ir_value *da = ir_block_add_arg(b->module, b->block, of_a), *da_dagger = ad_dagger(b, da);
+  ir_value *left = ad_matmul(b, p, ad_matmul(b, p_dagger, da_dagger));
+  ir_value *right = ad_matmul(b, ad_matmul(b, da_dagger, p_dagger), p);
+  left = SUB(left, ad_matmul(b, ad_matmul(b, left, a), p));
+  right = SUB(right, ad_matmul(b, p, ad_matmul(b, a, right)));
+  ir_block_add_result(b->module, b->block,
+                      SUB(ADD(left, right), ad_matmul(b, ad_matmul(b, p, da), p)));
+  return b->block;
+}
+
+static ir_value *pseudo_inverse_of(trace_op_call *c, ir_value *a) {
+  ir_builder body = ir_region_builder(c->b), *b = &body;
+  const singular s = decompose(b, ir_block_add_arg(b->module, b->block, a->type), true, false);
+  ir_value *v = ad_dagger(b, s.v_dagger),
+           *scales = SELECT(significant(b, c, s.values), DIV(1, s.values), 0);
+  ir_value *p = ad_matmul(b, MUL(v, ad_by_column(b, scales, v)), ad_dagger(b, s.u));
+  ir_block_add_result(b->module, b->block, p);
+  return transform_custom(c->b, IR_CUSTOM_JVP, b->block,
+                          pseudo_inverse_rule(c->b, a->type, p->type), &a)
+      ->out[0];
+}
+
+typedef enum { GENERAL, TRIANGULAR, FACTORED, LEAST_SQUARES } system_kind;
+
+static ir_value *solve_matrices(trace_op_call *c, ir_value *a, ir_value *x) {
+  ir_builder *b = c->b;
+  if (c->op->variant == GENERAL) return array_solve(b, a, x);
+  if (c->op->variant == LEAST_SQUARES) return ad_matmul(b, pseudo_inverse_of(c, a), x);
+  const bool lower = !trace_tag(c->tags, "RG_UPPER");
+  ir_triangle_attrs how = {lower, .left_side = true,
+                           .unit_diagonal = trace_tag(c->tags, "RG_UNIT_DIAGONAL")};
+  if (c->op->variant == TRIANGULAR) return ad_solve(b, a, x, how);
+  how.transpose_a = lower ? IR_NO_TRANSPOSE : IR_ADJOINT;
+  x = ad_solve(b, a, x, how);
+  how.transpose_a = lower ? IR_ADJOINT : IR_NO_TRANSPOSE;
+  return ad_solve(b, a, x, how);
+}
+
+static ir_value *solve(trace_op_call *c) {
+  ir_value *a = c->op->variant == LEAST_SQUARES ? matrix(c) : square(matrix(c)), *x = c->in[1];
+  const bool is_vector = ir_rank(x) == 1;
+  if (is_vector) x = array_new_axis(c->b, x, 1);
+  if (!ir_rank(x) || ad_rows(x) != ad_rows(a))
+    TRACE_THROW("the matrix is %s and b is %s, which must have as many rows", trace_value_str(a),
+                trace_value_str(c->in[1]));
+  array_share_batch(c->b, &a, 2, &x, 2);
+  x = solve_matrices(c, a, x);
+  return is_vector ? array_pick(c->b, x, ir_rank(x) - 1, 0) : x;
+}
+
+static ir_value *inverse(trace_op_call *c) {
+  ir_value *a = square(matrix(c));
+  return array_solve(c->b, a, identity_like(c->b, a));
+}
+
+static ir_value *pseudo_inverse(trace_op_call *c) { return pseudo_inverse_of(c, matrix(c)); }
+
+static ir_value *matrix_rank(trace_op_call *c) {
+  ir_value *kept = significant(c->b, c, singular_values(c));
+  return array_total(c->b, IR_ADD, kept, &IR_DIMS(ir_rank(kept) - 1));
+}
+
+TRACE_BINARY_TAGS(rg_solve, solve, FLOATING, .variant = GENERAL)
+TRACE_BINARY_TAGS(rg_solve_triangular, solve, FLOATING, .tags = "RG_UPPER RG_UNIT_DIAGONAL",
+                  .variant = TRIANGULAR)
+TRACE_BINARY_TAGS(rg_cholesky_solve, solve, FLOATING, .tags = "RG_UPPER", .variant = FACTORED)
+TRACE_BINARY_TAGS(rg_lstsq, solve, FLOATING, .tags = "RG_RTOL", .variant = LEAST_SQUARES)
+TRACE_UNARY_TAGS(rg_inv, inverse, FLOATING)
+TRACE_UNARY_TAGS(rg_pinv, pseudo_inverse, FLOATING, .tags = "RG_RTOL")
+TRACE_UNARY_TAGS(rg_matrix_rank, matrix_rank, FLOATING, .tags = "RG_RTOL")
+
+static ir_value *matrix_power(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const int64_t power = trace_integer(c->params[0], "the power");
+  ir_value *a = square(c->in[0]), *result = NULL;
+  if (power < 0) {
+    if (!ad_is_inexact(a)) c->in[0] = ir_convert(b, a, BASE_F64);
+    a = inverse(c);
   }
-  dot.lhs_contract = IR_DIMS(ir_rank(x) - 1);
-  return ir_dot_general(c->b, x, y, &dot, ir_dtype(x));
+  for (uint64_t bits = power < 0 ? -(uint64_t)power : (uint64_t)power; bits; bits /= 2) {
+    if (bits & 1) result = result ? array_matmul(b, result, a) : a;
+    if (bits > 1) a = array_matmul(b, a, a);
+  }
+  return result ? result : identity_like(b, a);
 }
 
-TRACE_BINARY_TAGS(rg_matmul, matmul, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH)
+rg_array(rg_matrix_power)(rg_arg x, int64_t power) {
+  static const trace_op op = {matrix_power, .operands = 1};
+  return TRACE_APPLY(&op, 0, NULL, x, power);
+}
+
+/* Determinants */
+
+/* Numbers whose product is the determinant: U's diagonal, with a sign for each swap of rows. */
+static ir_value *signed_pivots(ir_builder *b, ir_value *a) {
+  const ir_op *op = lu(b, a);
+  ir_value *pivots = array_diagonal(b, op->out[0], 0);
+  ir_value *unmoved = ADD(ir_iota(b, BASE_I32, ir_shape(pivots), ir_rank(pivots) - 1), 1);
+  return SELECT(IS(op->out[1], EQ, unmoved), pivots, CALL(NEGATE, pivots));
+}
+
+/* A small one is written out: that fuses, and has a derivative where the matrix is singular. */
+static ir_value *determinant(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = square(matrix(c)), *rows[3];
+  const int axis = ir_rank(a) - 2;
+  const int64_t n = ad_rows(a);
+  if (n > 3) return ir_reduce(b, IR_MULTIPLY, signed_pivots(b, a), &IR_DIMS(axis));
+  if (n < 2) return ir_reduce(b, IR_MULTIPLY, a, &IR_DIMS(axis, axis + 1));
+  for (int i = 0; i < n; i++) rows[i] = array_pick(b, a, axis, i);
+  if (n == 3)
+    return ir_reduce(b, IR_ADD, MUL(rows[0], array_cross(b, rows[1], rows[2])), &IR_DIMS(axis));
+  ir_value *products = MUL(rows[0], ir_reverse(b, rows[1], &IR_DIMS(axis)));
+  return SUB(array_pick(b, products, axis, 0), array_pick(b, products, axis, 1));
+}
+
+static ir_value *log_determinant(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *pivots = signed_pivots(b, square(matrix(c)));
+  const ir_dims last = IR_DIMS(ir_rank(pivots) - 1);
+  trace_yield(c, ir_reduce(b, IR_MULTIPLY, CALL(SIGN, pivots), &last));
+  return ir_reduce(b, IR_ADD, CALL(LOG, CALL(ABS, pivots)), &last);
+}
+
+TRACE_UNARY_TAGS(rg_det, determinant, FLOATING)
+ARRAY_UNARY_LIST(rg_slogdet, log_determinant, FLOATING)
+
+/* Norms */
+
+ir_value *array_norm(ir_builder *b, ir_value *x, const ir_dims *axes, double order) {
+  if (order == 2) {
+    ir_value *sum = ir_reduce(b, IR_ADD, array_abs_squared(b, x), axes);
+    return SELECT(IS(sum, EQ, 0), 0, CALL(SQRT, sum)); /* whose gradient at 0 is 0, as for abs */
+  }
+  x = CALL(ABS, x);
+  if (isinf(order)) {
+    ir_value *extreme = ir_reduce(b, order > 0 ? IR_MAXIMUM : IR_MINIMUM, x, axes);
+    return SELECT(IS(extreme, LT, 0), 0, extreme); /* the largest of no elements is 0 */
+  }
+  if (order == 0) return ir_reduce(b, IR_ADD, ir_convert(b, IS(x, NE, 0), ir_dtype(x)), axes);
+  if (order == 1) return ir_reduce(b, IR_ADD, x, axes);
+  return BINARY(IR_POWER, ir_reduce(b, IR_ADD, BINARY(IR_POWER, x, order), axes), 1 / order);
+}
+
+static ir_value *vector_norm(trace_op_call *c) {
+  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
+  ir_value *norm = array_norm(c->b, array_widen(c->b, c->in[0]), &axes,
+                              trace_tag_number(c->tags, "RG_ORDER", 2));
+  return array_keep_axes(c, array_narrow(c, norm), &axes);
+}
+
+static ir_value *norm_of_matrices(trace_op_call *c, ir_value *x, const ir_dims *both) {
+  static const char *const words[] = {"fro", "nuc", NULL};
+  ir_builder *b = c->b;
+  const ir_dims first = IR_DIMS(both->at[0]), second = IR_DIMS(both->at[1]);
+  const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
+  if (!tag || tag->kind == RG_KIND_STRING)
+    return array_tag_choice(c->tags, "RG_ORDER", words)
+               ? array_norm(b, singular_values(c), &first, 1)
+               : array_norm(b, x, both, 2);
+  const double order = trace_number(*tag, "RG_ORDER"), size = fabs(order);
+  if (size != 1 && size != 2 && size != INFINITY)
+    TRACE_THROW("RG_ORDER is %g\n  hint: a matrix has the orders \"fro\", \"nuc\", 1, 2, INFINITY "
+                "and their negatives",
+                order);
+  ir_value *candidates =
+      size == 2 ? singular_values(c) : array_norm(b, x, size == 1 ? &first : &second, 1);
+  return array_norm(b, candidates, &first, copysign(INFINITY, order));
+}
+
+static ir_value *matrix_norm(trace_op_call *c) {
+  array_require_rank(c->in[0], "the matrix", 2, BASE_MAX_RANK);
+  const ir_dims axes = ir_dims_range(ir_rank(c->in[0]) - 2, ir_rank(c->in[0]));
+  return array_keep_axes(
+      c, array_narrow(c, norm_of_matrices(c, array_widen(c->b, c->in[0]), &axes)), &axes);
+}
+
+TRACE_UNARY_TAGS(rg_vector_norm, vector_norm, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
+                 .tags = ARRAY_AXES_TAGS " RG_ORDER")
+TRACE_UNARY_TAGS(rg_matrix_norm, matrix_norm, FLOATING, .tags = "RG_KEEPDIMS RG_ORDER")

@@ -1,117 +1,237 @@
-/* Reductions and scans. */
-#include "trace/op.h"
+/* Reductions and scans. They take sizes through trace_length, and so work on rows of any length. */
+#include "array/common.h"
 
-#define AXES_TAGS "RG_AXIS RG_AXES RG_KEEPDIMS"
+#define OVER_AXES .flags = TRACE_ANY_LENGTH, .tags = ARRAY_AXES_TAGS
+#define FLOATING .flags = TRACE_ANY_LENGTH | ARRAY_FLOATING
 
-enum { ORDERED = BASE_KIND_ANY & ~BASE_KIND_COMPLEX };
+static ir_dims tag_axes(const trace_op_call *c) {
+  return trace_tag_axes(c->tags, ir_rank(c->in[0]));
+}
 
-static ir_value *with_kept_axes(trace_op_call *c, ir_value *reduced, const ir_dims *axes) {
+ir_value *array_keep_axes(trace_op_call *c, ir_value *reduced, const ir_dims *axes) {
   if (!trace_tag(c->tags, "RG_KEEPDIMS")) return reduced;
   ir_dims shape = *ir_shape(c->in[0]);
   for (int i = 0; i < axes->len; i++) shape.at[axes->at[i]] = 1;
   return ir_reshape(c->b, reduced, &shape);
 }
 
-static void require_elements(const ir_value *x, const ir_dims *axes) {
+ir_value *array_unreduce(ir_builder *b, ir_value *reduced, const ir_value *like,
+                         const ir_dims *axes) {
+  const ir_dims others = ir_dims_others(ir_rank(like), axes);
+  return ir_broadcast_in_dim(b, reduced, ir_shape(like), &others);
+}
+
+ir_value *array_reduce_all(ir_builder *b, ir_opcode combine, ir_value *x) {
+  const ir_dims axes = ir_dims_range(0, ir_rank(x));
+  return ir_reduce(b, combine, x, &axes);
+}
+
+void array_require_elements(const ir_value *x, const ir_dims *axes) {
   for (int i = 0; i < axes->len; i++)
     if (!ir_dim(x, axes->at[i]))
       TRACE_THROW("axis %" PRId64 " of %s has no elements", axes->at[i], trace_value_str(x));
 }
 
-/* Sums */
+/* Sums and products */
 
-static base_dtype dtype_of_sum(base_dtype dtype) {
+base_dtype array_dtype_of_sum(base_dtype dtype) {
   if (base_is(dtype, BASE_KIND_INEXACT)) return dtype;
   return base_is(dtype, BASE_KIND_UNSIGNED) ? BASE_U64 : BASE_I64;
 }
 
-/* Narrow floats are summed as f32. */
-static ir_value *widened(ir_builder *b, ir_value *x) {
-  const base_dtype dtype = dtype_of_sum(ir_dtype(x));
-  return ir_convert(b, x, base_dtypes[dtype].bits < 32 ? BASE_F32 : dtype);
+ir_value *array_total(ir_builder *b, ir_opcode combine, ir_value *x, const ir_dims *axes) {
+  const base_dtype dtype = array_dtype_of_sum(ir_dtype(x));
+  return ir_convert(b, ir_reduce(b, combine, array_widen(b, ir_convert(b, x, dtype)), axes), dtype);
 }
 
-static ir_value *sum(trace_op_call *c) {
-  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
-  ir_value *total = ir_reduce(c->b, IR_ADD, widened(c->b, c->in[0]), &axes);
-  return with_kept_axes(c, ir_convert(c->b, total, dtype_of_sum(ir_dtype(c->in[0]))), &axes);
+static base_dtype asked_dtype(const trace_op_call *c) {
+  const rg_arg *tag = trace_tag(c->tags, "RG_DTYPE");
+  return tag ? array_dtype_arg(*tag, BASE_KIND_NUMBER) : array_dtype_of_sum(ir_dtype(c->in[0]));
+}
+
+static ir_value *total(trace_op_call *c) {
+  const ir_dims axes = tag_axes(c);
+  const base_dtype dtype = asked_dtype(c);
+  ir_value *result = array_total(c->b, c->op->variant, ir_convert(c->b, c->in[0], dtype), &axes);
+  return array_keep_axes(c, ir_convert(c->b, result, dtype), &axes);
+}
+
+#define TOTAL(combine)                                                                             \
+  total, .flags = TRACE_ANY_LENGTH, .tags = ARRAY_AXES_TAGS " RG_DTYPE", .variant = (combine)
+
+TRACE_UNARY_TAGS(rg_sum, TOTAL(IR_ADD))
+TRACE_UNARY_TAGS(rg_prod, TOTAL(IR_MULTIPLY))
+
+/* Statistics */
+
+static ir_value *count_over(ir_builder *b, const ir_value *x, const ir_dims *axes) {
+  ir_value *count = trace_length(b, 1);
+  for (int i = 0; i < axes->len; i++) count = MUL(count, trace_length(b, ir_dim(x, axes->at[i])));
+  return count;
+}
+
+ir_value *array_mean(ir_builder *b, ir_value *x, const ir_dims *axes) {
+  ir_value *sum = ir_reduce(b, IR_ADD, x, axes);
+  return DIV(sum, array_spread(b, count_over(b, x, axes), sum));
 }
 
 static ir_value *mean(trace_op_call *c) {
+  const ir_dims axes = tag_axes(c);
+  return array_keep_axes(c, array_narrow(c, array_mean(c->b, array_widen(c->b, c->in[0]), &axes)),
+                         &axes);
+}
+
+/* The variant says whether to take the root. */
+static ir_value *spread_about_mean(trace_op_call *c) {
   ir_builder *b = c->b;
-  ir_value *x = c->in[0], *count = trace_length(b, 1);
-  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(x));
-  for (int i = 0; i < axes.len; i++)
-    count = ir_multiply(b, count, trace_length(b, ir_dim(x, axes.at[i])));
-  ir_value *total = ir_reduce(b, IR_ADD, widened(b, x), &axes);
-  count = ir_broadcast(b, ir_convert(b, count, ir_dtype(total)), ir_shape(total));
-  return with_kept_axes(c, ir_convert(b, ir_divide(b, total, count), ir_dtype(x)), &axes);
+  const ir_dims axes = tag_axes(c);
+  ir_value *x = array_widen(b, c->in[0]);
+  ir_value *centred = SUB(x, array_unreduce(b, array_mean(b, x, &axes), x, &axes));
+  ir_value *squares = ir_reduce(b, IR_ADD, array_abs_squared(b, centred), &axes);
+  ir_value *freedom = SUB(ir_convert(b, count_over(b, x, &axes), BASE_F64),
+                          trace_tag_number(c->tags, "RG_CORRECTION", 0));
+  ir_value *variance =
+      DIV(squares, array_spread(b, SELECT(IS(freedom, GT, 0), freedom, NAN), squares));
+  return array_keep_axes(c, array_narrow(c, c->op->variant ? CALL(SQRT, variance) : variance),
+                         &axes);
 }
 
-static ir_value *cumsum(trace_op_call *c) {
-  ir_value *x = c->in[0];
-  if (!trace_tag(c->tags, "RG_AXIS")) x = ir_reshape(c->b, x, &IR_DIMS(ir_count(x)));
-  ir_value *sums =
-      trace_scan(c->b, IR_ADD, widened(c->b, x), trace_tag_axis(c->tags, ir_rank(x), 0));
-  return ir_convert(c->b, sums, dtype_of_sum(ir_dtype(x)));
+ir_value *array_peak(ir_builder *b, ir_value *x, const ir_dims *axes) {
+  ir_value *peak = ir_reduce(b, IR_MAXIMUM, transform_stop_gradient(b, x), axes);
+  return SELECT(CALL(IS_FINITE, peak), peak, 0);
 }
 
-TRACE_UNARY_TAGS(rg_sum, sum, .flags = TRACE_ANY_LENGTH, .tags = AXES_TAGS)
-TRACE_UNARY_TAGS(rg_mean, mean, .flags = TRACE_ANY_LENGTH | TRACE_PROMOTE | TRACE_INEXACT,
-                 .tags = AXES_TAGS)
-TRACE_UNARY_TAGS(rg_cumsum, cumsum, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS")
+static ir_value *log_sum_exp(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const ir_dims axes = tag_axes(c);
+  ir_value *x = array_widen(b, c->in[0]), *peak = array_peak(b, x, &axes);
+  ir_value *sum = ir_reduce(b, IR_ADD, CALL(EXP, SUB(x, array_unreduce(b, peak, x, &axes))), &axes);
+  return array_keep_axes(c, array_narrow(c, ADD(CALL(LOG, sum), peak)), &axes);
+}
+
+TRACE_UNARY_TAGS(rg_mean, mean, FLOATING, .tags = ARRAY_AXES_TAGS)
+TRACE_UNARY_TAGS(rg_var, spread_about_mean, FLOATING, .tags = ARRAY_AXES_TAGS " RG_CORRECTION")
+TRACE_UNARY_TAGS(rg_std, spread_about_mean, FLOATING, .tags = ARRAY_AXES_TAGS " RG_CORRECTION",
+                 .variant = true)
+TRACE_UNARY_TAGS(rg_logsumexp, log_sum_exp, FLOATING, .tags = ARRAY_AXES_TAGS,
+                 .kinds = BASE_KIND_FLOAT)
+
+/* Truth */
+
+static ir_value *truth(trace_op_call *c) {
+  const ir_dims axes = tag_axes(c);
+  ir_value *marks = array_is_nonzero(c->b, c->in[0]);
+  if (c->op->variant == IR_ADD) marks = ir_convert(c->b, marks, BASE_I64);
+  return array_keep_axes(c, ir_reduce(c->b, c->op->variant, marks, &axes), &axes);
+}
+
+static ir_value *all_close(trace_op_call *c) {
+  return array_reduce_all(c->b, IR_AND, array_is_close(c));
+}
+
+TRACE_UNARY_TAGS(rg_all, truth, OVER_AXES, .variant = IR_AND)
+TRACE_UNARY_TAGS(rg_any, truth, OVER_AXES, .variant = IR_OR)
+TRACE_UNARY_TAGS(rg_count_nonzero, truth, OVER_AXES, .variant = IR_ADD)
+TRACE_BINARY_TAGS(rg_allclose, all_close, .flags = TRACE_ELEMENTWISE | TRACE_INEXACT,
+                  .tags = "RG_ATOL RG_RTOL")
 
 /* Extremes */
 
 static ir_value *extreme(trace_op_call *c) {
-  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
-  require_elements(c->in[0], &axes);
-  return with_kept_axes(c, ir_reduce(c->b, c->op->variant, c->in[0], &axes), &axes);
+  const ir_dims axes = tag_axes(c);
+  array_require_elements(c->in[0], &axes);
+  return array_keep_axes(c, ir_reduce(c->b, c->op->variant, c->in[0], &axes), &axes);
 }
 
 /* Chooses between two values and their indices. A NaN wins, and on a tie the lower index. Indices
  * are compared unsigned, so the initial -1 loses every tie. */
 static ir_block *better_of_two(const ir_builder *outer, base_dtype dtype, ir_direction better) {
-  ir_builder b = ir_region_builder(outer);
+  ir_builder region = ir_region_builder(outer), *b = &region;
   ir_value *in[4];
   for (int i = 0; i < 4; i++)
-    in[i] = ir_block_add_arg(b.module, b.block, ir_scalar_type(b.module, i % 2 ? BASE_U64 : dtype));
-  ir_value *wins = ir_compare(&b, better, in[0], in[2]),
-           *ties = ir_compare(&b, IR_EQ, in[0], in[2]);
+    in[i] =
+        ir_block_add_arg(b->module, b->block, ir_scalar_type(b->module, i % 2 ? BASE_U64 : dtype));
+  ir_value *wins = ir_compare(b, better, in[0], in[2]), *ties = IS(in[0], EQ, in[2]);
   if (base_is(dtype, BASE_KIND_FLOAT)) {
-    ir_value *is_nan = ir_compare(&b, IR_NE, in[0], in[0]);
-    ir_value *other_is_number = ir_compare(&b, IR_EQ, in[2], in[2]);
-    wins = ir_binary(&b, IR_OR, wins, ir_binary(&b, IR_AND, is_nan, other_is_number));
-    ties = ir_binary(&b, IR_OR, ties, is_nan);
+    ir_value *is_nan = opt_is_nan(b, in[0]);
+    wins = OR(wins, AND(is_nan, IS(in[2], EQ, in[2])));
+    ties = OR(ties, is_nan);
   }
-  ties = ir_binary(&b, IR_AND, ties, ir_compare(&b, IR_LT, in[1], in[3]));
-  wins = ir_binary(&b, IR_OR, wins, ties);
+  wins = OR(wins, AND(ties, IS(in[1], LT, in[3])));
   for (int i = 0; i < 2; i++)
-    ir_block_add_result(b.module, b.block, ir_select(&b, wins, in[i], in[2 + i]));
-  return b.block;
+    ir_block_add_result(b->module, b->block, SELECT(wins, in[i], in[2 + i]));
+  return b->block;
 }
 
-static ir_value *index_of_extreme(trace_op_call *c) {
-  ir_builder *b = c->b;
-  ir_value *x = c->in[0];
-  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(x));
-  require_elements(x, &axes);
-  if (axes.len != 1) x = ir_reshape(b, x, &IR_DIMS(ir_count(x)));
-  const ir_axes_attrs attrs = {axes.len == 1 ? axes : IR_DIMS(0)};
-  const ir_opcode combine = c->op->variant;
+ir_value *array_index_of_extreme(ir_builder *b, ir_opcode combine, ir_value *x, int axis) {
+  const ir_axes_attrs attrs = {IR_DIMS(axis)};
   ir_value *in[] = {
-      x, ir_iota(b, BASE_U64, ir_shape(x), attrs.axes.at[0]),
+      x, ir_iota(b, BASE_U64, ir_shape(x), axis),
       ir_splat(b, ir_scalar_type(b->module, ir_dtype(x)), ir_identity(combine, ir_dtype(x))),
       ir_splat(b, ir_scalar_type(b->module, BASE_U64), (base_scalar){.i = -1})};
   ir_block *region = better_of_two(b, ir_dtype(x), combine == IR_MAXIMUM ? IR_GT : IR_LT);
   const ir_op *op = ir_build(b, &(ir_spec){IR_REDUCE, 4, 2, 1, in, &region, .attrs = &attrs});
-  return with_kept_axes(c, ir_bitcast(b, op->out[1], BASE_I64), &axes);
+  return ir_bitcast(b, op->out[1], BASE_I64);
 }
 
-#define EXTREME(combine)                                                                           \
-  .flags = TRACE_ANY_LENGTH, .kinds = (base_kind)ORDERED, .variant = (combine)
+static ir_value *index_of_extreme(trace_op_call *c) {
+  const ir_dims axes = tag_axes(c);
+  array_require_elements(c->in[0], &axes);
+  ir_value *x = axes.len == 1 ? c->in[0] : ad_flatten(c->b, c->in[0]);
+  return array_keep_axes(
+      c, array_index_of_extreme(c->b, c->op->variant, x, axes.len == 1 ? (int)axes.at[0] : 0),
+      &axes);
+}
 
-TRACE_UNARY_TAGS(rg_max, extreme, EXTREME(IR_MAXIMUM), .tags = AXES_TAGS)
-TRACE_UNARY_TAGS(rg_min, extreme, EXTREME(IR_MINIMUM), .tags = AXES_TAGS)
+#define EXTREME(combine) .flags = TRACE_ANY_LENGTH, .kinds = ARRAY_ORDERED, .variant = (combine)
+
+TRACE_UNARY_TAGS(rg_max, extreme, EXTREME(IR_MAXIMUM), .tags = ARRAY_AXES_TAGS)
+TRACE_UNARY_TAGS(rg_min, extreme, EXTREME(IR_MINIMUM), .tags = ARRAY_AXES_TAGS)
 TRACE_UNARY_TAGS(rg_argmax, index_of_extreme, EXTREME(IR_MAXIMUM), .tags = "RG_AXIS RG_KEEPDIMS")
 TRACE_UNARY_TAGS(rg_argmin, index_of_extreme, EXTREME(IR_MINIMUM), .tags = "RG_AXIS RG_KEEPDIMS")
+
+/* Scans */
+
+static ir_value *running_total(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const int axis = array_axis_or_flatten(c);
+  const base_dtype dtype = asked_dtype(c);
+  ir_value *x = trace_scan(b, c->op->variant, array_widen(b, ir_convert(b, c->in[0], dtype)), axis);
+  x = ir_convert(b, x, dtype);
+  if (!trace_tag(c->tags, "RG_INCLUDE_INITIAL")) return x;
+  if (trace_is_row_length(ir_dim(x, axis)))
+    TRACE_THROW("RG_INCLUDE_INITIAL does not apply to a row of unknown length");
+  return ad_pad_axis(b, x, ir_scalar(b, dtype, c->op->variant == IR_MULTIPLY), axis, 1, 0);
+}
+
+static ir_value *running_extreme(trace_op_call *c) {
+  const int axis = array_axis_or_flatten(c);
+  return trace_scan(c->b, c->op->variant, c->in[0], axis);
+}
+
+static ir_value *diff(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *x = c->in[0];
+  const int axis = trace_tag_axis(c->tags, ir_rank(x), -1);
+  const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
+  for (int64_t left = tag ? array_count_arg(*tag, "RG_ORDER") : 1; left && ir_dim(x, axis);
+       left--) {
+    const int64_t size = ir_dim(x, axis);
+    ir_value *later = ir_slice_axis(b, x, axis, 1, size),
+             *earlier = ir_slice_axis(b, x, axis, 0, size - 1);
+    x = ir_dtype(x) == BASE_BOOL ? XOR(later, earlier) : SUB(later, earlier);
+  }
+  return x;
+}
+
+#define RUNNING(combine)                                                                           \
+  running_total, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS RG_DTYPE RG_INCLUDE_INITIAL",         \
+                 .variant = (combine)
+
+TRACE_UNARY_TAGS(rg_cumsum, RUNNING(IR_ADD))
+TRACE_UNARY_TAGS(rg_cumulative_sum, RUNNING(IR_ADD))
+TRACE_UNARY_TAGS(rg_cumprod, RUNNING(IR_MULTIPLY))
+TRACE_UNARY_TAGS(rg_cumulative_prod, RUNNING(IR_MULTIPLY))
+TRACE_UNARY_TAGS(rg_cummax, running_extreme, EXTREME(IR_MAXIMUM), .tags = "RG_AXIS")
+TRACE_UNARY_TAGS(rg_cummin, running_extreme, EXTREME(IR_MINIMUM), .tags = "RG_AXIS")
+TRACE_UNARY_TAGS(rg_diff, diff, .tags = "RG_AXIS RG_ORDER")

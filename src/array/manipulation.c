@@ -1,0 +1,149 @@
+/* The rearrangements that make new arrays: joining, repeating and rolling. */
+#include "array/common.h"
+
+/* Joining */
+
+/* All operands must have the first one's shape, but for `free_axis`, which may be -1. */
+static void require_same_shapes(const trace_op_call *c, int free_axis) {
+  for (int i = 1; i < c->count; i++) {
+    ir_dims shape = *ir_shape(c->in[i]);
+    if (free_axis >= 0) shape.at[free_axis] = ir_dim(c->in[0], free_axis);
+    if (ir_dims_equal(&shape, ir_shape(c->in[0]))) continue;
+    TRACE_THROW("cannot join %s and %s; their shapes must be equal%s", trace_value_str(c->in[0]),
+                trace_value_str(c->in[i]),
+                free_axis < 0 ? "" : trace_format(" but for axis %d", free_axis));
+  }
+}
+
+static ir_value *concat(trace_op_call *c) {
+  const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]), 0);
+  require_same_shapes(c, axis);
+  return ir_concatenate(c->b, c->count, c->in, axis);
+}
+
+rg_array(rg_concat)(int count, const rg_arg *arrays) {
+  static const trace_op op = {concat, .flags = TRACE_PROMOTE, .tags = "RG_AXIS"};
+  return TRACE_MAKE(rg_array, array_of_many, .tags = {count, arrays}, .data = (void *)&op);
+}
+
+static ir_value *stack(trace_op_call *c) {
+  const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]) + 1, 0);
+  require_same_shapes(c, -1);
+  for (int i = 0; i < c->count; i++) c->in[i] = array_new_axis(c->b, c->in[i], axis);
+  return ir_concatenate(c->b, c->count, c->in, axis);
+}
+
+rg_array(rg_stack)(int count, const rg_arg *arrays) {
+  static const trace_op op = {stack, .flags = TRACE_PROMOTE, .tags = "RG_AXIS"};
+  return TRACE_MAKE(rg_array, array_of_many, .tags = {count, arrays}, .data = (void *)&op);
+}
+
+/* Repeating */
+
+static ir_value *broadcast_to(trace_op_call *c) {
+  const ir_dims shape = trace_shape_arg(c->params[0]);
+  return array_fit(c->b, c->in[0], "x", &shape);
+}
+
+rg_array(rg_broadcast_to)(rg_arg x, rg_shape shape) {
+  static const trace_op op = {broadcast_to, .operands = 1};
+  return TRACE_APPLY(&op, 0, NULL, x, shape);
+}
+
+static ir_value *operands(trace_op_call *c) {
+  for (int i = 0; i < c->count; i++) trace_yield(c, c->in[i]);
+  return NULL;
+}
+
+rg_list(rg_broadcast_arrays)(int count, const rg_arg *arrays) {
+  static const trace_op op = {operands, .flags = TRACE_BROADCAST | TRACE_ANY_LENGTH};
+  return TRACE_MAKE(rg_list, array_list_of_many, .tags = {count, arrays}, .data = (void *)&op);
+}
+
+/* Copies the whole axis so many times, or else each of its elements. */
+static ir_value *copies_along(ir_builder *b, ir_value *x, int axis, int64_t copies, bool whole) {
+  const int added = whole ? axis : axis + 1;
+  ir_dims shape = *ir_shape(x);
+  ir_dims_insert(&shape, added, copies);
+  const ir_dims kept = ir_dims_others(shape.len, &IR_DIMS(added));
+  return ad_join_axes(b, ir_broadcast_in_dim(b, x, &shape, &kept), axis);
+}
+
+static ir_value *tile(trace_op_call *c) {
+  const ir_dims copies = trace_shape_arg(c->params[0]);
+  ir_value *x = c->in[0];
+  while (ir_rank(x) < copies.len) x = array_new_axis(c->b, x, 0);
+  for (int i = 0; i < copies.len; i++)
+    x = copies_along(c->b, x, ir_rank(x) - copies.len + i, copies.at[i], true);
+  return x;
+}
+
+rg_array(rg_tile)(rg_arg x, rg_shape copies) {
+  static const trace_op op = {tile, .operands = 1};
+  return TRACE_APPLY(&op, 0, NULL, x, copies);
+}
+
+static ir_value *repeat_evenly(trace_op_call *c) {
+  const int axis = array_axis_or_flatten(c);
+  return copies_along(c->b, c->in[0], axis, array_count_arg(c->params[0], "`repeats`"), false);
+}
+
+static ir_value *checked_repeats(trace_op_call *c, int axis) {
+  ir_builder *b = c->b;
+  array_require_kind(c->in[1], "`repeats`", BASE_KIND_INTEGER);
+  ir_value *repeats = array_fit(b, c->in[1], "`repeats`", &IR_DIMS(ir_dim(c->in[0], axis)));
+  repeats = ir_convert(b, repeats, BASE_I64);
+  trace_check(IS(repeats, LT, 0), repeats, "an element cannot repeat {} times");
+  return repeats;
+}
+
+static ir_value *count_repeats(trace_op_call *c) {
+  return array_reduce_all(c->b, IR_ADD, checked_repeats(c, array_axis_or_flatten(c)));
+}
+
+static ir_value *repeat_each(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const int axis = array_axis_or_flatten(c);
+  ir_value *ends = trace_scan(b, IR_ADD, checked_repeats(c, axis), 0);
+  ir_value *places = ir_iota(b, BASE_I64, &IR_DIMS(array_count_arg(c->params[0], "the size")), 0);
+  return array_take(b, c->in[0], array_search(b, ends, places, true), axis);
+}
+
+static void *repeat_by_array(const trace_call *c) { return array_apply_sized(c).at[0]; }
+
+rg_array(rg_repeat)(rg_arg x, rg_arg repeats, int count, const rg_arg *tags) {
+  static const trace_op evenly = {repeat_evenly, .operands = 1, .tags = "RG_AXIS"};
+  static const array_sized_op each = {{.build = count_repeats},
+                                      {repeat_each, .tags = "RG_AXIS RG_SIZE"}};
+  if (trace_is_scalar(repeats)) return TRACE_APPLY(&evenly, count, tags, x, repeats);
+  return TRACE_MAKE(rg_array, repeat_by_array, .args = TRACE_ARGS(x, repeats),
+                    .tags = {count, tags}, .data = (void *)&each);
+}
+
+/* Rolling */
+
+static ir_value *roll_by_array(ir_builder *b, ir_value *x, int axis, ir_value *shift) {
+  array_require_kind(shift, "the shift", BASE_KIND_INTEGER);
+  shift = ir_convert(b, array_scalar(b, shift, "the shift"), BASE_I64);
+  const int64_t size = ir_dim(x, axis);
+  if (!size) return x;
+  ir_value *starts[BASE_MAX_RANK];
+  for (int k = 0; k < ir_rank(x); k++) starts[k] = ir_scalar(b, BASE_I64, 0);
+  starts[axis] = SUB(size, array_wrap_index(b, shift, size));
+  return ir_dynamic_slice(b, ir_concatenate(b, 2, (ir_value *[]){x, x}, axis), starts, ir_shape(x));
+}
+
+static ir_value *roll(trace_op_call *c) {
+  const ir_dims shape = *ir_shape(c->in[0]);
+  const int axis = array_axis_or_flatten(c);
+  ir_value *rolled =
+      c->count == 2 ? roll_by_array(c->b, c->in[0], axis, c->in[1])
+                    : array_roll(c->b, c->in[0], axis, trace_integer(c->params[0], "the shift"));
+  return ir_reshape(c->b, rolled, &shape);
+}
+
+rg_array(rg_roll)(rg_arg x, rg_arg shift, int count, const rg_arg *tags) {
+  static const trace_op fixed = {roll, .operands = 1, .tags = "RG_AXIS"};
+  static const trace_op traced = {roll, .operands = 2, .tags = "RG_AXIS"};
+  return TRACE_APPLY(trace_is_scalar(shift) ? &fixed : &traced, count, tags, x, shift);
+}

@@ -1,0 +1,62 @@
+/* What lies beyond an array's edge, and padding with it. */
+#include "array/common.h"
+
+array_mode array_tag_mode(trace_args tags) {
+  static const char *const words[] = {"constant", "edge", "reflect", "symmetric", "wrap", NULL};
+  const array_mode mode = array_tag_choice(tags, "RG_MODE", words);
+  if (mode != ARRAY_CONSTANT && trace_tag(tags, "RG_FILL"))
+    TRACE_THROW("RG_FILL does not apply to the mode \"%s\"", words[mode]);
+  return mode;
+}
+
+ir_value *array_fold_index(ir_builder *b, ir_value *index, int64_t size, array_mode mode) {
+  if (mode == ARRAY_WRAP) return array_wrap_index(b, index, size);
+  if (mode == ARRAY_CONSTANT || mode == ARRAY_EDGE || size == 1)
+    return BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, index, 0), size - 1);
+  const int64_t repeats_edge = mode == ARRAY_SYMMETRIC, period = 2 * (size - 1 + repeats_edge);
+  index = array_wrap_index(b, index, period);
+  return SELECT(IS(index, LT, size), index, SUB(period - repeats_edge, index));
+}
+
+/* The elements that go before or after the axis. Where a slice will do, it fuses best. */
+static ir_value *margin(ir_builder *b, ir_value *x, int axis, int64_t width, bool after,
+                        array_mode mode) {
+  const int64_t size = ir_dim(x, axis), skip = mode == ARRAY_REFLECT;
+  if (mode == ARRAY_EDGE) {
+    ir_dims shape = *ir_shape(x);
+    shape.at[axis] = width;
+    return ir_broadcast(b, ad_slice_axis(b, x, axis, after ? size - 1 : 0, 1, 1), &shape);
+  }
+  if (width > size - skip) {
+    ir_value *index = ADD(ir_iota(b, BASE_I64, &IR_DIMS(width), 0), after ? size : -width);
+    return array_take(b, x, array_fold_index(b, index, size, mode), axis);
+  }
+  const int64_t start = after != (mode == ARRAY_WRAP) ? size - skip - width : skip;
+  ir_value *part = ir_slice_axis(b, x, axis, start, start + width);
+  return mode == ARRAY_WRAP ? part : ir_reverse(b, part, &IR_DIMS(axis));
+}
+
+static ir_value *pad(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *x = c->in[0];
+  const ir_pad_attrs widths = {trace_shape_arg(c->params[0]), trace_shape_arg(c->params[1]),
+                               ir_dims_filled(ir_rank(x), 0)};
+  if (widths.low.len != ir_rank(x) || widths.high.len != ir_rank(x))
+    TRACE_THROW("there are %d widths before and %d after, and %s needs one of each for each axis",
+                widths.low.len, widths.high.len, trace_value_str(x));
+  const array_mode mode = array_tag_mode(c->tags);
+  if (mode == ARRAY_CONSTANT) return ir_pad(b, x, array_tag_fill(c, ir_dtype(x)), &widths);
+  for (int axis = 0; axis < ir_rank(x); axis++) {
+    if (!widths.low.at[axis] && !widths.high.at[axis]) continue;
+    array_require_elements(x, &IR_DIMS(axis));
+    ir_value *before = margin(b, x, axis, widths.low.at[axis], false, mode);
+    ir_value *after = margin(b, x, axis, widths.high.at[axis], true, mode);
+    x = ir_concatenate(b, 3, (ir_value *[]){before, x, after}, axis);
+  }
+  return x;
+}
+
+rg_array(rg_pad)(rg_arg x, rg_shape before, rg_shape after, int count, const rg_arg *tags) {
+  static const trace_op op = {pad, .operands = 1, .tags = "RG_FILL RG_MODE"};
+  return TRACE_APPLY(&op, count, tags, x, before, after);
+}
