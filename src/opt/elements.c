@@ -104,9 +104,14 @@ static op_class *intern(classifier *k, op_class key) {
   return class;
 }
 
+static bool may_be_member(const ir_op *op) {
+  bool indexes = op->code == IR_DYNAMIC_SLICE && ir_count(op->in[0]) > 1;
+  return (indexes || ir_has_trait(op, IR_ELEMENTWISE)) && ir_count(op->out[0]) == 1;
+}
+
 static membership membership_of(classifier *k, ir_value *v) {
   v = under_reshapes(v);
-  const membership *known = base_map_get(&k->memberships, v);
+  const membership *known = v->op && may_be_member(v->op) ? base_map_get(&k->memberships, v) : NULL;
   if (known) return *known;
   if (opt_splat(v)) return (membership){intern(k, (op_class){.kind = CONSTANTS, .first = v}), 0};
   opt_element element = opt_element_of(v);
@@ -114,8 +119,8 @@ static membership membership_of(classifier *k, ir_value *v) {
 }
 
 static void classify(classifier *k, ir_op *op) {
-  bool indexes = op->code == IR_DYNAMIC_SLICE && ir_count(op->in[0]) > 1;
-  if ((!indexes && !ir_has_trait(op, IR_ELEMENTWISE)) || ir_count(op->out[0]) != 1) return;
+  if (!may_be_member(op)) return;
+  bool indexes = op->code == IR_DYNAMIC_SLICE;
   op_class *inputs[1 + BASE_MAX_RANK];
   for (int i = 0; i < op->in_count; i++)
     inputs[i] = indexes && i == 0 ? intern(k, (op_class){.kind = READS, .first = op->in[0]})
@@ -201,17 +206,16 @@ static void vectorize_class(classifier *k, op_class *class) {
 }
 
 int opt_vectorize(opt_context *c, ir_block *block) {
-  int scalars = 0, fired = 0;
   if (c->scalar_ops < OPT_MANY) return 0;
+  base_arena *arena = base_temp_open();
+  classifier k = {c, {.arena = arena}, {.arena = arena}, {0}};
+  int fired = 0;
   for (ir_op *op = block->first; op; op = op->next) {
-    scalars += op->in_count > 0 && op->out_count == 1 && ir_count(op->out[0]) == 1;
+    opt_prefetch(op->next ? op->next->next : NULL);
+    classify(&k, op);
     for (int r = 0; opt_is_control(op) && r < op->region_count; r++)
       fired += opt_vectorize(c, op->regions[r]);
   }
-  if (scalars < OPT_MANY) return fired;
-  base_arena *arena = base_temp_open();
-  classifier k = {c, {.arena = arena}, {.arena = arena}, {0}};
-  for (ir_op *op = block->first; op; op = op->next) classify(&k, op);
   for (int i = k.op_classes.len - 1; i >= 0; i--) {
     op_class *class = k.op_classes.at[i];
     class->wanted |= class->members.len >= OPT_MANY;

@@ -33,7 +33,10 @@ static void refresh_op(opt_context *c, ir_op *op) {
 }
 
 void opt_refresh(opt_context *c, ir_block *block) {
-  for (ir_op *op = block->first; op; op = op->next) refresh_op(c, op);
+  for (ir_op *op = block->first; op; op = op->next) {
+    opt_prefetch(op->next);
+    refresh_op(c, op);
+  }
   resolve_all(c, block->results.at, block->results.len);
 }
 
@@ -77,6 +80,7 @@ static void count_block(opt_context *c, ir_block *block) {
   for (int i = 0; i < block->results.len; i++)
     change_uses(c, renewed(c, block->results.at[i]), NULL, 1);
   IR_FOR_OPS_BACKWARD (op, block) {
+    opt_prefetch(op->prev ? op->prev->prev : NULL);
     for (int i = 0; i < op->out_count; i++) renewed(c, op->out[i]);
     if (is_unused(op)) {
       ir_op_unlink(op);
@@ -208,6 +212,7 @@ static void sweep_block(opt_context *c, ir_block *block);
 /* Returns the op to visit next. */
 static ir_op *visit(opt_context *c, ir_op *op) {
   ir_op *cursor = op;
+  opt_prefetch(op->next ? op->next->next : NULL);
   if (is_unused(op)) {
     erase(c, op, &cursor);
     return cursor;

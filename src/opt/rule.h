@@ -98,6 +98,13 @@ static inline opt_facts *opt_facts_of(opt_context *c, const ir_value *v) {
   return (exists ? c->pages.at[page] : opt_add_facts_page(c, page)) + v->id % OPT_PAGE;
 }
 
+/* A large function is not in the cache, and a walk would wait for each op in turn. An op's lists
+ * and results lie just after it. */
+static inline void opt_prefetch(const ir_op *op) {
+  for (int line = 0; op && line < 4; line++)
+    __builtin_prefetch((const char *)op + line * BASE_ALIGN);
+}
+
 /* Tries the rules on every op. Returns whether another sweep is called for. */
 bool opt_sweep(opt_context *c, ir_block *body);
 /* Brings every operand in the block up to date with opt_replace. */

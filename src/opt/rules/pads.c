@@ -169,7 +169,7 @@ static const opt_rule rules[] = {
     {"pads_to_concatenate", OPT_ELEMENTWISE, OPT_EXACT, .rewrite = pads_to_concatenate},
     {"gather_pads", OPT_ELEMENTWISE, OPT_EXACT, .rewrite = gather_pads},
     {"product_with_zero_pad", IR_MULTIPLY, OPT_EXACT, .rewrite = product_with_zero_pad},
-    {"pads_to_concatenate_fast", IR_ADD, OPT_FAST_MATH, .rewrite = pads_to_concatenate},
+    {"pads_to_concatenate_fast", OPT_ELEMENTWISE, OPT_FAST_MATH, .rewrite = pads_to_concatenate},
     {"gather_pads_fast", OPT_ELEMENTWISE, OPT_FAST_MATH, .rewrite = gather_pads},
     {"product_with_zero_pad_fast", OPT_ELEMENTWISE, OPT_FAST_MATH,
      .rewrite = product_with_zero_pad},

@@ -348,6 +348,22 @@ func.func @main(%arg0: tensor<6xf32>, %arg1: tensor<3xf32>, %arg2: tensor<3xf32>
   return %5 : tensor<6xf32>
 }
 
+// ----- complex pads of ones, one apart from two that overlap
+// FAST-MATH
+// FIRES: pads_to_concatenate_fast
+// LEAVES: concatenate pad pad multiply
+func.func @main(%arg0: tensor<3xcomplex<f32>>, %arg1: tensor<3xcomplex<f32>>, %arg2: tensor<3xcomplex<f32>>) -> tensor<9xcomplex<f32>> {
+  %0 = stablehlo.constant dense<(1.0, 0.0)> : tensor<complex<f32>>
+  %1 = stablehlo.pad %arg0, %0, low = [6], high = [0], interior = [0] : (tensor<3xcomplex<f32>>, tensor<complex<f32>>) -> tensor<9xcomplex<f32>>
+  %2 = stablehlo.constant dense<(1.0, 0.0)> : tensor<complex<f32>>
+  %3 = stablehlo.pad %arg1, %2, low = [2], high = [4], interior = [0] : (tensor<3xcomplex<f32>>, tensor<complex<f32>>) -> tensor<9xcomplex<f32>>
+  %4 = stablehlo.multiply %1, %3 : tensor<9xcomplex<f32>>
+  %5 = stablehlo.constant dense<(1.0, 0.0)> : tensor<complex<f32>>
+  %6 = stablehlo.pad %arg2, %5, low = [0], high = [6], interior = [0] : (tensor<3xcomplex<f32>>, tensor<complex<f32>>) -> tensor<9xcomplex<f32>>
+  %7 = stablehlo.multiply %4, %6 : tensor<9xcomplex<f32>>
+  return %7 : tensor<9xcomplex<f32>>
+}
+
 // ----- that would round otherwise
 // SPARES: gather_pads
 // LEAVES: pad add pad add
