@@ -1,8 +1,8 @@
 /* Arrays and programs on the devices of the pjrt back end.
  *
  * A root that owns its memory may have its elements on the host, on devices, or on both. They are
- * fetched when the host asks for them, and sent when a program does. Views and wrapped memory are
- * always read and written on the host. */
+ * fetched when the host asks for them, and sent when a program does. Parts of arrays, and wrapped
+ * memory, are read and written on the host. */
 #ifndef TRACE_DEVICE_H
 #define TRACE_DEVICE_H
 

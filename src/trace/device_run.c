@@ -124,9 +124,19 @@ static pjrt_array *send_shared(const call *c, int index, const pjrt_placement *p
   return sent;
 }
 
-static void download(const pjrt_array *array, void *memory) {
+static void spoil_written(const call *c) {
+  for (int i = 0; i < c->places.count; i++)
+    if (c->program->places.at[i].written) trace_spoil(c->places.at[i]);
+}
+
+static _Noreturn void fail(const call *c, base_error *error) {
+  spoil_written(c);
+  trace_throw_here(error);
+}
+
+static void download(const call *c, const pjrt_array *array, void *memory) {
   base_error error = {0};
-  if (!pjrt_download(array, memory, &error)) trace_throw_here(&error);
+  if (!pjrt_download(array, memory, &error)) fail(c, &error);
 }
 
 static void deliver(const call *c, trace_array *array, pjrt_array *elements) {
@@ -134,22 +144,21 @@ static void deliver(const call *c, trace_array *array, pjrt_array *elements) {
     trace_adopt(array, pjrt_retain(elements), c->pins);
   } else {
     void *dense = trace_scratch(trace_bytes(array), 1);
-    download(elements, dense);
+    download(c, elements, dense);
     trace_copy_in(array, dense);
   }
   trace_mend(array);
 }
 
-/* The arrays that the call writes are spoiled until they have their new elements. A root gives up
- * its old ones, so that XLA may use their memory. */
+/* A root that is written gives up its old elements, so that XLA may use their memory. It is spoiled
+ * until it has the new ones. */
 static void give_up_written(const call *c) {
-  for (int i = 0; i < c->places.count; i++)
-    if (c->program->places.at[i].written) trace_spoil(c->places.at[i]);
   for (int i = 0; i < c->program->inputs.len; i++) {
     const trace_input *input = &c->program->inputs.at[i];
     trace_array *array = c->places.at[input->place];
-    if (input->written && input->role == TRACE_WHOLE && trace_can_reside(array))
-      trace_adopt(array, NULL, false);
+    if (!input->written || input->role != TRACE_WHOLE || !trace_can_reside(array)) continue;
+    trace_spoil(array);
+    trace_adopt(array, NULL, false);
   }
 }
 
@@ -162,15 +171,18 @@ static void hand_back(const call *c, pjrt_array **out, void *const *spans, trace
   int write_count = 0;
   for (int i = 0; i < program->inputs.len; i++) write_count += program->inputs.at[i].written;
   uint64_t fault = 0;
-  if (written + write_count < end) download(end[-1], &fault);
-  if (fault) trace_throw_fault(program, fault);
+  if (written + write_count < end) download(c, end[-1], &fault);
+  if (fault) {
+    spoil_written(c);
+    trace_throw_fault(program, fault);
+  }
   for (int i = 0; i < program->inputs.len; i++) {
     const trace_input *input = &program->inputs.at[i];
     if (!input->written) continue;
     if (input->role == TRACE_WHOLE) {
       deliver(c, c->places.at[input->place], *written++);
     } else {
-      download(*written++, spans[i]);
+      download(c, *written++, spans[i]);
       trace_return_span(program, c->places, input->place, spans[i]);
     }
   }
@@ -199,8 +211,7 @@ void trace_run_on_devices(const trace_program *program, const trace_code *code, 
   if (trace_here.tapes) trace_tapes_run(program, places, results);
   if (program->writes) give_up_written(c);
   base_error error = {0};
-  if (!pjrt_call(compiled, c->arrays, c->arrays + compiled->arg_count, &error))
-    trace_throw_here(&error);
+  if (!pjrt_call(compiled, c->arrays, c->arrays + compiled->arg_count, &error)) fail(c, &error);
   hand_back(c, c->arrays + compiled->arg_count, spans, results);
   pjrt_release_all(c->arrays, count);
 }

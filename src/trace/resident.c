@@ -89,7 +89,19 @@ void trace_fetch(trace_array *root, bool may_write) {
   if (may_write) set_copy(root, NULL, TRACE_HOST);
 }
 
+/* A reshaped or transposed root is made on its devices. Any other view would be compiled anew for
+ * each offset, which costs more than going through the host. */
+static trace_array *made_on_devices(trace_array *array) {
+  if (array == array->root || array->count != array->root->count || array->layout.table ||
+      !trace_prefers_devices(array))
+    return array;
+  trace_begin();
+  trace_program *program = trace_end((trace_arrays){1, &array});
+  return trace_run_once(program, trace_places(program, (trace_arrays){0}), NULL).at[0];
+}
+
 pjrt_array *trace_send(trace_array *array, const pjrt_placement *placement) {
+  array = made_on_devices(array);
   pjrt_array *copy = trace_can_reside(array) ? trace_device_copy(array) : NULL;
   if (copy && copy->placement == placement) return copy;
   pjrt_release(copy);

@@ -5,11 +5,16 @@
 
 static void find(void *path) { *(const char **)path = pjrt_find_plugin(test_arena()); }
 
-const char *test_plugin_path(void) {
+const char *test_find_plugin(void) {
   const char *path = NULL;
   base_error error = {0};
   base_protect(&error, find, (void *)&path);
   base_error_clear(&error);
+  return path;
+}
+
+const char *test_plugin_path(void) {
+  const char *path = test_find_plugin();
   if (!path) skip();
   return path;
 }

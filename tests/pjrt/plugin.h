@@ -8,7 +8,8 @@
 #define TEST_PJRT ((compile_options){.backend = COMPILE_PJRT})
 #define TEST_STAND_IN BUILD_DIR "/tests/libpjrt_stand_in.so"
 
-/* Its path, without loading it. */
+/* Its path, without loading it. Where there is none, the first gives NULL and the second skips. */
+const char *test_find_plugin(void);
 const char *test_plugin_path(void);
 /* Loads it, and skips unless it has this many devices. */
 void test_need_devices(int count);

@@ -33,7 +33,7 @@ TEST(warm_calls_copy_nothing_and_results_stay_apart) {
   const uint64_t transfers = pjrt_transfer_count();
   rg_array earlier = rg_copy(total); /* it shares a buffer, which therefore is not donated */
   for (int i = 0; i < 9; i++) rg_call(f, total, x);
-  rg_array eager = rg_mul(total, x);
+  rg_array eager = rg_mul(rg_transpose(rg_reshape(total, RG_SHAPE(2, 1))), x);
   assert_int_equal(rg_wait(eager), RG_OK);
   assert_int_equal(pjrt_transfer_count(), transfers);
   assert_values(earlier, 1, 2);

@@ -1,5 +1,7 @@
 #include "trace/harness.h"
 
+#include "pjrt/plugin.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,13 +36,16 @@ int harness_close(void **state) {
   return rg_failed();
 }
 
+bool harness_on_xla;
+
 int harness_run_all(const struct CMUnitTest *tests, size_t count) {
   const char *const backends[] = {"interp", "cpu", "pjrt"}, *only = getenv("REAGENT_BACKEND");
   int failed = 0;
   for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
     if (only && strcmp(only, backends[i]) != 0) continue;
-    if (!only && strcmp(backends[i], "pjrt") == 0 && !getenv("REAGENT_PJRT_PLUGIN")) continue;
+    if (!only && strcmp(backends[i], "pjrt") == 0 && !test_find_plugin()) continue;
     if (rg_set_backend(backends[i]) != RG_OK) return 1;
+    harness_on_xla = strcmp(backends[i], "pjrt") == 0;
     failed += _cmocka_run_group_tests(backends[i], tests, count, NULL, NULL);
   }
   return failed != 0;

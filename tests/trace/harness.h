@@ -11,6 +11,8 @@
 #define harness_test(name) cmocka_unit_test_setup_teardown(name, harness_open, harness_close)
 #define harness_run(tests) harness_run_all(tests, sizeof(tests) / sizeof *(tests))
 int harness_run_all(const struct CMUnitTest *tests, size_t count);
+/* Whether the back end is pjrt, whose differences docs/devices.md lists. */
+extern bool harness_on_xla;
 int harness_open(void **state);
 int harness_close(void **state);
 #define TEST(name) static void name(__attribute__((unused)) void **state)
