@@ -21,6 +21,11 @@ endforeach()
 # A few samples keep the inlined functions within their stated errors.
 add_test(NAME cpu_math_error COMMAND bench_ulp 4)
 
+# These examples check their own results.
+foreach(name demo complex_gradient write_product flat_indices plain_c)
+  add_test(NAME example_${name} COMMAND example_${name})
+endforeach()
+
 # Each tests/FOLDER/fuzz_NAME.c is a libFuzzer target. It starts from tests/FOLDER/seeds, and uses
 # fuzz_NAME.dict if there is one. Without libFuzzer it is only compiled.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS */fuzz_*.c)
