@@ -73,10 +73,11 @@ SIMD_INLINE void add_step(int rows, int vectors, vector sums[][PANEL_VECTORS],
 /* Whole runs of steps through a panel whose rows are adjacent. Returns the depth that they cover.
  */
 SIMD_INLINE int64_t add_runs(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
-                             const element *const *a, const element *b, bool a_in_runs) {
+                             const element *const *a, const element *b, bool a_in_runs, const element *next_row) {
   int64_t depth = job->depth & -RT_RUN;
   const int64_t *steps = job->a_steps, *end = steps + depth;
   for (; steps < end; steps += RT_RUN, b += RT_RUN * PANEL) {
+    if (a_in_runs) __builtin_prefetch(next_row + steps[0], 0, 2);
     SIMD_UNROLL
     for (int k = 0; k < RT_RUN; k++)
       add_step(rows, vectors, sums, a, a_in_runs ? steps[0] + k : steps[k], b + k * PANEL);
@@ -86,7 +87,7 @@ SIMD_INLINE int64_t add_runs(int rows, int vectors, vector sums[][PANEL_VECTORS]
 
 /* Loads are as scarce as multipliers, so the usual layouts do without most of the offsets. */
 SIMD_INLINE void sum_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
-                          const element *const *a, panel b) {
+                          const element *const *a, panel b, const element *next_row) {
   SIMD_UNROLL
   for (int i = 0; i < rows; i++) {
     SIMD_UNROLL
@@ -94,8 +95,8 @@ SIMD_INLINE void sum_tile(int rows, int vectors, vector sums[][PANEL_VECTORS], c
   }
   int64_t k = 0;
   if (rows * vectors >= 8 && b.adjacent)
-    k = job->a_in_runs ? add_runs(rows, vectors, sums, job, a, b.at + b.steps[0], true)
-                       : add_runs(rows, vectors, sums, job, a, b.at + b.steps[0], false);
+    k = job->a_in_runs ? add_runs(rows, vectors, sums, job, a, b.at + b.steps[0], true, next_row)
+                       : add_runs(rows, vectors, sums, job, a, b.at + b.steps[0], false, next_row);
   const int64_t *a_steps = job->a_steps + job->depth, *b_steps = b.steps + job->depth;
   for (k -= job->depth; k; k++) add_step(rows, vectors, sums, a, a_steps[k], b.at + b_steps[k]);
 }
@@ -151,10 +152,13 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
     __asm__("" : "+r"(start)); /* keeps the compiler from adding it up again in the inner loop */
     a[i] = start;
   }
+      /* Meanwhile each tile prefetches one row of a, for the next strip. */
+  int64_t last = base_min(row + height + rows, job->rows) - 1, ahead = base_min(row + height, last);
   for (; column < end; column += PANEL) {
     vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
     if (job->depth >= PREFETCH_DEPTH) prefetch_tile(vectors, job, row, height, column);
-    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL]);
+    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL], job->a + job->a_rows[ahead]);
+    ahead += ahead < last;
     write_tile(rows, vectors, sums, job, row, height, column);
   }
 }
