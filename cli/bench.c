@@ -80,13 +80,6 @@ static void print_time(const char *label, double seconds, const char *note) {
   printf("%-9s%8.2f %s%s\n", label, seconds, units[unit], note);
 }
 
-static void save_timeline(base_arena *arena, const ir_profile *profile, const char *path) {
-  base_text json = ir_profile_timeline(profile);
-  io_pending *file = io_pending_in(arena, path);
-  io_output_write(file->out, json.at, json.len);
-  io_pending_commit(file);
-}
-
 int cli_bench(base_arena *arena, const cli_options *given) {
   cli_options profiled = *given, *options = &profiled;
   ir_profile *profile = given->profile || given->timeline ? ir_profile_new(arena) : NULL;
@@ -101,7 +94,7 @@ int cli_bench(base_arena *arena, const cli_options *given) {
   double load_s = program.report.load_s, compile_s = parse_s + base_now() - start - load_s;
   if (options->compile.backend == COMPILE_PJRT) move_to_device(&program);
   timing calls = time_calls(&program, profile);
-  if (options->timeline) save_timeline(arena, profile, options->timeline);
+  if (options->timeline) io_save_text(arena, options->timeline, ir_profile_timeline(profile));
   if (options->profile)
     fputs(ir_profile_table(profile, calls.runs).at, options->json ? stderr : stdout);
 

@@ -21,6 +21,7 @@
 #include "manipulation.h"
 #include "network.h"
 #include "optimize.h"
+#include "profile.h"
 #include "ragged.h"
 #include "random.h"
 #include "reduction.h"

@@ -42,5 +42,6 @@ typedef struct {
 
 io_pending *io_pending_in(base_arena *arena, const char *path);
 void io_pending_commit(io_pending *pending);
+void io_save_text(base_arena *arena, const char *path, base_text text);
 
 #endif

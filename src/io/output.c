@@ -214,3 +214,9 @@ void io_pending_commit(io_pending *pending) {
   base_error error = {0};
   if (!io_output_commit(out, false, &error)) base_rethrow(&error);
 }
+
+void io_save_text(base_arena *arena, const char *path, base_text text) {
+  io_pending *file = io_pending_in(arena, path);
+  io_output_write(file->out, text.at, text.len);
+  io_pending_commit(file);
+}

@@ -45,6 +45,8 @@ trace_program *trace_specialise(trace_fn *fn, trace_arrays args, trace_arrays *p
 /* At top level, runs a function that is from rg_jit or needs a trace. `outs` is as for trace_run.
  */
 trace_arrays trace_fn_run(trace_fn *fn, trace_arrays args, const trace_arrays *outs);
+/* A held object that owns a copy of the text. */
+trace_object *trace_keep_text(base_text text, const char **kept);
 /* Throws if the bytes have changed. */
 void trace_check_guard(const trace_guard *guard, const char *when);
 

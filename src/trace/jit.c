@@ -210,8 +210,14 @@ static void forget(const trace_call *c) {
 
 rg_status(rg_forget)(rg_fn f) { return TRACE_DO(forget, .args = TRACE_ARGS(f)); }
 
-static void *print_hlo(const trace_call *c) {
+trace_object *trace_keep_text(base_text text, const char **kept) {
   static const trace_class text_class = {.noun = "a text"};
+  trace_object *owner = trace_new(&text_class, sizeof *owner, text.len + 1);
+  *kept = memcpy(owner + 1, text.at, text.len + 1);
+  return owner;
+}
+
+static void *print_hlo(const trace_call *c) {
   trace_args args = c->tags;
   const trace_args tags = trace_split_tags(&args, "RG_UNOPTIMIZED");
   trace_fn *fn = trace_hold(trace_retain(trace_fn_arg(c->args.at[0])));
@@ -223,9 +229,7 @@ static void *print_hlo(const trace_call *c) {
   ir_module *module;
   ir_func *func = trace_copy_code(code, temp, &module);
   compile_simplify(module, func, &options);
-  const base_text text = text_print(temp, module, func);
-  trace_object *owner = trace_new(&text_class, sizeof *owner, text.len + 1);
-  *(const char **)c->data = memcpy(owner + 1, text.at, text.len + 1);
+  trace_object *owner = trace_keep_text(text_print(temp, module, func), c->data);
   return owner;
 }
 

@@ -27,10 +27,6 @@ static void expect_results_of(const char *program) {
                      : test_shell("reagent run %s.mlir x.npy -o expected.npy", program));
 }
 
-static void need(const char *command) {
-  if (test_shell("command -v %s", command).status != 0) skip();
-}
-
 static void a_gradient_needs_libm_alone_and_gives_the_same_bits(void **state) {
   (void)state;
   expect_results_of("gradient");
@@ -79,8 +75,8 @@ static void a_tiny_factorisation_needs_no_lapack(void **state) {
 
 static void code_for_aarch64_runs_there(void **state) {
   (void)state;
-  need("qemu-aarch64");
-  need("aarch64-linux-gnu-gcc");
+  test_need_command("qemu-aarch64");
+  test_need_command("aarch64-linux-gnu-gcc");
   expect_results_of("gradient");
   test_succeeded(test_shell("reagent export gradient.mlir --target aarch64-linux-gnu "
                             "--cpu cortex-a72 -o f.o && aarch64-linux-gnu-gcc -static -DWITH_VALUE "
@@ -89,8 +85,8 @@ static void code_for_aarch64_runs_there(void **state) {
 
 static void a_processor_without_the_instructions_gets_an_error(void **state) {
   (void)state;
-  need("qemu-x86_64");
-  need("x86_64-linux-gnu-gcc");
+  test_need_command("qemu-x86_64");
+  test_need_command("x86_64-linux-gnu-gcc");
   expect_results_of("small");
   static const char *const cases[][3] = {{"avx512", "Haswell", "1\n"},
                                          {"haswell", "Nehalem", "1\n"},

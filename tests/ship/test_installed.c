@@ -10,10 +10,6 @@
   "export PATH=$PWD/prefix/bin:$PATH CMAKE_PREFIX_PATH=$PWD/prefix "                               \
   "PKG_CONFIG_PATH=$(echo $PWD/prefix/lib*/pkgconfig) LD_LIBRARY_PATH=$(echo $PWD/prefix/lib*); "
 
-static void need(const char *command) {
-  if (test_shell("command -v %s", command).status != 0) skip();
-}
-
 static int set_up(void **state) {
   (void)state;
   test_succeeded(test_shell(
@@ -46,7 +42,7 @@ static void build_app(const char *flags) {
 
 static void pkg_config_finds_it(void **state) {
   (void)state;
-  need("pkg-config");
+  test_need_command("pkg-config");
   test_assert_holds(
       test_succeeded(test_shell(INSTALLED "cc app/main.c $(pkg-config --cflags --libs reagent) && "
                                           "./a.out && readelf -d a.out")),
@@ -57,7 +53,7 @@ static void pkg_config_finds_it(void **state) {
 
 static void cmake_finds_the_debian_package(void **state) {
   (void)state;
-  need("dpkg-deb");
+  test_need_command("dpkg-deb");
   test_succeeded(test_shell("cpack -G DEB --config \"$BUILD/CPackConfig.cmake\" -B . && "
                             "dpkg-deb -x reagent_*.deb root && root/usr/bin/reagent --version"));
   build_app("-DCMAKE_PREFIX_PATH=$PWD/root/usr");
@@ -66,7 +62,7 @@ static void cmake_finds_the_debian_package(void **state) {
 /* The repository is a copy, so that it holds what has not been committed too. */
 static void cmake_fetches_it_from_git(void **state) {
   (void)state;
-  need("git");
+  test_need_command("git");
   test_succeeded(test_shell(
       "git init -q -b main fetched && cd fetched && for f in CMakeLists.txt cli cmake include src; "
       "do cp -r \"$SOURCE/$f\" .; done && git add . && "
@@ -83,7 +79,7 @@ static void the_library_is_small_and_exports_only_its_interface(void **state) {
 }
 
 static void cpp_works(void **compiler) {
-  need(*compiler);
+  test_need_command(*compiler);
   test_succeeded(test_shell(INSTALLED "%s -std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Werror "
                                       "\"$SOURCE/tests/ship/cpp_user.cpp\" -Iprefix/include "
                                       "-L$LD_LIBRARY_PATH -lreagent && ./a.out",
@@ -92,9 +88,9 @@ static void cpp_works(void **compiler) {
 
 static void the_manuals_snippets_run(void **state) {
   (void)state;
-  need("python3");
-  need("pkg-config");
-  need("c++");
+  test_need_command("python3");
+  test_need_command("pkg-config");
+  test_need_command("c++");
   if (test_shell("ls prefix/include/reagent/fortran").status != 0) skip();
   print_message("%s",
                 test_succeeded(test_shell(INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "

@@ -85,3 +85,7 @@ void test_failed(test_outcome outcome, int status, const char *start, const char
 void test_assert_holds(const char *text, const char *part) {
   if (!strstr(text, part)) fail_msg("\"%s\" is not in:\n%s", part, text);
 }
+
+void test_need_command(const char *command) {
+  if (test_shell("command -v %s", command).status != 0) skip();
+}

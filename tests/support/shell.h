@@ -21,6 +21,9 @@ typedef struct {
  * scratch folder. A command that dies of a signal fails the test. */
 test_outcome test_shell(const char *format, ...) BASE_PRINTF(1);
 
+/* Skips the test if the command is not installed. */
+void test_need_command(const char *command);
+
 /* Requires exit status 0, and returns what the command printed. */
 const char *test_succeeded(test_outcome outcome);
 /* Requires this exit status, and an error that starts with `start` and holds `cause`. */

@@ -1,0 +1,71 @@
+/* The loader's AArch64 relocations and the NEON code, under emulation. */
+#include "cpu/cpu.h"
+#include "cpu/program.h"
+#include "io/file.h"
+#include "support/program.h"
+#include "support/shell.h"
+
+#include <string.h>
+
+#define GRID "tensor<301x203xf32>"
+
+/* It needs constant pools, a call of libm, and a kernel's address for the pool. */
+static const char text[] =
+    "func.func @main(%x: " GRID ") -> " GRID " {\n"
+    "  %low = stablehlo.constant dense<0xFF800000> : tensor<f32>\n"
+    "  %s = stablehlo.sine %x : " GRID "\n"
+    "  %m = stablehlo.reduce(%s init: %low) applies stablehlo.maximum across dimensions = [0]\n"
+    "    : (" GRID ", tensor<f32>) -> tensor<203xf32>\n"
+    "  %b = stablehlo.broadcast_in_dim %m, dims = [1] : (tensor<203xf32>) -> " GRID "\n"
+    "  %i = stablehlo.iota dim = 1 : " GRID "\n"
+    "  %r = stablehlo.reverse %x, dims = [1] : " GRID "\n"
+    "  %e = stablehlo.exponential %r : " GRID "\n"
+    "  %p = stablehlo.multiply %e, %b : " GRID "\n"
+    "  %y = stablehlo.add %p, %i : " GRID "\n"
+    "  return %y : " GRID "\n}";
+enum { BYTES = 301 * 203 * 4 };
+
+static void save(base_arena *arena, const char *name, void *bytes, size_t count) {
+  io_save_text(arena, test_scratch_path(name), (base_text){.at = bytes, .len = count});
+}
+
+static void run_emulated(void *unused) {
+  (void)unused;
+  base_arena *arena = base_temp_open();
+  test_program parsed = test_parse(text);
+  cpu_program *program = cpu_program_in(arena);
+  cpu_source source = cpu_generate(arena, parsed.module, parsed.entry, &(ir_backend_options){0},
+                                   &(cpu_machine){RT_ISA_NEON, 2}, program);
+  cpu_assemble(&source, RT_ISA_NEON, program);
+  for (int i = 0; i < program->objects.len; i++)
+    save(arena, test_format("%d.o", i), program->objects.at[i]->data,
+         program->objects.at[i]->bytes);
+
+  test_arrays args = test_random_args(text, 1);
+  ((float *)args.at[0].data)[5] = -1e9F; /* beyond the inlined sine */
+  save(arena, "arrays", memcpy(BASE_NEW(arena, char, 2 * BYTES), args.at[0].data, BYTES),
+       2 * BYTES);
+  test_succeeded(test_shell(
+      "aarch64-linux-gnu-gcc -static -D_GNU_SOURCE -I$SOURCE/src $SOURCE/src/cpu/loader.c "
+      "$SOURCE/src/base/alloc.c $SOURCE/src/base/arena.c $SOURCE/src/base/error.c "
+      "$SOURCE/src/base/map.c "
+      "$SOURCE/tests/cpu/aarch64/link_and_run.c -lm && qemu-aarch64 ./a.out %zu >result",
+      program->work_bytes));
+  base_tensor result = test_array(BASE_F32, IR_DIMS(301, 203), NULL);
+  memcpy(result.data, test_file_contents(test_scratch_path("result"), NULL), BYTES);
+  test_assert_close(TEST_ARRAYS(result), test_run(text, TEST_REFERENCE, args), 1e-6);
+}
+
+static void linked_code_runs_on_aarch64(void **state) {
+  (void)state;
+  test_need_command("qemu-aarch64");
+  test_need_command("aarch64-linux-gnu-gcc");
+  base_error error = {0};
+  assert_true(cpu_load(&error));
+  test_protect(run_emulated, NULL);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(linked_code_runs_on_aarch64)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
