@@ -42,6 +42,8 @@ trace_arrays array_apply_sized(const trace_call *c);
 
 /* Checks. `what` names the argument: "the weight". */
 
+/* Throws inside a trace (files.c). */
+void array_require_eager(void);
 void array_require_rank(const ir_value *x, const char *what, int least, int most);
 void array_require_kind(const ir_value *x, const char *what, base_kind kinds);
 /* A count among the parameters. */

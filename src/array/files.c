@@ -1,0 +1,189 @@
+/* Saving and loading arrays by name. src/io knows the formats. */
+#include "array/common.h"
+
+#include "io/io.h"
+#include "trace/handle.h"
+
+/* Names */
+
+typedef struct {
+  trace_arrays arrays;
+  const char **names;
+} named_arrays;
+
+/* An array or a list, with the names that it has in a file. */
+static named_arrays named_arg(rg_arg arg) {
+  const trace_list *list = trace_as_list(arg);
+  named_arrays given = {trace_splice((trace_args){1, &arg}, false), list ? list->names : NULL};
+  for (int i = 0; i < given.arrays.count; i++) trace_refuse_ragged(given.arrays.at[i]);
+  if (given.names) return given;
+  given.names = TRACE_SCRATCH(const char *, given.arrays.count);
+  for (int i = 0; i < given.arrays.count; i++) given.names[i] = trace_format("arr_%d", i);
+  return given;
+}
+
+static trace_list *list_of(named_arrays named) {
+  trace_list *list = trace_list_new(named.arrays);
+  trace_list_name(list, named.names);
+  return list;
+}
+
+static void *name_pairs(const trace_call *c) {
+  if (c->tags.count % 2)
+    TRACE_THROW("it takes pairs of a name and an array, and got %d arguments", c->tags.count);
+  base_arena *temp = base_temp_open();
+  BASE_LIST(trace_array *) arrays = {0};
+  BASE_LIST(const char *) names = {0};
+  for (const rg_arg *pair = c->tags.at; pair < c->tags.at + c->tags.count; pair += 2) {
+    const char *name = trace_string(pair[0], "a name");
+    const trace_list *list = trace_as_list(pair[1]);
+    const trace_arrays items = trace_splice((trace_args){1, &pair[1]}, false);
+    for (int i = 0; i < items.count; i++) {
+      BASE_PUSH(temp, &arrays, items.at[i]);
+      BASE_PUSH(temp, &names,
+                !list         ? name
+                : list->names ? trace_format("%s.%s", name, list->names[i])
+                              : trace_format("%s.%d", name, i));
+    }
+  }
+  return list_of((named_arrays){{arrays.len, arrays.at}, names.at});
+}
+
+rg_list(rg_named)(int count, const rg_arg *pairs) {
+  return TRACE_MAKE(rg_list, name_pairs, .tags = {count, pairs});
+}
+
+static void *find(const trace_call *c) {
+  const trace_list *list = trace_lookup(c->args.at[0].value.id, &trace_list_class);
+  const char *name = trace_string(c->args.at[1], "the name");
+  for (int i = 0; list->names && i < list->items.count; i++)
+    if (strcmp(list->names[i], name) == 0) return list->items.at[i];
+  TRACE_THROW("the list has no array called \"%s\"\n  hint: rg_name gives the names that it has",
+              name);
+}
+
+rg_array(rg_find)(rg_list list, const char *name) {
+  return TRACE_MAKE(rg_array, find, .args = TRACE_ARGS(list, name));
+}
+
+/* Files */
+
+static const char *path_arg(const trace_call *c) {
+  trace_check_tags(c->tags, NULL);
+  return trace_string(c->args.at[0], "the path");
+}
+
+/* The error names the file, and must name the user's line too. */
+static _Noreturn void throw_for_file(const char *path, base_error *error) {
+  base_error here = {0};
+  base_fail(&here, error->status, trace_here.loc, "%s: %s", path, base_error_cause(error));
+  base_error_clear(error);
+  base_rethrow(&here);
+}
+
+void array_require_eager(void) {
+  if (trace_here.recorder)
+    TRACE_THROW("it does not work inside a trace\n  hint: call it outside; a compiled function "
+                "captures the arrays that it uses");
+}
+
+static void save(const trace_call *c) {
+  const char *path = path_arg(c);
+  array_require_eager();
+  io_format format;
+  if (!io_format_for(path, &format))
+    TRACE_THROW("%s: the name must end in .npy, .npz or .safetensors", path);
+  const named_arrays given = named_arg(c->args.at[1]);
+  io_array *entries = TRACE_SCRATCH(io_array, given.arrays.count);
+  for (int i = 0; i < given.arrays.count; i++) {
+    const trace_array *x = given.arrays.at[i];
+    trace_require_on_host(x);
+    entries[i] = (io_array){given.names[i], {x->dtype, x->rank, x->shape, (void *)trace_dense(x)}};
+  }
+  base_error error = {0};
+  if (!io_save(path, format, given.arrays.count, entries, true, &error))
+    throw_for_file(path, &error);
+}
+
+rg_status(rg_save)(const char *path, rg_arg arrays, int count, const rg_arg *tags) {
+  return TRACE_DO(save, .args = TRACE_ARGS(path, arrays), .tags = {count, tags});
+}
+
+/* Each array that is mapped from it keeps the file open. */
+typedef struct {
+  trace_object object;
+  io_archive *archive;
+} open_file;
+
+static void close_file(void *object) { io_close(((open_file *)object)->archive); }
+
+static const trace_class open_file_class = {.noun = "a file", .destroy = close_file};
+
+static open_file *open_path(const char *path) {
+  array_require_eager();
+  open_file *file = TRACE_NEW(open_file);
+  base_error error = {0};
+  if (!(file->archive = io_open(path, &error))) throw_for_file(path, &error);
+  return file;
+}
+
+static trace_array *read_entry(open_file *file, const char *path, const io_array *entry) {
+  const base_tensor *t = &entry->tensor;
+  ir_dims shape = {0};
+  for (int k = 0; k < t->rank; k++) ir_dims_push(&shape, t->shape[k]);
+  if (t->data) return trace_wrap(t->data, t->dtype, &shape, NULL, file);
+  trace_array *array = trace_array_new(t->dtype, &shape);
+  base_error error = {0};
+  if (!io_read(file->archive, entry, trace_host_data(array), &error)) throw_for_file(path, &error);
+  return array;
+}
+
+static void *load(const trace_call *c) {
+  const char *path = path_arg(c);
+  open_file *file = open_path(path);
+  const int count = io_count(file->archive);
+  const named_arrays loaded = {trace_arrays_new(count), TRACE_SCRATCH(const char *, count)};
+  for (int i = 0; i < count; i++) {
+    loaded.names[i] = io_at(file->archive, i)->name;
+    loaded.arrays.at[i] = read_entry(file, path, io_at(file->archive, i));
+  }
+  return list_of(loaded);
+}
+
+rg_list(rg_load)(const char *path, int count, const rg_arg *tags) {
+  return TRACE_MAKE(rg_list, load, .args = TRACE_ARGS(path), .tags = {count, tags});
+}
+
+static const io_array *entry_for(const open_file *file, const char *path, const char *name,
+                                 const trace_array *target) {
+  const bool is_only = io_format_of(file->archive) == IO_NPY;
+  const io_array *entry = is_only ? io_at(file->archive, 0) : io_find(file->archive, name);
+  if (!entry) TRACE_THROW("%s has no entry \"%s\"", path, name);
+  const base_tensor *t = &entry->tensor;
+  if (!trace_has_type(target, t->dtype, t->rank, t->shape))
+    TRACE_THROW("in %s, \"%s\" is %s, and must be %s", path, name,
+                trace_type_str(t->dtype, t->rank, t->shape), trace_array_str(target));
+  return entry;
+}
+
+/* All is checked and read before the first write, which cannot fail. */
+static void load_into(const trace_call *c) {
+  const char *path = path_arg(c);
+  if (trace_is_scalar(c->args.at[1])) TRACE_THROW("it needs an array or a list to write to");
+  const named_arrays targets = named_arg(c->args.at[1]);
+  open_file *file = open_path(path);
+  if (io_format_of(file->archive) == IO_NPY && targets.arrays.count > 1)
+    TRACE_THROW("%s holds one array, and the list has %d", path, targets.arrays.count);
+  const trace_arrays sources = trace_arrays_new(targets.arrays.count);
+  for (int i = 0; i < sources.count; i++) {
+    trace_require_writable(targets.arrays.at[i]);
+    sources.at[i] =
+        read_entry(file, path, entry_for(file, path, targets.names[i], targets.arrays.at[i]));
+  }
+  for (int i = 0; i < sources.count; i++)
+    trace_assign(targets.arrays.at[i], sources.at[i], TRACE_COPY);
+}
+
+rg_status(rg_load_into)(const char *path, rg_arg arrays, int count, const rg_arg *tags) {
+  return TRACE_DO(load_into, .args = TRACE_ARGS(path, arrays), .tags = {count, tags});
+}

@@ -1,0 +1,22 @@
+/* What the solvers share: each records one loop, and at top level is traced and run as a program.
+ */
+#ifndef ARRAY_SOLVER_H
+#define ARRAY_SOLVER_H
+
+#include "array/common.h"
+#include "trace/fn.h"
+
+typedef struct {
+  const char *tags; /* those that apply */
+  /* `args` are the start or the right-hand side, and then the other arguments of f. */
+  trace_arrays (*record)(trace_fn *f, trace_arrays args, trace_args tags);
+} array_solver;
+
+rg_list array_run_solver(const array_solver *solver, const char *name, rg_fn f, rg_arg first,
+                         trace_args tail);
+
+/* A tag that may not be negative. */
+double array_tag_tolerance(trace_args tags, const char *name, double otherwise);
+int64_t array_tag_count(trace_args tags, const char *name, int64_t otherwise);
+
+#endif
