@@ -94,10 +94,12 @@ fuzz: ## fuzz each parser for FUZZ_SECONDS
 	  CMAKE_FLAGS='-DCMAKE_C_COMPILER=clang-14 -DREAGENT_FUZZ_SECONDS=$(FUZZ_SECONDS)'
 	@cmake --build $(BUILD)-fuzz --target fuzz
 
-install: all ## install under PREFIX
+install: configure ## install under PREFIX
+	@$(build_targets) reagent_installable
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
-package: all ## build a .deb
+package: configure ## build a .deb
+	@$(build_targets) reagent_installable
 	@cd $(BUILD) && cpack -G DEB
 
 clean: ## remove the builds

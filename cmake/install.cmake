@@ -1,8 +1,11 @@
 # Installing, and the .deb.
+set(CMAKE_INSTALL_DOCDIR share/doc/reagent CACHE PATH "Where the manual goes")
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Reagent)
 
+add_custom_target(reagent_installable)
+add_dependencies(reagent_installable reagent reagent_shared reagent_static)
 install(TARGETS reagent reagent_shared reagent_static EXPORT ReagentTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/reagent TYPE INCLUDE)

@@ -1,6 +1,11 @@
 # Each tests/FOLDER/test_NAME.c is one cmocka program, FOLDER_NAME. It runs in the source tree's
 # root, and is linked with the other C files of its folder and with tests/support.
-find_library(CMOCKA cmocka REQUIRED)
+find_library(CMOCKA cmocka)
+if(NOT CMOCKA)
+  message(WARNING "cmocka is missing, so the tests are not built; scripts/setup installs it")
+  add_test(NAME cmocka_is_missing COMMAND ${CMAKE_COMMAND} -E false)
+  return()
+endif()
 
 file(GLOB helper_sources CONFIGURE_DEPENDS */*.c)
 list(FILTER helper_sources EXCLUDE REGEX "/(test|fuzz)_[^/]*$")

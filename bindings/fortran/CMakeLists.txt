@@ -22,6 +22,7 @@ configure_file(${REAGENT_DESCRIPTOR_HEADER} descriptor/ISO_Fortran_binding.h COP
 target_include_directories(reagent_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/descriptor)
 
 if(REAGENT_INSTALL)
+  add_dependencies(reagent_installable reagent_fortran)
   set(installed ${CMAKE_INSTALL_INCLUDEDIR}/reagent/fortran)
   install(TARGETS reagent_fortran EXPORT ReagentTargets INCLUDES DESTINATION ${installed})
   install(FILES ${modules}/reagent.mod ${CMAKE_CURRENT_BINARY_DIR}/reagent.f90
