@@ -26,6 +26,77 @@ RG_API rg_fn rg_grad(rg_fn f, int count, const rg_arg *tags);
 RG_API rg_array rg_stop_gradient(rg_arg x);
 #define rg_stop_gradient(...) RG_CALL_(rg_stop_gradient, (RG_A_), __VA_ARGS__)
 
+/* Other derivatives */
+
+/* The results to differentiate. Without it, that is the first. The others pass through. */
+#define RG_OF(...) RG_DIMS_TAG_("RG_OF", __VA_ARGS__)
+
+/* Forward mode. The function takes f's arguments and then a tangent for each in RG_WRT. It returns
+ * the results in RG_OF, then a tangent for each, then f's other results. Tags: RG_WRT, RG_OF.
+ *
+ *   rg_list out = rg_call(rg_jvp(rg_func(position)), angles, angular_speeds);
+ */
+RG_API rg_fn rg_jvp(rg_fn f, int count, const rg_arg *tags);
+#define rg_jvp(...) RG_CALL_TAGS_(rg_jvp, (RG_P_), __VA_ARGS__)
+
+/* Reverse mode. The function takes f's arguments and then a cotangent for each result in RG_OF. It
+ * returns those results, then a gradient for each argument in RG_WRT, then f's other results.
+ * Tags: RG_WRT, RG_OF. */
+RG_API rg_fn rg_vjp(rg_fn f, int count, const rg_arg *tags);
+#define rg_vjp(...) RG_CALL_TAGS_(rg_vjp, (RG_P_), __VA_ARGS__)
+
+/* These choose the mode of a Jacobian. Without them, it is the one that takes fewer passes. */
+#define RG_FORWARD_MODE RG_FLAG_("RG_FORWARD_MODE")
+#define RG_REVERSE_MODE RG_FLAG_("RG_REVERSE_MODE")
+
+/* Says that the function has a complex derivative, as a Jacobian of complex results by complex
+ * arguments requires. */
+#define RG_HOLOMORPHIC RG_FLAG_("RG_HOLOMORPHIC")
+
+/* A function that returns, for each result in RG_OF, its Jacobian by each argument in RG_WRT, and
+ * then f's other results. A Jacobian has the result's axes and then the argument's.
+ * Tags: RG_WRT, RG_OF, RG_FORWARD_MODE, RG_REVERSE_MODE, RG_HOLOMORPHIC. */
+RG_API rg_fn rg_jacobian(rg_fn f, int count, const rg_arg *tags);
+#define rg_jacobian(...) RG_CALL_TAGS_(rg_jacobian, (RG_P_), __VA_ARGS__)
+
+/* The Jacobian of the gradient: a block for each pair of the real arguments in RG_WRT, row by row,
+ * and then f's other results. Tags: RG_WRT. */
+RG_API rg_fn rg_hessian(rg_fn f, int count, const rg_arg *tags);
+#define rg_hessian(...) RG_CALL_TAGS_(rg_hessian, (RG_P_), __VA_ARGS__)
+
+/* Steering derivatives */
+
+/* The same function, but reverse mode keeps none of its inner values and computes them again. */
+RG_API rg_fn rg_checkpoint(rg_fn f, int count, const rg_arg *tags);
+#define rg_checkpoint(...) RG_CALL_TAGS_(rg_checkpoint, (RG_P_), __VA_ARGS__)
+
+/* The same function, with a derivative of your own. `rule` takes f's arguments, f's results, and a
+ * tangent for each floating or complex argument. It returns a tangent for each such result, linear
+ * in those that it takes. It serves reverse mode too.
+ *
+ *   static rg_array softplus_rule(rg_array x, rg_array y, rg_array dx) {
+ *     return rg_mul(dx, rg_sub(1, rg_exp(rg_negative(y))));
+ *   }
+ *   rg_fn stable = rg_custom_jvp(rg_func(softplus), rg_func(softplus_rule));
+ */
+RG_API rg_fn rg_custom_jvp(rg_fn f, rg_fn rule, int count, const rg_arg *tags);
+#define rg_custom_jvp(...) RG_CALL_TAGS_(rg_custom_jvp, (RG_P_, RG_P_), __VA_ARGS__)
+
+/* The same, where `rule` takes f's arguments, f's results, and a cotangent for each floating or
+ * complex result, and returns a gradient for each such argument. It serves forward mode too, unless
+ * a cotangent passes through a host routine. */
+RG_API rg_fn rg_custom_vjp(rg_fn f, rg_fn rule, int count, const rg_arg *tags);
+#define rg_custom_vjp(...) RG_CALL_TAGS_(rg_custom_vjp, (RG_P_, RG_P_), __VA_ARGS__)
+
+/* Compares the derivatives of f at these arguments with finite differences, along a few directions
+ * for each argument, and fails if they differ. It calls f several times, on copies, and not in a
+ * trace. Tags: RG_WRT, RG_OF, RG_RTOL, which otherwise follows from the types.
+ *
+ *   if (rg_check_gradient(stable, x) != RG_OK) return 1;
+ */
+RG_API rg_status rg_check_gradient(rg_fn f, int count, const rg_arg *args);
+#define rg_check_gradient(...) RG_CALL_TAGS_(rg_check_gradient, (RG_P_), __VA_ARGS__)
+
 /* Tapes */
 
 /* The code that has run on this thread since rg_watch. */

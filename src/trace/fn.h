@@ -97,4 +97,11 @@ ir_dims trace_tag_wrt(trace_args tags);
 /* Throws unless each is an argument that has a derivative, and none repeats. */
 void trace_check_wrt(const ir_dims *wrt, trace_arrays args);
 
+/* rg_vjp of a function (derivative.c). */
+trace_fn *trace_vjp_new(trace_fn *inner, trace_args tags);
+/* RG_OF of these tags, or {0}. */
+ir_dims trace_tag_of(trace_args tags);
+/* Throws unless each is a result that has a derivative, and none repeats. */
+void trace_check_of(const ir_dims *of, trace_arrays results);
+
 #endif

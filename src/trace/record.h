@@ -36,7 +36,7 @@ struct trace_region {
   ir_builder builder;
   base_loc loc;
   int depth;
-  bool is_loop, closed;
+  bool is_loop, is_rule, closed;
   BASE_LIST(trace_version *) versions; /* of outer variables */
 };
 

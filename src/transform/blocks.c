@@ -80,15 +80,20 @@ static void require_like(const ir_builder *b, const char *kind, const ir_value *
 }
 
 transform_result transform_jvp(ir_builder *b, const ir_block *block, ir_value *const *args,
-                               ir_value *const *tangents) {
+                               ir_value *const *tangents, const ir_dims *of) {
   bool *wrt = BASE_NEW(&b->module->arena, bool, block->args.len);
   for (int i = 0; i < block->args.len; i++) wrt[i] = tangents[i];
   subject s = build_subject(b, block, args, wrt);
   for (int i = 0; i < block->args.len; i++)
     require_like(b, "tangent", tangents[i], "argument", i, args[i]);
-  ir_value **found = ad_push_forward(b, s.range, s.inputs, tangents, s.results, 0);
-  for (int i = 0; i < s.results.len; i++)
-    if (ad_is_inexact(s.results.at[i])) found[i] = ad_or_zeros(b, found[i], s.results.at[i]);
+  ir_values outputs = {0};
+  for (int i = 0; i < s.results.len; i++) {
+    bool wanted = ad_is_inexact(s.results.at[i]) && (!of || ir_dims_find(of, i) >= 0);
+    ad_push(b, &outputs, wanted ? s.results.at[i] : NULL);
+  }
+  ir_value **found = ad_push_forward(b, s.range, s.inputs, tangents, outputs, 0);
+  for (int i = 0; i < outputs.len; i++)
+    if (outputs.at[i]) found[i] = ad_or_zeros(b, found[i], s.results.at[i]);
   return (transform_result){s.results.at, found};
 }
 

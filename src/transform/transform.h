@@ -38,9 +38,10 @@ typedef struct {
 ir_value **transform_inline(ir_builder *b, const ir_block *block, ir_value *const *args);
 
 /* `tangents` has an entry for each argument, NULL if it is constant. `derivatives` has one for each
- * result, NULL if that is not floating or complex. */
+ * result, NULL if that is not floating or complex, or is not in `of`. A NULL `of` holds them all.
+ */
 transform_result transform_jvp(ir_builder *b, const ir_block *block, ir_value *const *args,
-                               ir_value *const *tangents);
+                               ir_value *const *tangents, const ir_dims *of);
 
 /* `cotangents` has an entry for each result, NULL if it only passes through. `derivatives` has one
  * for each argument, NULL if it is not in `wrt`. */

@@ -51,7 +51,7 @@ static void return_each(ir_builder *b, int count, ir_value *const *values) {
 static void build_jvp(ir_builder *b, const void *context) {
   const ir_block *f = context;
   ir_value **args = args_like(b, f->args, false);
-  transform_result r = transform_jvp(b, f, args, args_like(b, f->args, true));
+  transform_result r = transform_jvp(b, f, args, args_like(b, f->args, true), NULL);
   return_each(b, f->results.len, r.results);
   return_each(b, f->results.len, r.derivatives);
 }
