@@ -130,26 +130,64 @@ uint64_t cpu_index_varies(const cpu_index *a) {
 
 static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : llabs(a); }
 
-/* Whether no multiple of the divisor falls between two lanes. */
-static bool lanes_share_quotient(const cpu_index *a, int64_t divisor) {
-  int64_t period = divisor;
+/* A number that divides both the divisor and the sum of the terms; 0 if the terms vary by lane. */
+static int64_t common_period(const cpu_index *a, int64_t divisor) {
   for (int i = 0; i < a->term_count; i++) {
-    if (a->terms[i].atom->value->lanes > 1) return false;
-    period = gcd(period, a->terms[i].factor * a->terms[i].atom->multiple);
+    if (a->terms[i].atom->value->lanes > 1) return 0;
+    divisor = gcd(divisor, a->terms[i].factor * a->terms[i].atom->multiple);
   }
-  int64_t first = a->constant - cpu_floor_div(a->constant, period) * period;
-  int64_t last = first + a->lane_step * (a->lanes - 1);
-  return last >= 0 && last < period;
+  return divisor;
+}
+
+/* Whether no multiple of the period falls between two lanes. */
+static bool lanes_share_quotient(const cpu_index *a, int64_t period) {
+  int64_t last = a->constant + a->lane_step * (a->lanes - 1);
+  return period && cpu_floor_div(a->constant, period) == cpu_floor_div(last, period);
+}
+
+static const cpu_index *without_lanes(cpu_indexer *x, const cpu_index *a) {
+  return cpu_index_add(x, a, cpu_index_lane(x, a->lanes), -a->lane_step);
+}
+
+/* (constant + lane_step * lane) / divisor */
+static kir_value *lane_quotients(kir *k, kir_type type, const cpu_index *a, int64_t divisor,
+                                 int64_t *values) {
+  kir_value *vector = NULL;
+  for (int lane = 0; lane < a->lanes; lane++) {
+    values[lane] = cpu_floor_div(a->constant + lane * a->lane_step, divisor);
+    kir_value *value = kir_int(k, type, values[lane]);
+    vector = lane ? kir_insert(k, vector, value, lane) : kir_splat(k, value, a->lanes);
+  }
+  return vector;
+}
+
+/* Where the divisor divides the terms, each lane's part of the quotient is a constant. */
+static const cpu_index *divide_in_phase(cpu_indexer *x, const cpu_index *a, int64_t divisor) {
+  kir *k = x->k;
+  const cpu_index *terms = cpu_index_affine(x, without_lanes(x, a), 1, -a->constant);
+  kir_value *shared =
+      kir_binary(k, KIR_DIV, cpu_index_value(x, terms, KIR_I64), kir_i64(k, divisor));
+  int64_t *values = BASE_NEW(k->arena, int64_t, a->lanes);
+  cpu_atom own = {lane_quotients(k, cpu_index_type(a), a, divisor, values), .lane_values = values};
+  own.low = base_min(values[0], values[a->lanes - 1]);
+  own.high = base_max(values[0], values[a->lanes - 1]);
+  cpu_atom whole = {shared, cpu_floor_div(terms->low, divisor),
+                    .high = cpu_floor_div(terms->high, divisor)};
+  return cpu_index_add(x, cpu_index_atom(x, whole), cpu_index_atom(x, own), 1);
 }
 
 static const cpu_index *divide_at_run_time(cpu_indexer *x, const cpu_index *a, int64_t divisor) {
   enum { USUAL_LANES = 8 };
+  bool keeps_phase = divisor % USUAL_LANES == 0 || USUAL_LANES % divisor == 0;
   cpu_atom quotient = {.low = a->low / divisor,
                        .high = a->high / divisor,
                        .depends = cpu_index_depends(a),
-                       .varies = divisor % USUAL_LANES ? cpu_index_varies(a) : 0};
-  if (a->lane_step && lanes_share_quotient(a, divisor))
-    a = cpu_index_add(x, a, cpu_index_lane(x, a->lanes), -a->lane_step);
+                       .varies = keeps_phase ? 0 : cpu_index_varies(a)};
+  int64_t period = a->lane_step ? common_period(a, divisor) : 0;
+  if (lanes_share_quotient(a, period))
+    a = without_lanes(x, a);
+  else if (period == divisor)
+    return divide_in_phase(x, a, divisor);
   kir_type type = cpu_index_type(a);
   quotient.value =
       kir_binary(x->k, KIR_UDIV, cpu_index_value(x, a, type), kir_int(x->k, type, divisor));
@@ -215,13 +253,6 @@ kir_type cpu_index_type(const cpu_index *a) {
   return a->lanes > 1 && a->low > INT32_MIN && a->high < INT32_MAX ? KIR_I32 : KIR_I64;
 }
 
-static kir_value *lane_offsets(kir *k, kir_type type, const cpu_index *a) {
-  kir_value *offsets = kir_splat(k, kir_int(k, type, a->constant), a->lanes);
-  for (int lane = 1; lane < a->lanes; lane++)
-    offsets = kir_insert(k, offsets, kir_int(k, type, a->constant + lane * a->lane_step), lane);
-  return offsets;
-}
-
 kir_value *cpu_index_value(cpu_indexer *x, const cpu_index *a, kir_type type) {
   kir *k = x->k;
   kir_value *sum = kir_int(k, type, 0);
@@ -229,7 +260,9 @@ kir_value *cpu_index_value(cpu_indexer *x, const cpu_index *a, kir_type type) {
     kir_value *atom = kir_convert(k, a->terms[i].atom->value, type);
     sum = kir_add(k, sum, kir_mul(k, atom, kir_int(k, type, a->terms[i].factor)));
   }
-  return kir_add(k, sum, a->lane_step ? lane_offsets(k, type, a) : kir_int(k, type, a->constant));
+  int64_t values[KIR_MAX_LANES];
+  return kir_add(
+      k, sum, a->lane_step ? lane_quotients(k, type, a, 1, values) : kir_int(k, type, a->constant));
 }
 
 kir_value *cpu_index_below(cpu_indexer *x, const cpu_index *a, int64_t bound) {

@@ -15,6 +15,7 @@ typedef struct {
    * lane to lane. An atom that is an axis's own counter `is_counter`. */
   uint64_t depends, varies;
   bool is_counter;
+  const int64_t *lane_values; /* of a vector that is known at compile time; else NULL */
 } cpu_atom;
 
 typedef struct {

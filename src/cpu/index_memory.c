@@ -42,11 +42,38 @@ static kir_value *load_alternate(cpu_indexer *x, kir_type type, kir_value *array
   return kir_shuffle(x->k, halves[0], halves[1], lanes, picks);
 }
 
+/* One load and a shuffle, if the lanes' distances are known and short; else NULL. */
+static kir_value *load_nearby(cpu_indexer *x, kir_type type, kir_value *array,
+                              const cpu_index *position, kir_scope *steady) {
+  int lanes = position->lanes;
+  int64_t offsets[KIR_MAX_LANES], lowest = INT64_MAX, highest = INT64_MIN;
+  for (int lane = 0; lane < lanes; lane++) offsets[lane] = lane * position->lane_step;
+  const cpu_index *shared =
+      cpu_index_add(x, position, cpu_index_lane(x, lanes), -position->lane_step);
+  for (const cpu_term *t = position->terms; t < position->terms + position->term_count; t++) {
+    if (t->atom->value->lanes == 1) continue;
+    if (!t->atom->lane_values) return NULL;
+    for (int lane = 0; lane < lanes; lane++)
+      offsets[lane] += t->factor * t->atom->lane_values[lane];
+    shared = cpu_index_add(x, shared, cpu_index_atom(x, *t->atom), -t->factor);
+  }
+  for (int lane = 0; lane < lanes; lane++)
+    lowest = base_min(lowest, offsets[lane]), highest = base_max(highest, offsets[lane]);
+  if (highest - lowest >= 2 * lanes) return NULL;
+  int8_t picks[KIR_MAX_LANES];
+  for (int lane = 0; lane < lanes; lane++) picks[lane] = (int8_t)(offsets[lane] - lowest);
+  kir_value *span = kir_load(x->k, type, (int)(highest - lowest + 1),
+                             address_beyond(x, array, shared, lowest, type), steady);
+  return span->lanes == 1 ? span : kir_shuffle(x->k, span, span, lanes, picks);
+}
+
 kir_value *cpu_index_load(cpu_indexer *x, kir_type type, kir_value *array,
                           const cpu_index *position, kir_scope *steady) {
   kir *k = x->k;
   int lanes = position->lanes;
   int64_t step = position->lane_step;
+  kir_value *nearby = is_strided(position) ? NULL : load_nearby(x, type, array, position, steady);
+  if (nearby) return nearby;
   if (!is_strided(position))
     return kir_gather(k, type, array, cpu_index_value(x, position, cpu_index_type(position)),
                       steady);

@@ -276,11 +276,13 @@ static void build_trips(nest *n, int level, piece p, int64_t first, int64_t trip
   cpu_loop_close(n->b, &loop);
 }
 
-/* Whether computing a point twice does no harm. */
+/* Whether it does no harm to start a vector anywhere, and so to compute a point twice. */
 static bool may_overlap(const cpu_stage *stage) {
   for (int i = 0; i < stage->tasks.len; i++) {
     const cpu_task *task = stage->tasks.at[i];
-    if ((task->kind != CPU_MAP && task->kind != CPU_UPDATE) || task->in_place) return false;
+    if ((task->kind != CPU_MAP && task->kind != CPU_UPDATE) || task->in_place ||
+        task->phased & cpu_loop_axes(&stage->loops.at[stage->vector_loop]))
+      return false;
   }
   return true;
 }

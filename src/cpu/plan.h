@@ -69,8 +69,9 @@ typedef struct {
   BASE_LIST(cpu_access) reads;
   cpu_access write;
   BASE_LIST(cpu_cut) cuts;
-  uint64_t unmergeable;         /* the axes that cannot share a loop with the next one */
-  uint64_t streamed;            /* the axes along which some access is contiguous */
+  uint64_t unmergeable; /* the axes that cannot share a loop with the next one */
+  uint64_t streamed;    /* the axes along which some access is contiguous */
+  uint64_t phased; /* the axes that an index divides, so that vectors should start at multiples */
   int scattered[BASE_MAX_RANK]; /* for each axis, the accesses that are not */
   int cost, operations;         /* of one point, as in cpu_probe */
 

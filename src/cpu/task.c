@@ -99,8 +99,8 @@ typedef struct {
 
 static const cpu_index *new_counter(cpu_eval *e, int axis, int64_t size) {
   uint64_t bit = cpu_axis_bit(axis);
-  return cpu_index_atom(&e->x,
-                        (cpu_atom){kir_parameter(e->k, KIR_I64), 0, size - 1, 1, bit, bit, true});
+  return cpu_index_atom(&e->x, (cpu_atom){kir_parameter(e->k, KIR_I64), 0, size - 1, 1, bit, bit,
+                                          .is_counter = true});
 }
 
 /* Fills in the stride along each axis, and returns the axes that count in other ways too. */
@@ -122,7 +122,9 @@ static void note_strides(dry_run *run, const cpu_index *position, int weight) {
   const ir_dims *sizes = &task->domain.sizes;
   int64_t strides[BASE_MAX_RANK + 1] = {0};
   uint64_t varying = 0;
-  run->probe.tangled |= strides_of(position, strides, &varying);
+  uint64_t irregular = strides_of(position, strides, &varying);
+  run->probe.tangled |= irregular;
+  task->phased |= irregular & ~varying;
   for (int axis = 0; axis < sizes->len; axis++) {
     int64_t stride = strides[axis];
     if (axis + 1 < sizes->len && stride != strides[axis + 1] * sizes->at[axis + 1])
