@@ -1,7 +1,8 @@
-"""Measures the known differences of rounding against NumPy in double precision.
+"""Measures the known differences of rounding against NumPy in extended precision.
 
 For each file of tests/cli/known_differences.txt, it prints the largest error of our
-result and of the expected value, and whether ours is anywhere the farther one.
+result and of the expected value, and whether ours is anywhere the farther one. For a
+sum, it also gives both errors as shares of the bound on reordering it.
 
     python tests/oracle/rounding.py CONFORMANCE [--backend interp] [FILE...]
 """
@@ -53,6 +54,20 @@ REFERENCES: dict[str, Callable[..., Array]] = {
 }
 
 
+def substitution_bound(a: Array, b: Array) -> Array:
+    inverse = np.linalg.inv(np.triu(a))
+    return np.asarray(8 * abs(b @ inverse) @ abs(np.triu(a)) @ abs(inverse))
+
+
+# How far reordering the sums or products may move a result, in units of roundoff.
+BOUNDS: dict[str, Callable[..., Array]] = {
+    "conv_": lambda x, k: 3 * dilated_grouped_convolution(abs(x), abs(k)),
+    "cumprod_": lambda x: 8 * np.cumprod(abs(x), axis=0),
+    "dot_general_": lambda a, b: 3 * abs(a) @ abs(b),
+    "triangular_solve_": substitution_bound,
+}
+
+
 def widened(tensor: str) -> str:
     return re.sub(r"(?<=[<x])(bf16|f\d+|u?i\d+)(?=>)", "f64", tensor)
 
@@ -89,15 +104,19 @@ def report(path: Path, backend: str) -> str:
         program, output = Path(folder, "program.mlir"), Path(folder, "output.npz")
         program.write_text(without_check(path.read_text()))
         subprocess.run(
-            [reagent, "run", program, "--backend", backend, "-o", output], check=True
+            [reagent, "run", program, "--no-opt", "--backend", backend, "-o", output],
+            check=True,
         )
         with np.load(output) as saved:
             ours, expected, *inputs = (
                 saved[f"arr_{i}"] for i in range(len(saved.files))
             )
-    exact = next(f for prefix, f in REFERENCES.items() if path.name.startswith(prefix))(
-        *inputs
+    reference = next(
+        f for start, f in REFERENCES.items() if path.name.startswith(start)
     )
+    if not path.name.startswith("triangular"):  # NumPy's inverse has no wider type.
+        inputs = [x.astype(np.result_type(x, np.longdouble)) for x in inputs]
+    exact = reference(*inputs)
     our_error, their_error = np.abs(ours - exact), np.abs(expected - exact)
     farther = int(np.sum(our_error > their_error))
     worst = np.argmax(np.abs(ours - expected))
@@ -107,6 +126,12 @@ def report(path: Path, backend: str) -> str:
             f"farther at {farther} of {exact.size}; where the two differ most, "
             f"ours {our_error.flat[worst]:.1e}, expected {their_error.flat[worst]:.1e}"
         )
+    for bound_of in (f for start, f in BOUNDS.items() if path.name.startswith(start)):
+        bound = bound_of(*inputs) * 2.0 ** (-53 if "complex128" in path.name else -24)
+        ours_share, their_share = (
+            np.max(e / np.maximum(bound, 1e-300)) for e in (our_error, their_error)
+        )
+        verdict += f"; of the reordering bound, {ours_share:.2f} and {their_share:.2f}"
     largest = f"ours {our_error.max():.1e}, expected {their_error.max():.1e}"
     return f"{path.stem}: {largest}; {verdict}"
 
@@ -121,7 +146,11 @@ def main() -> None:
     options = parser.parse_intermixed_args()
     lines = (ROOT / "tests/cli/known_differences.txt").read_text().splitlines()
     rows = [line.split() for line in lines if line and not line.startswith("#")]
-    for file in options.files or [row[0] for row in rows if options.backend in row[1]]:
+    for file in options.files or [
+        row[0]
+        for row in rows
+        if options.backend in row[1] and not row[0].startswith("testdata/random_gamma")
+    ]:
         print(report(options.conformance / file, options.backend))
 
 
