@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 9, TRACED_OPS = 10000, ROWS = 1000000, ROW_LENGTH = 256 };
+enum { TRACED_OPS = 10000, ROWS = 1000000, ROW_LENGTH = 256 };
 
 static double now(void) {
   struct timespec t;
@@ -20,10 +20,10 @@ static double now(void) {
 }
 
 /* The seconds that one run of the statement takes, at best. The first round warms it up. */
-#define SECONDS(runs, ...)                                                                         \
+#define SECONDS(rounds, runs, ...)                                                                 \
   __extension__({                                                                                  \
     double best = INFINITY;                                                                        \
-    for (int round = 0; round < ROUNDS; round++) {                                                 \
+    for (int round = 0; round < (rounds); round++) {                                               \
       const double start = now();                                                                  \
       for (int run = 0; run < (runs); run++) {                                                     \
         RG_SCOPE;                                                                                  \
@@ -67,16 +67,16 @@ static void measure_overheads(double jax_call, double jax_trace) {
   rg_fn f = rg_jit(rg_func(add));
   rg_array x = rg_ones(RG_F32, RG_SHAPE(1000)), out = rg_copy(x),
            ten = rg_ones(RG_F32, RG_SHAPE(10));
-  report("rg_call_into, 1000 floats", SECONDS(20000, rg_call_into(f, out, x, x)), "JAX's call",
+  report("rg_call_into, 1000 floats", SECONDS(1000, 200, rg_call_into(f, out, x, x)), "JAX's call",
          jax_call, 1.0 / 30);
-  report("eager rg_add, 10 floats", SECONDS(20000, rg_add(ten, ten)), "JAX's call", jax_call,
+  report("eager rg_add, 10 floats", SECONDS(1000, 200, rg_add(ten, ten)), "JAX's call", jax_call,
          1.0 / 5);
-  SECONDS(1, rg_hlo(rg_func(long_chain), ten, RG_UNOPTIMIZED));
+  SECONDS(9, 1, rg_hlo(rg_func(long_chain), ten, RG_UNOPTIMIZED));
   report("tracing one op", traced_seconds, "JAX's tracing", jax_trace, 1.0 / 30);
 
-  SECONDS(1000, rg_call1(f, ten, ten));
+  SECONDS(1, 10000, rg_call1(f, ten, ten));
   const size_t before = memory_in_use();
-  SECONDS(1000000 / ROUNDS + 1, rg_call1(f, ten, ten));
+  SECONDS(1, 1000000, rg_call1(f, ten, ten));
   const long long growth = (long long)(memory_in_use() - before);
   printf("%-36s %10lld bytes more in use%s\n", "a million calls, a scope each", growth,
          growth > 0 ? "  MISSED" : "");
@@ -103,9 +103,9 @@ static void measure_row_writes(void) {
   double seconds[2][3];
   for (int large = 0; large < 2; large++) {
     rg_array x = rg_zeros(RG_F32, RG_SHAPE(large ? 65536 : 128, ROW_LENGTH));
-    seconds[large][0] = SECONDS(200, rg_call(view, rg_at(x, run % 64), 1.0));
-    seconds[large][1] = SECONDS(200, rg_call(indexed, x, run % 64, 1.0));
-    seconds[large][2] = SECONDS(200, rg_call(loop, x, 65));
+    seconds[large][0] = SECONDS(50, 64, rg_call(view, rg_at(x, run), 1.0));
+    seconds[large][1] = SECONDS(50, 64, rg_call(indexed, x, run, 1.0));
+    seconds[large][2] = SECONDS(50, 64, rg_call(loop, x, 65));
   }
   for (int i = 0; i < 3; i++)
     report(names[i], seconds[1][i], "an array 512 times smaller", seconds[0][i], 2);
@@ -147,10 +147,10 @@ static void measure_ragged(void) {
   const rg_fn of_row[] = {rg_func(row_argmin), rg_func(row_cumsum)};
   rg_fn argmin = rg_jit(rg_method(each_row, &of_row[0])),
         cumsum = rg_jit(rg_method(each_row, &of_row[1]));
-  report("argmin of a million rows", SECONDS(1, rg_call1(argmin, ragged)), "a C loop",
-         SECONDS(1, argmin_in_c(values, offsets, indices)), 1.5);
-  report("cumsum of a million rows", SECONDS(1, rg_call1(cumsum, ragged)), "a C loop",
-         SECONDS(1, cumsum_in_c(values, offsets, sums)), 1.5);
+  report("argmin of a million rows", SECONDS(9, 1, rg_call1(argmin, ragged)), "a C loop",
+         SECONDS(9, 1, argmin_in_c(values, offsets, indices)), 1.5);
+  report("cumsum of a million rows", SECONDS(9, 1, rg_call1(cumsum, ragged)), "a C loop",
+         SECONDS(9, 1, cumsum_in_c(values, offsets, sums)), 1.5);
   rg_assert(rg_equal(rg_call1(argmin, ragged), rg_wrap(indices, RG_I64, RG_SHAPE(ROWS))),
             "argmin differs");
   rg_assert(rg_equal(rg_ragged_values(rg_call1(cumsum, ragged)), rg_wrap(sums, RG_F32, all)),

@@ -99,8 +99,8 @@ typedef struct temp {
   uint64_t serial;
 } temp;
 
-static _Thread_local temp *newest_temp;
-static _Thread_local uint64_t temps_opened;
+static _Thread_local temp *newest_temp __attribute__((tls_model("initial-exec")));
+static _Thread_local uint64_t temps_opened __attribute__((tls_model("initial-exec")));
 
 base_arena *base_temp_open(void) {
   temp *t = base_alloc(sizeof *t);

@@ -13,7 +13,7 @@ typedef struct guard {
   jmp_buf resume;
 } guard;
 
-static _Thread_local guard *innermost;
+static _Thread_local guard *innermost __attribute__((tls_model("initial-exec")));
 
 static int format_place(char *out, size_t size, base_loc loc) {
   if (!loc.file) return snprintf(out, size, "error: ");

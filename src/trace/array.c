@@ -116,10 +116,6 @@ trace_array *trace_scalar_array(rg_arg scalar, base_dtype dtype) {
   return array;
 }
 
-trace_arrays trace_arrays_new(int count) {
-  return (trace_arrays){count, TRACE_SCRATCH(trace_array *, count)};
-}
-
 /* Finding arrays */
 
 bool trace_is_in_reach(const trace_array *array) {
@@ -155,13 +151,6 @@ trace_array *trace_array_arg(rg_arg arg) {
 trace_array *trace_operand_arg(rg_arg arg) {
   if (trace_is_scalar(arg)) return trace_scalar_array(arg, trace_scalar_dtype(arg));
   return trace_array_arg(arg);
-}
-
-bool trace_has_type(const trace_array *array, base_dtype dtype, int rank, const int64_t *shape) {
-  if (array->dtype != dtype || array->rank != rank) return false;
-  for (int i = 0; i < rank; i++)
-    if (array->shape[i] != shape[i]) return false;
-  return true;
 }
 
 const char *trace_array_str(const trace_array *array) {

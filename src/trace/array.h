@@ -115,7 +115,9 @@ trace_array *trace_scalar_array(rg_arg scalar, base_dtype dtype);
 /* An array of the caller's memory. `strides` may be NULL. `owner` is NULL, or is retained. */
 trace_array *trace_wrap(void *data, base_dtype dtype, const ir_dims *shape, const ir_dims *strides,
                         void *owner);
-trace_arrays trace_arrays_new(int count);
+static inline trace_arrays trace_arrays_new(int count) {
+  return (trace_arrays){count, TRACE_SCRATCH(trace_array *, count)};
+}
 
 /* Finding arrays */
 
@@ -138,7 +140,13 @@ static inline ir_dims trace_shape(const trace_array *array) {
 static inline size_t trace_bytes(const trace_array *array) {
   return (size_t)array->count * base_dtype_bytes(array->dtype);
 }
-bool trace_has_type(const trace_array *array, base_dtype dtype, int rank, const int64_t *shape);
+static inline bool trace_has_type(const trace_array *array, base_dtype dtype, int rank,
+                                  const int64_t *shape) {
+  if (array->dtype != dtype || array->rank != rank) return false;
+  for (int i = 0; i < rank; i++)
+    if (array->shape[i] != shape[i]) return false;
+  return true;
+}
 const char *trace_array_str(const trace_array *array);
 
 /* Concrete arrays in host memory (layout.c) */

@@ -9,15 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
-_Thread_local trace_thread trace_here;
+_Thread_local trace_thread trace_here __attribute__((tls_model("initial-exec")));
 
 /* Objects */
-
-void *trace_retain(void *object) {
-  trace_object *o = object;
-  if (o) atomic_fetch_add_explicit(&o->references, 1, memory_order_relaxed);
-  return o;
-}
 
 void trace_release(void *object) {
   trace_object *o = object;
@@ -81,18 +75,16 @@ static trace_chunk *next_chunk(trace_thread *t, size_t bytes) {
   return *link = chunk;
 }
 
-void *trace_scratch(size_t count, size_t size) {
+void *trace_scratch_from_next_chunk(size_t count, size_t size) {
   trace_thread *t = &trace_here;
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
     base_throw_no_memory();
   bytes = (bytes + BASE_ALIGN - 1) / BASE_ALIGN * BASE_ALIGN;
-  if (!t->chunk || bytes > t->chunk->size - t->chunk_used) {
-    t->chunk = next_chunk(t, bytes);
-    t->chunk_used = 0;
-  }
-  t->chunk_used += bytes;
-  return t->chunk->bytes + t->chunk_used - bytes;
+  t->chunk = next_chunk(t, bytes);
+  t->chunk_end = t->chunk->bytes + t->chunk->size;
+  t->chunk_left = t->chunk->size - bytes;
+  return t->chunk->bytes;
 }
 
 void trace_drop_scratch(void) {
@@ -159,7 +151,7 @@ static rg_status enter(entry *e) {
   const base_loc loc = t->loc;
   const int held = t->held.len, scope_depth = t->scope_depth;
   trace_chunk *chunk = t->chunk;
-  const size_t chunk_used = t->chunk_used;
+  const size_t chunk_left = t->chunk_left;
   trace_recorder *recorder = t->recorder;
   const int region_depth = recorder ? recorder->region->depth : 0;
 
@@ -177,7 +169,8 @@ static rg_status enter(entry *e) {
   }
   while (t->held.len > held) trace_release(((void **)t->held.at)[--t->held.len]);
   t->chunk = chunk;
-  t->chunk_used = chunk_used;
+  t->chunk_end = chunk ? chunk->bytes + chunk->size : NULL;
+  t->chunk_left = chunk_left;
   if (--t->entry_depth == 0 && !t->keeps_scratch) trim_scratch(t);
   if (!ok) trace_report(outer_name ? outer_name : e->call->name, &error);
   return status;

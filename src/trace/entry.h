@@ -40,7 +40,11 @@ struct trace_object {
 void *trace_new(const trace_class *type, size_t size, size_t extra);
 #define TRACE_NEW(name) ((name *)trace_new(&name##_class, sizeof(name), 0))
 /* Both take NULL, and neither throws. */
-void *trace_retain(void *object);
+static inline void *trace_retain(void *object) {
+  trace_object *o = object;
+  if (o) atomic_fetch_add_explicit(&o->references, 1, memory_order_relaxed);
+  return o;
+}
 void trace_release(void *object);
 /* Takes over a reference, and releases it when the entry returns. */
 void *trace_hold(void *object);
@@ -48,7 +52,7 @@ void *trace_hold(void *object);
 void *trace_retain_in(base_arena *arena, void *object);
 
 /* Memory that lasts until the entry returns, not zeroed. It allocates nothing once warm. */
-void *trace_scratch(size_t count, size_t size);
+static inline void *trace_scratch(size_t count, size_t size);
 #define TRACE_SCRATCH(type, count) ((type *)trace_scratch(count, sizeof(type)))
 
 /* Entries */
@@ -117,7 +121,8 @@ typedef struct {
   struct trace_tape *tapes;        /* those of eager mode, newest first */
   trace_stack held, scoped, bodies;
   struct trace_chunk *chunks, *chunk; /* scratch memory */
-  size_t chunk_used;
+  char *chunk_end;
+  size_t chunk_left;
   bool keeps_scratch; /* a compiled function will want it again */
   bool has_destructor;
   struct {
@@ -125,7 +130,20 @@ typedef struct {
   } free_slots;
 } trace_thread;
 
-extern _Thread_local trace_thread trace_here;
+/* Every call reads it many times, so it is at a fixed offset even in the shared library. */
+extern _Thread_local trace_thread trace_here __attribute__((tls_model("initial-exec")));
+
+void *trace_scratch_from_next_chunk(size_t count, size_t size);
+
+static inline void *trace_scratch(size_t count, size_t size) {
+  trace_thread *t = &trace_here;
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes >= t->chunk_left)
+    return trace_scratch_from_next_chunk(count, size);
+  void *block = t->chunk_end - t->chunk_left;
+  t->chunk_left = (t->chunk_left - bytes) / BASE_ALIGN * BASE_ALIGN;
+  return block;
+}
 
 /* Makes room for one more item, and arranges for the thread's memory to be freed when it exits. */
 bool trace_stack_reserve(trace_stack *stack, size_t item_size);

@@ -41,7 +41,7 @@ static trace_array *item_of(rg_arg arg, bool allow_passing) {
   return trace_scalar_array(arg, trace_scalar_dtype(arg));
 }
 
-trace_arrays trace_splice(trace_args args, bool allow_passing) {
+static trace_arrays splice_lists(trace_args args, bool allow_passing) {
   int64_t count = 0;
   for (int i = 0; i < args.count; i++) {
     const trace_list *list = trace_as_list(args.at[i]);
@@ -57,6 +57,19 @@ trace_arrays trace_splice(trace_args args, bool allow_passing) {
       trace_require_in_reach(list->items.at[k]);
       *next++ = list->items.at[k];
     }
+  }
+  return arrays;
+}
+
+trace_arrays trace_splice(trace_args args, bool allow_passing) {
+  const trace_arrays arrays = trace_arrays_new(args.count);
+  /* The usual call has concrete arrays alone, and looks each up once. */
+  for (int i = 0; i < args.count; i++) {
+    trace_array *array =
+        args.at[i].kind == RG_KIND_HANDLE ? (trace_array *)trace_peek(args.at[i].value.id) : NULL;
+    if (!array || array->object.type != &trace_array_class || array->trace || args.at[i].tag)
+      return splice_lists(args, allow_passing);
+    arrays.at[i] = array;
   }
   return arrays;
 }
