@@ -202,6 +202,10 @@ static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
     demand(c, op->in[i]);
     c->notes[cpu_storage(c->plan, op->in[i])->id].overwritten = true;
   }
+  /* A scan along the last axis is scalar code, so its terms are better made beforehand. */
+  bool is_scalar = cpu_scan_axis(op) >= 0 && cpu_scan_axis(op) == ir_rank(op->out[0]) - 1;
+  for (int i = 0; is_scalar && i < op->out_count; i++)
+    if (c->notes[op->in[i]->id].cost > LIGHT_COST / 2) demand(c, op->in[i]);
   start_task(c, op, points, loop_depth);
 }
 
