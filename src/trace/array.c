@@ -18,7 +18,7 @@ static void destroy(void *object) {
   trace_release(array->owners);
   trace_release(array->storage.owner);
   base_blob_release(array->layout.table);
-  base_free(array->storage.block);
+  trace_block_free(array->storage.block, trace_bytes(array));
   pjrt_release(array->storage.on_devices);
 }
 
@@ -64,7 +64,7 @@ trace_array *trace_array_new(base_dtype dtype, const ir_dims *shape) {
   int64_t bytes = checked_bytes(dtype, shape);
   if (bytes <= MOST_INLINE_BYTES) return trace_root_new(dtype, shape, bytes);
   trace_array *array = trace_root_new(dtype, shape, 0);
-  array->storage.data = array->storage.block = base_alloc_aligned(bytes);
+  array->storage.data = array->storage.block = trace_block_new(bytes);
   if (!array->storage.block)
     base_throw(BASE_NO_MEMORY, trace_here.loc, "out of memory for %s", trace_array_str(array));
   return array;

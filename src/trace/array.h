@@ -119,6 +119,10 @@ static inline trace_arrays trace_arrays_new(int count) {
   return (trace_arrays){count, TRACE_SCRATCH(trace_array *, count)};
 }
 
+/* A storage's `block`, of all its array's bytes (blocks.c). Neither throws. */
+void *trace_block_new(size_t bytes);
+void trace_block_free(void *memory, size_t bytes);
+
 /* Finding arrays */
 
 /* Whether it is concrete, or belongs to the current trace. */

@@ -25,9 +25,9 @@ static bool is_site(const void *item, const void *key) {
 }
 
 /* From 1. Both passes over a loop's body get the same numbers. */
-static int64_t site_number(const char *message) {
+static int64_t site_number(const char *message, bool has_detail) {
   trace_recorder *r = trace_here.recorder;
-  trace_site site = {trace_here.loc, trace_format("%s: %s", trace_here.name, message)};
+  trace_site site = {trace_here.loc, trace_format("%s: %s", trace_here.name, message), has_detail};
   const uint64_t hash = base_hash_bytes(site.loc.line, site.message, strlen(site.message));
   intptr_t number = (intptr_t)base_map_find(&r->sites, hash, is_site, &site);
   if (number) return number;
@@ -60,7 +60,7 @@ void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) {
   va_end(args);
   ir_builder *b = trace_builder();
   const ir_type *words = ir_with_dtype(b->module, wrong->type, BASE_U64);
-  ir_value *word = ir_splat(b, words, (base_scalar){.i = site_number(message)});
+  ir_value *word = ir_splat(b, words, (base_scalar){.i = site_number(message, detail != NULL)});
   if (detail) {
     detail = ir_clamp(b, integer_like(b, detail, -LARGEST_DETAIL), detail,
                       integer_like(b, detail, LARGEST_DETAIL));
@@ -80,7 +80,7 @@ _Noreturn void trace_throw_fault(const trace_program *program, uint64_t word) {
   const base_loc loc = program->is_one_op ? trace_here.loc : site->loc;
   const char *message = site->message;
   if (program->is_one_op || !loc.file) message = strchr(message, ' ') + 1;
-  const char *gap = strstr(message, "{}");
+  const char *gap = site->has_detail ? strstr(message, "{}") : NULL;
   if (!gap) base_throw(BASE_INVALID, loc, "%s", message);
   const int64_t detail = (int64_t)word >> SITE_BITS;
   const bool is_clamped = detail == LARGEST_DETAIL || detail == -LARGEST_DETAIL;

@@ -52,6 +52,7 @@ typedef struct {
 typedef struct {
   base_loc loc;
   const char *message;
+  bool has_detail;
 } trace_site;
 
 /* The bytes that a method's `self` had when it was traced. */

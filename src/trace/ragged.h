@@ -40,6 +40,8 @@ ir_value *trace_for_each_row(const trace_segmenter *s, trace_spread value);
 
 /* x's entries along its first axis. */
 ir_value *trace_take_first_axis(ir_builder *b, ir_value *x, ir_value *indices);
+/* i64[rows] */
+ir_value *trace_segment_lengths(ir_builder *b, trace_rows_layout layout);
 /* i64[capacity]: where each value is in its row. */
 ir_value *trace_segment_positions(ir_builder *b, trace_rows_layout layout);
 /* Reduces each row by `combine`, which is copied. The results have the rows first. */
@@ -47,7 +49,7 @@ ir_value **trace_segment_reduce(ir_builder *b, trace_rows_layout layout, int axi
                                 ir_value *const *values, ir_value *const *initial,
                                 const ir_block *combine);
 ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
-                             const ir_block *combine);
+                             ir_opcode combine);
 /* `sort` is the op on one row. */
 ir_value **trace_segment_sort(ir_builder *b, trace_rows_layout layout, const ir_op *sort,
                               ir_value *const *values);

@@ -65,7 +65,7 @@ void trace_allocate_host(trace_array *root) {
   if (atomic_load(&root->storage.holder) != TRACE_DEVICES) return;
   trace_lock();
   if (!root->storage.data)
-    root->storage.data = root->storage.block = base_alloc_aligned(trace_bytes(root));
+    root->storage.data = root->storage.block = trace_block_new(trace_bytes(root));
   trace_unlock();
   if (!root->storage.data)
     base_throw(BASE_NO_MEMORY, trace_here.loc, "out of memory for %s", trace_array_str(root));

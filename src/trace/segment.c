@@ -208,9 +208,7 @@ static void reduce(const step *st) {
   if (count == 1 && ir_rank(st->op->in[0]) == 1 && ir_dtype(st->op->in[0]) == BASE_I64 &&
       ir_is_splat_of(st->op->in[0], 1) && ir_is_splat_of(st->op->in[1], 0) &&
       ir_region_opcode(st->op->regions[0]) == IR_ADD) {
-    ir_value *lengths =
-        ir_subtract(st->b, ir_slice_axis(st->b, layout.offsets, 0, 1, st->s->rows + 1),
-                    ir_slice_axis(st->b, layout.offsets, 0, 0, st->s->rows));
+    ir_value *lengths = trace_segment_lengths(st->b, layout);
     define_results(st, &lengths);
     return;
   }
@@ -230,8 +228,8 @@ static void scan(const step *st) {
       ir_dims_product(&op->window->size) != length || op->window->low.at[st->axis] != length - 1 ||
       ir_region_opcode(op->regions[0]) == IR_OPCODE_COUNT)
     refuse(op);
-  ir_value *all =
-      trace_segment_scan(st->b, layout_of(st, op->in[0]), st->axis, st->all[0], op->regions[0]);
+  ir_value *all = trace_segment_scan(st->b, layout_of(st, op->in[0]), st->axis, st->all[0],
+                                     ir_region_opcode(op->regions[0]));
   define_results(st, &all);
 }
 

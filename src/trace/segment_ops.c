@@ -87,11 +87,9 @@ static ir_builder scan_region(ir_builder *b, ir_value *const *state) {
   return inner;
 }
 
-/* One pass over the values, without a branch: the total starts anew where the owner changes. */
-ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
-                             const ir_block *combine) {
-  if (!ir_count(values)) return values;
-  ir_value *x = ir_move_axis(b, values, axis, 0);
+/* One pass over the values: the total starts anew where the owner changes. */
+static ir_value *scan_in_order(ir_builder *b, trace_rows_layout layout, ir_opcode combine,
+                               ir_value *x) {
   ir_value *state[SCAN_STATE] = {ir_scalar(b, BASE_I64, 0), ir_scalar(b, BASE_I32, -1),
                                  ir_full_like(b, ir_slice_axis(b, x, 0, 0, 1), 0),
                                  ir_full_like(b, x, 0)};
@@ -104,12 +102,56 @@ ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, 
   next[INDEX] = ir_add(&body, now[INDEX], ir_full_like(&body, now[INDEX], 1));
   next[OWNER] = ir_reshape(&body, entry_of(&body, layout.owners, now[INDEX]), &IR_NO_DIMS);
   next[TOTAL] = ir_select(&body, ir_compare(&body, IR_EQ, next[OWNER], now[OWNER]),
-                          ir_binary(&body, ir_region_opcode(combine), now[TOTAL], entry), entry);
+                          ir_binary(&body, combine, now[TOTAL], entry), entry);
   next[RESULTS] = ir_dynamic_update_slice(&body, now[RESULTS], next[TOTAL],
                                           entry_starts(&body, now[INDEX], ir_rank(x)));
   for (int i = 0; i < SCAN_STATE; i++) ir_block_add_result(b->module, body.block, next[i]);
-  return ir_move_axis(b, ir_while(b, SCAN_STATE, state, test.block, body.block)->out[RESULTS], 0,
-                      axis);
+  return ir_while(b, SCAN_STATE, state, test.block, body.block)->out[RESULTS];
+}
+
+enum { SHORT_ROW = 16, FEW_VALUES = 4096 };
+
+static ir_value *with_lead_in(ir_builder *b, ir_value *x) {
+  const ir_dims zeros = ir_dims_filled(ir_rank(x), 0);
+  ir_pad_attrs pad = {zeros, zeros, zeros};
+  pad.low.at[0] = SHORT_ROW - 1;
+  return ir_pad(b, x, ir_scalar(b, ir_dtype(x), base_is(ir_dtype(x), BASE_KIND_SIGNED) ? -1 : 0),
+                &pad);
+}
+
+/* Each value goes through the ones before it by itself, in the same order, so nothing is serial. */
+static ir_value *scan_short_rows(ir_builder *b, trace_rows_layout layout, ir_opcode combine,
+                                 ir_value *x) {
+  const int64_t count = ir_dim(x, 0);
+  ir_value *values = with_lead_in(b, x), *owners = with_lead_in(b, layout.owners);
+  ir_value *total = ir_slice_axis(b, values, 0, 0, count);
+  for (int k = 1; k < SHORT_ROW; k++) {
+    ir_value *entry = ir_slice_axis(b, values, 0, k, k + count);
+    ir_value *goes_on =
+        ir_compare(b, IR_EQ, ir_slice_axis(b, owners, 0, k - 1, k - 1 + count), layout.owners);
+    goes_on = ir_broadcast_in_dim(b, goes_on, ir_shape(x), &IR_DIMS(0));
+    total = ir_select(b, goes_on, ir_binary(b, combine, total, entry), entry);
+  }
+  return total;
+}
+
+ir_value *trace_segment_lengths(ir_builder *b, trace_rows_layout layout) {
+  return ir_subtract(b, ir_slice_axis(b, layout.offsets, 0, 1, rows_of(layout) + 1),
+                     ir_slice_axis(b, layout.offsets, 0, 0, rows_of(layout)));
+}
+
+ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
+                             ir_opcode combine) {
+  if (!ir_count(values)) return values;
+  ir_value *x = ir_move_axis(b, values, axis, 0);
+  if (ir_dim(x, 0) <= FEW_VALUES)
+    return ir_move_axis(b, scan_in_order(b, layout, combine, x), 0, axis);
+  ir_value *longest = ir_reduce(b, IR_MAXIMUM, trace_segment_lengths(b, layout), &IR_DIMS(0));
+  ir_value *are_short = ir_compare(b, IR_LE, longest, trace_length(b, SHORT_ROW));
+  ir_builder wide = ir_region_builder(b), serial = ir_region_builder(b);
+  ir_block_add_result(b->module, wide.block, scan_short_rows(&wide, layout, combine, x));
+  ir_block_add_result(b->module, serial.block, scan_in_order(&serial, layout, combine, x));
+  return ir_move_axis(b, ir_if(b, are_short, wide.block, serial.block)->out[0], 0, axis);
 }
 
 /* Sorts and cuts */

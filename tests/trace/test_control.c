@@ -268,7 +268,7 @@ TEST(prints_happen_at_run_time_in_order) {
 
 static rg_array checked_root(rg_array x) {
   line = __LINE__ + 1;
-  rg_assert(rg_greater_equal(x, 0), "x is negative");
+  rg_assert(rg_greater_equal(x, 0), "x is negative {}");
   rg_assert(rg_less(rg_abs(x), 100), "x is too large");
   return rg_sqrt(x);
 }
@@ -277,7 +277,7 @@ TEST(the_first_assertion_that_fails_is_the_error) {
   FOR_MODES(f, rg_func(checked_root)) {
     assert_values(rg_call1(f, F64(4, 9)), 2, 3);
     assert_false(rg_is_valid(rg_call1(f, F64(4, -900))));
-    assert_error(harness_line(line), "rg_assert: x is negative");
+    assert_error(harness_line(line), "rg_assert: x is negative {}");
     rg_call1(rg_vmap(f), F64(4, 900));
     assert_error(harness_line(line + 1), "x is too large");
   }

@@ -27,6 +27,7 @@ TEST(a_profile_names_the_users_line_and_makes_real_calls) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      harness_test(a_profile_names_the_users_line_and_makes_real_calls)};
+      harness_test(a_profile_names_the_users_line_and_makes_real_calls),
+  };
   return harness_run(tests);
 }
