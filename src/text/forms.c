@@ -98,9 +98,7 @@ static void build_call(text_parser *p, text_op *op) { build_call_of(p, op, "call
 static void build_composite(text_parser *p, text_op *op) { build_call_of(p, op, "decomposition"); }
 
 static void build_enzyme(text_parser *p, text_op *op) {
-  const text_attr *width = text_attr_named(&op->attrs, "width");
-  if (width && text_decode_integer(p, width->value) != 1)
-    TEXT_REFUSE(p, width->name.at, "%s with a width above 1 is not supported", op->form->name);
+  text_attr_named(&op->attrs, "width"); /* it follows from the types */
   build_call_of(p, op, "fn");
 }
 

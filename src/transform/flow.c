@@ -67,6 +67,26 @@ enum { SIGN_SEARCH_DEPTH = 8 };
 
 typedef enum { ANY_SIGN, NOT_NEGATIVE, POSITIVE } known_sign;
 
+/* For a softmax's exp(x - max(x)), which cannot overflow, the reduce that takes the maximum. */
+static const ir_op *shift_of_exponential(const ir_op *exponential) {
+  const ir_op *shift = exponential ? ir_defined_by(exponential->in[0], IR_SUBTRACT) : NULL;
+  const ir_op *op = shift ? shift->in[1]->op : NULL;
+  for (int depth = 0; op && depth < SIGN_SEARCH_DEPTH; depth++) {
+    if (op->code == IR_REDUCE)
+      return op->in[0] == shift->in[0] && ir_region_opcode(op->regions[0]) == IR_MAXIMUM ? op
+                                                                                         : NULL;
+    bool keeps_bound = op->code == IR_BROADCAST_IN_DIM || op->code == IR_RESHAPE ||
+                       op->code == IR_STOP_GRADIENT || op->code == IR_MAXIMUM;
+    op = keeps_bound ? op->in[0]->op : NULL;
+  }
+  return NULL;
+}
+
+static bool is_softmax_total(const ir_op *sum) {
+  const ir_op *maximum = shift_of_exponential(ir_defined_by(sum->in[0], IR_EXP));
+  return maximum && ir_dims_equal(&maximum->axes->axes, &sum->axes->axes);
+}
+
 static known_sign sign_of(const ir_value *v, int depth) {
   base_scalar number;
   if (!base_is(ir_dtype(v), BASE_KIND_FLOAT)) return ANY_SIGN;
@@ -82,6 +102,7 @@ static known_sign sign_of(const ir_value *v, int depth) {
   case IR_BROADCAST_IN_DIM: return sign_of(op->in[0], depth - 1);
   case IR_REDUCE:
     if (ir_region_opcode(op->regions[0]) != IR_ADD) return ANY_SIGN;
+    if (is_softmax_total(op) && sign_of(op->in[1], depth - 1)) return POSITIVE;
     break;
   case IR_MULTIPLY:
     if (op->in[0] == op->in[1]) return NOT_NEGATIVE;
@@ -115,8 +136,10 @@ static bool selects_nan(const ir_op *op) {
 
 static void mark_hazards(ad_flow *flow, const ir_op *op, unsigned traits) {
   if ((traits & AD_POLE_IF_COMPLEX) && ad_is_complex(op->in[0])) traits |= AD_POLE;
+  if (op->code == IR_EXP && shift_of_exponential(op)) traits &= ~(unsigned)AD_POLE;
   if ((traits & AD_POLE) || ((traits & AD_POLE_AT_ZERO) && !avoids_pole(op)))
-    for (int i = 0; i < op->out_count; i++) ad_flow_mark(flow, op->out[i], AD_SINGULAR);
+    for (int i = 0; i < op->out_count; i++)
+      if (ad_is_inexact(op->out[i])) ad_flow_mark(flow, op->out[i], AD_SINGULAR);
   unsigned discards = traits & AD_DISCARDS ? AD_MASKED : 0;
   if (op->code == IR_SELECT && !selects_nan(op)) discards = AD_MASKED | AD_SELECTED;
   for (int i = 0; i < op->in_count; i++) ad_flow_mark(flow, op->in[i], discards);

@@ -79,7 +79,8 @@ static ir_value *partial_unit(ir_builder *b, const ir_op *op, int i, ir_value *t
 }
 
 static ir_value *partial_multiply(ir_builder *b, const ir_op *op, int i, ir_value *t) {
-  return ir_multiply(b, t, op->in[1 - i]);
+  if (op->in[0] != op->in[1]) return ir_multiply(b, t, op->in[1 - i]);
+  return i == 0 ? ir_multiply(b, times(b, t, 2), op->in[0]) : NULL; /* a square, in one product */
 }
 
 static ir_value *partial_divide(ir_builder *b, const ir_op *op, int i, ir_value *t) {

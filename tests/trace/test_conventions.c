@@ -83,6 +83,17 @@ TEST(the_guard_keeps_the_hessian_where_the_cotangent_passes_through_zero) {
   assert_values(rg_call1(rg_jacobian(rg_grad(rg_func(squared_exp)), RG_REVERSE_MODE), F64(0)), 2);
 }
 
+static rg_array normalised(rg_array x) {
+  rg_array centred = rg_sub(x, rg_mean(x));
+  rg_array unit = rg_div(centred, rg_sqrt(rg_add(rg_mean(rg_square(centred)), 1e-5)));
+  return rg_sum(rg_mul(rg_sin(unit), x));
+}
+
+TEST(code_that_has_no_pole_gets_no_guard) {
+  assert_int_equal(harness_occurrences(rg_hlo(rg_grad(rg_func(normalised)), F64(1, 2)), "select"),
+                   0);
+}
+
 static rg_array largest(rg_array x) { return rg_max(x); }
 static rg_array running_largest(rg_array x) { return rg_at(rg_cummax(x), -1); }
 static rg_array kinks(rg_array x) { return rg_sum(rg_add(rg_maximum(x, 0), rg_abs(x))); }
@@ -186,6 +197,7 @@ int main(void) {
       harness_test(a_scattered_product_with_repeats),
       harness_test(a_zero_cotangent_stays_zero),
       harness_test(the_guard_keeps_the_hessian_where_the_cotangent_passes_through_zero),
+      harness_test(code_that_has_no_pole_gets_no_guard),
       harness_test(ties_share_equally),
       harness_test(qr_of_a_matrix_that_is_triangular_already),
       harness_test(a_checkpointed_loop_reads_its_counter),

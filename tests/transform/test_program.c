@@ -30,7 +30,8 @@ static void expect(const char *text, test_arrays expected) {
 }
 
 static const char *derivative(const char *op, const char *args, const char *results) {
-  return test_format("%s {activity = [%s], ret_activity = [%s]}", op, args, results);
+  return test_format("%s {activity = [%s], ret_activity = [%s], width = %d : i64}", op, args,
+                     results, strstr(op, "%pair") ? 2 : 1);
 }
 
 static void autodiff_follows_the_activities(void **state) {
