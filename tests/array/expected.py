@@ -1,0 +1,151 @@
+"""Evaluate the rows of cases.inc with NumPy and SciPy, and write expected.npz for test_numpy.c.
+
+The file holds one stream of f64. An array in it is its rg_dtype, its rank, its sizes and its
+elements. The stream has the number of inputs and each input; and then, for each row, the CRC-32 of
+its two strings, its number of runs, and for each run three input numbers, the number of results,
+and the results.
+"""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.ndimage
+import scipy.special
+
+Array = np.ndarray[Any, Any]
+
+HERE = Path(__file__).resolve().parent
+ROW = re.compile(r'^[A-Z]+\("([^"]*)", .*, "([^"]*)"\)$', re.MULTILINE)
+DTYPES = [
+    "",
+    "b1",
+    "i1",
+    "i2",
+    "i4",
+    "i8",
+    "u1",
+    "u2",
+    "u4",
+    "u8",
+    "f2",
+    "",
+    "f4",
+    "f8",
+    "c8",
+    "c16",
+]
+
+# Names that stand for several sets of inputs.
+GROUPS = {
+    "REAL": "m23 f23 i23 odd m0",
+    "INEXACT": "m23 f23 h23 i23 z23 odd m0",
+    "NUMBER": "m23 f23 i23 n3 z23 odd m0",
+    "ANY": "m23 i23 b23 z23 m0",
+    "PAIRS": "m23,v3 f23,f3 f23,v3 i23,i3 i23,n3 odd_column,odd m0,v3",
+}
+
+
+def make_inputs() -> dict[str, Array]:
+    rng = np.random.RandomState(8)
+    shapes = {
+        "unused": (), "v0": (0,), "v3": (3,), "v5": (5,), "m0": (0, 3), "m00": (0, 0),
+        "m13": (1, 3), "m23": (2, 3), "m43": (4, 3), "m52": (5, 2), "s33": (3, 3),
+        "t234": (2, 3, 4), "b244": (2, 4, 4), "t2223": (2, 2, 2, 3), "image": (2, 2, 4, 5),
+        "kernel": (3, 2, 2, 2), "signal": (1, 2, 4), "grouped": (4, 1, 2),
+    }  # fmt: skip
+    x = {name: rng.uniform(-2, 2, shape) for name, shape in shapes.items()}
+    x["p23"], x["u23"] = rng.uniform(0.2, 3, (2, 3)), rng.uniform(0.05, 0.95, (2, 3))
+    x["z23"], x["c33"] = x["m23"] + 1j * x["p23"], x["s33"] + 1j * x["m43"][1:]
+    x["spd"], x["hpd"] = (a @ a.conj().T + np.eye(3) for a in (x["s33"], x["c33"]))
+    x["f23"], x["f3"], x["h23"] = (
+        x["m23"].astype("f4"),
+        x["v3"].astype("f4"),
+        x["m23"].astype("f2"),
+    )
+    x["odd"] = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5])
+    x["odd_column"] = x["odd"][:, None]
+    return x | {
+        "i23": np.array([[-7, 0, 3], [1, 3, -2]], "i4"),
+        "i22": np.array([[1, 4], [3, 2]], "i8"),
+        "i3": np.array([2, 0, -3], "i4"),
+        "n3": np.array([3, 0, 2], "u1"),
+        "b23": np.array([[True, False, True], [False, False, False]]),
+        "ids": np.array([2, 0, -1, 2, 3], "i4"),
+        "picks": np.array([[2, -3], [0, 0]]),
+        "labels": np.array([[0, 3, 1], [2, 2, 0]], "i4"),
+        "zero": np.array(0.0),
+        "zi": np.array([1j, 0, complex(np.nan, np.inf)]),
+        "huge": np.array([[1000.0, 1001.0], [-np.inf, -2000.0]]),
+        "tails": np.array([1e-300, 1e-20, 0.01, 0.5, 0.5 + 1e-9, 0.999]),
+        "powers": np.array([1e3, 1e6, 1e15, 2.0**29, 2.0**-31, 8.0]),
+        "singular": np.array([[1.0, 2.0], [2.0, 4.0]]),
+        "identity": np.eye(3),
+    }
+
+
+def standardise(x: Array, axes: int | tuple[int, ...]) -> Array:
+    centred: Array = x - x.mean(axes, keepdims=True)
+    return np.asarray(centred / np.sqrt(x.var(axes, keepdims=True) + 1e-5))
+
+
+def windows(
+    x: Array, size: tuple[int, ...], step: tuple[int, ...], pad: int, fill: float
+) -> Array:
+    """The windows of x [batch, channels, ...], on new last axes."""
+    x = np.pad(x, [(0, 0)] * 2 + [(pad, pad)] * len(size), constant_values=fill)
+    view = np.lib.stride_tricks.sliding_window_view(x, (1, 1, *size))
+    picked = view[
+        (slice(None), slice(None), *(slice(None, None, s) for s in step), 0, 0)
+    ]
+    return np.asarray(picked)
+
+
+def spread(x: Array, weight: Array, stride: int) -> Array:
+    """What each input channel adds to a transposed convolution: [batch, in, out, length]."""
+    width = weight.shape[2]
+    out = np.zeros((*x.shape[:2], weight.shape[1], (x.shape[2] - 1) * stride + width))
+    for i in range(x.shape[2]):
+        out[..., i * stride : i * stride + width] += x[:, :, i, None, None] * weight
+    return out
+
+
+def encode(value: object) -> Iterator[float]:
+    x = np.asarray(value)
+    yield from (DTYPES.index(x.dtype.str[1:]), x.ndim, *x.shape)
+    yield from x.astype("c16").ravel().view("f8") if x.dtype.kind == "c" else x.ravel()
+
+
+def stream() -> Iterator[float]:
+    inputs = make_inputs()
+    scope = vars(np) | {"fft": np.fft, "linalg": np.linalg}
+    scope |= {"sp": scipy.special, "sl": scipy.linalg, "nd": scipy.ndimage}
+    scope |= {"standardise": standardise, "windows": windows, "spread": spread}
+    yield len(inputs)
+    for x in inputs.values():
+        yield from encode(x)
+    for sets, python in ROW.findall((HERE / "cases.inc").read_text()):
+        runs = " ".join(GROUPS.get(word, word) for word in sets.split()).split() or [
+            "unused"
+        ]
+        yield from (zlib.crc32((sets + python).encode()), len(runs))
+        for run in runs:
+            names = [*run.split(","), "unused", "unused"][:3]
+            yield from map(list(inputs).index, names)
+            got = eval(
+                python, scope | dict(zip("xyz", map(inputs.get, names), strict=True))
+            )
+            results = list(got) if isinstance(got, list | tuple | map) else [got]
+            yield len(results)
+            for result in results:
+                yield from encode(result)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", RuntimeWarning)
+    np.savez_compressed(HERE / "expected.npz", np.fromiter(stream(), "f8"))

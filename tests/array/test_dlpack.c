@@ -1,0 +1,59 @@
+/* Sharing memory through DLPack. */
+#include "trace/harness.h"
+
+#include <dlpack/dlpack.h>
+
+static void count_deletion(DLManagedTensor *tensor) { ++*(int *)tensor->manager_ctx; }
+
+TEST(a_borrowed_tensor_is_shared_and_deleted_once) {
+  float data[] = {0, 1, 2, 3, 4};
+  int64_t shape[] = {2, 2}, strides[] = {1, 2};
+  int deletions = 0;
+  DLManagedTensor tensor = {
+      {data, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape, strides, sizeof(float)},
+      &deletions,
+      count_deletion};
+  rg_array x = rg_from_dlpack(&tensor), row = rg_at(x, 1);
+  assert_values(x, 1, 3, 2, 4);
+  rg_free(x);
+  rg_assign(row, 7);
+  assert_true(data[2] == 7 && data[4] == 7 && !deletions);
+  rg_free(row);
+  assert_int_equal(deletions, 1);
+
+  tensor.dl_tensor.dtype.lanes = 4;
+  rg_from_dlpack(&tensor);
+  assert_error("rg_from_dlpack", "4 lanes");
+  tensor.dl_tensor.device.device_type = kDLCUDA;
+  rg_from_dlpack(&tensor);
+  assert_error("must be in host memory");
+  assert_int_equal(deletions, 1);
+}
+
+TEST(a_lent_array_outlives_its_handle) {
+  rg_array x = harness_counting(RG_SHAPE(2, 3)), column = rg_at(x, RG_ALL, 1);
+  DLManagedTensor *tensor = rg_to_dlpack(column);
+  rg_assign(rg_at(x, 1, 1), 9);
+  rg_free(x);
+  rg_free(column);
+  const DLTensor *t = &tensor->dl_tensor;
+  assert_true(t->ndim == 1 && t->shape[0] == 2 && t->dtype.code == kDLFloat && t->dtype.bits == 64);
+  assert_true(((double *)t->data)[0] == 1 && ((double *)t->data)[t->strides[0]] == 9);
+  tensor->deleter(tensor);
+}
+
+TEST(every_type_and_view_comes_back) {
+  for (rg_dtype dtype = RG_BOOL; dtype <= RG_C128; dtype++) {
+    rg_array back = rg_from_dlpack(rg_to_dlpack(rg_flip(rg_astype(I32(0, 1, 1), dtype))));
+    assert_int_equal(rg_dtype_of(back), dtype);
+    assert_values(rg_real(back), 1, 1, 0);
+  }
+  assert_values(rg_from_dlpack(rg_to_dlpack(rg_at(F32(5, 6, 7), I32(2, 0)))), 7, 5);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {harness_test(a_borrowed_tensor_is_shared_and_deleted_once),
+                                     harness_test(a_lent_array_outlives_its_handle),
+                                     harness_test(every_type_and_view_comes_back)};
+  return harness_run(tests);
+}

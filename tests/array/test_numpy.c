@@ -1,0 +1,222 @@
+/* Every row of cases.inc against NumPy's or SciPy's results, which expected.py stored; and each
+ * row's batched form against its lanes, and its gradient against finite differences. */
+#include "trace/harness.h"
+
+#include <complex.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+/* What some rows use */
+
+/* The signs of singular vectors and eigenvectors are free. */
+static rg_list magnitudes(rg_list list) {
+  rg_array each[3];
+  for (int i = 0; i < rg_count(list); i++) each[i] = rg_abs(rg_get(list, i));
+  return rg_list_from(each, rg_count(list));
+}
+
+static rg_array rebuilt(rg_list eig) {
+  rg_array vectors = rg_get(eig, 1);
+  return rg_matmul(rg_mul(vectors, rg_expand_dims(rg_get(eig, 0), -2)), rg_inv(vectors));
+}
+
+static rg_list statistics_after(rg_array x, rg_array start) {
+  rg_array mean = rg_copy(start), variance = rg_copy(start);
+  rg_batch_norm(x, mean, variance, RG_TRAINING);
+  return rg_list_of(mean, variance);
+}
+
+/* The table */
+
+enum { ARGUMENTS = 3 };
+
+typedef struct {
+  enum { ALL_CHECKS, NO_GRADIENT, ONLY_EAGER } checks;
+  rg_list (*function)(rg_array x, rg_array y, rg_array z);
+  const char *strings;
+  int line;
+} row;
+
+#define CASE(...) ROW(ALL_CHECKS, __VA_ARGS__)
+#define ROUGH(...) ROW(NO_GRADIENT, __VA_ARGS__)
+#define EAGER(...) ROW(ONLY_EAGER, __VA_ARGS__)
+
+#define ROW(checks, sets, c, python)                                                               \
+  static rg_list RG_JOIN_(row_, __LINE__)(rg_array x, rg_array y, rg_array z) {                    \
+    (void)x, (void)y, (void)z;                                                                     \
+    return rg_list_of(c);                                                                          \
+  }
+#include "cases.inc"
+#undef ROW
+
+#define ROW(checks, sets, c, python) {checks, RG_JOIN_(row_, __LINE__), sets python, __LINE__},
+static const row rows[] = {
+#include "cases.inc"
+};
+
+/* Reading the stream */
+
+static const double *cursor;
+
+static int next(void) { return (int)*cursor++; }
+
+static rg_array next_array(void) {
+  const rg_dtype dtype = next();
+  rg_shape shape = {.rank = next()};
+  for (int i = 0; i < shape.rank; i++) shape.dims[i] = next();
+  rg_array wide = rg_from(cursor, dtype >= RG_C64 ? RG_C128 : RG_F64, shape);
+  cursor += rg_size(wide) * (dtype >= RG_C64 ? 2 : 1);
+  return rg_astype(wide, dtype);
+}
+
+static rg_list next_list(void) {
+  rg_array arrays[64];
+  const int count = next();
+  assert_in_range(count, 0, sizeof arrays / sizeof *arrays);
+  for (int i = 0; i < count; i++) arrays[i] = next_array();
+  return rg_list_from(arrays, count);
+}
+
+/* Comparing. Each returns NULL, or what differs. */
+
+static char difference[256];
+
+static double tolerance(rg_dtype dtype) {
+  if (dtype == RG_F16) return 2e-3;
+  return dtype == RG_F32 || dtype == RG_C64 ? 1e-5 : dtype >= RG_F64 ? 1e-11 : 0;
+}
+
+static double *parts_of(rg_array x) {
+  const size_t bytes = rg_size(x) * sizeof(double complex);
+  double *parts = malloc(bytes + 1);
+  assert_int_equal(rg_read(rg_astype(x, RG_C128), parts, bytes), RG_OK);
+  return parts;
+}
+
+static const char *compare_arrays(rg_array got, rg_array wanted) {
+  const rg_shape shape = rg_shape_of(got), other = rg_shape_of(wanted);
+  if (rg_dtype_of(got) != rg_dtype_of(wanted)) return "the type";
+  if (shape.rank != other.rank ||
+      memcmp(shape.dims, other.dims, shape.rank * sizeof *shape.dims) != 0)
+    return "the shape";
+  double *x = parts_of(got), *y = parts_of(wanted);
+  const char *found = NULL;
+  for (int64_t i = 0; i < 2 * rg_size(got) && !found; i++) {
+    const double bound = tolerance(rg_dtype_of(got)) * (fabs(y[i]) + 0.1);
+    if (x[i] == y[i] || (isnan(x[i]) && isnan(y[i])) ||
+        (isfinite(y[i]) && fabs(x[i] - y[i]) <= bound))
+      continue;
+    snprintf(difference, sizeof difference, "element %d is %.17g, not %.17g", (int)i / 2, x[i],
+             y[i]);
+    found = difference;
+  }
+  free(x);
+  free(y);
+  return found;
+}
+
+static const char *compare_lists(rg_list got, rg_list wanted) {
+  if (rg_failed()) return rg_error_message();
+  if (rg_count(got) != rg_count(wanted)) return "the number of results";
+  const char *found = NULL;
+  for (int i = 0; i < rg_count(got) && !found; i++)
+    found = compare_arrays(rg_get(got, i), rg_get(wanted, i));
+  return found;
+}
+
+/* Batching: the second lane has the row's inputs, and the first has x reversed. */
+static const char *compare_lanes(const row *r, const rg_array *in, rg_list wanted) {
+  rg_list lanes = rg_call(rg_vmap(rg_func(r->function)), rg_stack(rg_flip(in[0]), in[0]),
+                          rg_stack(in[1], in[1]), rg_stack(in[2], in[2]));
+  rg_array second[8];
+  for (int i = 0; i < rg_count(lanes); i++) second[i] = rg_at(rg_get(lanes, i), 1);
+  return compare_lists(rg_list_from(second, rg_count(lanes)), wanted);
+}
+
+/* Derivatives */
+
+static bool is_double(rg_array x) { return rg_dtype_of(x) == RG_F64 || rg_dtype_of(x) == RG_C128; }
+
+/* Fixed numbers with no pattern, like x. */
+static rg_array scattered(rg_array x, int seed) {
+  rg_array angles =
+      rg_reshape(rg_square(rg_arange(RG_F64, seed, seed + rg_size(x))), rg_shape_of(x));
+  return rg_dtype_of(x) == RG_C128 ? rg_exp(rg_mul(angles, I)) : rg_cos(angles);
+}
+
+/* A real number that depends on all the results, with all the inputs moved by t. */
+static rg_array along_a_line(const row *r, rg_array t, rg_array x, rg_array y, rg_array z) {
+  rg_array in[] = {x, y, z}, sum = rg_mul(t, 0.5);
+  for (int i = 0; i < ARGUMENTS; i++)
+    if (is_double(in[i])) in[i] = rg_add(in[i], rg_mul(t, scattered(in[i], 1 + i)));
+  rg_list out = r->function(in[0], in[1], in[2]);
+  for (int i = 0; i < rg_count(out); i++) {
+    rg_array each = rg_get(out, i);
+    if (is_double(each))
+      sum = rg_add(
+          sum, rg_sum(rg_real(rg_mul(rg_where(rg_isinf(each), 0, each), scattered(each, 5 + i)))));
+  }
+  return sum;
+}
+
+static const char *compare_slopes(const row *r, const rg_array *in) {
+  const double h = 1e-6;
+  rg_fn f = rg_method(along_a_line, r);
+  rg_list args = rg_list_from(in, ARGUMENTS);
+  const double slope = rg_item(rg_call1(rg_grad(f), 0.0, args));
+  const double secant = (rg_item(rg_call1(f, h, args)) - rg_item(rg_call1(f, -h, args))) / (2 * h);
+  if (rg_failed()) return rg_error_message();
+  snprintf(difference, sizeof difference, "the slope is %.17g, not %.17g", slope, secant);
+  return fabs(slope - secant) <= 1e-6 * (1 + fabs(secant)) ? NULL : difference;
+}
+
+/* Running */
+
+static int faults;
+
+static void note(const row *r, int run, const char *mode, const char *fault) {
+  if (fault) print_error("tests/array/cases.inc:%d: set %d, %s: %s\n", r->line, run, mode, fault);
+  faults += fault != NULL;
+  rg_clear_error();
+}
+
+static void check_run(const row *r, int run, rg_list inputs) {
+  RG_SCOPE;
+  rg_array in[ARGUMENTS];
+  for (int i = 0; i < ARGUMENTS; i++) in[i] = rg_get(inputs, next());
+  rg_list wanted = next_list();
+  note(r, run, "eager", compare_lists(r->function(in[0], in[1], in[2]), wanted));
+  if (r->checks == ONLY_EAGER || (run && !getenv("REAGENT_TEST_ALL"))) return;
+  note(r, run, "batched", compare_lanes(r, in, wanted));
+  if (r->checks == ALL_CHECKS && !run) note(r, run, "gradient", compare_slopes(r, in));
+  rg_set_backend("cpu");
+  note(r, run, "compiled",
+       compare_lists(rg_call(rg_jit(rg_func(r->function)), in[0], in[1], in[2]), wanted));
+  rg_set_backend("interp");
+}
+
+TEST(every_row_agrees) {
+  rg_array stored = rg_get(rg_load("tests/array/expected.npz"), 0);
+  const size_t size = rg_size(stored);
+  double *stream = test_malloc(size * sizeof *stream);
+  assert_int_equal(rg_read(stored, stream, size * sizeof *stream), RG_OK);
+  rg_set_backend("interp");
+  cursor = stream;
+  rg_list inputs = next_list();
+  for (const row *r = rows; r < rows + sizeof rows / sizeof *rows; r++) {
+    if (cursor == stream + size ||
+        *cursor++ != (double)crc32(0, (const Bytef *)r->strings, strlen(r->strings)))
+      fail_msg("cases.inc:%d has changed: run tests/array/expected.py", r->line);
+    for (int run = 0, runs = next(); run < runs; run++) check_run(r, run, inputs);
+  }
+  test_free(stream);
+  assert_int_equal(faults, 0);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {harness_test(every_row_agrees)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

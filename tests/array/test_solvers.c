@@ -1,0 +1,147 @@
+/* L-BFGS, conjugate gradients and Newton's method, and their derivatives against closed forms. */
+#include "trace/harness.h"
+
+#include <math.h>
+
+static void assert_near(rg_array x, rg_array y, double tolerance) {
+  assert_values(rg_allclose(x, y, RG_RTOL(tolerance), RG_ATOL(tolerance)), 1);
+}
+
+static rg_array solution(rg_list found) {
+  rg_assert(rg_get(found, 1), "it did not converge");
+  return rg_get(found, 0);
+}
+
+/* L-BFGS */
+
+static rg_array rosenbrock(rg_array x) {
+  rg_array head = rg_at(x, RG_RANGE(0, -1)), tail = rg_at(x, RG_RANGE(1, RG_END));
+  return rg_sum(
+      rg_add(rg_mul(100, rg_square(rg_sub(tail, rg_square(head)))), rg_square(rg_sub(1, head))));
+}
+
+TEST(lbfgs_follows_a_curved_valley) {
+  rg_array start = F64(-1.2, 1, -1.2, 1, -1.2, 1);
+  rg_list found = rg_lbfgs(rg_func(rosenbrock), start, RG_ATOL(1e-8));
+  assert_values(solution(found), 1, 1, 1, 1, 1, 1);
+  assert_in_range(rg_item(rg_get(found, 2)), 10, 80);
+  assert_true(rg_item(rg_get(found, 3)) < 1e-15);
+  assert_values(rg_at(start, 0), -1.2);
+  found = rg_lbfgs(rg_func(rosenbrock), F32(-1.2, 1), RG_MAX_STEPS(3), RG_HISTORY(2));
+  assert_values(rg_stack(rg_get(found, 1), rg_get(found, 2)), 0, 3);
+}
+
+static rg_array misfit(rg_array z, rg_array wanted) {
+  return rg_mse_loss(rg_mul(z, F64(1, 10)), wanted);
+}
+
+/* Its first long step leaves its domain. */
+static rg_array barrier(rg_array x) { return rg_sum(rg_sub(rg_mul(x, 100), rg_log(x))); }
+
+TEST(lbfgs_takes_complex_numbers_and_steps_back_from_nan) {
+  rg_array wanted = rg_complex(F64(1, 2), F64(-3, 4));
+  assert_near(solution(rg_lbfgs(rg_func(misfit), rg_zeros_like(wanted), wanted)),
+              rg_div(wanted, F64(1, 10)), 1e-5);
+  assert_values(solution(rg_lbfgs(rg_func(barrier), F64(0.5))), 0.01);
+  assert_values(rg_get(rg_lbfgs(rg_func(barrier), F64(-1)), 1), 0);
+}
+
+/* Conjugate gradients */
+
+typedef struct {
+  rg_array matrix;
+} linear_map;
+
+static rg_array multiply(const linear_map *a, rg_array x, rg_array shift) {
+  return rg_add(rg_matmul(a->matrix, x), rg_mul(shift, x));
+}
+
+/* t reaches the system through a capture, an argument and the right-hand side. */
+static rg_array linear_loss(const bool *iterates, rg_array t, rg_array root) {
+  rg_array scaled = rg_add(root, rg_square(t)), b = rg_cos(rg_mul(t, rg_at(root, 0)));
+  const linear_map a = {rg_matmul(scaled, rg_conj(rg_transpose(scaled)))};
+  rg_array x = *iterates ? solution(rg_cg(rg_method(multiply, &a), b, t))
+                         : rg_solve(rg_add(a.matrix, rg_mul(t, rg_eye(RG_F64, 3))), b);
+  return rg_sum(rg_real(rg_sin(x)));
+}
+
+TEST(cg_has_the_derivatives_of_a_direct_solve) {
+  static const bool by_cg = true, direct = false;
+  rg_array real = rg_sin(rg_square(harness_counting(RG_SHAPE(3, 3))));
+  rg_fn f = rg_method(linear_loss, &by_cg), g = rg_method(linear_loss, &direct);
+  for (int order = 0; order < 3; order++, f = rg_grad(f), g = rg_grad(g))
+    assert_near(rg_call1(f, 0.7, real), rg_call1(g, 0.7, real), 1e-8);
+  rg_array roots = rg_stack(rg_complex(real, rg_transpose(real)), real);
+  f = rg_vmap(rg_grad(rg_method(linear_loss, &by_cg)));
+  g = rg_vmap(rg_grad(rg_method(linear_loss, &direct)));
+  assert_near(rg_call1(f, F64(0.7, 2), roots), rg_call1(g, F64(0.7, 2), roots), 1e-8);
+}
+
+static rg_array stretch(rg_array x) { return rg_mul(x, F32(1, 2, 4)); }
+
+static rg_array sum_of_solution(rg_array b) { return rg_sum(solution(rg_cg(rg_func(stretch), b))); }
+
+TEST(cg_works_at_any_scale) {
+  assert_values(rg_mul(solution(rg_cg(rg_func(stretch), F32(1e-30, 1e-30, 1e-30))), 1e30), 1, 0.5,
+                0.25);
+  /* No step is taken here, so a derivative through the steps would be 0. */
+  assert_values(rg_call1(rg_grad(rg_func(sum_of_solution)), F32(0, 0, 0)), 1, 0.5, 0.25);
+  assert_values(rg_get(rg_cg(rg_func(stretch), F32(1, 1, 1), RG_MAX_STEPS(1)), 1), 0);
+  assert_values(rg_isnan(rg_get(rg_cg(rg_func(stretch), F32(1, NAN, 1)), 0)), 1, 1, 1);
+}
+
+/* Newton's method */
+
+/* Its root is {p^(1/3), p^(-1/3)}. */
+static rg_array coupled(rg_array x, rg_array p) {
+  return rg_stack(rg_sub(rg_pow(rg_at(x, 0), 3), p), rg_sub(rg_prod(x), 1));
+}
+
+static rg_array second_of_root(rg_array p) {
+  return rg_at(solution(rg_newton(rg_func(coupled), F64(1, 1), p)), 1);
+}
+
+static rg_array arctangent(rg_array x) { return rg_atan(x); }
+
+static rg_array never_zero(rg_array x) { return rg_add(rg_square(x), 1); }
+
+TEST(newton_finds_roots_and_their_derivatives) {
+  FOR_MODES(f, rg_func(second_of_root)) assert_values(rg_call1(f, 8.0), 0.5);
+  assert_values(rg_call1(rg_grad(rg_func(second_of_root)), 8.0), -1.0 / 48);
+  assert_values(rg_call1(rg_grad(rg_grad(rg_func(second_of_root))), 8.0), 4.0 / 9 / 128);
+  assert_values(rg_call1(rg_vmap(rg_func(second_of_root)), F64(1, 8, 1000)), 1, 0.5, 0.1);
+  /* Full steps diverge from here. */
+  assert_near(solution(rg_newton(rg_func(arctangent), 10.0)), rg_copy(0.0), 1e-12);
+  assert_values(rg_get(rg_newton(rg_func(never_zero), 3.0), 1), 0);
+}
+
+static rg_array writes(rg_array x, rg_array other) {
+  rg_assign(other, x);
+  return x;
+}
+
+static rg_array picks(rg_array x, rg_array index) { return rg_sub(x, rg_take(F64(1, 2), index)); }
+
+TEST(solvers_check_their_functions) {
+  rg_cg(rg_func(rosenbrock), F64(1, 2));
+  assert_error(harness_line(__LINE__ - 1), "rg_cg", "takes f64[2] and returns f64[]");
+  rg_lbfgs(rg_func(arctangent), F64(1, 2));
+  assert_error("rg_lbfgs", "real scalar");
+  rg_newton(rg_func(writes), F64(1), F64(2));
+  assert_error("writes to an array");
+  rg_newton(rg_func(arctangent), I32(1));
+  assert_error("rg_newton", "i32[1]");
+  rg_newton(rg_func(picks), F64(0), I32(2));
+  assert_error("index 2 is out of range");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      harness_test(lbfgs_follows_a_curved_valley),
+      harness_test(lbfgs_takes_complex_numbers_and_steps_back_from_nan),
+      harness_test(cg_has_the_derivatives_of_a_direct_solve),
+      harness_test(cg_works_at_any_scale),
+      harness_test(newton_finds_roots_and_their_derivatives),
+      harness_test(solvers_check_their_functions)};
+  return harness_run(tests);
+}
