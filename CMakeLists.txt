@@ -117,6 +117,7 @@ endfunction()
 
 if(REAGENT_TESTS)
   add_user_programs(examples example)
+  add_subdirectory(examples)
   add_user_programs(bench bench)
   add_subdirectory(tests)
 endif()

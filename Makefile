@@ -5,6 +5,7 @@ PREFIX ?= /usr/local
 SETUP ?= scripts/setup
 PYTHON_BIN ?= .venv/bin
 FUZZ_SECONDS ?= 600
+MODELS ?= $(BUILD)/models
 GPU_VENV ?= .venv-gpu
 
 build_targets = cmake --build $(BUILD) --parallel $(shell nproc) --target
@@ -30,6 +31,23 @@ cmake:
 demo: all ## fit a model to data, from C
 	@$(build_targets) example_demo
 	@$(BUILD)/examples/demo
+
+.PHONY: examples models example-packages bench-examples
+example-packages:
+	@$(SETUP) build examples
+	@$(MAKE) cmake
+
+worked_examples = ocean radio particles arm
+examples: example-packages ## run the examples; their pictures go to build/examples
+	@$(build_targets) $(addprefix example_,$(worked_examples))
+	@cd $(BUILD)/examples && for name in $(worked_examples); do echo "== $$name"; ./$$name || exit; done
+
+models: example-packages ## download GPT-2 and ResNet-18 into MODELS (600 MB), and run them
+	@scripts/download-models $(MODELS)
+	@$(build_targets) example_test_tokenizer example_gpt2 example_resnet
+	$(BUILD)/examples/test_tokenizer $(MODELS)/gpt2/merges.txt
+	$(BUILD)/examples/gpt2 $(MODELS)/gpt2
+	$(BUILD)/examples/resnet $(MODELS)/resnet18
 
 test: configure ## run the tests
 	@$(SETUP) pjrt
@@ -71,6 +89,12 @@ bench: all ## race against XLA; ARGS go to bench/race.py
 	@$(SETUP) jax
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(python) bench/race.py $(ARGS)
 
+bench-examples: example-packages ## race the examples against jax.jit; ARGS go to bench/examples.py
+	@$(SETUP) jax
+	@scripts/download-models $(MODELS)
+	@$(build_targets) example_ocean example_radio example_arm example_gpt2
+	$(python) bench/examples.py --programs $(BUILD)/examples --models $(MODELS) $(ARGS)
+
 # The CUDA plugin has an environment of its own, so that `make test` stays on the CPU.
 gpu:
 	@test -d /proc/driver/nvidia || { echo "make: there is no NVIDIA driver here" >&2; exit 1; }
@@ -106,4 +130,4 @@ clean: ## remove the builds
 	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-fuzz
 
 help: ## list the targets
-	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "make %-10s%s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "make %-16s%s\n", $$1, $$2 }' Makefile
