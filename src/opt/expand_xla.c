@@ -1,4 +1,4 @@
-/* Factorisations for XLA, whose plugins have no LAPACK.
+/* What XLA lacks: a few ops on rare types, and factorisations, as its plugins have no LAPACK.
  *
  * XLA has its own Cholesky, triangular solve and QR. LU is Gaussian elimination with partial
  * pivoting, and eigenvalues and singular values come from Jacobi's method, all as plain loops.
@@ -367,7 +367,20 @@ static bool expand_routine(ir_builder *b, base_lapack_options options, ir_value 
   }
 }
 
+/* The ops that XLA refuses, gets wrong or crashes on, for these element types. */
+static bool expand_gap(ir_builder *b, const ir_op *op, ir_value **out) {
+  if (op->code != IR_BITCAST && op->code != IR_CBRT && op->code != IR_MAXIMUM &&
+      op->code != IR_MINIMUM)
+    return false;
+  const base_dtype from = ir_dtype(op->in[0]), to = ir_dtype(op->out[0]);
+  if (base_is(from, BASE_KIND_COMPLEX)) return opt_split_complex(b, op, out);
+  if ((from == BASE_BOOL) == (to == BASE_BOOL)) return false;
+  out[0] = opt_repack(b, op->in[0], op->out[0]->type);
+  return true;
+}
+
 static bool expand_for_xla(ir_builder *b, const ir_op *op, ir_value **out) {
+  if (expand_gap(b, op, out)) return true;
   if (!ir_is_lapack(op)) return op->code != IR_SHARDING && opt_expand_composite(b, op, out);
   base_lapack_call call = ir_lapack_decode(op);
   base_lapack_signature signature = base_lapack_signature_of(&call);

@@ -53,6 +53,22 @@ static void maximum_keeps_nan(void **state) {
   test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 0);
 }
 
+static void ops_that_xla_lacks_are_expanded(void **state) {
+  (void)state;
+  test_need_devices(1);
+  const char *text = "!z = tensor<complex<f64>>\n"
+                     "func.func @main(%z: !z, %bits: tensor<8xi1>) -> (!z, !z, tensor<ui8>) {\n"
+                     "  %root = stablehlo.cbrt %z : !z\n"
+                     "  %conjugate = chlo.conj %z : !z -> !z\n"
+                     "  %larger = stablehlo.maximum %z, %conjugate : !z\n"
+                     "  %byte = stablehlo.bitcast_convert %bits : (tensor<8xi1>) -> tensor<ui8>\n"
+                     "  return %root, %larger, %byte : !z, !z, tensor<ui8> }";
+  for (uint64_t seed = 1; seed <= 2; seed++) {
+    test_arrays args = test_random_args(text, seed);
+    test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 1e-14);
+  }
+}
+
 static void every_type_comes_back_from_any_sharding(void **state) {
   (void)state;
   test_need_devices(4);
@@ -231,6 +247,7 @@ int main(void) {
       cmocka_unit_test(bad_plugins_are_named_and_can_be_replaced),
       cmocka_unit_test(the_command_finds_what_pip_installed),
       cmocka_unit_test(maximum_keeps_nan),
+      cmocka_unit_test(ops_that_xla_lacks_are_expanded),
       cmocka_unit_test(every_type_comes_back_from_any_sharding),
       cmocka_unit_test(the_host_is_called_from_loops_and_branches),
       cmocka_unit_test(factorisations_agree_with_lapack),
