@@ -28,7 +28,7 @@ typedef struct {
 
 /* Loads a plugin unless one is loaded: this file, or if that is NULL REAGENT_PJRT_PLUGIN's, or else
  * one that pip installed. With REAGENT_STORE set, the process joins a cluster first. */
-const pjrt_system *pjrt_load(const char *plugin, base_error *error);
+const pjrt_system *pjrt_load(const char *path, base_error *error);
 
 /* Where an array is: on one device, or spread over a mesh, which is the first devices in row-major
  * order. Equal placements have one address, and last as long as the process. */
