@@ -2,6 +2,7 @@
 #include "array/common.h"
 
 #include "io/io.h"
+#include "runtime/pool.h"
 #include "trace/handle.h"
 
 /* Names */
@@ -127,14 +128,39 @@ static open_file *open_path(const char *path) {
   return file;
 }
 
-static trace_array *read_entry(open_file *file, const char *path, const io_array *entry) {
+typedef struct {
+  const io_archive *archive;
+  const io_array *entry;
+  void *out; /* NULL if there is nothing to read */
+  base_error error;
+} reading;
+
+static void read_one(void *readings, int64_t index, int64_t worker) {
+  (void)worker;
+  reading *r = (reading *)readings + index;
+  if (r->out) io_read(r->archive, r->entry, r->out, &r->error);
+}
+
+/* Reads on so many threads, and throws the first failure in the list's order. */
+static void read_all(const char *path, reading *readings, int count, int threads) {
+  rt_parallel_for(read_one, readings, count, threads);
+  base_error *first = NULL;
+  for (int i = count - 1; i >= 0; i--) {
+    if (!readings[i].error.status) continue;
+    if (first) base_error_clear(first);
+    first = &readings[i].error;
+  }
+  if (first) throw_for_file(path, first);
+}
+
+/* The entry's array: the mapping itself, or else new memory that `r` is to fill. */
+static trace_array *array_for(open_file *file, const io_array *entry, reading *r) {
   const base_tensor *t = &entry->tensor;
   ir_dims shape = {0};
   for (int k = 0; k < t->rank; k++) ir_dims_push(&shape, t->shape[k]);
-  if (t->data) return trace_wrap(t->data, t->dtype, &shape, NULL, file);
-  trace_array *array = trace_array_new(t->dtype, &shape);
-  base_error error = {0};
-  if (!io_read(file->archive, entry, trace_host_data(array), &error)) throw_for_file(path, &error);
+  trace_array *array = t->data ? trace_wrap(t->data, t->dtype, &shape, NULL, file)
+                               : trace_array_new(t->dtype, &shape);
+  *r = (reading){file->archive, entry, .out = t->data ? NULL : trace_host_data(array)};
   return array;
 }
 
@@ -143,10 +169,12 @@ static void *load(const trace_call *c) {
   open_file *file = open_path(path);
   const int count = io_count(file->archive);
   const named_arrays loaded = {trace_arrays_new(count), TRACE_SCRATCH(const char *, count)};
+  reading *readings = TRACE_SCRATCH(reading, count);
   for (int i = 0; i < count; i++) {
     loaded.names[i] = io_at(file->archive, i)->name;
-    loaded.arrays.at[i] = read_entry(file, path, io_at(file->archive, i));
+    loaded.arrays.at[i] = array_for(file, io_at(file->archive, i), &readings[i]);
   }
+  read_all(path, readings, count, rt_threads());
   return list_of(loaded);
 }
 
@@ -166,22 +194,43 @@ static const io_array *entry_for(const open_file *file, const char *path, const 
   return entry;
 }
 
-/* All is checked and read before the first write, which cannot fail. */
+/* Whether the entry can go straight into the target's memory. One with a checksum cannot, because
+ * it may turn out to be damaged; nor can one that a tape must hear of. */
+static bool can_read_in_place(const open_file *file, const trace_array *target) {
+  return io_format_of(file->archive) != IO_NPZ && target == target->root && target->layout.dense &&
+         !trace_here.tapes;
+}
+
+/* All that can fail for the file's fault comes before the first write. Should memory run out after
+ * that, the targets that were not reached are left invalid. */
 static void load_into(const trace_call *c) {
   const char *path = path_arg(c);
   if (trace_is_scalar(c->args.at[1])) TRACE_THROW("it needs an array or a list to write to");
-  const named_arrays targets = named_arg(c->args.at[1]);
+  const named_arrays named = named_arg(c->args.at[1]);
+  const trace_arrays targets = named.arrays, sources = trace_arrays_new(targets.count);
   open_file *file = open_path(path);
-  if (io_format_of(file->archive) == IO_NPY && targets.arrays.count > 1)
-    TRACE_THROW("%s holds one array, and the list has %d", path, targets.arrays.count);
-  const trace_arrays sources = trace_arrays_new(targets.arrays.count);
-  for (int i = 0; i < sources.count; i++) {
-    trace_require_writable(targets.arrays.at[i]);
+  if (io_format_of(file->archive) == IO_NPY && targets.count > 1)
+    TRACE_THROW("%s holds one array, and the list has %d", path, targets.count);
+  reading *readings = TRACE_SCRATCH(reading, targets.count);
+  for (int i = 0; i < targets.count; i++) {
+    trace_require_writable(targets.at[i]);
+    const io_array *entry = entry_for(file, path, named.names[i], targets.at[i]);
+    readings[i] = (reading){file->archive, .entry = entry};
     sources.at[i] =
-        read_entry(file, path, entry_for(file, path, targets.names[i], targets.arrays.at[i]));
+        can_read_in_place(file, targets.at[i]) ? NULL : array_for(file, entry, &readings[i]);
   }
-  for (int i = 0; i < sources.count; i++)
-    trace_assign(targets.arrays.at[i], sources.at[i], TRACE_COPY);
+  read_all(path, readings, targets.count, rt_threads());
+  for (int i = 0; i < targets.count; i++)
+    if (!sources.at[i]) trace_spoil(targets.at[i]);
+  for (int i = 0; i < targets.count; i++) {
+    if (sources.at[i]) {
+      trace_assign(targets.at[i], sources.at[i], TRACE_COPY);
+      continue;
+    }
+    readings[i].out = trace_host_data(targets.at[i]);
+    read_all(path, &readings[i], 1, 1);
+    trace_mend(targets.at[i]);
+  }
 }
 
 rg_status(rg_load_into)(const char *path, rg_arg arrays, int count, const rg_arg *tags) {

@@ -26,7 +26,11 @@ void trace_yield(trace_op_call *c, ir_value *result) {
 ir_value *trace_tag_value(trace_op_call *c, const char *name, base_dtype dtype) {
   const rg_arg *tag = trace_tag(c->tags, name);
   if (!tag) return NULL;
-  if (tag->kind == RG_KIND_HANDLE) return ir_convert(c->b, c->tag_values[tag - c->tags.at], dtype);
+  if (tag->kind == RG_KIND_HANDLE) {
+    ir_value *value = c->tag_values[tag - c->tags.at];
+    trace_require_assignable(dtype, ir_dtype(value));
+    return ir_convert(c->b, value, dtype);
+  }
   rg_arg scalar = *tag;
   scalar.tag = NULL;
   if (!trace_is_scalar(scalar)) TRACE_THROW("%s must be an array or a number", name);

@@ -1,9 +1,9 @@
-"""Evaluate the rows of cases.inc with NumPy and SciPy, and write expected.npz for test_numpy.c.
+"""Evaluate cases.inc with NumPy and SciPy, and write expected.npz for test_numpy.c.
 
-The file holds one stream of f64. An array in it is its rg_dtype, its rank, its sizes and its
-elements. The stream has the number of inputs and each input; and then, for each row, the CRC-32 of
-its two strings, its number of runs, and for each run three input numbers, the number of results,
-and the results.
+The file holds one stream of f64. An array in it is its rg_dtype, its rank, its sizes
+and its elements. The stream has the number of inputs and each input; and then, for each
+row, the CRC-32 of its two strings, its number of runs, and for each run three input
+numbers, the number of results, and the results.
 """
 
 import re
@@ -56,8 +56,9 @@ def make_inputs() -> dict[str, Array]:
     shapes = {
         "unused": (), "v0": (0,), "v3": (3,), "v5": (5,), "m0": (0, 3), "m00": (0, 0),
         "m13": (1, 3), "m23": (2, 3), "m43": (4, 3), "m52": (5, 2), "s33": (3, 3),
-        "t234": (2, 3, 4), "b244": (2, 4, 4), "t2223": (2, 2, 2, 3), "image": (2, 2, 4, 5),
-        "kernel": (3, 2, 2, 2), "signal": (1, 2, 4), "grouped": (4, 1, 2),
+        "t234": (2, 3, 4), "b244": (2, 4, 4), "t2223": (2, 2, 2, 3),
+        "image": (2, 2, 4, 5), "kernel": (3, 2, 2, 2), "signal": (1, 2, 4),
+        "grouped": (4, 1, 2),
     }  # fmt: skip
     x = {name: rng.uniform(-2, 2, shape) for name, shape in shapes.items()}
     x["p23"], x["u23"] = rng.uniform(0.2, 3, (2, 3)), rng.uniform(0.05, 0.95, (2, 3))
@@ -107,7 +108,7 @@ def windows(
 
 
 def spread(x: Array, weight: Array, stride: int) -> Array:
-    """What each input channel adds to a transposed convolution: [batch, in, out, length]."""
+    """Each input channel's part of a transposed convolution: [batch, in, out, n]."""
     width = weight.shape[2]
     out = np.zeros((*x.shape[:2], weight.shape[1], (x.shape[2] - 1) * stride + width))
     for i in range(x.shape[2]):

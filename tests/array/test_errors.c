@@ -64,6 +64,7 @@ TEST(types_tags_and_text_are_checked) {
   REFUSES(rg_cholesky, (rg_eye(RG_F16, 2)), "f16[2,2]", "rg_astype");
   REFUSES(rg_bitcast, (Z(2), RG_I64), "size of i64");
   REFUSES(rg_normal, (rg_rng_new(0), RG_I32, RG_SHAPE()), "i32");
+  REFUSES(rg_pad, (I32(1), RG_SHAPE(1), RG_SHAPE(1), RG_FILL(F32(0.5))), "f32 to i32");
   REFUSES(rg_concat, (Z(2), RG_KEEPDIMS), "RG_KEEPDIMS does not apply");
   REFUSES(rg_fft, (Z(2), RG_NORM("unit")), "\"unit\"", "\"ortho\"");
   REFUSES(rg_matrix_norm, (Z(2, 2), RG_ORDER(3)), "RG_ORDER is 3");

@@ -31,6 +31,13 @@ TEST(lbfgs_follows_a_curved_valley) {
   assert_values(rg_stack(rg_get(found, 1), rg_get(found, 2)), 0, 3);
 }
 
+TEST(lbfgs_shows_its_progress) {
+  if (harness_on_xla) skip();
+  harness_capture_stdout();
+  rg_lbfgs(rg_func(rosenbrock), F64(-1.2, 1), RG_MAX_STEPS(10), RG_PROGRESS(5));
+  assert_int_equal(harness_occurrences(harness_captured_stdout(), "L-BFGS value"), 3);
+}
+
 static rg_array misfit(rg_array z, rg_array wanted) {
   return rg_mse_loss(rg_mul(z, F64(1, 10)), wanted);
 }
@@ -77,6 +84,28 @@ TEST(cg_has_the_derivatives_of_a_direct_solve) {
   assert_near(rg_call1(f, F64(0.7, 2), roots), rg_call1(g, F64(0.7, 2), roots), 1e-8);
 }
 
+static rg_array times(rg_array x, rg_array t) { return rg_mul(x, t); }
+
+static rg_array reciprocal_by_cg(rg_array t) { return solution(rg_cg(rg_func(times), 1.0, t)); }
+
+static rg_array forward_slope(const rg_fn *f, rg_array t) {
+  return rg_get(rg_call(rg_jvp(*f), t, 1.0), 1);
+}
+
+TEST(cg_differentiates_in_every_mode_or_gives_nan) {
+  rg_fn f[4] = {rg_func(reciprocal_by_cg)};
+  for (int order = 1; order < 4; order++) f[order] = rg_method(forward_slope, &f[order - 1]);
+  assert_values(rg_call1(f[1], 2.0), -0.25);
+  assert_values(rg_call1(f[2], 2.0), 0.25);
+  assert_values(rg_call1(rg_hessian(f[0]), 2.0), 0.25);
+  assert_values(rg_call1(rg_grad(f[1]), 2.0), 0.25);
+  assert_values(rg_call1(rg_grad(rg_grad(rg_grad(f[0]))), 2.0), -0.375);
+  assert_values(rg_isnan(rg_call1(f[3], 2.0)), 1);
+  rg_array t = rg_copy(2.0);
+  rg_tape tape = rg_watch(t);
+  assert_values(rg_get(rg_backward(tape, reciprocal_by_cg(t)), 0), -0.25);
+}
+
 static rg_array stretch(rg_array x) { return rg_mul(x, F32(1, 2, 4)); }
 
 static rg_array sum_of_solution(rg_array b) { return rg_sum(solution(rg_cg(rg_func(stretch), b))); }
@@ -109,6 +138,7 @@ TEST(newton_finds_roots_and_their_derivatives) {
   FOR_MODES(f, rg_func(second_of_root)) assert_values(rg_call1(f, 8.0), 0.5);
   assert_values(rg_call1(rg_grad(rg_func(second_of_root)), 8.0), -1.0 / 48);
   assert_values(rg_call1(rg_grad(rg_grad(rg_func(second_of_root))), 8.0), 4.0 / 9 / 128);
+  assert_values(rg_get(rg_call(rg_jvp(rg_func(second_of_root)), 8.0, 48.0), 1), -1);
   assert_values(rg_call1(rg_vmap(rg_func(second_of_root)), F64(1, 8, 1000)), 1, 0.5, 0.1);
   /* Full steps diverge from here. */
   assert_near(solution(rg_newton(rg_func(arctangent), 10.0)), rg_copy(0.0), 1e-12);
@@ -138,8 +168,10 @@ TEST(solvers_check_their_functions) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(lbfgs_follows_a_curved_valley),
+      harness_test(lbfgs_shows_its_progress),
       harness_test(lbfgs_takes_complex_numbers_and_steps_back_from_nan),
       harness_test(cg_has_the_derivatives_of_a_direct_solve),
+      harness_test(cg_differentiates_in_every_mode_or_gives_nan),
       harness_test(cg_works_at_any_scale),
       harness_test(newton_finds_roots_and_their_derivatives),
       harness_test(solvers_check_their_functions)};

@@ -148,6 +148,30 @@ TEST(a_checkpoint_that_does_not_fit_changes_nothing) {
   assert_error(harness_line(__LINE__ - 1), "pair.safetensors");
 }
 
+TEST(a_damaged_checkpoint_changes_nothing) {
+  const char *path = path_of("damaged.npz");
+  rg_list arrays = rg_named("a", F32(1), "b", rg_ones(RG_F32, RG_SHAPE(1000)));
+  rg_save(path, arrays);
+  FILE *file = fopen(path, "r+");
+  assert_true(fseek(file, 2000, SEEK_SET) == 0 && fputc(7, file) == 7 && fclose(file) == 0);
+  rg_assign(rg_get(arrays, 0), 5);
+  rg_load_into(path, arrays);
+  assert_error("damaged.npz", "checksum");
+  assert_values(rg_get(arrays, 0), 5);
+  rg_load(path);
+  assert_error("rg_load", "checksum");
+  assert_int_equal(unlink(path), 0);
+}
+
+TEST(a_file_loads_into_a_view) {
+  const char *path = path_of("column.npy");
+  rg_array x = harness_counting(RG_SHAPE(2, 2));
+  rg_save(path, F64(8, 9));
+  rg_load_into(path, rg_at(x, RG_ALL, 1));
+  assert_values(x, 0, 8, 2, 9);
+  assert_int_equal(unlink(path), 0);
+}
+
 TEST(a_mapped_array_and_its_file_do_not_change_each_other) {
   const char *path = path_of("x.npy");
   rg_save(path, rg_transpose(harness_counting(RG_SHAPE(2, 2))));
@@ -171,6 +195,8 @@ int main(void) {
       harness_test(a_model_learns_in_both_modes),
       harness_test(training_resumes_from_a_checkpoint),
       harness_test(a_checkpoint_that_does_not_fit_changes_nothing),
+      harness_test(a_damaged_checkpoint_changes_nothing),
+      harness_test(a_file_loads_into_a_view),
       harness_test(a_mapped_array_and_its_file_do_not_change_each_other)};
   if (!mkdtemp(folder)) return 1;
   const int failures = harness_run(tests);
