@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-_Thread_local trace_thread trace_here __attribute__((tls_model("initial-exec")));
+TRACE_THREAD_LOCAL trace_thread trace_here;
 
 /* Objects */
 

@@ -130,8 +130,14 @@ typedef struct {
   } free_slots;
 } trace_thread;
 
-/* Every call reads it many times, so it is at a fixed offset even in the shared library. */
-extern _Thread_local trace_thread trace_here __attribute__((tls_model("initial-exec")));
+/* Every call reads it many times, so it is at a fixed offset even in the shared library. With GCC's
+ * sanitizers, the linker would then break the test that its address is not null. */
+#ifdef __SANITIZE_ADDRESS__
+#define TRACE_THREAD_LOCAL _Thread_local
+#else
+#define TRACE_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+#endif
+extern TRACE_THREAD_LOCAL trace_thread trace_here;
 
 void *trace_scratch_from_next_chunk(size_t count, size_t size);
 
