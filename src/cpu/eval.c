@@ -3,6 +3,7 @@
 
 #include "cpu/library.h"
 
+#include <assert.h>
 #include <string.h>
 
 cpu_eval cpu_eval_new(kir *k, bool (*locate)(cpu_eval *, const ir_value *, cpu_place *),
@@ -141,11 +142,7 @@ void cpu_apply(cpu_eval *e, const ir_block *region, kir_value *const *args, kir_
   for (int i = 0; i < region->args.len; i++) base_map_set(&e->bound, region->args.at[i], args[i]);
   cpu_point origin = cpu_origin(e);
   IR_FOR_OPS (op, region) {
-    if (!cpu_can_compute(op))
-      base_throw(BASE_UNSUPPORTED, op->loc,
-                 "the cpu back end cannot run %s inside the body of %s\n"
-                 "  hint: write the body with elementwise ops, or choose another back end",
-                 ir_ops[op->code].name, ir_ops[region->owner->code].name);
+    assert(cpu_can_compute(op) && "cpu_expand_body takes any other body");
     for (int i = 0; i < op->out_count; i++)
       if (ir_count(op->out[i]) == 1 && !base_is(ir_dtype(op->out[i]), BASE_KIND_COMPLEX))
         base_map_set(&e->bound, op->out[i], build_element(e, op->out[i], &origin));
@@ -196,7 +193,9 @@ static kir_value *multiply_add(cpu_eval *e, const ir_op *op, const ir_op *produc
 }
 
 /* Whether the op is applied to the elements of another op's operands. */
-static bool is_in_body(const ir_op *op) { return op->block->owner && !cpu_has_blocks(op->block->owner); }
+static bool is_in_body(const ir_op *op) {
+  return op->block->owner && !cpu_has_blocks(op->block->owner);
+}
 
 static kir_value *elementwise(cpu_eval *e, const ir_op *op, const cpu_point *point) {
   const ir_op *product = cpu_fused_product(op);

@@ -241,6 +241,9 @@ static inline bool cpu_has_fma(const cpu_plan *plan) { return plan->machine.isa 
 /* prepare.c: rewrites what the passes below do not take. */
 void cpu_prepare(ir_module *module, ir_func *func);
 bool cpu_expand_argmax(ir_builder *b, const ir_op *op, ir_value **out); /* an opt_expansion */
+bool cpu_expand_body(ir_builder *b, const ir_op *op, ir_value **out);   /* another */
+/* The slices of x along the axis that a vector of indices names. */
+ir_value *cpu_take_along(ir_builder *b, ir_value *x, ir_value *indices, int64_t axis);
 
 void cpu_choose_stored(cpu_plan *plan);
 

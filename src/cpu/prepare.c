@@ -17,53 +17,12 @@ static ir_value *concatenate_by_updates(ir_builder *b, const ir_op *op) {
   return whole;
 }
 
-static ir_block *copy_region(ir_builder *b, const ir_block *region) {
-  base_map map = {.arena = &b->module->arena};
-  return ir_clone_block(b->module, region, &map);
-}
-
 static ir_value *either(ir_builder *b, ir_value *x, ir_value *y) {
   return ir_binary(b, IR_OR, x, y);
 }
 
 static ir_value *both(ir_builder *b, ir_value *x, ir_value *y) {
   return ir_binary(b, IR_AND, x, y);
-}
-
-/* The region that keeps the selected one of two elements, with its position; -1 is none. */
-static ir_block *selecting_region(ir_builder *outer, const ir_op *op, base_dtype position) {
-  ir_builder b = ir_region_builder(outer);
-  ir_value *args[4];
-  for (int i = 0; i < 4; i++)
-    args[i] = ir_block_add_arg(b.module, b.block,
-                               ir_scalar_type(b.module, i % 2 ? position : ir_dtype(op->in[0])));
-  ir_value *selected =
-      ir_inline_block(&b, op->regions[0], (ir_value *[]){args[0], args[2]}, NULL)[0];
-  ir_value *zero = ir_scalar(&b, position, 0);
-  ir_value *keep = either(&b, ir_compare(&b, IR_LT, args[3], zero),
-                          both(&b, ir_compare(&b, IR_GE, args[1], zero), selected));
-  for (int i = 0; i < 2; i++)
-    ir_block_add_result(b.module, b.block, ir_select(&b, keep, args[i], args[2 + i]));
-  return b.block;
-}
-
-/* A reduce_window finds the position that each window selects, and a scatter writes there. */
-static ir_value *select_then_scatter(ir_builder *b, const ir_op *op) {
-  ir_value *x = op->in[0], *source = op->in[1];
-  base_dtype position = ir_count(x) < INT32_MAX ? BASE_I32 : BASE_I64;
-  ir_dims flat = IR_DIMS(ir_count(x));
-  ir_value *in[] = {x, ir_reshape(b, ir_iota(b, position, &flat, 0), ir_shape(x)),
-                    ir_full(b, ir_scalar_type(b->module, ir_dtype(x)), 0),
-                    ir_scalar(b, position, -1)};
-  ir_block *select = selecting_region(b, op, position), *combine = copy_region(b, op->regions[1]);
-  ir_value *chosen =
-      ir_build(b, &(ir_spec){IR_REDUCE_WINDOW, 4, 2, 1, in, &select, .attrs = op->window})->out[1];
-  ir_gather_attrs attrs = {
-      .collapsed_axes = IR_DIMS(0), .index_map = IR_DIMS(0), .index_vector_axis = ir_rank(source)};
-  ir_value *scatter_in[] = {ir_broadcast(b, op->in[2], &flat), chosen, source};
-  ir_op *scatter =
-      ir_build(b, &(ir_spec){IR_SCATTER, 3, 1, 1, scatter_in, &combine, .attrs = &attrs});
-  return ir_reshape(b, scatter->out[0], ir_shape(x));
 }
 
 /* Sorting with any comparator: a bitonic network, one layer a trip of a loop. In each layer element
@@ -78,7 +37,7 @@ static ir_value *network_masks(ir_builder *b, int64_t size) {
   return ir_constant(b, BASE_I64, &IR_DIMS(masks.len), masks.at);
 }
 
-static ir_value *take_along(ir_builder *b, ir_value *x, ir_value *indices, int64_t axis) {
+ir_value *cpu_take_along(ir_builder *b, ir_value *x, ir_value *indices, int64_t axis) {
   ir_gather_attrs attrs = {ir_dims_others(ir_rank(x), &IR_DIMS(axis)), IR_DIMS(axis),
                            .index_map = IR_DIMS(axis), .index_vector_axis = 1,
                            .slice_sizes = *ir_shape(x)};
@@ -90,7 +49,8 @@ static ir_value *sorts_before(ir_builder *b, const ir_op *sort, ir_value *const 
                               ir_value *const *y) {
   ir_value **in = opt_new_values(b, 2 * sort->in_count);
   for (int i = 0; i < sort->in_count; i++) in[2 * i] = x[i], in[2 * i + 1] = y[i];
-  ir_block *comparator = copy_region(b, sort->regions[0]);
+  base_map map = {.arena = &b->module->arena};
+  ir_block *comparator = ir_clone_block(b->module, sort->regions[0], &map);
   return ir_build(b, &(ir_spec){IR_MAP, 2 * sort->in_count, 1, 1, in, .regions = &comparator})
       ->out[0];
 }
@@ -107,7 +67,7 @@ static void add_layer(ir_builder *b, const ir_op *sort, ir_value *mask, ir_value
   ir_value *exists = ir_compare(b, IR_LT, partner, ir_full_like(b, partner, (double)line.at[0]));
   ir_value **other = opt_new_values(b, 3 * count), **low = other + count, **high = low + count;
   for (int i = 0; i < count; i++) {
-    other[i] = take_along(b, columns[i], partner, axis);
+    other[i] = cpu_take_along(b, columns[i], partner, axis);
     low[i] = ir_select(b, is_low, columns[i], other[i]);
     high[i] = ir_select(b, is_low, other[i], columns[i]);
   }
@@ -154,13 +114,13 @@ static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
   if (op->code == IR_SORT)
     sort_by_network(b, op, out);
   else if (op->code == IR_SELECT_AND_SCATTER)
-    out[0] = select_then_scatter(b, op);
+    out[0] = opt_select_then_scatter(b, op);
   else if (op->code == IR_CONCATENATE && op->in_count > MOST_PARTS)
     out[0] = concatenate_by_updates(b, op);
   else if (changes_nothing(op))
     for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
   else
-    return cpu_expand_argmax(b, op, out);
+    return cpu_expand_body(b, op, out) || cpu_expand_argmax(b, op, out);
   return true;
 }
 

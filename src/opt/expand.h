@@ -23,6 +23,9 @@ ir_value *opt_special_function(ir_builder *b, const ir_op *op);
 /* expand_random.c */
 void opt_random_bits(ir_builder *b, const ir_op *op, ir_value **out);
 
+/* expand_select.c */
+ir_value *opt_select_then_scatter(ir_builder *b, const ir_op *op);
+
 /* expand_complex.c */
 opt_expansion opt_split_complex;
 

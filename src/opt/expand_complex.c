@@ -209,8 +209,8 @@ bool opt_split_complex(ir_builder *b, const ir_op *op, ir_value **out) {
   if (!any_complex(op->in, op->in_count) && !any_complex(op->out, op->out_count)) return false;
   switch (op->code) {
   case IR_CUSTOM_CALL: return false;
+  case IR_SELECT_AND_SCATTER: return (out[0] = opt_select_then_scatter(b, op));
   case IR_REMAINDER:
-  case IR_SELECT_AND_SCATTER:
     base_throw(BASE_UNSUPPORTED, op->loc,
                "%s of complex numbers is not supported\n  hint: apply it to real arrays",
                ir_ops[op->code].name);

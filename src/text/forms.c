@@ -250,5 +250,7 @@ const text_form *text_find_form(text_parser *p, text_span name) {
   for (int i = 0; i < BASE_COUNT(refused); i++)
     if (text_is(name, refused[i].name))
       TEXT_REFUSE(p, name.at, "unsupported op %s: %s", refused[i].name, refused[i].cause);
-  TEXT_REFUSE(p, name.at, "unsupported op '%.*s'", TEXT_SHOW(name));
+  TEXT_REFUSE(p, name.at,
+              "unsupported op '%.*s'\n  hint: check the spelling, or lower the op to StableHLO",
+              TEXT_SHOW(name));
 }

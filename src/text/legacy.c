@@ -233,6 +233,45 @@ static void build_is_inf(text_parser *p, text_op *op) {
   text_add_result(p, op, ir_compare(b, IR_EQ, x, ir_full_like(b, x, INFINITY)));
 }
 
+static ir_value *shifted_down(ir_builder *b, ir_value *x, int bits) {
+  bool is_signed = base_is(ir_dtype(x), BASE_KIND_SIGNED);
+  return ir_binary(b, is_signed ? IR_SHIFT_RIGHT_ARITH : IR_SHIFT_RIGHT_LOGICAL, x,
+                   ir_full_like(b, x, bits));
+}
+
+static ir_value *low_half(ir_builder *b, ir_value *x) {
+  return ir_binary(b, IR_AND, x, ir_full_like(b, x, UINT32_MAX));
+}
+
+/* Long multiplication of 64-bit integers, in halves. Only the high halves have a sign. */
+static ir_value *high_product(ir_builder *b, ir_value *x, ir_value *y) {
+  ir_value *x0 = low_half(b, x), *x1 = shifted_down(b, x, 32);
+  ir_value *y0 = low_half(b, y), *y1 = shifted_down(b, y, 32);
+  ir_value *carry = low_half(b, shifted_down(b, ir_multiply(b, x0, y0), 32));
+  ir_value *first = ir_add(b, ir_multiply(b, x1, y0), carry), *cross = ir_multiply(b, x0, y1);
+  ir_value *second = ir_add(b, cross, low_half(b, first)), *top = ir_multiply(b, x1, y1);
+  top = ir_add(b, top, shifted_down(b, first, 32));
+  return ir_add(b, top, shifted_down(b, second, 32));
+}
+
+static void build_mulhi(text_parser *p, text_op *op) {
+  text_expect_counts(p, op, 2, 1);
+  const ir_type *type = static_result(p, op);
+  ir_builder *b = &op->builder;
+  ir_value *x = op->in.at[0], *y = op->in.at[1];
+  if (x->type != type || y->type != type || !base_is(type->dtype, BASE_KIND_INTEGER))
+    TEXT_FAIL(p, op->at, "%s needs operands and a result of one integer type", op->form->name);
+  const base_dtype_info *info = &base_dtypes[type->dtype];
+  if (info->bits == 64) {
+    text_add_result(p, op, high_product(b, x, y));
+    return;
+  }
+  base_dtype wide = base_integer_dtype(info->kind, 2 * info->bits);
+  x = ir_convert(b, x, wide);
+  ir_value *product = ir_multiply(b, x, ir_convert(b, y, wide));
+  text_add_result(p, op, ir_convert(b, shifted_down(b, product, info->bits), type->dtype));
+}
+
 /* clang-format off */
 #define BROADCASTING(name, code) {"chlo.broadcast_" name, build_broadcasting, code, TEXT_CLAUSES}
 
@@ -246,6 +285,7 @@ const text_form text_legacy_forms[] = {
   {"stablehlo.rng",                build_rng,           IR_RNG_BIT_GENERATOR, TEXT_CLAUSES},
   {"chlo.tan",                     text_build_row,      IR_TAN,              TEXT_CLAUSES},
   {"chlo.constant_like",           build_constant_like, IR_CONSTANT,         TEXT_GENERIC},
+  {"chlo.mulhi",                   build_mulhi,         IR_MULTIPLY,         TEXT_CLAUSES},
   {"chlo.is_inf",                  build_is_inf,        IR_ABS,              TEXT_CLAUSES},
   {"chlo.is_pos_inf",              build_is_inf,        IR_CONVERT,          TEXT_CLAUSES},
   {"chlo.is_neg_inf",              build_is_inf,        IR_NEGATE,           TEXT_CLAUSES},

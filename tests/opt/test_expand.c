@@ -170,12 +170,37 @@ static void random_bits_are_those_of_xla(void **state) {
     }
 }
 
+static void mulhi_is_the_top_of_a_wider_product(void **state) {
+  (void)state;
+  static const base_dtype dtypes[] = {BASE_I8, BASE_U32, BASE_I32, BASE_U64, BASE_I64};
+  uint64_t seed = 1;
+  for (const base_dtype *t = dtypes; t < dtypes + BASE_COUNT(dtypes); t++) {
+    base_tensor args[2];
+    for (int a = 0; a < 2; a++) {
+      args[a] = test_array(*t, IR_DIMS(COUNT), NULL);
+      for (int i = 0; i < COUNT * base_dtype_bytes(*t); i++)
+        ((char *)args[a].data)[i] = (char)test_random(&seed);
+    }
+    lowering p = lowering_of_op("chlo.mulhi", "", 2, *t, *t, COUNT);
+    const void *got = lowering_run(&p, (test_arrays){2, args}).at[0].data;
+    for (int i = 0; i < COUNT; i++) {
+      __uint128_t product = 1;
+      for (int a = 0; a < 2; a++) {
+        int64_t factor = base_load(*t, args[a].data, i).i;
+        product *= *t == BASE_U64 ? (uint64_t)factor : (__uint128_t)factor;
+      }
+      assert_int_equal(base_load(*t, got, i).i, (int64_t)(product >> base_dtypes[*t].bits));
+    }
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(special_functions_match_known_values),
       cmocka_unit_test(erf_inv_inverts_erf),
       cmocka_unit_test(next_after_matches_libm),
       cmocka_unit_test(next_after_skips_no_narrow_float),
+      cmocka_unit_test(mulhi_is_the_top_of_a_wider_product),
       cmocka_unit_test(random_bits_are_those_of_xla),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
