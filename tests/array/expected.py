@@ -11,14 +11,14 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.linalg
 import scipy.ndimage
 import scipy.special
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 
 HERE = Path(__file__).resolve().parent
 ROW = re.compile(r'^[A-Z]+\("([^"]*)", .*, "([^"]*)"\)$', re.MULTILINE)
