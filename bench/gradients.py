@@ -109,7 +109,7 @@ def loop(options: argparse.Namespace, root: Path) -> bool:
 
     def step(_: Array, u: Array) -> Array:
         around = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
-        return u + 1e-4 * (jnp.pad(around, 1) - 4 * u + jnp.sin(u))
+        return u + 1e-4 * (jnp.pad(around, 1) - 3 * u - u**3)
 
     def run_time(u: Array, steps: Array | int) -> Array:
         return jnp.sum(lax.fori_loop(0, steps, step, u) ** 2)
