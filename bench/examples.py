@@ -33,7 +33,7 @@ Result = tuple[
 
 
 def run_example(program: Path, pattern: str, *args: Path) -> list[float]:
-    """Run an example, and return the numbers that it prints at each {} of the pattern."""
+    """Run an example, and return the number it prints at each {} of the pattern."""
     done = subprocess.run(
         [program, *args],
         cwd=program.parent,
@@ -78,7 +78,7 @@ def race_calls(name: str, program: Path, rounds: int) -> Iterator[Result]:
 
 
 def race_gpt2(program: Path, folder: Path, rounds: int) -> Iterator[Result]:
-    """Race generation, and the whole wait for the first token against JAX's compiling."""
+    """Race generation, and the wait for the first token against JAX's compiling."""
     text = np.load(REFERENCE)["tokens"]
     count = len(text) - NEW_TOKENS
     weights, cache = in_jax.gpt2(folder, len(text))

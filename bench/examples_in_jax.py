@@ -81,10 +81,10 @@ MASSES = [4.0, 4.0, 3.0, 2.7, 1.7, 1.8, 0.3]
 UP = np.array([0, 0, 1.0])
 
 
-def rotate(v: Array, axis: Array, angle: Array) -> Array:
-    """Turn v about a unit axis."""
-    across = jnp.cross(axis, v)
-    return v + jnp.sin(angle) * across + (1 - jnp.cos(angle)) * jnp.cross(axis, across)
+def rotation(axis: Array, angle: Array) -> Array:
+    """Return the matrix that turns about a unit axis."""
+    skew = np.cross(np.eye(3), axis)
+    return np.eye(3) + jnp.sin(angle) * skew + (1 - jnp.cos(angle)) * (skew @ skew)
 
 
 def acceleration_at(spin: Array, rate: Array, foot: Array, point: Array) -> Array:
@@ -94,12 +94,13 @@ def acceleration_at(spin: Array, rate: Array, foot: Array, point: Array) -> Arra
 
 def torques_for(angles: Array, speeds: Array, accelerations: Array) -> Array:
     """Return the torques that a motion needs."""
+    turns = [rotation(axis, angles[i]) for i, axis in enumerate(AXES)]
     motions, spin, rate, foot = [], 0 * UP, 0 * UP, 9.81 * UP
     for i, axis in enumerate(AXES):
-        own, carried = axis * speeds[i], rotate(spin, axis, -angles[i])
+        own, carried = axis * speeds[i], spin @ turns[i]
         own_rate = axis * accelerations[i] + jnp.cross(carried, own)
-        spin, rate = carried + own, rotate(rate, axis, -angles[i]) + own_rate
-        motions.append((spin, rate, rotate(foot, axis, -angles[i])))
+        spin, rate = carried + own, rate @ turns[i] + own_rate
+        motions.append((spin, rate, foot @ turns[i]))
         foot = acceleration_at(*motions[i], LENGTHS[i] * UP)
 
     torques, force, moment, radius = [], 0 * UP, 0 * UP, 0.06
@@ -111,7 +112,7 @@ def torques_for(angles: Array, speeds: Array, accelerations: Array) -> Array:
         moment = moment + inertia * rate + jnp.cross(spin, inertia * spin)
         moment += jnp.cross(tip, force) + jnp.cross(tip / 2, push)
         torques.append(moment @ AXES[i])
-        force, moment = (rotate(v, AXES[i], angles[i]) for v in (force + push, moment))
+        force, moment = turns[i] @ (force + push), turns[i] @ moment
     return jnp.stack(torques[::-1]) + 0.5 * speeds
 
 

@@ -23,11 +23,11 @@ static rg_array vector(double x, double y, double z) {
 
 static rg_array axis_of(int i) { return vector(links[i].x, links[i].y, links[i].z); }
 
-/* Turns v about a unit axis, by Rodrigues' formula. */
-static rg_array rotate(rg_array v, rg_array axis, rg_array angle) {
-  rg_array across = rg_cross(axis, v);
-  rg_array inward = rg_mul(rg_sub(1, rg_cos(angle)), rg_cross(axis, across));
-  return rg_add(v, rg_add(rg_mul(rg_sin(angle), across), inward));
+/* The matrix that turns about a unit axis, by Rodrigues' formula. */
+static rg_array rotation(rg_array axis, rg_array angle) {
+  rg_array identity = rg_eye(RG_F64, 3), skew = rg_cross(identity, axis);
+  rg_array inward = rg_mul(rg_sub(1, rg_cos(angle)), rg_matmul(skew, skew));
+  return rg_add(identity, rg_add(rg_mul(rg_sin(angle), skew), inward));
 }
 
 /* How a link moves, in its own frame: its angular velocity and acceleration, and the acceleration
@@ -43,14 +43,14 @@ static rg_array acceleration_at(Motion m, rg_array point) {
 
 /* The joint torques that a motion needs, by the recursive Newton-Euler method. */
 static rg_array torques_for(rg_array angles, rg_array speeds, rg_array accelerations) {
+  rg_array turns[JOINTS]; /* from each link's frame to its parent's */
   Motion motions[JOINTS], m = {vector(0, 0, 0), vector(0, 0, 0), vector(0, 0, gravity)};
   for (int i = 0; i < JOINTS; i++) {
-    rg_array axis = axis_of(i), back = rg_negative(rg_at(angles, i));
-    rg_array own = rg_mul(axis, rg_at(speeds, i)), carried = rotate(m.spin, axis, back);
+    rg_array axis = axis_of(i), turn = turns[i] = rotation(axis, rg_at(angles, i));
+    rg_array own = rg_mul(axis, rg_at(speeds, i)), carried = rg_matmul(m.spin, turn);
     rg_array own_rate = rg_add(rg_mul(axis, rg_at(accelerations, i)), rg_cross(carried, own));
-    m = motions[i] =
-        (Motion){rg_add(carried, own), rg_add(rotate(m.spin_rate, axis, back), own_rate),
-                 rotate(m.foot, axis, back)};
+    m = motions[i] = (Motion){rg_add(carried, own), rg_add(rg_matmul(m.spin_rate, turn), own_rate),
+                              rg_matmul(m.foot, turn)};
     m.foot = acceleration_at(m, vector(0, 0, links[i].length));
   }
 
@@ -65,8 +65,8 @@ static rg_array torques_for(rg_array angles, rg_array speeds, rg_array accelerat
         rg_add(rg_mul(inertia, m.spin_rate), rg_cross(m.spin, rg_mul(inertia, m.spin)));
     moment = rg_add(rg_add(moment, twist), rg_add(rg_cross(tip, force), rg_cross(centre, push)));
     torques[i] = rg_vecdot(moment, axis_of(i));
-    force = rotate(rg_add(force, push), axis_of(i), rg_at(angles, i));
-    moment = rotate(moment, axis_of(i), rg_at(angles, i));
+    force = rg_matmul(turns[i], rg_add(force, push));
+    moment = rg_matmul(turns[i], moment);
   }
   return rg_add(rg_stack(rg_list_from(torques, JOINTS)), rg_mul(friction, speeds));
 }

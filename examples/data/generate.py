@@ -21,8 +21,9 @@ GPT2 = "openai-community/gpt2"
 PROMPT = "The café’s owner, who had studied physics in Zürich, explained that"
 NEW_TOKENS = 50
 LESSON = (
-    "Reagent compiles and differentiates array programs written in ordinary C. It runs a"
-    " function once on symbolic arrays, and turns what it records into fused native code."
+    "Reagent compiles and differentiates array programs written in ordinary C. It"
+    " runs a function once on symbolic arrays, and turns what it records into fused"
+    " native code."
 )
 LESSON_STEPS = 4
 
@@ -58,7 +59,7 @@ def fine_tune(model: GPT2LMHeadModel, tokens: torch.Tensor) -> list[float]:
 
 
 def gpt2() -> None:
-    """Write the tokeniser's cases, and the prompt's logits, its continuation and the losses."""
+    """Write the tokeniser's cases, and the logits, new tokens and losses."""
     tokenizer = GPT2TokenizerFast.from_pretrained(GPT2)
     with open(HERE / "tokens.txt", "w") as file:
         for text in TEXTS + scrambled_texts(40):

@@ -14,7 +14,8 @@ static const float least_pt = 20, widest_eta = 2; /* transverse momentum in GeV;
 /* Sees one event. Where no particle passes, the result is NaN, which a histogram skips. */
 static rg_array leading_eta(rg_array pt, rg_array eta) {
   rg_array passes = rg_logical_and(rg_greater(pt, least_pt), rg_less(rg_abs(eta), widest_eta));
-  return rg_take_or(rg_at(eta, passes), rg_argmax(rg_at(pt, passes)), NAN);
+  rg_array leading = rg_argmax(rg_where(passes, pt, 0));
+  return rg_take_or(rg_where(passes, eta, NAN), leading, NAN);
 }
 
 static rg_array analyse(rg_array pt, rg_array eta) {
