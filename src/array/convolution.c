@@ -63,6 +63,11 @@ static ir_value *transpose_conv(trace_op_call *c, const sliding *w, ir_conv_attr
   for (int i = 0; i < w->size.len; i++) {
     conv->low.at[i] = reach(w, i) - w->low.at[i];
     conv->high.at[i] = reach(w, i) - w->high.at[i] + extra.at[i];
+    const int64_t axis = w->layout.spatial.at[i];
+    const double spread = (double)(ir_dim(c->in[0], axis) - 1) * (double)w->stride.at[i];
+    if (spread < (double)(w->low.at[i] - conv->high.at[i]))
+      TRACE_THROW("RG_PADDING leaves nothing of axis %" PRId64 " of %s", axis,
+                  trace_value_str(c->in[0]));
   }
   ir_value *grouped =
       ad_split_axis(b, ir_reverse(b, c->in[1], &conv->rhs.spatial), 0, conv->feature_groups);

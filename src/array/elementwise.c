@@ -3,7 +3,7 @@
 
 /* What a function does with its operands' types, and which it takes. */
 #define EXACT(taken) .flags = TRACE_ELEMENTWISE, .kinds = (base_kind)(taken)
-#define INEXACT .flags = TRACE_ELEMENTWISE | TRACE_INEXACT
+#define INEXACT .flags = (TRACE_ELEMENTWISE | TRACE_INEXACT)
 #define FLOAT INEXACT, .kinds = BASE_KIND_FLOAT
 
 static ir_value *unary(trace_op_call *c) { return ir_unary(c->b, c->op->variant, c->in[0]); }

@@ -3,6 +3,10 @@
 
 enum { MOST_GRID_AXES = 8 }; /* each doubles the number of corners */
 
+static ir_value *element(ir_builder *b, ir_value *vector, int64_t index, const ir_value *like) {
+  return array_spread(b, array_pick(b, vector, 0, index), like);
+}
+
 static ir_value *interp(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = array_widen(b, c->in[0]), *xs = array_widen(b, c->in[1]),
@@ -15,12 +19,11 @@ static ir_value *interp(trace_op_call *c) {
   ir_value *left = SUB(right, 1), *x0 = array_take(b, xs, left, 0),
            *y0 = array_take(b, ys, left, 0);
   ir_value *slope = DIV(SUB(array_take(b, ys, right, 0), y0), SUB(array_take(b, xs, right, 0), x0));
+  /* A point of the line is itself, even beside one that is not finite. */
+  slope = SELECT(AND(IS(x, EQ, x0), CALL(NOT, CALL(IS_FINITE, slope))), 0, slope);
   ir_value *y = ADD(MUL(slope, SUB(x, x0)), y0);
-  y = SELECT(IS(x, LT, array_spread(b, array_pick(b, xs, 0, 0), x)),
-             array_spread(b, array_pick(b, ys, 0, 0), x), y);
-  y = SELECT(IS(x, GE, array_spread(b, array_pick(b, xs, 0, last), x)),
-             array_spread(b, array_pick(b, ys, 0, last), x), y);
-  return array_narrow(c, y);
+  y = SELECT(IS(x, LT, element(b, xs, 0, x)), element(b, ys, 0, x), y);
+  return array_narrow(c, SELECT(IS(x, GE, element(b, xs, last, x)), element(b, ys, last, x), y));
 }
 
 rg_array(rg_interp)(rg_arg x, rg_arg xs, rg_arg ys, int count, const rg_arg *tags) {

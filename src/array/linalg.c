@@ -182,6 +182,21 @@ static ir_value *solve_matrices(trace_op_call *c, ir_value *a, ir_value *x) {
   return ad_solve(b, a, x, how);
 }
 
+/* One matrix is factorised once: the right-hand sides of the whole batch become its columns. */
+static ir_value *solve_batch(trace_op_call *c, ir_value *a, ir_value *x) {
+  ir_builder *b = c->b;
+  if (ir_rank(a) > 2) {
+    array_share_batch(b, &a, 2, &x, 2);
+    return solve_matrices(c, a, x);
+  }
+  const int rows = ir_rank(x) - 2;
+  x = ir_move_axis(b, x, rows, 0);
+  ir_dims shape = *ir_shape(x);
+  while (ir_rank(x) > 2) x = ad_join_axes(b, x, 1);
+  shape.at[0] = ad_columns(a);
+  return ir_move_axis(b, ir_reshape(b, solve_matrices(c, a, x), &shape), 0, rows);
+}
+
 static ir_value *solve(trace_op_call *c) {
   ir_value *a = c->op->variant == LEAST_SQUARES ? matrix(c) : square(matrix(c)), *x = c->in[1];
   const bool is_vector = ir_rank(x) == 1;
@@ -189,8 +204,7 @@ static ir_value *solve(trace_op_call *c) {
   if (!ir_rank(x) || ad_rows(x) != ad_rows(a))
     TRACE_THROW("the matrix is %s and b is %s, which must have as many rows", trace_value_str(a),
                 trace_value_str(c->in[1]));
-  array_share_batch(c->b, &a, 2, &x, 2);
-  x = solve_matrices(c, a, x);
+  x = solve_batch(c, a, x);
   return is_vector ? array_pick(c->b, x, ir_rank(x) - 1, 0) : x;
 }
 

@@ -2,7 +2,7 @@
 #include "array/common.h"
 
 #define OVER_AXES .flags = TRACE_ANY_LENGTH, .tags = ARRAY_AXES_TAGS
-#define FLOATING .flags = TRACE_ANY_LENGTH | ARRAY_FLOATING
+#define FLOATING .flags = (TRACE_ANY_LENGTH | ARRAY_FLOATING)
 
 static ir_dims tag_axes(const trace_op_call *c) {
   return trace_tag_axes(c->tags, ir_rank(c->in[0]));

@@ -53,6 +53,7 @@ TEST(axes_and_sizes_are_checked) {
   REFUSES(rg_fft2, (Z(4)), "axis -2 is out of range");
   REFUSES(rg_max_pool, (Z(1, 1, 2), RG_SHAPE(3)), "does not fit");
   REFUSES(rg_conv, (Z(1, 1, 2), Z(1, 1, 1), RG_STRIDE(0)), "RG_STRIDE cannot be 0");
+  REFUSES(rg_conv_transpose, (Z(1, 1, 2), Z(1, 1, 1), RG_PADDING(1)), "leaves nothing");
   REFUSES(rg_arange, (RG_F32, 0, 1, RG_STEP(0)), "RG_STEP is 0");
   REFUSES(rg_eye, (RG_F32, -1), "must not be negative");
   REFUSES(rg_tile, (Z(1 << 20), RG_SHAPE(INT64_MAX)), "too large");
