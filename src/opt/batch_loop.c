@@ -2,8 +2,8 @@
  *
  * The loop has a known trip count, and carries only counters and outputs. Each iteration writes its
  * own window of an output, and reads no other. Every value that varies gets the iterations as a new
- * first axis; reads become gathers and writes scatters, which other rules make slices if they can.
- */
+ * first axis. Windows that lie side by side become one window, so that a loop around this one can
+ * follow; other reads become gathers, and other writes scatters. */
 #include "opt/batch_loop.h"
 
 #include "opt/analysis.h"
@@ -31,15 +31,41 @@ static bool is_output(const batcher *t, const ir_value *v) {
 
 /* Deciding */
 
-/* Whether every iteration writes in bounds, and apart from the others. */
+/* Whether a dynamic slice or update moves evenly along the axis, and is never clamped there. */
+static bool moves_in_bounds(const batcher *t, const ir_op *op, int axis, opt_affine *start) {
+  opt_range room = {0, ir_dim(op->in[0], axis) - ir_dim(opt_window_of(op), axis)};
+  return opt_affine_in_loop(op->in[opt_first_start(op) + axis], t->loop, t->trips, start) &&
+         opt_within(opt_affine_range(start, &IR_DIMS(t->trips)), room);
+}
+
+/* The iterations' windows, where each begins at the end of the one before. */
+typedef struct {
+  int axis; /* -1 if they do not */
+  int64_t start;
+} strip;
+
+static strip strip_of(const batcher *t, const ir_op *op) {
+  strip found = {-1, 0}, none = found;
+  for (int axis = 0; axis < ir_rank(op->in[0]); axis++) {
+    const ir_value *index = op->in[opt_first_start(op) + axis];
+    if (opt_splat(index) || !opt_is_inside(index, t->loop)) continue;
+    opt_affine start;
+    if (found.axis >= 0 || !moves_in_bounds(t, op, axis, &start) ||
+        start.step[0] != ir_dim(opt_window_of(op), axis))
+      return none;
+    found = (strip){axis, start.base};
+  }
+  return found;
+}
+
+/* Whether the iterations write apart from each other, and a scatter would drop none of them. */
 static bool writes_apart(const batcher *t, const ir_op *write) {
+  if (strip_of(t, write).axis >= 0) return true;
   bool apart = false;
   for (int axis = 0; axis < ir_rank(write->out[0]); axis++) {
     opt_affine start;
     int64_t size = ir_dim(write->in[1], axis);
-    opt_range room = {0, ir_dim(write->in[0], axis) - size};
-    if (!opt_affine_in_loop(write->in[2 + axis], t->loop, t->trips, &start)) return false;
-    if (!opt_within(opt_affine_range(&start, &IR_DIMS(t->trips)), room)) return false;
+    if (!moves_in_bounds(t, write, axis, &start)) return false;
     apart |= start.step[0] >= size || -start.step[0] >= size;
   }
   return apart;
@@ -70,7 +96,7 @@ static bool can_batch(const batcher *t, const ir_op *op) {
   case IR_REDUCE:
   case IR_PAD: return !varies(t, op->in[1]);
   case IR_DOT_GENERAL: return true;
-  default: return ir_has_trait(op, IR_ELEMENTWISE | IR_MOVES);
+  default: return opt_maps_elements(op) || ir_has_trait(op, IR_MOVES);
   }
 }
 
@@ -138,7 +164,25 @@ static ir_value *windows(batcher *t, ir_value *const *starts, const ir_dims *sha
   return ir_concatenate(t->b, shape->len, columns, 1);
 }
 
+static ir_value *batch_strip(batcher *t, const ir_op *op, strip along) {
+  ir_value *x = ir_mapped(&t->built, op->in[0]), *starts[BASE_MAX_RANK];
+  ir_dims whole = *ir_shape(opt_window_of(op)), split = whole;
+  for (int axis = 0; axis < whole.len; axis++)
+    starts[axis] = ir_mapped(&t->built, op->in[opt_first_start(op) + axis]);
+  starts[along.axis] = opt_integer(t->b, op->in[opt_first_start(op)]->type, along.start);
+  whole.at[along.axis] *= t->trips;
+  ir_dims_insert(&split, along.axis, t->trips);
+  if (op->code == IR_DYNAMIC_SLICE) {
+    ir_value *read = ir_dynamic_slice(t->b, x, starts, &whole);
+    return ir_move_axis(t->b, ir_reshape(t->b, read, &split), along.axis, 0);
+  }
+  ir_value *update = ir_move_axis(t->b, lanes(t, op->in[1]), 0, along.axis);
+  return ir_dynamic_update_slice(t->b, x, ir_reshape(t->b, update, &whole), starts);
+}
+
 static ir_value *batch_window(batcher *t, const ir_op *op) {
+  strip along = strip_of(t, op);
+  if (along.axis >= 0) return batch_strip(t, op, along);
   ir_gather_attrs attrs;
   ir_value *x = ir_mapped(&t->built, op->in[0]);
   if (op->code == IR_DYNAMIC_SLICE) {
@@ -194,8 +238,7 @@ static ir_value *batch_op(batcher *t, const ir_op *op) {
   if (op->code == IR_DYNAMIC_SLICE || op->code == IR_DYNAMIC_UPDATE_SLICE)
     return batch_window(t, op);
   if (op->code == IR_DOT_GENERAL) return batch_dot(t, op);
-  if (op->code != IR_CONCATENATE && !ir_has_trait(op, IR_ELEMENTWISE))
-    return batch_one_operand(t, op);
+  if (op->code != IR_CONCATENATE && !opt_maps_elements(op)) return batch_one_operand(t, op);
   ir_value **in = BASE_NEW(t->built.arena, ir_value *, op->in_count);
   for (int i = 0; i < op->in_count; i++) in[i] = lanes(t, op->in[i]);
   if (op->code == IR_CONCATENATE) return ir_concatenate(t->b, op->in_count, in, op->axis->axis + 1);

@@ -106,7 +106,7 @@ static op_class *intern(classifier *k, op_class key) {
 
 static bool may_be_member(const ir_op *op) {
   bool indexes = op->code == IR_DYNAMIC_SLICE && ir_count(op->in[0]) > 1;
-  return (indexes || ir_has_trait(op, IR_ELEMENTWISE)) && ir_count(op->out[0]) == 1;
+  return (indexes || opt_maps_elements(op)) && ir_count(op->out[0]) == 1;
 }
 
 static membership membership_of(classifier *k, ir_value *v) {

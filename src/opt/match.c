@@ -149,13 +149,12 @@ ir_value *opt_derivative_zeros(ir_builder *b, const ir_type *type) {
 }
 
 bool opt_constant_starts(const ir_op *op, ir_dims *starts) {
-  bool reads = op->code == IR_DYNAMIC_SLICE;
-  const ir_value *window = reads ? op->out[0] : op->in[1];
+  const ir_value *window = opt_window_of(op);
   starts->len = ir_rank(window);
   for (int axis = 0; axis < starts->len; axis++) {
     int64_t room = ir_dim(op->in[0], axis) - ir_dim(window, axis);
     opt_wide start = 0;
-    if (room > 0 && !opt_constant_integer(op->in[(reads ? 1 : 2) + axis], &start)) return false;
+    if (room > 0 && !opt_constant_integer(op->in[opt_first_start(op) + axis], &start)) return false;
     starts->at[axis] = start < 0 ? 0 : start > room ? room : (int64_t)start;
   }
   return true;

@@ -33,6 +33,12 @@ static inline bool opt_is_idempotent(ir_opcode code) {
   return code == IR_AND || code == IR_OR || code == IR_MINIMUM || code == IR_MAXIMUM;
 }
 
+/* Whether opt_elementwise_like can build the op again. */
+static inline bool opt_maps_elements(const ir_op *op) {
+  return ir_has_trait(op, IR_ELEMENTWISE) ||
+         (op->code == IR_BITCAST && ir_rank(op->in[0]) == ir_rank(op->out[0]));
+}
+
 /* Whether the op costs nothing where it is used, and memory if it is stored. */
 bool opt_is_free(const ir_op *op);
 /* Whether v is defined in one of the op's regions, at any depth. */
@@ -71,6 +77,11 @@ bool opt_is_neutral(const opt_context *c, ir_opcode code, const ir_value *v);
 ir_value *opt_resized(ir_builder *b, const ir_value *splat, const ir_dims *shape);
 /* The number, wrapped to the type, in every element. */
 ir_value *opt_integer(ir_builder *b, const ir_type *type, opt_wide number);
+/* Of a dynamic slice or update: the first operand that is a start, and what is read or written. */
+static inline int opt_first_start(const ir_op *op) { return op->code == IR_DYNAMIC_SLICE ? 1 : 2; }
+static inline const ir_value *opt_window_of(const ir_op *op) {
+  return op->code == IR_DYNAMIC_SLICE ? op->out[0] : op->in[1];
+}
 /* The clamped starts of a dynamic slice or update, if all that matter are constants. */
 bool opt_constant_starts(const ir_op *op, ir_dims *starts);
 

@@ -112,6 +112,15 @@ static ir_value *gathered_from_end(scene *s, ir_value *y, int i) {
   return write_element(s, y, i, twice(s, read_at(s, s->x, index)));
 }
 
+/* As a trace checks an index: the state is the word of the first check that failed. */
+static ir_value *checked(scene *s, ir_value *word, int i) {
+  ir_builder *b = &s->b;
+  ir_value *index = element(s, s->indices, i), *none = ir_scalar(b, BASE_U32, 0);
+  ir_value *negative = ir_compare(b, IR_LT, index, ir_full_like(b, index, 0));
+  ir_value *failure = ir_select(b, negative, ir_bitcast(b, index, BASE_U32), none);
+  return i == 0 ? failure : ir_select(b, ir_compare(b, IR_EQ, word, none), failure, word);
+}
+
 static ir_value *permuted(scene *s, ir_value *y, int i) {
   return i % 2 ? y : write_element(s, y, i * 37 % COUNT, element(s, s->x, i));
 }
@@ -171,6 +180,7 @@ static void indexed_reads_become_one_gather(void **state) {
   (void)state;
   assert_int_equal(check(gathered, 3, IR_GATHER), 1);
   assert_int_equal(check(gathered_from_end, 10, IR_GATHER), 1);
+  assert_int_equal(check(checked, 16, IR_REDUCE), 1);
 }
 
 static void writes_become_one_scatter(void **state) {

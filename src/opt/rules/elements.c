@@ -69,6 +69,38 @@ static ir_value *chain_to_reduce(opt_context *c, ir_op *op) {
   return total;
 }
 
+/* Whether v is select(w == 0, …, w), of one integer. */
+static bool keeps_nonzero(const ir_value *v) {
+  const ir_op *op = ir_defined_by(v, IR_SELECT);
+  const ir_op *test = op ? opt_sole(op->in[0], IR_COMPARE, op) : NULL;
+  return test && test->compare->direction == IR_EQ && test->in[0] == op->in[2] &&
+         opt_splat_is(test->in[1], 0) && opt_is_discrete(v) && ir_count(v) == 1;
+}
+
+/* A chain of those, as index checks make, is a search for the first value that is not zero. */
+static ir_value *first_nonzero(opt_context *c, ir_op *op) {
+  enum { USES_BY_A_LINK = 2 };
+  ir_value *result = op->out[0], *v = result;
+  if (result->uses == USES_BY_A_LINK) return NULL;
+  int count = 1;
+  for (;
+       keeps_nonzero(v) && v->op->block == op->block && (v == result || v->uses == USES_BY_A_LINK);
+       v = v->op->in[2])
+    count++;
+  if (count < OPT_MANY) return NULL;
+  ir_builder *b = c->b;
+  ir_value **values = BASE_NEW(c->arena, ir_value *, count);
+  values[0] = v;
+  v = result;
+  for (int i = count - 1; i > 0; i--, v = v->op->in[2]) values[i] = v->op->in[1];
+  ir_value *all = stack_elements(b, count, values);
+  ir_value *places = ir_iota(b, BASE_I32, ir_shape(all), 0);
+  places = ir_select(b, ir_compare(b, IR_EQ, all, ir_full_like(b, all, 0)),
+                     opt_integer(b, places->type, count - 1), places);
+  ir_value *first = ir_reduce(b, IR_MINIMUM, places, &IR_DIMS(0));
+  return ir_reshape(b, ir_dynamic_slice(b, all, &first, &IR_DIMS(1)), ir_shape(result));
+}
+
 /* Writes. Each rule takes a whole chain, at its last link. */
 
 typedef bool link_test(const ir_op *op, const ir_op *last);
@@ -273,6 +305,7 @@ static const opt_rule rules[] = {
     {"concatenate_of_elements", IR_CONCATENATE, OPT_EXACT, .rewrite = concatenate_of_elements},
     {"vectorize", OPT_ANY, OPT_EXACT, .pass = opt_vectorize},
     {"chain_to_reduce", OPT_ELEMENTWISE, OPT_EXACT, .rewrite = chain_to_reduce},
+    {"first_nonzero", IR_SELECT, OPT_EXACT, .rewrite = first_nonzero},
     {"fixed_element_writes", IR_DYNAMIC_UPDATE_SLICE, OPT_EXACT, .rewrite = fixed_element_writes},
     {"neighbouring_updates", IR_DYNAMIC_UPDATE_SLICE, OPT_EXACT, .rewrite = neighbouring_updates},
     {"indexed_element_writes", OPT_ANY, OPT_EXACT, .rewrite = indexed_element_writes},

@@ -10,21 +10,15 @@ static ir_value *constant_dynamic_slice(opt_context *c, ir_op *op) {
   return opt_constant_starts(op, &box.start) ? opt_slice(c->b, op->in[0], &box) : NULL;
 }
 
-static int first_start(const ir_op *op) { return op->code == IR_DYNAMIC_SLICE ? 1 : 2; }
-
-static const ir_value *window_of(const ir_op *op) {
-  return op->code == IR_DYNAMIC_SLICE ? op->out[0] : op->in[1];
-}
-
 /* Whether two dynamic slices or updates of equal arrays touch the same elements. */
 static bool same_window(const ir_op *a, const ir_op *b) {
-  if (window_of(a)->type != window_of(b)->type) return false;
+  if (opt_window_of(a)->type != opt_window_of(b)->type) return false;
   ir_dims at_a, at_b;
   if (opt_constant_starts(a, &at_a) && opt_constant_starts(b, &at_b))
     return ir_dims_equal(&at_a, &at_b);
   for (int axis = 0; axis < ir_rank(a->in[0]); axis++)
-    if (ir_dim(a->in[0], axis) != ir_dim(window_of(a), axis) &&
-        !opt_same_elements(a->in[first_start(a) + axis], b->in[first_start(b) + axis]))
+    if (ir_dim(a->in[0], axis) != ir_dim(opt_window_of(a), axis) &&
+        !opt_same_elements(a->in[opt_first_start(a) + axis], b->in[opt_first_start(b) + axis]))
       return false;
   return true;
 }
@@ -49,17 +43,31 @@ static ir_value *dynamic_slice_of_broadcast(opt_context *c, ir_op *op) {
   return ir_broadcast_in_dim(c->b, x, ir_shape(op->out[0]), &inner->axes->axes);
 }
 
+/* The start without a bound that clamping it to [0, room] makes idle, or NULL. */
+static ir_value *without_bound(opt_context *c, const ir_value *start, int64_t room) {
+  const ir_op *op = start->op;
+  if (op && op->code == IR_RESHAPE) op = op->in[0]->op;
+  if (!op) return NULL;
+  switch (op->code) {
+  case IR_MAXIMUM: return opt_range_of(c, op->in[1]).high <= 0 ? op->in[0] : NULL;
+  case IR_MINIMUM: return opt_range_of(c, op->in[1]).low >= room ? op->in[0] : NULL;
+  case IR_CLAMP:
+    return opt_range_of(c, op->in[0]).high <= 0 && opt_range_of(c, op->in[2]).low >= room
+               ? op->in[1]
+               : NULL;
+  default: return NULL;
+  }
+}
+
 /* The op clamps its starts itself. */
 static bool clamped_start(opt_context *c, ir_op *op) {
   if (op->code != IR_DYNAMIC_SLICE && op->code != IR_DYNAMIC_UPDATE_SLICE) return false;
   bool changed = false;
   for (int axis = 0; axis < ir_rank(op->in[0]); axis++) {
-    const ir_op *clamp = ir_defined_by(op->in[first_start(op) + axis], IR_CLAMP);
-    int64_t room = ir_dim(op->in[0], axis) - ir_dim(window_of(op), axis);
-    if (!clamp || opt_range_of(c, clamp->in[0]).high > 0 ||
-        opt_range_of(c, clamp->in[2]).low < room)
-      continue;
-    opt_set_operand(c, op, first_start(op) + axis, clamp->in[1]);
+    int64_t room = ir_dim(op->in[0], axis) - ir_dim(opt_window_of(op), axis);
+    ir_value *start = without_bound(c, op->in[opt_first_start(op) + axis], room);
+    if (!start) continue;
+    opt_set_operand(c, op, opt_first_start(op) + axis, ir_reshape(c->b, start, &IR_NO_DIMS));
     changed = true;
   }
   return changed;

@@ -310,6 +310,57 @@ func.func @main(%arg0: tensor<4x3xf32>, %arg1: tensor<3x2xf32>, %arg2: tensor<4x
   return %1#1 : tensor<4x2xf32>
 }
 
+// ----- nested loops over each element
+// FIRES: independent_iterations
+// LEAVES: sine
+func.func @main(%arg0: tensor<3x4xf32>) -> tensor<3x4xf32> {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %rows = stablehlo.constant dense<3> : tensor<i32>
+  %columns = stablehlo.constant dense<4> : tensor<i32>
+  %0:2 = stablehlo.while(%i = %zero, %x = %arg0) : tensor<i32>, tensor<3x4xf32>
+  cond {
+    %1 = stablehlo.compare LT, %i, %rows : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %1 : tensor<i1>
+  } do {
+    %1:2 = stablehlo.while(%j = %zero, %y = %x) : tensor<i32>, tensor<3x4xf32>
+    cond {
+      %2 = stablehlo.compare LT, %j, %columns : (tensor<i32>, tensor<i32>) -> tensor<i1>
+      stablehlo.return %2 : tensor<i1>
+    } do {
+      %2 = stablehlo.dynamic_slice %y, %i, %j, sizes = [1, 1] : (tensor<3x4xf32>, tensor<i32>, tensor<i32>) -> tensor<1x1xf32>
+      %3 = stablehlo.sine %2 : tensor<1x1xf32>
+      %4 = stablehlo.dynamic_update_slice %y, %3, %i, %j : (tensor<3x4xf32>, tensor<1x1xf32>, tensor<i32>, tensor<i32>) -> tensor<3x4xf32>
+      %5 = stablehlo.add %j, %one : tensor<i32>
+      stablehlo.return %5, %4 : tensor<i32>, tensor<3x4xf32>
+    }
+    %6 = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %6, %1#1 : tensor<i32>, tensor<3x4xf32>
+  }
+  return %0#1 : tensor<3x4xf32>
+}
+
+// ----- blocks side by side, in rows that are chosen at run time
+// FIRES: independent_iterations
+// LEAVES: dynamic_slice reshape transpose reverse transpose reshape dynamic_update_slice
+func.func @main(%arg0: tensor<5x9xf32>, %arg1: tensor<i32>) -> tensor<5x9xf32> {
+  %start = stablehlo.constant dense<1> : tensor<i32>
+  %step = stablehlo.constant dense<2> : tensor<i32>
+  %stop = stablehlo.constant dense<7> : tensor<i32>
+  %0:2 = stablehlo.while(%j = %start, %y = %arg0) : tensor<i32>, tensor<5x9xf32>
+  cond {
+    %1 = stablehlo.compare LT, %j, %stop : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %1 : tensor<i1>
+  } do {
+    %1 = stablehlo.dynamic_slice %y, %arg1, %j, sizes = [2, 2] : (tensor<5x9xf32>, tensor<i32>, tensor<i32>) -> tensor<2x2xf32>
+    %2 = stablehlo.reverse %1, dims = [1] : tensor<2x2xf32>
+    %3 = stablehlo.dynamic_update_slice %y, %2, %arg1, %j : (tensor<5x9xf32>, tensor<2x2xf32>, tensor<i32>, tensor<i32>) -> tensor<5x9xf32>
+    %4 = stablehlo.add %j, %step : tensor<i32>
+    stablehlo.return %4, %3 : tensor<i32>, tensor<5x9xf32>
+  }
+  return %0#1 : tensor<5x9xf32>
+}
+
 // ----- each element from the one before
 // SPARES: independent_iterations
 // LEAVES: while compare add dynamic_slice sine dynamic_update_slice add

@@ -431,3 +431,67 @@ func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<16xi32>, %arg2: tensor<1xf32
       : (tensor<9xf32>, tensor<1xi32>, tensor<1xf32>) -> tensor<9xf32>
   return %31 : tensor<9xf32>
 }
+
+// ----- the first that is not zero
+// FIRES: first_nonzero
+// LEAVES: and iota compare select reduce dynamic_slice
+func.func @main(%arg0: tensor<8xi32>) -> tensor<1xi32> {
+  %zero = stablehlo.constant dense<0> : tensor<1xi32>
+  %mask = stablehlo.constant dense<[0, 0, 7, 0, 6, 0, 7, 4]> : tensor<8xi32>
+  %x = stablehlo.and %arg0, %mask : tensor<8xi32>
+  %w0 = stablehlo.slice %x [0:1] : (tensor<8xi32>) -> tensor<1xi32>
+  %x1 = stablehlo.slice %x [1:2] : (tensor<8xi32>) -> tensor<1xi32>
+  %p1 = stablehlo.compare EQ, %w0, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w1 = stablehlo.select %p1, %x1, %w0 : tensor<1xi1>, tensor<1xi32>
+  %x2 = stablehlo.slice %x [2:3] : (tensor<8xi32>) -> tensor<1xi32>
+  %p2 = stablehlo.compare EQ, %w1, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w2 = stablehlo.select %p2, %x2, %w1 : tensor<1xi1>, tensor<1xi32>
+  %x3 = stablehlo.slice %x [3:4] : (tensor<8xi32>) -> tensor<1xi32>
+  %p3 = stablehlo.compare EQ, %w2, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w3 = stablehlo.select %p3, %x3, %w2 : tensor<1xi1>, tensor<1xi32>
+  %x4 = stablehlo.slice %x [4:5] : (tensor<8xi32>) -> tensor<1xi32>
+  %p4 = stablehlo.compare EQ, %w3, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w4 = stablehlo.select %p4, %x4, %w3 : tensor<1xi1>, tensor<1xi32>
+  %x5 = stablehlo.slice %x [5:6] : (tensor<8xi32>) -> tensor<1xi32>
+  %p5 = stablehlo.compare EQ, %w4, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w5 = stablehlo.select %p5, %x5, %w4 : tensor<1xi1>, tensor<1xi32>
+  %x6 = stablehlo.slice %x [6:7] : (tensor<8xi32>) -> tensor<1xi32>
+  %p6 = stablehlo.compare EQ, %w5, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w6 = stablehlo.select %p6, %x6, %w5 : tensor<1xi1>, tensor<1xi32>
+  %x7 = stablehlo.slice %x [7:8] : (tensor<8xi32>) -> tensor<1xi32>
+  %p7 = stablehlo.compare EQ, %w6, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w7 = stablehlo.select %p7, %x7, %w6 : tensor<1xi1>, tensor<1xi32>
+  return %w7 : tensor<1xi32>
+}
+
+// ----- the last before a zero
+// SPARES: first_nonzero
+// LEAVES: 23 ops
+func.func @main(%arg0: tensor<8xi32>) -> tensor<1xi32> {
+  %zero = stablehlo.constant dense<0> : tensor<1xi32>
+  %mask = stablehlo.constant dense<[0, 0, 7, 0, 6, 0, 7, 4]> : tensor<8xi32>
+  %x = stablehlo.and %arg0, %mask : tensor<8xi32>
+  %w0 = stablehlo.slice %x [0:1] : (tensor<8xi32>) -> tensor<1xi32>
+  %x1 = stablehlo.slice %x [1:2] : (tensor<8xi32>) -> tensor<1xi32>
+  %p1 = stablehlo.compare NE, %w0, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w1 = stablehlo.select %p1, %x1, %w0 : tensor<1xi1>, tensor<1xi32>
+  %x2 = stablehlo.slice %x [2:3] : (tensor<8xi32>) -> tensor<1xi32>
+  %p2 = stablehlo.compare NE, %w1, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w2 = stablehlo.select %p2, %x2, %w1 : tensor<1xi1>, tensor<1xi32>
+  %x3 = stablehlo.slice %x [3:4] : (tensor<8xi32>) -> tensor<1xi32>
+  %p3 = stablehlo.compare NE, %w2, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w3 = stablehlo.select %p3, %x3, %w2 : tensor<1xi1>, tensor<1xi32>
+  %x4 = stablehlo.slice %x [4:5] : (tensor<8xi32>) -> tensor<1xi32>
+  %p4 = stablehlo.compare NE, %w3, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w4 = stablehlo.select %p4, %x4, %w3 : tensor<1xi1>, tensor<1xi32>
+  %x5 = stablehlo.slice %x [5:6] : (tensor<8xi32>) -> tensor<1xi32>
+  %p5 = stablehlo.compare NE, %w4, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w5 = stablehlo.select %p5, %x5, %w4 : tensor<1xi1>, tensor<1xi32>
+  %x6 = stablehlo.slice %x [6:7] : (tensor<8xi32>) -> tensor<1xi32>
+  %p6 = stablehlo.compare NE, %w5, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w6 = stablehlo.select %p6, %x6, %w5 : tensor<1xi1>, tensor<1xi32>
+  %x7 = stablehlo.slice %x [7:8] : (tensor<8xi32>) -> tensor<1xi32>
+  %p7 = stablehlo.compare NE, %w6, %zero : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi1>
+  %w7 = stablehlo.select %p7, %x7, %w6 : tensor<1xi1>, tensor<1xi32>
+  return %w7 : tensor<1xi32>
+}

@@ -68,6 +68,19 @@ func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<i32>) -> tensor<2xf32> {
   return %3 : tensor<2xf32>
 }
 
+// ----- a start with two bounds, of which one is idle
+// FIRES: clamped_start
+// LEAVES: minimum reshape dynamic_slice
+func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<1xi32>) -> tensor<2xf32> {
+  %0 = stablehlo.constant dense<0> : tensor<1xi32>
+  %1 = stablehlo.constant dense<6> : tensor<1xi32>
+  %2 = stablehlo.minimum %arg1, %1 : tensor<1xi32>
+  %3 = stablehlo.maximum %2, %0 : tensor<1xi32>
+  %4 = stablehlo.reshape %3 : (tensor<1xi32>) -> tensor<i32>
+  %5 = stablehlo.dynamic_slice %arg0, %4, sizes = [2] : (tensor<9xf32>, tensor<i32>) -> tensor<2xf32>
+  return %5 : tensor<2xf32>
+}
+
 // ----- a start clamped to less
 // SPARES: clamped_start
 // LEAVES: clamp dynamic_slice
@@ -265,7 +278,7 @@ func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<2xf32>) -> tensor<9xf32> {
 
 // ----- one index, in range
 // FIRES: single_scatter
-// LEAVES: clamp reshape dynamic_slice add dynamic_update_slice
+// LEAVES: reshape dynamic_slice add dynamic_update_slice
 func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<1xi32>, %arg2: tensor<1xf32>) -> tensor<9xf32> {
   %0 = stablehlo.constant dense<0> : tensor<1xi32>
   %1 = stablehlo.constant dense<8> : tensor<1xi32>
