@@ -15,7 +15,6 @@ enum {
   TILE = 16, /* of a transposition */
   FLOPS_IN_A_TASK = 200000,
   FLOPS_IN_A_CALL = 2000,         /* what entering OpenBLAS costs */
-  MOST_THREADS = 32,              /* OpenBLAS has a fixed number of buffers for its callers */
   NOT_FINITE = -4,                /* gesdd's `info` for such a matrix */
   WORK = BASE_LAPACK_MOST_ARRAYS, /* the places in a plan's offsets */
   REAL_WORK,
@@ -100,7 +99,8 @@ bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int oper
   double flops = FLOPS_IN_A_CALL + (double)call->m * (double)call->n * (double)depth;
   plan->flops = (int64_t)fmin(flops * (double)call->batch, 0x1p62);
   plan->chunk = (int64_t)ceil(FLOPS_IN_A_TASK / flops);
-  plan->width = base_min(base_max(call->batch / plan->chunk, 1), base_min(threads, MOST_THREADS));
+  plan->width =
+      base_min(base_max(call->batch / plan->chunk, 1), base_min(threads, RT_LAPACK_MOST_CALLERS));
   if (__builtin_mul_overflow(plan->offsets[END], plan->width, &plan->scratch_bytes))
     return base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
   return true;
@@ -253,6 +253,7 @@ int rt_lapack(const void *plan, void *const *buffers, void *scratch) {
   bool loaded = rt_lapack_load(&error);
   base_error_clear(&error);
   if (loaded)
-    rt_parallel_for(run_chunk, &j, base_ceil_div(j.plan->call.batch, j.plan->chunk), j.plan->width);
+    rt_parallel_for(run_chunk, &j, base_ceil_div(j.plan->call.batch, j.plan->chunk),
+                    rt_lapack_callers(j.plan->width));
   return !loaded;
 }

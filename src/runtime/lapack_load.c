@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 static void *symbols[BASE_LAPACK_COUNT][2][2]; /* by routine, whether complex, whether double */
 static char failure[512];
@@ -30,6 +31,34 @@ static void *open_on_one_processor(const char *name) {
   return library;
 }
 
+/* OpenBLAS maps a buffer for each of its callers at one time, and keeps it. If the mapping fails it
+ * tries again for ever, so the buffers are taken here, each once there is known to be room. */
+static struct {
+  void *(*take)(int);
+  void (*give_back)(void *);
+  pthread_mutex_t lock;
+  int64_t count;
+} buffers = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool has_room_for_buffer(void) {
+  enum { BUFFER_BYTES = 129 << 20 };
+  void *room = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, BUFFER_BYTES) == 0;
+}
+
+int64_t rt_lapack_callers(int64_t wanted) {
+  if (!buffers.take || !buffers.give_back) return wanted;
+  int64_t known = __atomic_load_n(&buffers.count, __ATOMIC_RELAXED), count = 0;
+  if (known >= wanted || pthread_mutex_trylock(&buffers.lock) != 0) return base_min(known, wanted);
+  void *taken[RT_LAPACK_MOST_CALLERS];
+  while (count < wanted && (count < known || has_room_for_buffer()))
+    taken[count++] = buffers.take(0);
+  for (int64_t i = 0; i < count; i++) buffers.give_back(taken[i]);
+  __atomic_store_n(&buffers.count, count, __ATOMIC_RELAXED);
+  pthread_mutex_unlock(&buffers.lock);
+  return count;
+}
+
 static void load(void) {
   static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_C64, BASE_C128};
   const char *chosen = secure_getenv("REAGENT_LAPACK");
@@ -47,6 +76,10 @@ static void load(void) {
       if (!address) snprintf(failure, sizeof failure, "%s has no %s", name, symbol);
       *symbol_slot(r, dtypes[t]) = address;
     }
+  *(void **)&buffers.take = dlsym(library, "blas_memory_alloc");
+  *(void **)&buffers.give_back = dlsym(library, "blas_memory_free");
+  if (!rt_lapack_callers(1))
+    snprintf(failure, sizeof failure, "out of memory for the work area of %s", name);
 }
 
 bool rt_lapack_load(base_error *error) {

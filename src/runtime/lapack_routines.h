@@ -24,6 +24,10 @@ void rt_tiny_getrf(const base_lapack_call *call, const void *in, void *out, int3
                    int32_t *info);
 void rt_tiny_trsm(const base_lapack_call *call, const void *triangle, const void *in, void *out);
 
+enum { RT_LAPACK_MOST_CALLERS = 32 }; /* OpenBLAS has a fixed number of buffers for them */
+/* How many of `wanted` threads the library has memory for: 1 at least, once it is loaded. */
+int64_t rt_lapack_callers(int64_t wanted);
+
 /* The routine's address, once rt_lapack_load has succeeded. */
 void *rt_lapack_symbol(base_lapack_routine routine, base_dtype dtype);
 

@@ -155,6 +155,16 @@ static void running_out_of_memory_is_an_error(void **state) {
   /* LLVM itself does not fit. */
   test_failed(test_shell("ulimit -v 50000; reagent run squares.mlir plain.npy --no-cache"), 1,
               "squares.mlir: error: ", "out of memory");
+  /* OpenBLAS fits, but not its work area, for which it would wait for ever. */
+  test_failed(test_shell("echo '!m = tensor<40x40xf32> func.func @main() -> !m {"
+                         "%%a = stablehlo.iota dim = 0 : !m "
+                         "%%r:3 = stablehlo.custom_call @lapack_sgetrf_ffi(%%a) {"
+                         "operand_layouts = [dense<[0, 1]> : tensor<2xindex>], "
+                         "result_layouts = [dense<[0, 1]> : tensor<2xindex>, "
+                         "dense<0> : tensor<1xindex>, dense<> : tensor<0xindex>]} : (!m) -> "
+                         "(!m, tensor<40xi32>, tensor<i32>) return %%r#0 : !m }' >lu.mlir; "
+                         "ulimit -v 130000; timeout 60 reagent run lu.mlir --backend interp"),
+              1, "lu.mlir: error: ", "out of memory for the work area");
 }
 
 static void bad_usage_exits_with_2(void **state) {
