@@ -174,10 +174,10 @@ static void *watch(const trace_call *c) {
   tape->trace = trace_here.recorder->serial;
   tape->region = trace_here.recorder->region;
   tape->watched = BASE_NEW(&trace_builder()->module->arena, ir_value *, arrays.count);
-  for (int i = 0; i < arrays.count; i++) {
+  for (int i = 0; i < arrays.count; i++)
     tape->watched[i] = transform_watch(trace_builder(), trace_read(arrays.at[i]));
-    trace_relabel(arrays.at[i], tape->watched[i]);
-  }
+  /* The tape begins after the last of those, and must hold the ops that put views in place. */
+  for (int i = 0; i < arrays.count; i++) trace_relabel(arrays.at[i], tape->watched[i]);
   if (!tape->recorder) return tape;
   trace_here.recorder = NULL;
   tape->older = trace_here.tapes;

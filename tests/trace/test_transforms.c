@@ -123,6 +123,21 @@ TEST(a_tape_follows_views_writes_loops_and_calls_in_both_modes) {
   }
 }
 
+static rg_list watches_parts(rg_array flat, rg_array scale) {
+  rg_array w = rg_reshape(rg_at(flat, RG_RANGE(0, 2)), RG_SHAPE(2, 1)), b = rg_at(flat, 2);
+  rg_tape tape = rg_watch(rg_list_of(w, b, scale));
+  return rg_backward(tape, rg_sum(rg_mul(scale, rg_add(rg_square(w), b))));
+}
+
+TEST(a_tape_watches_several_views) {
+  FOR_MODES(f, rg_func(watches_parts)) {
+    rg_list gradients = rg_call(f, F64(1, 2, 3), F64(10));
+    assert_values(rg_get(gradients, 0), 20, 40);
+    assert_values(rg_get(gradients, 1), 20);
+    assert_values(rg_get(gradients, 2), 11);
+  }
+}
+
 static rg_array second_derivative(rg_array x) {
   rg_tape outer = rg_watch(x), inner = rg_watch(x);
   rg_array slope = rg_get(rg_backward(inner, rg_mul(cube(x), rg_sin(x))), 0);
@@ -230,6 +245,7 @@ int main(void) {
       harness_test(the_conventions_hold),
       harness_test(bad_gradients_are_errors),
       harness_test(a_tape_follows_views_writes_loops_and_calls_in_both_modes),
+      harness_test(a_tape_watches_several_views),
       harness_test(tapes_nest_and_are_used_once),
       harness_test(vmap_stacks_results_and_writes_lanes_back),
       harness_test(bad_vmaps_are_errors),
