@@ -36,7 +36,7 @@ int harness_close(void **state) {
   return rg_failed();
 }
 
-bool harness_on_xla;
+bool harness_on_xla, harness_on_interp;
 
 int harness_run_all(const struct CMUnitTest *tests, size_t count) {
   const char *const backends[] = {"interp", "cpu", "pjrt"}, *only = getenv("REAGENT_BACKEND");
@@ -45,6 +45,7 @@ int harness_run_all(const struct CMUnitTest *tests, size_t count) {
     if (only && strcmp(only, backends[i]) != 0) continue;
     if (!only && strcmp(backends[i], "pjrt") == 0 && !test_find_plugin()) continue;
     if (rg_set_backend(backends[i]) != RG_OK) return 1;
+    harness_on_interp = i == 0;
     harness_on_xla = strcmp(backends[i], "pjrt") == 0;
     failed += _cmocka_run_group_tests(backends[i], tests, count, NULL, NULL);
   }

@@ -50,9 +50,7 @@ static bool fail_one(void) { return allowed-- != 0; }
  * allocation. */
 TEST(each_allocation_may_fail) {
   assert_true(use_everything() == 21);
-  static bool has_tried_all;
-  const int stride = has_tried_all ? 97 : 1;
-  has_tried_all = true;
+  const int stride = harness_on_interp ? 1 : 97;
   for (int fails_at = 0;; fails_at += stride) {
     allowed = fails_at;
     base_alloc_permit = fail_one;
