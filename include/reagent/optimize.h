@@ -68,8 +68,8 @@ RG_API rg_list rg_clip_by_norm(rg_arg gradients, rg_arg limit);
 
 /* Minimises the real scalar f by L-BFGS, from a real or complex `start` of any shape, and
  * returns f(x) as a fourth result. It has converged when no element of the gradient exceeds
- * RG_ATOL, by default 1e-5. It gives up after 1000 steps, or when no step lowers f. Tags:
- * RG_ATOL, RG_MAX_STEPS, RG_HISTORY, RG_PROGRESS.
+ * RG_ATOL, by default 1e-5. It gives up after 1000 steps, or when no step lowers f. The derivatives
+ * of its results are NaN. Tags: RG_ATOL, RG_MAX_STEPS, RG_HISTORY, RG_PROGRESS.
  *
  *   rg_array fitted = rg_get(rg_lbfgs(rg_func(misfit), guess, data, RG_MAX_STEPS(200)), 0);
  */

@@ -136,6 +136,25 @@ static void try_length(const search *s, rg_fn f, rg_list args) {
   RG_ENDIF
 }
 
+/* 0, with the derivative NaN. */
+static ir_value *undefined_slope(trace_op_call *c) {
+  ir_builder body = ir_region_builder(c->b), rule = ir_region_builder(c->b), *b = &rule;
+  const ir_type *type = c->in[0]->type;
+  ir_block_add_arg(b->module, body.block, type);
+  ir_block_add_result(b->module, body.block, ir_full(&body, type, 0));
+  for (int i = 0; i < 3; i++) ir_block_add_arg(b->module, rule.block, type);
+  ir_block_add_result(b->module, rule.block, MUL(rule.block->args.at[2], NAN));
+  return transform_custom(c->b, IR_CUSTOM_JVP, body.block, rule.block, c->in)->out[0];
+}
+
+/* A derivative through the steps can be far from that of the minimum. So that none passes for it,
+ * a result's is NaN by whatever f's value or gradient depends on. */
+static rg_array result_of(const search *s, rg_array x) {
+  static const trace_op op = {undefined_slope, .operands = 1};
+  rg_array witness = rg_add(s->value, inner_product(s->gradient, s->gradient));
+  return rg_sub(rg_stop_gradient(x), rg_astype(TRACE_APPLY(&op, 0, NULL, witness), rg_dtype_of(x)));
+}
+
 static rg_array number(rg_dtype dtype, int value) { return rg_full(dtype, RG_SHAPE(), value); }
 
 static rg_list minimise(search s, rg_fn f, rg_array start, rg_list args) {
@@ -153,7 +172,7 @@ static rg_list minimise(search s, rg_fn f, rg_array start, rg_list args) {
   f = rg_value_and_grad(f);
   RG_WHILE (s.running) try_length(&s, f, args);
   rg_array value = rg_astype(s.value, rg_dtype_of(rg_real(start)));
-  return rg_keep(rg_list_of(s.x, s.converged, s.steps, value));
+  return rg_keep(rg_list_of(result_of(&s, s.x), s.converged, s.steps, result_of(&s, value)));
 }
 
 static trace_arrays record(trace_fn *f, trace_arrays args, trace_args tags) {

@@ -31,11 +31,13 @@ static ir_value *identity_like(ir_builder *b, const ir_value *a) {
   return ir_convert(b, ad_in_band(b, a, IR_EQ), ir_dtype(a));
 }
 
-/* x, with NaN for each matrix on which the routine failed. */
+/* x, with NaN for each matrix on which the routine failed. As a factor, that reaches derivatives
+ * too. */
 static ir_value *unless_failed(ir_builder *b, const ir_op *routine, ir_value *x) {
   ir_value *info = routine->out[routine->out_count - 1];
   const ir_dims batch = ir_dims_range(0, ir_rank(info));
-  return SELECT(ir_broadcast_in_dim(b, IS(info, EQ, 0), ir_shape(x), &batch), x, NAN);
+  ir_value *factor = SELECT(IS(info, EQ, 0), ad_zeros(b, ir_dtype(x), ir_shape(info)), NAN);
+  return MUL(x, ir_broadcast_in_dim(b, ADD(factor, 1), ir_shape(x), &batch));
 }
 
 /* Factorisations */
@@ -259,13 +261,31 @@ static ir_value *signed_pivots(ir_builder *b, ir_value *a) {
   return SELECT(IS(op->out[1], EQ, unmoved), pivots, CALL(NEGATE, pivots));
 }
 
+/* d det a = det a trace(a⁻¹ da). Through the factors, a singular matrix would give a wrong 0. */
+static ir_value *large_determinant(ir_builder *outer, ir_value *given) {
+  const int axis = ir_rank(given) - 2;
+  ir_builder body = ir_region_builder(outer), rule = ir_region_builder(outer), *b = &rule;
+  ir_value *pivots = signed_pivots(&body, ir_block_add_arg(b->module, body.block, given->type));
+  ir_value *product = ir_reduce(&body, IR_MULTIPLY, pivots, &IR_DIMS(axis));
+  ir_block_add_result(b->module, body.block, product);
+
+  const ir_dims both = IR_DIMS(axis, axis + 1);
+  ir_value *a = ir_block_add_arg(b->module, rule.block, given->type);
+  ir_value *det =
+      array_unreduce(b, ir_block_add_arg(b->module, rule.block, product->type), a, &both);
+  ir_value *da = ir_block_add_arg(b->module, rule.block, given->type);
+  ir_value *cofactors = MUL(det, ad_transposed(b, array_solve(b, a, identity_like(b, a))));
+  ir_block_add_result(b->module, rule.block, ir_reduce(b, IR_ADD, MUL(cofactors, da), &both));
+  return transform_custom(outer, IR_CUSTOM_JVP, body.block, rule.block, &given)->out[0];
+}
+
 /* A small one is written out: that fuses, and has a derivative where the matrix is singular. */
 static ir_value *determinant(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *a = square(matrix(c)), *rows[3];
   const int axis = ir_rank(a) - 2;
   const int64_t n = ad_rows(a);
-  if (n > 3) return ir_reduce(b, IR_MULTIPLY, signed_pivots(b, a), &IR_DIMS(axis));
+  if (n > 3) return large_determinant(b, a);
   if (n < 2) return ir_reduce(b, IR_MULTIPLY, a, &IR_DIMS(axis, axis + 1));
   for (int i = 0; i < n; i++) rows[i] = array_pick(b, a, axis, i);
   if (n == 3)

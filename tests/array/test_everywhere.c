@@ -1,4 +1,5 @@
-/* The library where NumPy cannot be its judge: on ragged rows, in bf16, and short of memory. */
+/* The library where NumPy cannot be its judge: on ragged rows, in bf16, on matrices that have no
+ * answer, and short of memory. */
 #include "trace/harness.h"
 
 #include "base/alloc.h"
@@ -57,6 +58,49 @@ TEST(a_formula_rounds_to_a_narrow_float_only_once) {
   }
 }
 
+/* Matrices with no answer */
+
+static rg_list factorise_all(rg_array a) {
+  return rg_list_of(rg_inv(a), rg_cholesky(a), rg_svd(a), rg_eigh(a), rg_eig(a), rg_pinv(a),
+                    rg_det(a));
+}
+
+TEST(nan_stays_in_its_own_matrix_of_a_batch) {
+  for (int size = 3; size <= 40; size += 37) {
+    rg_array identity = rg_eye(RG_F64, size), batch = rg_stack(identity, identity);
+    rg_assign(rg_at(batch, 1, 1, 1), NAN);
+    FOR_MODES(f, rg_func(factorise_all)) {
+      rg_list got = rg_call(f, batch);
+      for (int i = 0; i < rg_count(got); i++) {
+        rg_array is_nan = rg_isnan(rg_get(got, i));
+        if (rg_item(rg_any(rg_at(is_nan, 0))) != 0 || rg_item(rg_any(rg_at(is_nan, 1))) != 1)
+          fail_msg("result %d of size %d", i, size);
+      }
+    }
+  }
+}
+
+static rg_array determinant(rg_array diagonal) { return rg_det(rg_diag(diagonal)); }
+
+TEST(a_singular_determinant_has_its_gradient_or_nan) {
+  assert_values(rg_call1(rg_grad(rg_func(determinant)), F64(2, 0, 3)), 0, 6, 0);
+  for (int zero = 0; zero < 4; zero++) {
+    rg_array diagonal = F64(2, 2, 2, 2);
+    rg_assign(rg_at(diagonal, zero), 0);
+    const double slope = rg_item(rg_at(rg_call1(rg_grad(rg_func(determinant)), diagonal), zero));
+    assert_true(isnan(slope));
+  }
+}
+
+static rg_array sum_of_factor(rg_array diagonal) { return rg_sum(rg_cholesky(rg_diag(diagonal))); }
+
+static rg_array sum_of_inverse(rg_array diagonal) { return rg_sum(rg_inv(rg_diag(diagonal))); }
+
+TEST(a_failed_factorisation_has_no_gradient_either) {
+  assert_values(rg_isnan(rg_call1(rg_grad(rg_func(sum_of_factor)), F64(1, -1))), 1, 1);
+  assert_values(rg_isnan(rg_call1(rg_grad(rg_func(sum_of_inverse)), F64(1, 0))), 1, 1);
+}
+
 /* Memory */
 
 static _Atomic int allowed;
@@ -100,6 +144,9 @@ TEST(any_allocation_may_fail) {
 int main(void) {
   const struct CMUnitTest tests[] = {harness_test(a_ragged_row_gives_what_a_vector_gives),
                                      harness_test(a_formula_rounds_to_a_narrow_float_only_once),
+                                     harness_test(nan_stays_in_its_own_matrix_of_a_batch),
+                                     harness_test(a_singular_determinant_has_its_gradient_or_nan),
+                                     harness_test(a_failed_factorisation_has_no_gradient_either),
                                      harness_test(any_allocation_may_fail)};
   return harness_run(tests);
 }

@@ -53,6 +53,23 @@ TEST(lbfgs_takes_complex_numbers_and_steps_back_from_nan) {
   assert_values(rg_get(rg_lbfgs(rg_func(barrier), F64(-1)), 1), 0);
 }
 
+static rg_array minimum_for(rg_array wanted) {
+  return rg_sum(solution(rg_lbfgs(rg_func(misfit), F64(0, 0), wanted, RG_ATOL(1e-10))));
+}
+
+static rg_array refined_minimum_for(rg_array wanted) {
+  rg_array near = solution(rg_lbfgs(rg_func(misfit), F64(0, 0), wanted));
+  return rg_sum(solution(rg_newton(rg_grad(rg_func(misfit)), near, wanted)));
+}
+
+/* From the minimum itself no step is taken, so a derivative through the steps would be 0. */
+TEST(lbfgs_leaves_derivatives_to_newton) {
+  assert_values(rg_isnan(rg_call1(rg_grad(rg_func(minimum_for)), F64(0, 0))), 1, 1);
+  assert_values(rg_isnan(rg_get(rg_call(rg_jvp(rg_func(minimum_for)), F64(3, 4), F64(1, 1)), 1)),
+                1);
+  assert_values(rg_call1(rg_grad(rg_func(refined_minimum_for)), F64(3, 4)), 1, 0.1);
+}
+
 /* Conjugate gradients */
 
 typedef struct {
@@ -169,6 +186,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(lbfgs_follows_a_curved_valley),
       harness_test(lbfgs_shows_its_progress),
+      harness_test(lbfgs_leaves_derivatives_to_newton),
       harness_test(lbfgs_takes_complex_numbers_and_steps_back_from_nan),
       harness_test(cg_has_the_derivatives_of_a_direct_solve),
       harness_test(cg_differentiates_in_every_mode_or_gives_nan),
