@@ -42,6 +42,7 @@ static void lend(const trace_call *c) {
   if (!trace_public_dtype(x->dtype)) TRACE_THROW("DLPack has no type for %s", trace_array_str(x));
   if (!can_share(x)) x = trace_copy(x);
   char *data = trace_host_data(x) + x->layout.offset * base_dtype_bytes(x->dtype);
+  x->root->storage.lent = true;
   loan *l = base_alloc(sizeof *l);
   if (!l) base_throw_no_memory();
   memcpy(l->shape, x->shape, x->rank * sizeof *l->shape);

@@ -158,9 +158,11 @@ static trace_array *array_for(open_file *file, const io_array *entry, reading *r
   const base_tensor *t = &entry->tensor;
   ir_dims shape = {0};
   for (int k = 0; k < t->rank; k++) ir_dims_push(&shape, t->shape[k]);
-  trace_array *array = t->data ? trace_wrap(t->data, t->dtype, &shape, NULL, file)
-                               : trace_array_new(t->dtype, &shape);
-  *r = (reading){file->archive, entry, .out = t->data ? NULL : trace_host_data(array)};
+  /* Wrapped memory would go to a device anew at each call. */
+  void *mapped = trace_backend() == COMPILE_PJRT ? NULL : t->data;
+  trace_array *array =
+      mapped ? trace_wrap(mapped, t->dtype, &shape, NULL, file) : trace_array_new(t->dtype, &shape);
+  *r = (reading){file->archive, entry, .out = mapped ? NULL : trace_host_data(array)};
   return array;
 }
 

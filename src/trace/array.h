@@ -56,6 +56,7 @@ typedef enum { TRACE_HOST, TRACE_BOTH, TRACE_DEVICES } trace_holder;
 
 typedef struct {
   trace_residence residence;
+  bool lent; /* another library may use its memory, so it stays on the host */
   _Atomic trace_holder holder;
   struct pjrt_array *on_devices;
   const struct pjrt_placement *pin; /* NULL, or where it was put and stays */

@@ -17,7 +17,7 @@ void trace_throw_here(base_error *error) {
 }
 
 bool trace_can_reside(const trace_array *array) {
-  return array == array->root && array->storage.residence == TRACE_OWNED;
+  return array == array->root && array->storage.residence == TRACE_OWNED && !array->storage.lent;
 }
 
 bool trace_prefers_devices(const trace_array *array) {
@@ -63,10 +63,10 @@ void trace_wait(const trace_array *root) {
 
 void trace_allocate_host(trace_array *root) {
   if (atomic_load(&root->storage.holder) != TRACE_DEVICES) return;
-  trace_lock();
+  pthread_mutex_lock(&fetching);
   if (!root->storage.data)
     root->storage.data = root->storage.block = trace_block_new(trace_bytes(root));
-  trace_unlock();
+  pthread_mutex_unlock(&fetching);
   if (!root->storage.data)
     base_throw(BASE_NO_MEMORY, trace_here.loc, "out of memory for %s", trace_array_str(root));
 }

@@ -41,6 +41,13 @@ TEST(warm_calls_copy_nothing_and_results_stay_apart) {
   assert_int_equal(rg_compile_count(f), 1);
 }
 
+TEST(a_large_result_comes_back) {
+  use_devices(1);
+  rg_array large = rg_add(rg_zeros(RG_F32, RG_SHAPE(1 << 20)), 3);
+  assert_int_equal(rg_device_of(large), 0);
+  assert_values(rg_at(large, -1), 3);
+}
+
 TEST(the_host_and_the_device_see_each_others_writes) {
   use_devices(1);
   float borrowed[2] = {1, 2};
@@ -53,6 +60,22 @@ TEST(the_host_and_the_device_see_each_others_writes) {
   assert_values(rg_call1(f, total, x), 18);
   rg_call(f, x, total);
   assert_true(borrowed[0] == 11 && borrowed[1] == 14);
+}
+
+TEST(loaded_weights_stay_on_the_device_and_lent_memory_on_the_host) {
+  use_devices(1);
+  const char *path = test_scratch_path("weights.safetensors");
+  assert_int_equal(rg_save(path, rg_named("w", F32(1, 2))), RG_OK);
+  rg_array weights = rg_get(rg_load(path), 0), total = F32(0, 0);
+  rg_fn f = rg_jit(rg_func(accumulate));
+  rg_call(f, total, weights);
+  const uint64_t transfers = pjrt_transfer_count();
+  rg_call(f, total, weights);
+  assert_int_equal(pjrt_transfer_count(), transfers);
+  rg_array borrower = rg_from_dlpack(rg_to_dlpack(total));
+  rg_assign(rg_at(borrower, 0), 10);
+  rg_call(f, total, weights);
+  assert_values(borrower, 11, 6);
 }
 
 TEST(an_array_stays_on_its_device) {
@@ -162,6 +185,11 @@ TEST(bad_meshes_are_errors) {
   assert_error("the mesh needs");
 }
 
+/* NOLINTNEXTLINE: under ASan too, an allocation that is too large must fail and not abort. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+  return "allocator_may_return_null=1";
+}
+
 static rg_array far_too_large(rg_array x) {
   return rg_add(rg_zeros(RG_F32, RG_SHAPE(INT64_C(1) << 46)), x);
 }
@@ -231,7 +259,9 @@ TEST(the_examples_match_one_device) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(warm_calls_copy_nothing_and_results_stay_apart),
+      harness_test(a_large_result_comes_back),
       harness_test(the_host_and_the_device_see_each_others_writes),
+      harness_test(loaded_weights_stay_on_the_device_and_lent_memory_on_the_host),
       harness_test(an_array_stays_on_its_device),
       harness_test(sharding_passes_through_work_and_writes),
       harness_test(a_constraint_holds_the_gradient_too),
