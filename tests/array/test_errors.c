@@ -8,7 +8,7 @@
 #define REFUSES(function, arguments, ...)                                                          \
   do {                                                                                             \
     const int line = ((void)function arguments, __LINE__);                                         \
-    assert_error(harness_line(line), #function ":", __VA_ARGS__);                                  \
+    assert_error(harness_line(line), (#function ":"), __VA_ARGS__);                                \
   } while (0)
 
 /* clang-format off */
