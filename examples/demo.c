@@ -1,5 +1,4 @@
 /* Fits a small network to noisy samples of a curve, by compiled gradient steps. */
-#define _POSIX_C_SOURCE 200809L
 #include <reagent/reagent.h>
 
 #include <stdio.h>
@@ -36,7 +35,7 @@ static rg_array train_step(Network *net, rg_array x, rg_array y, rg_array rate) 
 
 static double seconds(void) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  timespec_get(&now, TIME_UTC);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
