@@ -73,7 +73,7 @@ def run_console(text: str, folder: Path) -> None:
 def whole_program(text: str) -> str:
     """Give a fragment a main, around all that does not belong at file scope."""
     if re.search(r"^int main\(", text, re.M):
-        return text
+        return text if "#include" in text else INCLUDES + text
     outer, body = "".join(FILE_SCOPE.findall(text)), FILE_SCOPE.sub("", text)
     main = f"int main(void) {{\nRG_SCOPE;\n{body}return rg_failed();\n}}\n"
     return INCLUDES + outer + main

@@ -69,9 +69,10 @@ test_outcome test_shell(const char *format, ...) {
 }
 
 const char *test_succeeded(test_outcome outcome) {
-  if (outcome.status != 0)
-    fail_msg("`%s` exited with %d:\n%s%s", outcome.command, outcome.status, outcome.out,
-             outcome.err);
+  if (outcome.status != 0) {
+    fprintf(stderr, "%s%s", outcome.out, outcome.err); /* cmocka would cut a long message short */
+    fail_msg("`%s` exited with %d", outcome.command, outcome.status);
+  }
   return outcome.out;
 }
 
