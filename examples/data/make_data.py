@@ -1,7 +1,7 @@
 """Write the reference data of the two model examples, from transformers and timm.
 
 pip install torch transformers timm scikit-image
-python examples/data/generate.py
+python examples/data/make_data.py
 """
 
 import random
