@@ -6,11 +6,9 @@ SETUP ?= scripts/setup
 PYTHON_BIN ?= .venv/bin
 FUZZ_SECONDS ?= 600
 MODELS ?= $(BUILD)/models
-GPU_VENV ?= .venv-gpu
 
 build_targets = cmake --build $(BUILD) --parallel $(shell nproc) --target
 python = REAGENT=$(BUILD)/reagent $(PYTHON_BIN)/python
-on_gpu = VIRTUAL_ENV=$(abspath $(GPU_VENV)) REAGENT_PJRT_OPTIONS=preallocate=false
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 
 MAKEFLAGS += --no-print-directory
@@ -95,21 +93,25 @@ bench-examples: example-packages ## race the examples against jax.jit; ARGS go t
 	@$(build_targets) example_ocean example_radio example_arm example_gpt2
 	$(python) bench/examples.py --programs $(BUILD)/examples --models $(MODELS) $(ARGS)
 
-# The CUDA plugin has an environment of its own, so that `make test` stays on the CPU.
+# A GPU machine may reach no network, so these install no system package.
 gpu:
-	@test -d /proc/driver/nvidia || { echo "make: there is no NVIDIA driver here" >&2; exit 1; }
-	@test -x $(GPU_VENV)/bin/python || python3 -m venv $(GPU_VENV)
-	@$(GPU_VENV)/bin/pip install --quiet 'jax[cuda13]==0.10.2' scipy
+	@scripts/with-cuda true
 	@$(MAKE) cmake
 	@$(build_targets) reagent
-	@$(on_gpu) $(BUILD)/reagent devices
+	@scripts/with-cuda $(BUILD)/reagent devices
 
+checked_examples = demo complex_gradient write_product flat_indices plain_c
 gpu-test: gpu ## test the pjrt back end on an NVIDIA GPU
-	@$(build_targets) pjrt_programs pjrt_devices
-	@$(on_gpu) scripts/test $(BUILD) -R '^pjrt_(programs|devices)$$'
+	@$(build_targets) $(addprefix example_,$(checked_examples))
+	@for name in $(checked_examples); do echo "== $$name"; \
+	  scripts/with-cuda REAGENT_BACKEND=pjrt $(BUILD)/examples/$$name || exit; done
+	@if grep -q '^CMOCKA:.*NOTFOUND' $(BUILD)/CMakeCache.txt; then \
+	  echo "cmocka is missing, so only the examples were run"; \
+	else $(build_targets) pjrt_programs pjrt_devices && \
+	  scripts/with-cuda scripts/test $(BUILD) -R '^pjrt_(programs|devices)$$'; fi
 
 gpu-bench: gpu ## race against JAX on an NVIDIA GPU; ARGS go to bench/race.py
-	$(on_gpu) REAGENT=$(BUILD)/reagent $(GPU_VENV)/bin/python bench/race.py \
+	scripts/with-cuda REAGENT=$(BUILD)/reagent python3 bench/race.py \
 	  --backend pjrt --platform cuda --rounds 1 --min-speedup 0.95 $(ARGS)
 
 fuzz: ## fuzz each parser for FUZZ_SECONDS

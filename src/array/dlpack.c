@@ -1,12 +1,9 @@
 /* Sharing host memory with other libraries, through DLPack's DLManagedTensor. */
 #include "array/common.h"
-
-#include <dlpack/dlpack.h>
-
-enum { DL_BOOL = 6 }; /* kDLBool, which headers before 0.8 lack */
+#include "array/dlpack_abi.h"
 
 static DLDataType dl_type_of(base_dtype dtype) {
-  const int code = dtype == BASE_BOOL                   ? DL_BOOL
+  const int code = dtype == BASE_BOOL                   ? kDLBool
                    : dtype == BASE_BF16                 ? kDLBfloat
                    : base_is(dtype, BASE_KIND_SIGNED)   ? kDLInt
                    : base_is(dtype, BASE_KIND_UNSIGNED) ? kDLUInt

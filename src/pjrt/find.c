@@ -45,13 +45,14 @@ static patterns package_folders(base_arena *arena) {
   add_folders(arena, &folders, secure_getenv("VIRTUAL_ENV"), PACKAGES);
   add_folders(arena, &folders, secure_getenv("CONDA_PREFIX"), PACKAGES);
   add_folders(arena, &folders, secure_getenv("PATH"), "/.." PACKAGES);
+  add_folders(arena, &folders, secure_getenv("PATH"), "/../versions/*" PACKAGES); /* pyenv's */
   add_folders(arena, &folders, secure_getenv("HOME"), "/.local" PACKAGES);
   add_folders(arena, &folders, "/usr/local:/usr", PACKAGES);
   /* `make test` installs one in the source tree, above the programs that it builds. */
   char program[PATH_MAX];
-  ssize_t length = readlink("/proc/self/exe", program, sizeof program);
-  const char *build = length > 0 ? memmem(program, (size_t)length, "/build", 6) : NULL;
-  if (build) add_folder(arena, &folders, program, (size_t)(build - program), "/.venv" PACKAGES);
+  for (ssize_t end = readlink("/proc/self/exe", program, sizeof program) - 6; end > 0; end--)
+    if (memcmp(program + end, "/build", 6) == 0)
+      add_folder(arena, &folders, program, (size_t)end, "/.venv" PACKAGES);
   return folders;
 }
 

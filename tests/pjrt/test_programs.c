@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ir/lapack.h"
+#include "runtime/lapack.h"
 #include "support/shell.h"
 
 static void bad_plugins_are_named_and_can_be_replaced(void **state) {
@@ -39,6 +40,21 @@ static void the_command_finds_what_pip_installed(void **state) {
       test_succeeded(test_shell(
           "REAGENT_PJRT_OPTIONS=cpu_device_count=6 reagent devices --plugin %s", plugin)),
       "device 5");
+}
+
+static void plugins_are_found_under_pyenv_and_in_the_source_tree(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {
+      {"pyenv/versions/3.12.1", "mkdir pyenv/shims && PATH=$PWD/pyenv/shims " BUILD_DIR "/reagent"},
+      {"builds/tree/.venv", "mkdir builds/tree/build && cp " BUILD_DIR "/reagent builds/tree/build "
+                            "&& PATH= builds/tree/build/reagent"}};
+  for (int i = 0; i < BASE_COUNT(cases); i++) {
+    const char *folder = test_format("%s/lib/python3.12/site-packages/libtpu", cases[i][0]);
+    test_failed(test_shell("unset REAGENT_PJRT_PLUGIN PYTHONPATH VIRTUAL_ENV CONDA_PREFIX; "
+                           "export HOME=$PWD; mkdir -p %s && touch %s/libtpu.so && %s devices",
+                           folder, folder, cases[i][1]),
+                1, "/", folder);
+  }
 }
 
 static void maximum_keeps_nan(void **state) {
@@ -216,6 +232,10 @@ static void build_factorisations(void *context) {
 static void factorisations_agree_with_lapack(void **state) {
   (void)state;
   test_need_devices(1);
+  base_error missing = {0};
+  const bool has_reference = rt_lapack_load(&missing); /* many GPU machines have no OpenBLAS */
+  base_error_clear(&missing);
+  if (!has_reference) skip();
   factor_case cases[] = {{BASE_F64, 9, 7, {0}}, {BASE_C128, 4, 6, {0}}, {BASE_F32, 3, 1, {0}}};
   uint64_t seed = 3;
   for (factor_case *c = cases; c < cases + BASE_COUNT(cases); c++) {
@@ -246,6 +266,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(bad_plugins_are_named_and_can_be_replaced),
       cmocka_unit_test(the_command_finds_what_pip_installed),
+      cmocka_unit_test(plugins_are_found_under_pyenv_and_in_the_source_tree),
       cmocka_unit_test(maximum_keeps_nan),
       cmocka_unit_test(ops_that_xla_lacks_are_expanded),
       cmocka_unit_test(every_type_comes_back_from_any_sharding),

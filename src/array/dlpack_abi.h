@@ -1,0 +1,33 @@
+/* The layout of DLPack's tensor, which is fixed. Declaring it here lets the library build where
+ * DLPack's header is missing, as on most GPU machines; the tests use the real header. */
+#ifndef ARRAY_DLPACK_ABI_H
+#define ARRAY_DLPACK_ABI_H
+
+#include <stdint.h>
+
+enum { kDLCPU = 1, kDLCUDAHost = 3 };
+enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4, kDLComplex = 5, kDLBool = 6 };
+
+typedef struct {
+  uint8_t code, bits;
+  uint16_t lanes;
+} DLDataType;
+
+typedef struct {
+  void *data;
+  struct {
+    int32_t device_type, device_id;
+  } device;
+  int32_t ndim;
+  DLDataType dtype;
+  int64_t *shape, *strides;
+  uint64_t byte_offset;
+} DLTensor;
+
+typedef struct DLManagedTensor {
+  DLTensor dl_tensor;
+  void *manager_ctx;
+  void (*deleter)(struct DLManagedTensor *self);
+} DLManagedTensor;
+
+#endif
