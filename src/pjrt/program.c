@@ -69,12 +69,37 @@ static void update_by_selecting(ir_module *module, ir_op *op) {
   op->in[2] = whole;
 }
 
+static void clamp_starts(ir_module *module, ir_op *slice) {
+  ir_builder b = ir_builder_before(module, slice);
+  for (int i = 0; i < ir_rank(slice->in[0]); i++) {
+    ir_value *start = slice->in[1 + i];
+    const base_dtype dtype = ir_dtype(start);
+    const base_scalar room = {.re = (double)(ir_dim(slice->in[0], i) - ir_dim(slice->out[0], i))};
+    int64_t last = 0;
+    base_store(dtype, &last, 0, base_convert(BASE_F64, dtype, room)); /* which saturates */
+    start =
+        ir_clamp(&b, ir_scalar(&b, dtype, 0), start, ir_constant(&b, dtype, &IR_NO_DIMS, &last));
+    slice->in[1 + i] = ir_convert(&b, start, BASE_I64);
+  }
+}
+
+/* XLA merges a dynamic slice of another by adding their starts, which is right only if both are in
+ * range and the sum fits their type. */
+static void guard_nested_slices(ir_module *module, ir_op *op) {
+  ir_op *inner = op->in[0]->op;
+  while (inner && inner->code == IR_RESHAPE) inner = inner->in[0]->op;
+  if (!inner || inner->code != IR_DYNAMIC_SLICE) return;
+  clamp_starts(module, inner);
+  clamp_starts(module, op);
+}
+
 static void prepare(ir_module *module, ir_block *block, const pjrt_placement *home,
                     bool fast_math) {
   IR_FOR_OPS (op, block) {
     for (int i = 0; i < op->region_count; i++) prepare(module, op->regions[i], home, fast_math);
     if (!fast_math && op->in_count && base_real_dtype(ir_dtype(op->in[0])) == BASE_F32)
       ask_for_precision(module, op);
+    if (op->code == IR_DYNAMIC_SLICE) guard_nested_slices(module, op);
     if (op->code == IR_DYNAMIC_UPDATE_SLICE && home->device_count > 1)
       update_by_selecting(module, op);
     if (op->code == IR_SHARDING &&

@@ -69,6 +69,26 @@ static void maximum_keeps_nan(void **state) {
   test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 0);
 }
 
+static void nested_slices_clamp_each_start(void **state) {
+  (void)state;
+  test_need_devices(1);
+  const char *text = "func.func @main(%x: tensor<300xf32>, %i: tensor<i8>, %j: tensor<i8>) -> "
+                     "tensor<4xf32> {\n"
+                     "  %0 = stablehlo.dynamic_slice %x, %i, sizes = [40] : "
+                     "(tensor<300xf32>, tensor<i8>) -> tensor<40xf32>\n"
+                     "  %1 = stablehlo.dynamic_slice %0, %j, sizes = [4] : "
+                     "(tensor<40xf32>, tensor<i8>) -> tensor<4xf32>\n"
+                     "  return %1 : tensor<4xf32> }";
+  static const double starts[][2] = {{20, 50}, {-5, 9}, {120, 30}};
+  uint64_t seed = 1;
+  for (int i = 0; i < BASE_COUNT(starts); i++) {
+    test_arrays args = TEST_ARRAYS(test_random_array(&seed, BASE_F32, IR_DIMS(300)),
+                                   test_array(BASE_I8, IR_NO_DIMS, &starts[i][0]),
+                                   test_array(BASE_I8, IR_NO_DIMS, &starts[i][1]));
+    test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 0);
+  }
+}
+
 static void ops_that_xla_lacks_are_expanded(void **state) {
   (void)state;
   test_need_devices(1);
@@ -268,6 +288,7 @@ int main(void) {
       cmocka_unit_test(the_command_finds_what_pip_installed),
       cmocka_unit_test(plugins_are_found_under_pyenv_and_in_the_source_tree),
       cmocka_unit_test(maximum_keeps_nan),
+      cmocka_unit_test(nested_slices_clamp_each_start),
       cmocka_unit_test(ops_that_xla_lacks_are_expanded),
       cmocka_unit_test(every_type_comes_back_from_any_sharding),
       cmocka_unit_test(the_host_is_called_from_loops_and_branches),
