@@ -14,13 +14,18 @@
 #define RG_READ_ONLY RG_FLAG_("RG_READ_ONLY")
 
 /* Copies elements into a new array. Inside a trace they are constants of the program.
- * Tags: RG_STRIDES, RG_COL_MAJOR.
+ * Tags: RG_STRIDES or RG_COL_MAJOR.
  *
  *   rg_array x = rg_from(samples, RG_F32, RG_SHAPE(rows, 3));
+ *   rg_array y = rg_from((float[]){1, 2, 3}, RG_F32, RG_SHAPE(3));
  */
 RG_API rg_array rg_from(const void *data, rg_dtype dtype, rg_shape shape, int count,
                         const rg_arg *tags);
+#ifdef __cplusplus
 #define rg_from(...) RG_CALL_TAGS_(rg_from, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
+#else
+#define rg_from(...) RG_FROM_AS_(RG_UNIQUE_(), __VA_ARGS__)
+#endif
 
 /* Makes an array of the caller's buffer, which must outlive every use of it. `data` is the element
  * whose indices are all 0, aligned as its C type. Each call reads what the buffer holds then, and

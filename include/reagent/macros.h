@@ -203,6 +203,30 @@ RG_ARG_TYPES_(RG_AS_CONVERTER_)
   })
 #define RG_TAIL_OF_(id) (int)(sizeof RG_JOIN_(id, tail) / sizeof(rg_arg)) - 1, RG_JOIN_(id, tail)
 
+/* The preprocessor would cut a compound literal at its commas, so here an initialiser parts the
+ * arguments. A nameless flag follows them, and too few or too many put it where it does not fit. */
+#define RG_FROM_AS_(id, ...)                                                                       \
+  __extension__({                                                                                  \
+    struct {                                                                                       \
+      const void *data;                                                                            \
+      rg_dtype dtype;                                                                              \
+      rg_shape shape;                                                                              \
+      RG_TAG_TYPE_(RG_IF_FOUR_(__VA_ARGS__, RG_FOUR_, 0, 0, 0)) tag;                               \
+      rg_arg end;                                                                                  \
+      char beyond;                                                                                 \
+    } id = {.data = __VA_ARGS__, RG_FLAG_(NULL)};                                                  \
+    const rg_arg RG_JOIN_(id, tail) = RG_A_(id.tag);                                               \
+    RG_HERE_();                                                                                    \
+    (rg_from)(id.data, id.dtype, id.shape, RG_JOIN_(id, tail).tag != NULL, &RG_JOIN_(id, tail));   \
+  })
+#define RG_TAG_TYPE_(tag)                                                                          \
+  __typeof__(*_Generic(tag, rg_dims_tag_ : (rg_dims_tag_ *)0, default : (rg_arg *)0))
+/* The fourth argument if RG_FOUR_ is the fifth, and else 0. */
+#define RG_IF_FOUR_(a, b, c, d, e, ...) RG_SECOND_(e(d), 0, 0)
+#define RG_FOUR_(fourth) 0, fourth
+#define RG_SECOND_(...) RG_SECOND_OF_(__VA_ARGS__)
+#define RG_SECOND_OF_(a, b, ...) b
+
 #ifdef __cplusplus
 #define RG_CHECK_(condition, message) static_assert(condition, message)
 #else

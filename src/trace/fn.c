@@ -95,7 +95,10 @@ static uint64_t call_with_handles(const native *f, trace_arrays args) {
   const char *name = t->name;
   const int body_depth = t->body_depth;
   t->name = NULL;
+  trace_recorder *starts = t->recorder && !t->recorder->frames ? t->recorder : NULL;
+  if (starts) starts->frames = (uintptr_t)__builtin_frame_address(0);
   const uint64_t returned = call_code(f, handles, list);
+  if (starts) starts->frames = 0;
   rg_body_end(body_depth + 1);
   t->name = name;
   t->loc = loc;

@@ -85,12 +85,22 @@ rg_array(rg_from)(const void *data, rg_dtype dtype, rg_shape shape, int count, c
                     .data = (void *)data);
 }
 
+/* The program runs after the traced function has returned, and its locals have ended. */
+static void refuse_local_of_trace(const void *data) {
+  const uintptr_t address = (uintptr_t)data;
+  if (address > (uintptr_t)__builtin_frame_address(0) && address < trace_here.recorder->frames)
+    TRACE_THROW("the buffer is a local variable of the traced function, and ends before the "
+                "program runs\n  hint: copy it with rg_from, or make it static");
+}
+
 static void *wrap(const trace_call *c) {
   trace_check_tags(c->tags, "RG_STRIDES RG_COL_MAJOR RG_READ_ONLY");
   trace_array *array = wrap_arguments(c);
   check_address(c->data, array);
   array->read_only = trace_tag(c->tags, "RG_READ_ONLY");
-  return trace_here.recorder ? trace_wrapped_once(array) : array;
+  if (!trace_here.recorder) return array;
+  refuse_local_of_trace(c->data);
+  return trace_wrapped_once(array);
 }
 
 rg_array(rg_wrap)(const void *data, rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {

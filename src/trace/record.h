@@ -65,6 +65,7 @@ typedef struct trace_recorder {
   ir_value *lane;      /* under rg_vmap, a u64 that differs between lanes */
   ir_values row_masks; /* for each length of a row that is in use, the mask that cut it, or NULL */
   int rechecking;      /* how many loops are on their second pass */
+  uintptr_t frames;    /* the traced function's frames lie below this address; 0 outside it */
   bool unchecked, allow_scalar;
 } trace_recorder;
 

@@ -42,6 +42,16 @@ TEST(a_stale_handle_is_an_error_and_the_next_call_works) {
   assert_values(rg_add(F64(1), 1), 2);
 }
 
+TEST(from_takes_a_compound_literal) {
+  assert_values(rg_from((float[]){1, 2}, RG_F32, RG_SHAPE(2)), 1, 2);
+  assert_values(rg_from((int32_t[][2]){{1, 2}, {3, 4}}, RG_I32, RG_SHAPE(2, 2), RG_COL_MAJOR), 1, 3,
+                2, 4);
+  const double numbers[] = {1, 2, 3};
+  assert_values(rg_from(numbers, RG_F64, RG_SHAPE(2), RG_STRIDES(2)), 1, 3);
+  rg_from(numbers, RG_F64, RG_SHAPE(3), RG_AXIS(0));
+  assert_error("RG_AXIS does not apply");
+}
+
 TEST(views_lists_and_functions_keep_what_they_use) {
   rg_array x = F64(1, 2, 3), view = rg_at(x, RG_RANGE(1, 3));
   rg_list list = rg_list_of(x, 5);
@@ -241,6 +251,24 @@ static rg_array times_zero(rg_array x) { return rg_mul(x, 0); }
 static rg_array log_of_exp(rg_array x) { return rg_log(rg_exp(x)); }
 static rg_array plus_zero(rg_array x) { return rg_add(x, 0); }
 
+/* Not an array of fixed size, which a sanitizer may move off the stack. */
+static rg_array wrap_a_local(rg_array x) {
+  double *local = __builtin_alloca((size_t)rg_size(x) * sizeof *local);
+  *local = 2;
+  return rg_mul(x, rg_wrap(local, RG_F64, RG_SHAPE()));
+}
+static rg_array wrap_the_callers(const double *scale, rg_array x) {
+  return rg_mul(x, rg_wrap(scale, RG_F64, RG_SHAPE()));
+}
+
+TEST(a_trace_may_not_wrap_its_own_locals) {
+  assert_values(wrap_a_local(F64(3)), 6);
+  rg_call(rg_jit(rg_func(wrap_a_local)), F64(3));
+  assert_error("rg_wrap", "local variable", "rg_from");
+  const double scale = 2;
+  assert_values(rg_call1(rg_jit(rg_method(wrap_the_callers, &scale)), F64(3)), 6);
+}
+
 TEST(special_values_survive_compilation) {
   FOR_MODES(f, rg_func(times_zero)) assert_values(rg_call1(f, F64(INFINITY, NAN, 1)), NAN, NAN, 0);
   if (!harness_on_xla) {
@@ -263,6 +291,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(a_scope_releases_by_any_exit),
       harness_test(a_stale_handle_is_an_error_and_the_next_call_works),
+      harness_test(from_takes_a_compound_literal),
       harness_test(views_lists_and_functions_keep_what_they_use),
       harness_test(the_first_error_is_kept_and_announced_once),
       harness_test(a_failed_write_spoils_its_target_until_it_is_assigned_whole),
@@ -273,6 +302,7 @@ int main(void) {
       harness_test(bad_shapes_and_buffers_are_errors),
       harness_test(writes_to_wrapped_memory_land_in_any_layout),
       harness_test(wrapped_memory_is_read_at_every_call),
+      harness_test(a_trace_may_not_wrap_its_own_locals),
       harness_test(special_values_survive_compilation),
       harness_test(large_eager_ops_agree_with_small_ones),
   };
