@@ -117,6 +117,11 @@ RG_API rg_dtype rg_result_type(rg_arg x, rg_arg y);
 RG_API bool rg_can_cast(rg_dtype from, rg_dtype to);
 #define rg_can_cast(...) RG_CALL_(rg_can_cast, (RG_P_, RG_P_), __VA_ARGS__)
 
+/* Whether the type is of a kind: "bool", "signed integer", "unsigned integer", "integral", "real
+ * floating", "complex floating" or "numeric". */
+RG_API bool rg_isdtype(rg_dtype dtype, const char *kind);
+#define rg_isdtype(...) RG_CALL_(rg_isdtype, (RG_P_, RG_P_), __VA_ARGS__)
+
 /* The bytes of one element, or -1 on failure. */
 RG_API int rg_dtype_size(rg_dtype dtype);
 #define rg_dtype_size(...) RG_CALL_(rg_dtype_size, (RG_P_), __VA_ARGS__)

@@ -26,9 +26,10 @@ RG_API rg_array rg_ravel(rg_array x);
 RG_API rg_array rg_permute_dims(rg_array x, rg_shape axes);
 #define rg_permute_dims(...) RG_CALL_(rg_permute_dims, (RG_P_, RG_P_), __VA_ARGS__)
 
-/* x with one axis moved, and the others in their order. */
-RG_API rg_array rg_moveaxis(rg_array x, int from, int to);
-#define rg_moveaxis(...) RG_CALL_(rg_moveaxis, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
+/* x with an axis moved, and the others in their order. `from` and `to` are integers, or each is an
+ * RG_SHAPE of as many axes as the other. */
+RG_API rg_array rg_moveaxis(rg_array x, rg_arg from, rg_arg to);
+#define rg_moveaxis(...) RG_CALL_(rg_moveaxis, (RG_P_, RG_A_, RG_A_), __VA_ARGS__)
 
 /* x with two axes exchanged. */
 RG_API rg_array rg_swapaxes(rg_array x, int first, int second);
@@ -76,6 +77,10 @@ RG_API rg_array rg_broadcast_to(rg_arg x, rg_shape shape);
 RG_API rg_list rg_broadcast_arrays(int count, const rg_arg *arrays);
 #define rg_broadcast_arrays(...) RG_CALL_ALL_(rg_broadcast_arrays, __VA_ARGS__)
 
+/* The shape that arrays of these two shapes broadcast to. On failure its rank is -1. */
+RG_API rg_shape rg_broadcast_shapes(rg_shape first, rg_shape second);
+#define rg_broadcast_shapes(...) RG_CALL_(rg_broadcast_shapes, (RG_P_, RG_P_), __VA_ARGS__)
+
 /* Whole copies of x, so many along each of the last axes. */
 RG_API rg_array rg_tile(rg_arg x, rg_shape copies);
 #define rg_tile(...) RG_CALL_(rg_tile, (RG_A_, RG_P_), __VA_ARGS__)
@@ -87,7 +92,11 @@ RG_API rg_array rg_repeat(rg_arg x, rg_arg repeats, int count, const rg_arg *tag
 #define rg_repeat(...) RG_CALL_TAGS_(rg_repeat, (RG_A_, RG_A_), __VA_ARGS__)
 
 /* Moves the elements `shift` places up an axis, or up the flattened array, and brings those that
- * fall off back at the start. The shift may be traced. Tags: RG_AXIS. */
+ * fall off back at the start. The shift may be traced. With RG_AXES it is that of each
+ * axis, or an RG_SHAPE of one for each. Tags: RG_AXIS, RG_AXES.
+ *
+ *   rg_array north_east = rg_roll(grid, RG_SHAPE(1, -1), RG_AXES(0, 1));
+ */
 RG_API rg_array rg_roll(rg_arg x, rg_arg shift, int count, const rg_arg *tags);
 #define rg_roll(...) RG_CALL_TAGS_(rg_roll, (RG_A_, RG_A_), __VA_ARGS__)
 

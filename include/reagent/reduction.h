@@ -29,7 +29,8 @@ RG_API rg_array rg_mean(rg_arg x, int count, const rg_arg *tags);
 RG_API rg_array rg_var(rg_arg x, int count, const rg_arg *tags);
 #define rg_var(...) RG_CALL_TAGS_(rg_var, (RG_A_), __VA_ARGS__)
 
-/* The standard deviation. Tags: RG_AXIS, RG_AXES, RG_KEEPDIMS, RG_CORRECTION. */
+/* The standard deviation. Where it is 0, so is its gradient. Tags: RG_AXIS, RG_AXES, RG_KEEPDIMS,
+ * RG_CORRECTION. */
 RG_API rg_array rg_std(rg_arg x, int count, const rg_arg *tags);
 #define rg_std(...) RG_CALL_TAGS_(rg_std, (RG_A_), __VA_ARGS__)
 
@@ -98,8 +99,13 @@ RG_API rg_array rg_cummax(rg_arg x, int count, const rg_arg *tags);
 RG_API rg_array rg_cummin(rg_arg x, int count, const rg_arg *tags);
 #define rg_cummin(...) RG_CALL_TAGS_(rg_cummin, (RG_A_), __VA_ARGS__)
 
-/* Each element less the one before it, along an axis, by default the last. Tags: RG_AXIS, and
- * RG_ORDER for how many times. */
+/* What to put before or after x along the axis first: a number, or an array that broadcasts to x's
+ * other axes. It takes x's type, which must not be of a lower kind. */
+#define RG_PREPEND(values) RG_TAG_("RG_PREPEND", values)
+#define RG_APPEND(values) RG_TAG_("RG_APPEND", values)
+
+/* Each element less the one before it, along an axis, by default the last. Tags: RG_AXIS,
+ * RG_PREPEND, RG_APPEND, and RG_ORDER for how many times. */
 RG_API rg_array rg_diff(rg_arg x, int count, const rg_arg *tags);
 #define rg_diff(...) RG_CALL_TAGS_(rg_diff, (RG_A_), __VA_ARGS__)
 

@@ -74,15 +74,18 @@ base_dtype array_dtype_arg(rg_arg arg, base_kind kinds) {
   return dtype;
 }
 
-int array_tag_choice(trace_args tags, const char *name, const char *const *words) {
-  const rg_arg *tag = trace_tag(tags, name);
-  if (!tag) return 0;
-  const char *given = trace_string(*tag, name), *choices = "";
+int array_choice_arg(rg_arg arg, const char *what, const char *const *words) {
+  const char *given = trace_string(arg, what), *choices = "";
   for (int i = 0; words[i]; i++) {
     if (strcmp(given, words[i]) == 0) return i;
     choices = trace_format("%s \"%s\"", choices, words[i]);
   }
-  TRACE_THROW("%s is \"%s\"\n  hint: it may be one of%s", name, given, choices);
+  TRACE_THROW("%s is \"%s\"\n  hint: it may be one of%s", what, given, choices);
+}
+
+int array_tag_choice(trace_args tags, const char *name, const char *const *words) {
+  const rg_arg *tag = trace_tag(tags, name);
+  return tag ? array_choice_arg(*tag, name, words) : 0;
 }
 
 ir_dims array_tag_axes_or_last(trace_args tags, int rank) {
@@ -185,6 +188,10 @@ ir_value *array_abs_squared(ir_builder *b, ir_value *x) {
   if (!ad_is_complex(x)) return MUL(x, x);
   ir_value *real = CALL(REAL, x), *imag = CALL(IMAG, x);
   return ADD(MUL(real, real), MUL(imag, imag));
+}
+
+ir_value *array_root_of_squares(ir_builder *b, ir_value *sum) {
+  return SELECT(IS(sum, EQ, 0), 0, CALL(SQRT, sum));
 }
 
 /* Each side of the choice is the whole function, so every derivative is right where x == y. */

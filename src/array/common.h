@@ -49,7 +49,9 @@ void array_require_kind(const ir_value *x, const char *what, base_kind kinds);
 /* A count among the parameters. */
 int64_t array_count_arg(rg_arg arg, const char *what);
 base_dtype array_dtype_arg(rg_arg arg, base_kind kinds);
-/* Which of the NULL-terminated words the tag holds; 0 if it is not given. */
+/* Which of the NULL-terminated words the argument holds. */
+int array_choice_arg(rg_arg arg, const char *what, const char *const *words);
+/* The same for a tag; 0 if it is not given. */
 int array_tag_choice(trace_args tags, const char *name, const char *const *words);
 /* RG_AXIS or RG_AXES, or else the last axis. */
 ir_dims array_tag_axes_or_last(trace_args tags, int rank);
@@ -87,6 +89,8 @@ ir_value *array_narrow(trace_op_call *c, ir_value *result);
 ir_value *array_is_nonzero(ir_builder *b, ir_value *x);
 /* |x|², which is real, and smooth at 0. */
 ir_value *array_abs_squared(ir_builder *b, ir_value *x);
+/* The root of a sum of squares. Its gradient at 0 is 0, as that of abs is. */
+ir_value *array_root_of_squares(ir_builder *b, ir_value *sum);
 ir_value *array_is_close(trace_op_call *c);
 ir_value *array_log_add_exp(ir_builder *b, ir_value *x, ir_value *y);
 ir_value *array_normal_cdf(ir_builder *b, ir_value *x);

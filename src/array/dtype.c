@@ -60,7 +60,24 @@ bool(rg_can_cast)(rg_dtype from, rg_dtype to) {
   return can;
 }
 
-/* Sizes, names and limits */
+/* Kinds, sizes, names and limits */
+
+static void ask_is_of_kind(const trace_call *c) {
+  static const char *const names[] = {
+      "bool",          "signed integer",   "unsigned integer", "integral",
+      "real floating", "complex floating", "numeric",          NULL};
+  static const base_kind kinds[] = {BASE_KIND_BOOL,    BASE_KIND_SIGNED, BASE_KIND_UNSIGNED,
+                                    BASE_KIND_INTEGER, BASE_KIND_FLOAT,  BASE_KIND_COMPLEX,
+                                    BASE_KIND_NUMBER};
+  const base_dtype dtype = trace_dtype_arg(c->args.at[0]);
+  *(bool *)c->data = base_is(dtype, kinds[array_choice_arg(c->args.at[1], "the kind", names)]);
+}
+
+bool(rg_isdtype)(rg_dtype dtype, const char *kind) {
+  bool is = false;
+  TRACE_DO(ask_is_of_kind, .args = TRACE_ARGS(dtype, kind), .data = &is);
+  return is;
+}
 
 static void ask_info(const trace_call *c) {
   *(base_dtype *)c->data = trace_dtype_arg(c->args.at[0]);

@@ -308,10 +308,8 @@ ARRAY_UNARY_LIST(rg_slogdet, log_determinant, FLOATING)
 /* Norms */
 
 ir_value *array_norm(ir_builder *b, ir_value *x, const ir_dims *axes, double order) {
-  if (order == 2) {
-    ir_value *sum = ir_reduce(b, IR_ADD, array_abs_squared(b, x), axes);
-    return SELECT(IS(sum, EQ, 0), 0, CALL(SQRT, sum)); /* whose gradient at 0 is 0, as for abs */
-  }
+  if (order == 2)
+    return array_root_of_squares(b, ir_reduce(b, IR_ADD, array_abs_squared(b, x), axes));
   x = CALL(ABS, x);
   if (isinf(order)) {
     ir_value *extreme = ir_reduce(b, order > 0 ? IR_MAXIMUM : IR_MINIMUM, x, axes);

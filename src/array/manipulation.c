@@ -60,6 +60,24 @@ rg_list(rg_broadcast_arrays)(int count, const rg_arg *arrays) {
   return TRACE_MAKE(rg_list, array_list_of_many, .tags = {count, arrays}, .data = (void *)&op);
 }
 
+static const char *shape_str(const ir_dims *shape) {
+  return strchr(trace_type_str(BASE_BOOL, shape->len, shape->at), '[');
+}
+
+static void ask_common_shape(const trace_call *c) {
+  ir_dims shape = trace_shape_arg(c->args.at[0]);
+  const ir_dims other = trace_shape_arg(c->args.at[1]);
+  if (!trace_broadcast_shapes(&shape, &other))
+    TRACE_THROW("the shapes %s and %s do not broadcast", shape_str(&shape), shape_str(&other));
+  *(rg_shape *)c->data = rg_shape_new_((size_t)shape.len, shape.at);
+}
+
+rg_shape(rg_broadcast_shapes)(rg_shape first, rg_shape second) {
+  rg_shape common = {.rank = -1};
+  TRACE_DO(ask_common_shape, .args = TRACE_ARGS(first, second), .data = &common);
+  return common;
+}
+
 /* Copies the whole axis so many times, or else each of its elements. */
 static ir_value *copies_along(ir_builder *b, ir_value *x, int axis, int64_t copies, bool whole) {
   const int added = whole ? axis : axis + 1;
@@ -133,17 +151,39 @@ static ir_value *roll_by_array(ir_builder *b, ir_value *x, int axis, ir_value *s
   return ir_dynamic_slice(b, ir_concatenate(b, 2, (ir_value *[]){x, x}, axis), starts, ir_shape(x));
 }
 
+/* RG_AXES in the order given, or else the one axis. */
+static ir_dims rolled_axes(trace_op_call *c) {
+  const rg_arg *tag = trace_tag(c->tags, "RG_AXES");
+  if (!tag) return IR_DIMS(array_axis_or_flatten(c));
+  if (trace_tag(c->tags, "RG_AXIS")) TRACE_THROW("it takes RG_AXIS or RG_AXES, and not both");
+  const ir_dims axes = trace_dims(*tag, "RG_AXES");
+  return trace_axes(&axes, ir_rank(c->in[0]));
+}
+
+static ir_dims fixed_shifts(rg_arg shift, int count) {
+  if (shift.kind == RG_KIND_DIMS) {
+    const ir_dims shifts = trace_dims(shift, "the list of shifts");
+    if (shifts.len != count) TRACE_THROW("it has %d shifts for %d axes", shifts.len, count);
+    return shifts;
+  }
+  ir_dims shifts = IR_NO_DIMS;
+  while (shifts.len < count) ir_dims_push(&shifts, trace_integer(shift, "the shift"));
+  return shifts;
+}
+
 static ir_value *roll(trace_op_call *c) {
-  const ir_dims shape = *ir_shape(c->in[0]);
-  const int axis = array_axis_or_flatten(c);
-  ir_value *rolled =
-      c->count == 2 ? roll_by_array(c->b, c->in[0], axis, c->in[1])
-                    : array_roll(c->b, c->in[0], axis, trace_integer(c->params[0], "the shift"));
-  return ir_reshape(c->b, rolled, &shape);
+  const ir_dims shape = *ir_shape(c->in[0]), axes = rolled_axes(c);
+  const bool is_traced = c->count == 2;
+  const ir_dims shifts = is_traced ? IR_NO_DIMS : fixed_shifts(c->params[0], axes.len);
+  ir_value *x = c->in[0];
+  for (int i = 0; i < axes.len; i++)
+    x = is_traced ? roll_by_array(c->b, x, (int)axes.at[i], c->in[1])
+                  : array_roll(c->b, x, (int)axes.at[i], shifts.at[i]);
+  return ir_reshape(c->b, x, &shape);
 }
 
 rg_array(rg_roll)(rg_arg x, rg_arg shift, int count, const rg_arg *tags) {
-  static const trace_op fixed = {roll, .operands = 1, .tags = "RG_AXIS"};
-  static const trace_op traced = {roll, .operands = 2, .tags = "RG_AXIS"};
-  return TRACE_APPLY(trace_is_scalar(shift) ? &fixed : &traced, count, tags, x, shift);
+  static const trace_op fixed = {roll, .operands = 1, .tags = "RG_AXIS RG_AXES"};
+  static const trace_op traced = {roll, .operands = 2, .tags = "RG_AXIS RG_AXES"};
+  return TRACE_APPLY(shift.kind == RG_KIND_HANDLE ? &traced : &fixed, count, tags, x, shift);
 }

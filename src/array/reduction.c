@@ -92,8 +92,8 @@ static ir_value *spread_about_mean(trace_op_call *c) {
                           trace_tag_number(c->tags, "RG_CORRECTION", 0));
   ir_value *variance =
       DIV(squares, array_spread(b, SELECT(IS(freedom, GT, 0), freedom, NAN), squares));
-  return array_keep_axes(c, array_narrow(c, c->op->variant ? CALL(SQRT, variance) : variance),
-                         &axes);
+  return array_keep_axes(
+      c, array_narrow(c, c->op->variant ? array_root_of_squares(b, variance) : variance), &axes);
 }
 
 ir_value *array_peak(ir_builder *b, ir_value *x, const ir_dims *axes) {
@@ -209,10 +209,21 @@ static ir_value *running_extreme(trace_op_call *c) {
   return trace_scan(c->b, c->op->variant, c->in[0], axis);
 }
 
+/* The values of RG_PREPEND or RG_APPEND, ready to join the operand along the axis. */
+static ir_value *tag_margin(trace_op_call *c, const char *name, int axis) {
+  ir_value *x = c->in[0], *values = trace_tag_value(c, name, ir_dtype(x));
+  if (!values) return ir_slice_axis(c->b, x, axis, 0, 0);
+  ir_dims shape = *ir_shape(x);
+  const int own_axis = axis - (ir_rank(x) - ir_rank(values));
+  shape.at[axis] = own_axis < 0 ? 1 : ir_dim(values, own_axis);
+  return array_fit(c->b, values, name, &shape);
+}
+
 static ir_value *diff(trace_op_call *c) {
   ir_builder *b = c->b;
-  ir_value *x = c->in[0];
-  const int axis = trace_tag_axis(c->tags, ir_rank(x), -1);
+  const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]), -1);
+  ir_value *before = tag_margin(c, "RG_PREPEND", axis), *after = tag_margin(c, "RG_APPEND", axis);
+  ir_value *x = ir_concatenate(b, 3, (ir_value *[]){before, c->in[0], after}, axis);
   const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
   for (int64_t left = tag ? array_count_arg(*tag, "RG_ORDER") : 1; left && ir_dim(x, axis);
        left--) {
@@ -234,4 +245,4 @@ TRACE_UNARY_TAGS(rg_cumprod, RUNNING(IR_MULTIPLY))
 TRACE_UNARY_TAGS(rg_cumulative_prod, RUNNING(IR_MULTIPLY))
 TRACE_UNARY_TAGS(rg_cummax, running_extreme, EXTREME(IR_MAXIMUM), .tags = "RG_AXIS")
 TRACE_UNARY_TAGS(rg_cummin, running_extreme, EXTREME(IR_MINIMUM), .tags = "RG_AXIS")
-TRACE_UNARY_TAGS(rg_diff, diff, .tags = "RG_AXIS RG_ORDER")
+TRACE_UNARY_TAGS(rg_diff, diff, .tags = "RG_AXIS RG_ORDER RG_PREPEND RG_APPEND")

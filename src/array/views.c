@@ -70,15 +70,24 @@ rg_array(rg_permute_dims)(rg_array x, rg_shape axes) {
   return TRACE_MAKE(rg_array, permute_dims, .args = TRACE_ARGS(x, axes));
 }
 
+static ir_dims axes_arg(const trace_call *c, int index, int rank) {
+  if (c->args.at[index].kind != RG_KIND_DIMS) return IR_DIMS(axis_arg(c, index, rank));
+  const ir_dims axes = trace_dims(c->args.at[index], "the list of axes");
+  return trace_axes(&axes, rank);
+}
+
 static void *moveaxis(const trace_call *c) {
   trace_array *x = viewed(c, NULL);
-  const int from = axis_arg(c, 1, x->rank), to = axis_arg(c, 2, x->rank);
-  ir_dims order = ir_dims_others(x->rank, &IR_DIMS(from));
-  ir_dims_insert(&order, to, from);
+  const ir_dims from = axes_arg(c, 1, x->rank), to = axes_arg(c, 2, x->rank);
+  if (from.len != to.len) TRACE_THROW("the lists have %d and %d axes", from.len, to.len);
+  const ir_dims rest = ir_dims_others(x->rank, &from), places = ir_dims_others(x->rank, &to);
+  ir_dims order = {.len = x->rank};
+  for (int i = 0; i < from.len; i++) order.at[to.at[i]] = from.at[i];
+  for (int i = 0; i < rest.len; i++) order.at[places.at[i]] = rest.at[i];
   return trace_transpose(x, &order);
 }
 
-rg_array(rg_moveaxis)(rg_array x, int from, int to) {
+rg_array(rg_moveaxis)(rg_array x, rg_arg from, rg_arg to) {
   return TRACE_MAKE(rg_array, moveaxis, .args = TRACE_ARGS(x, from, to));
 }
 

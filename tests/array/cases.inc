@@ -177,6 +177,10 @@ CASE("v3", rg_pad(x, RG_SHAPE(7), RG_SHAPE(3), RG_MODE("symmetric")), "pad(x, (7
 CASE("m23 m13", rg_pad(x, RG_SHAPE(0, 2), RG_SHAPE(4, 1), RG_MODE("wrap")), "pad(x, [(0, 4), (2, 1)], 'wrap')")
 CASE("v3", rg_pad(x, RG_SHAPE(7), RG_SHAPE(3), RG_MODE("wrap")), "pad(x, (7, 3), 'wrap')")
 CASE("t234", rg_permute_dims(x, RG_SHAPE(2, 0, 1)), "permute_dims(x, (2, 0, 1))")
+CASE("t234", rg_roll(x, RG_SHAPE(1, -2), RG_AXES(2, 1)), "roll(x, (1, -2), (2, 1))")
+CASE("ANY", rg_roll(x, 1, RG_AXES(0, 1)), "roll(x, 1, (0, 1))")
+CASE("m23", rg_roll(x, rg_copy(-1), RG_AXES(0, 1)), "roll(x, -1, (0, 1))")
+CASE("t2223", rg_moveaxis(x, RG_SHAPE(3, 0), RG_SHAPE(0, -2)), "moveaxis(x, (3, 0), (0, -2))")
 CASE("t234", rg_moveaxis(x, 0, -1), "moveaxis(x, 0, -1)")
 CASE("t234", rg_swapaxes(x, 0, 2), "swapaxes(x, 0, 2)")
 CASE("m13", rg_squeeze(x, RG_AXIS(0)), "squeeze(x, 0)")
@@ -257,6 +261,8 @@ CASE("m23 i23 m0", rg_cumulative_sum(x, RG_AXIS(0), RG_INCLUDE_INITIAL), "cumula
 CASE("m23 i23 m0", rg_cumulative_prod(x, RG_AXIS(0), RG_INCLUDE_INITIAL), "cumulative_prod(x, axis=0, include_initial=True)")
 CASE("v5 odd", rg_cummax(x), "maximum.accumulate(x)")
 CASE("v5 ids", rg_cummin(x), "minimum.accumulate(x)")
+CASE("m23 i23 m0", rg_diff(x, RG_PREPEND(0)), "diff(x, prepend=zeros((), x.dtype))")
+CASE("m23,m43", rg_diff(x, RG_AXIS(0), RG_PREPEND(y), RG_APPEND(1)), "diff(x, 1, 0, y, 1)")
 CASE("ANY", rg_diff(x, RG_ORDER(2)), "diff(x, 2)")
 
 /* Products */

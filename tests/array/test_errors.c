@@ -17,6 +17,8 @@ TEST(shapes_that_do_not_fit_are_both_named) {
   REFUSES(rg_concat, (Z(2, 3), Z(2, 4)), "f32[2,3]", "f32[2,4]");
   REFUSES(rg_stack, (Z(2), Z(2, 1)), "f32[2]", "f32[2,1]");
   REFUSES(rg_broadcast_to, (Z(2), RG_SHAPE(3)), "f32[2]", "f32[3]");
+  REFUSES(rg_broadcast_shapes, (RG_SHAPE(2), RG_SHAPE(4, 3)), "[2]", "[4,3]");
+  REFUSES(rg_diff, (Z(2, 3), RG_APPEND(Z(4, 1))), "f32[4,1]", "f32[2,1]");
   REFUSES(rg_take_along_axis, (Z(2, 3), I32(0)), "f32[2,3]", "i32[1]");
   REFUSES(rg_segment_sum, (Z(3, 2), I32(0, 1), 2), "f32[3,2]", "i32[2]");
   REFUSES(rg_interp, (0.5, Z(2), Z(3)), "f32[2]", "f32[3]");
@@ -40,6 +42,8 @@ TEST(shapes_that_do_not_fit_are_both_named) {
 TEST(axes_and_sizes_are_checked) {
   REFUSES(rg_sort, (Z(2), RG_AXIS(1)), "axis 1 is out of range");
   REFUSES(rg_moveaxis, (Z(2), 0, -2), "axis -2 is out of range");
+  REFUSES(rg_moveaxis, (Z(2, 2), RG_SHAPE(0, 1), 0), "2 and 1 axes");
+  REFUSES(rg_roll, (Z(2, 2), RG_SHAPE(1), RG_AXES(0, 1)), "1 shifts for 2 axes");
   REFUSES(rg_squeeze, (Z(2), RG_AXIS(0)), "does not have size 1");
   REFUSES(rg_split, (Z(5), 2), "2 equal parts");
   REFUSES(rg_split, (Z(5), RG_SHAPE(3, 2)), "must rise");
@@ -116,6 +120,11 @@ TEST(types_can_be_asked_about) {
   assert_int_equal(rg_result_type(Z(), 0.5), RG_F32);
   assert_true(rg_can_cast(RG_U8, RG_I16) && !rg_can_cast(RG_F64, RG_C64) &&
               !rg_can_cast(RG_I8, RG_U64));
+  assert_true(rg_isdtype(RG_U8, "integral") && rg_isdtype(RG_BF16, "real floating") &&
+              !rg_isdtype(RG_U8, "signed integer") && !rg_isdtype(RG_BOOL, "numeric"));
+  REFUSES(rg_isdtype, (RG_F32, "float"), "real floating");
+  const rg_shape common = rg_broadcast_shapes(RG_SHAPE(3), RG_SHAPE(2, 1));
+  assert_true(common.rank == 2 && common.dims[0] == 2 && common.dims[1] == 3);
   assert_int_equal(rg_dtype_size(RG_C64), 8);
   assert_string_equal(rg_dtype_name(RG_BF16), "bf16");
 }

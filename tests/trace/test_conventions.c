@@ -28,12 +28,14 @@ TEST(complex_gradients_are_by_the_real_part_plus_i_by_the_imaginary) {
 }
 
 static rg_array product(rg_array x) { return rg_prod(x); }
+static rg_array deviation(rg_array x) { return rg_std(x); }
 static rg_array polynomial(rg_array x, rg_array powers) {
   return rg_sum(rg_mul(F64(4, 3, 2), rg_pow(x, powers)));
 }
 
 TEST(zeros_are_not_divided_by) {
   assert_values(gradient(rg_func(product), F64(2, 0, 5)), 0, 10, 0);
+  assert_values(gradient(rg_func(deviation), F64(2, 2, 2)), 0, 0, 0);
   assert_values(rg_call1(rg_hessian(rg_func(product)), F64(0, 0, 5)), 0, 5, 0, 5, 0, 0, 0, 0, 0);
   assert_values(rg_call1(rg_grad(rg_func(polynomial)), F64(0), I32(0, 1, 2)), 3);
   assert_values(rg_call1(rg_grad(rg_func(polynomial)), F64(0), F64(0, 1, 2)), 3);
