@@ -20,7 +20,7 @@ typedef struct {
   kir_value *address;      /* NULL if no element that is read from it can be used */
   const cpu_index *origin; /* the position of the first element at `address`; NULL for 0 */
   kir_scope *steady;       /* see kir_load */
-  int64_t prefetch; /* how many bytes ahead of a vector to prefetch, or 0 */
+  int64_t prefetch;        /* how many bytes ahead of a vector to prefetch, or 0 */
 } cpu_place;
 
 typedef struct cpu_eval cpu_eval;

@@ -221,7 +221,7 @@ static void no_op_is_left_out(void **state) {
 }
 
 #define CASES(name)                                                                                \
-  { name, cases_in_file, .initial_state = name }
+  { name, cases_in_file, .initial_state = (name) }
 
 int main(void) {
   const struct CMUnitTest tests[] = {

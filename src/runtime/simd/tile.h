@@ -73,7 +73,8 @@ SIMD_INLINE void add_step(int rows, int vectors, vector sums[][PANEL_VECTORS],
 /* Whole runs of steps through a panel whose rows are adjacent. Returns the depth that they cover.
  */
 SIMD_INLINE int64_t add_runs(int rows, int vectors, vector sums[][PANEL_VECTORS], const block *job,
-                             const element *const *a, const element *b, bool a_in_runs, const element *next_row) {
+                             const element *const *a, const element *b, bool a_in_runs,
+                             const element *next_row) {
   int64_t depth = job->depth & -RT_RUN;
   const int64_t *steps = job->a_steps, *end = steps + depth;
   for (; steps < end; steps += RT_RUN, b += RT_RUN * PANEL) {
@@ -152,12 +153,13 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
     __asm__("" : "+r"(start)); /* keeps the compiler from adding it up again in the inner loop */
     a[i] = start;
   }
-      /* Meanwhile each tile prefetches one row of a, for the next strip. */
+  /* Meanwhile each tile prefetches one row of a, for the next strip. */
   int64_t last = base_min(row + height + rows, job->rows) - 1, ahead = base_min(row + height, last);
   for (; column < end; column += PANEL) {
     vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
     if (job->depth >= PREFETCH_DEPTH) prefetch_tile(vectors, job, row, height, column);
-    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL], job->a + job->a_rows[ahead]);
+    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL],
+             job->a + job->a_rows[ahead]);
     ahead += ahead < last;
     write_tile(rows, vectors, sums, job, row, height, column);
   }
