@@ -70,7 +70,7 @@ static const pjrt_program *find(const trace_code *code, const pjrt_request *requ
   return v ? v->compiled : NULL;
 }
 
-/* Threads that miss at once each add one, and the newest is used from then on. */
+/* Threads that miss at once each compile, and all but the first get NULL. */
 static const pjrt_program *add_variant(trace_code *code, const pjrt_request *request) {
   compile_options options = code->options;
   options.backend = COMPILE_PJRT;
@@ -86,8 +86,11 @@ static const pjrt_program *add_variant(trace_code *code, const pjrt_request *req
     base_throw_no_memory();
   }
   *v = (variant){atomic_load(&code->variants), request->otherwise, (pjrt_program *)executable};
-  while (!atomic_compare_exchange_weak(&code->variants, &v->next, v)) continue;
-  return v->compiled;
+  while (!find(code, request))
+    if (atomic_compare_exchange_weak(&code->variants, &v->next, v)) return v->compiled;
+  v->next = NULL;
+  trace_free_variants(v);
+  return NULL;
 }
 
 bool trace_compile_for_devices(const trace_program *program, trace_arrays places) {
@@ -195,6 +198,7 @@ void trace_run_on_devices(const trace_program *program, const trace_code *code, 
   const pjrt_request request = request_for(program, places);
   const pjrt_program *compiled = find(code, &request);
   if (!compiled) compiled = add_variant((trace_code *)code, &request);
+  if (!compiled) compiled = find(code, &request);
   const int count = compiled->arg_count + compiled->result_count;
   call *c = trace_new(&call_class, sizeof *c, count * sizeof(pjrt_array *));
   c->program = program;

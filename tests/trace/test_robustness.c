@@ -128,7 +128,7 @@ static rg_array sum_of_sines(rg_array x) { return rg_sum(rg_sin(x)); }
 
 TEST(a_forked_child_calls_and_compiles) {
   /* A plugin's threads do not survive a fork. */
-  if (getenv("REAGENT_PJRT_PLUGIN")) skip();
+  if (harness_on_xla) skip();
   assert_int_equal(rg_set_threads(2), RG_OK);
   rg_fn f = rg_jit(rg_func(sum_of_sines));
   rg_array x = rg_ones(RG_F64, RG_SHAPE(1 << 18));
