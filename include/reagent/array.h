@@ -41,8 +41,8 @@ RG_API rg_status rg_rebind(rg_array wrapped, const void *data);
 
 /* An array that has a type and a shape, and no elements. It describes an argument to rg_compile
  * and rg_hlo, or a result to rg_host_call. */
-RG_API rg_array rg_placeholder(rg_dtype dtype, rg_shape shape);
-#define rg_placeholder(...) RG_CALL_(rg_placeholder, (RG_P_, RG_P_), __VA_ARGS__)
+RG_API rg_array rg_placeholder(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags);
+#define rg_placeholder(...) RG_CALL_TAGS_(rg_placeholder, (RG_P_, RG_P_), __VA_ARGS__)
 
 /* Copies the elements out, in row-major order. `bytes` must be their exact size. It is an error
  * inside a trace. Tags: RG_COL_MAJOR.

@@ -150,32 +150,33 @@ RG_API rg_array rg_avg_pool(rg_arg x, rg_shape window, int count, const rg_arg *
 /* Losses. Each returns the mean over its examples. */
 
 /* Returns the loss of each example. */
-#define RG_UNREDUCED RG_FLAG_("RG_UNREDUCED")
+#define RG_PER_EXAMPLE RG_FLAG_("RG_PER_EXAMPLE")
 
 /* Spreads this fraction of each label evenly over the classes. */
 #define RG_SMOOTHING(fraction) RG_TAG_("RG_SMOOTHING", fraction)
 
 /* -log(softmax(logits)) at the label, for logits [..., classes]. `labels` are integers [...], or
- * probabilities [..., classes]. Tags: RG_AXIS for the classes, RG_SMOOTHING, RG_UNREDUCED,
+ * probabilities [..., classes]. Tags: RG_AXIS for the classes, RG_SMOOTHING, RG_PER_EXAMPLE,
  * RG_UNCHECKED. */
 RG_API rg_array rg_cross_entropy(rg_arg logits, rg_arg labels, int count, const rg_arg *tags);
 #define rg_cross_entropy(...) RG_CALL_TAGS_(rg_cross_entropy, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* The cross entropy of sigmoid(logits) with probabilities of the same shape. Tags: RG_UNREDUCED. */
+/* The cross entropy of sigmoid(logits) with probabilities of the same shape.
+ * Tags: RG_PER_EXAMPLE. */
 RG_API rg_array rg_binary_cross_entropy(rg_arg logits, rg_arg targets, int count,
                                         const rg_arg *tags);
 #define rg_binary_cross_entropy(...)                                                               \
   RG_CALL_TAGS_(rg_binary_cross_entropy, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* |x - targets|², for arrays of one shape. Tags: RG_UNREDUCED. */
+/* |x - targets|², for arrays of one shape. Tags: RG_PER_EXAMPLE. */
 RG_API rg_array rg_mse_loss(rg_arg x, rg_arg targets, int count, const rg_arg *tags);
 #define rg_mse_loss(...) RG_CALL_TAGS_(rg_mse_loss, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* |x - targets|, for arrays of one shape. Tags: RG_UNREDUCED. */
+/* |x - targets|, for arrays of one shape. Tags: RG_PER_EXAMPLE. */
 RG_API rg_array rg_l1_loss(rg_arg x, rg_arg targets, int count, const rg_arg *tags);
 #define rg_l1_loss(...) RG_CALL_TAGS_(rg_l1_loss, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* Half the squared error up to `delta`, and growing linearly beyond it. Tags: RG_UNREDUCED. */
+/* Half the squared error up to `delta`, and growing linearly beyond it. Tags: RG_PER_EXAMPLE. */
 RG_API rg_array rg_huber_loss(rg_arg x, rg_arg targets, rg_arg delta, int count,
                               const rg_arg *tags);
 #define rg_huber_loss(...) RG_CALL_TAGS_(rg_huber_loss, (RG_A_, RG_A_, RG_A_), __VA_ARGS__)

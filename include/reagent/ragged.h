@@ -33,8 +33,10 @@ RG_API rg_array rg_ragged_offsets(rg_array ragged);
  * is ragged, and any other gets a first axis of rows. An empty row reduces to the identity, and its
  * rg_argmin is -1.
  *
- *   static rg_array leading(rg_array pt, rg_array eta) { return rg_take_or(eta, rg_argmax(pt),
- * NAN); } rg_list out = rg_map_rows(rg_func(leading), pt, eta);
+ *   static rg_array leading(rg_array pt, rg_array eta) {
+ *     return rg_take_or(eta, rg_argmax(pt), NAN);
+ *   }
+ *   rg_list out = rg_map_rows(rg_func(leading), pt, eta);
  */
 RG_API rg_list rg_map_rows(rg_fn f, int count, const rg_arg *columns);
 #define rg_map_rows(...) RG_CALL_TAGS_(rg_map_rows, (RG_P_), __VA_ARGS__)

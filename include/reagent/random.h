@@ -51,8 +51,8 @@ RG_API rg_array rg_integers(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg l
   RG_CALL_TAGS_(rg_integers, (RG_P_, RG_P_, RG_P_, RG_A_, RG_A_), __VA_ARGS__)
 
 /* Bools that are true with probability p, which broadcasts to the shape. */
-RG_API rg_array rg_bernoulli(rg_rng rng, rg_arg p, rg_shape shape, int count, const rg_arg *tags);
-#define rg_bernoulli(...) RG_CALL_TAGS_(rg_bernoulli, (RG_P_, RG_A_, RG_P_), __VA_ARGS__)
+RG_API rg_array rg_bernoulli(rg_rng rng, rg_shape shape, rg_arg p, int count, const rg_arg *tags);
+#define rg_bernoulli(...) RG_CALL_TAGS_(rg_bernoulli, (RG_P_, RG_P_, RG_A_), __VA_ARGS__)
 
 /* An i64 index along an axis, by default the last, drawn with probability softmax(logits). Tags:
  * RG_AXIS. */

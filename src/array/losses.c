@@ -3,8 +3,8 @@
 
 static ir_value *reduced(trace_op_call *c, ir_value *losses) {
   const ir_dims axes = ir_dims_range(0, ir_rank(losses));
-  return array_narrow(c, trace_tag(c->tags, "RG_UNREDUCED") ? losses
-                                                            : array_mean(c->b, losses, &axes));
+  return array_narrow(c, trace_tag(c->tags, "RG_PER_EXAMPLE") ? losses
+                                                              : array_mean(c->b, losses, &axes));
 }
 
 /* Classes */
@@ -45,7 +45,7 @@ static ir_value *cross_entropy(trace_op_call *c) {
 
 TRACE_BINARY_TAGS(rg_cross_entropy, cross_entropy, .flags = ARRAY_FLOATING,
                   .kinds = BASE_KIND_FLOAT,
-                  .tags = "RG_AXIS RG_SMOOTHING RG_UNREDUCED RG_UNCHECKED", .apart = 1 << 1)
+                  .tags = "RG_AXIS RG_SMOOTHING RG_PER_EXAMPLE RG_UNCHECKED", .apart = 1 << 1)
 
 /* Pairs of elements */
 
@@ -88,7 +88,7 @@ static ir_value *huber(trace_op_call *c) {
                            MUL(delta, SUB(size, MUL(delta, 0.5)))));
 }
 
-#define PAIRWISE .flags = ARRAY_FLOATING, .tags = "RG_UNREDUCED"
+#define PAIRWISE .flags = ARRAY_FLOATING, .tags = "RG_PER_EXAMPLE"
 
 TRACE_BINARY_TAGS(rg_binary_cross_entropy, binary_cross_entropy, PAIRWISE, .kinds = BASE_KIND_FLOAT)
 TRACE_BINARY_TAGS(rg_mse_loss, squared_error, PAIRWISE)

@@ -258,7 +258,7 @@ static ir_value *bernoulli(trace_op_call *c) {
   return drawn(c, true_with(c, probability(c->b, c->in[1], "p"), "p", &shape));
 }
 
-rg_array(rg_bernoulli)(rg_rng rng, rg_arg p, rg_shape shape, int count, const rg_arg *tags) {
+rg_array(rg_bernoulli)(rg_rng rng, rg_shape shape, rg_arg p, int count, const rg_arg *tags) {
   static const trace_op op = {bernoulli, .operands = 1};
   return DRAW(&op, p, shape);
 }

@@ -126,14 +126,15 @@ rg_status(rg_rebind)(rg_array wrapped, const void *data) {
 }
 
 static void *placeholder(const trace_call *c) {
+  trace_check_tags(c->tags, NULL);
   const ir_dims shape = trace_shape_arg(c->args.at[1]);
   trace_array *array = trace_root_new(trace_dtype_arg(c->args.at[0]), &shape, 0);
   array->storage.residence = TRACE_PLACEHOLDER;
   return array;
 }
 
-rg_array(rg_placeholder)(rg_dtype dtype, rg_shape shape) {
-  return TRACE_MAKE(rg_array, placeholder, .args = TRACE_ARGS(dtype, shape));
+rg_array(rg_placeholder)(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {
+  return TRACE_MAKE(rg_array, placeholder, .args = TRACE_ARGS(dtype, shape), .tags = {count, tags});
 }
 
 void trace_require_on_host(const trace_array *array) {

@@ -64,8 +64,8 @@ TEST(integers_fill_their_range) {
 
 TEST(choices_have_their_probabilities) {
   rg_rng rng = rg_rng_new(3);
-  assert_mean(rg_bernoulli(rng, 0.3, RG_SHAPE(DRAWS)), 0.3, 0.21);
-  assert_values(rg_bernoulli(rng, F32(0, 1), RG_SHAPE(2, 2)), 0, 1, 0, 1);
+  assert_mean(rg_bernoulli(rng, RG_SHAPE(DRAWS), 0.3), 0.3, 0.21);
+  assert_values(rg_bernoulli(rng, RG_SHAPE(2, 2), F32(0, 1)), 0, 1, 0, 1);
   rg_array picks = rg_categorical(rng, rg_broadcast_to(rg_log(F32(1, 0, 3)), RG_SHAPE(DRAWS, 3)));
   assert_values(rg_unique_values(picks), 0, 2);
   assert_mean(rg_equal(picks, 2), 0.75, 0.1875);
@@ -73,7 +73,7 @@ TEST(choices_have_their_probabilities) {
   assert_values(rg_unique_values(kept), 0, 1.25);
   assert_mean(kept, 1, 0.25);
   assert_values(rg_dropout(rng, F32(1, 2), 1), 0, 0);
-  rg_bernoulli(rng, 1.5, RG_SHAPE(2));
+  rg_bernoulli(rng, RG_SHAPE(2), 1.5);
   assert_error("rg_bernoulli", "from 0 to 1");
 }
 
