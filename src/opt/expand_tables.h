@@ -1,4 +1,4 @@
-/* Polynomials in t, lowest power first. Written by tools/fit_polynomials.py. */
+/* Polynomials in t, lowest power first. Written by scripts/fit_polynomials.py. */
 #ifndef OPT_EXPAND_TABLES_H
 #define OPT_EXPAND_TABLES_H
 

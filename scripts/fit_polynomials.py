@@ -96,7 +96,7 @@ def write(path: str, fits: list[Fit]) -> None:
     guard = path.removeprefix("src/").upper().replace("/", "_").replace(".", "_")
     Path(path).write_text(
         "/* Polynomials in t, lowest power first. "
-        "Written by tools/fit_polynomials.py. */\n"
+        "Written by scripts/fit_polynomials.py. */\n"
         f"#ifndef {guard}\n#define {guard}\n\n"
         + "\n".join(map(table, fits))
         + "\n#endif\n"
