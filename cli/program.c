@@ -41,14 +41,12 @@ void *cli_allocate(cli_program *program, size_t bytes) {
   return block;
 }
 
-static void free_executable(void *executable) { ((ir_executable *)executable)->free(executable); }
-
 void cli_compile(cli_program *program, const cli_options *options) {
   compile_options compile = options->compile;
   compile.arg_types = program->arg_types;
   program->executable =
       compile_executable(program->module, program->entry, &compile, &program->report);
-  base_arena_own(program->arena, free_executable, program->executable);
+  base_arena_own(program->arena, ir_executable_free, program->executable);
 
   ir_values results = program->entry->body->results;
   program->result_count = results.len;

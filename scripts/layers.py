@@ -1,4 +1,4 @@
-"""Check that each folder includes only what the architecture lets it."""
+"""Check that each folder includes only what docs/architecture.md lets it."""
 
 import re
 import sys
@@ -6,28 +6,26 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PUBLIC = "reagent"
-
-# A folder may also use whatever the folders in its row may.
-MAY_USE = {
-    "base": [],
-    "runtime": ["base"],
-    "io": ["runtime"],
-    "ir": ["base"],
-    "text": ["ir"],
-    "interp": ["ir", "runtime"],
-    "opt": ["ir", "interp"],
-    "transform": ["opt"],
-    "cpu": ["opt", "runtime"],
-    "pjrt": ["text", "runtime"],
-    "compile": ["io", "transform", "cpu", "pjrt"],
-    "trace": ["compile", PUBLIC],
-    "array": ["trace", "io"],
-    "cli": ["compile", "io"],
-    PUBLIC: [],
-    "examples": [PUBLIC],
-    "bench": [PUBLIC],
-}
+TABLE = ROOT / "docs" / "architecture.md"
+ROW = re.compile(r"^\| (`(?:src/|cli|examples).*?) \| .* \| (.*) \|$", re.M)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]((?:\.\./)*(?:src/)?)(\w+)/')
+
+
+def names(cell: str) -> list[str]:
+    """Return the last part of each path in a cell of the table."""
+    return [Path(path.strip("` ")).name for path in cell.split(",")]
+
+
+def read_table() -> dict[str, list[str]]:
+    """Return, for each folder, the folders in its row."""
+    table: dict[str, list[str]] = {"libc": []}
+    for folders, used in ROW.findall(TABLE.read_text()):
+        row = list(table) if used == "all above" else names(used)
+        table |= dict.fromkeys(names(folders), row)
+    return table | {PUBLIC: []}
+
+
+MAY_USE = read_table()
 
 
 def reachable(folder: str) -> set[str]:
@@ -38,7 +36,7 @@ def reachable(folder: str) -> set[str]:
 def faults(folder: Path) -> list[str]:
     """Return a message for each include in the folder that breaks the table."""
     if folder.name not in MAY_USE:
-        return [f"{folder}: error: this folder has no row in scripts/layers.py"]
+        return [f"{folder}: error: this folder has no row in {TABLE}"]
     forbidden = MAY_USE.keys() - reachable(folder.name)
     return [
         f"{path}:{number}: error: {folder.name} may not use {match[2]}"

@@ -3,21 +3,14 @@
 #ifndef BASE_ALLOC_H
 #define BASE_ALLOC_H
 
+#include "base/integer.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum { BASE_ALIGN = 64 }; /* a cache line, and the widest vector */
-
-#define BASE_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
-
-static inline int64_t base_min(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t base_max(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t base_ceil_div(int64_t n, int64_t step) { return (n + step - 1) / step; }
-static inline int64_t base_round_up(int64_t n, int64_t step) {
-  return base_ceil_div(n, step) * step;
-}
 
 void *base_alloc(size_t bytes);
 void *base_alloc_zeroed(size_t count, size_t size);

@@ -73,8 +73,6 @@ typedef struct {
   int64_t first, count, step;
 } span;
 
-static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : a; }
-
 static span window_span(const ir_window_attrs *w, int axis, int64_t size, int64_t position) {
   int64_t base = w->base_dilation.at[axis], tap = w->window_dilation.at[axis];
   int64_t start = position * w->stride.at[axis] - w->low.at[axis];
@@ -82,7 +80,7 @@ static span window_span(const ir_window_attrs *w, int axis, int64_t size, int64_
   if (start < 0) start += base_round_up(-start, tap);
   while (start <= last && start % base) start += tap;
   if (start > last) return (span){0, 0, 1};
-  int64_t step = tap / gcd(tap, base);
+  int64_t step = tap / base_gcd(tap, base);
   return (span){start / base, (last / base - start / base) / step + 1, step};
 }
 

@@ -26,6 +26,11 @@ struct ir_executable {
   size_t work_bytes;
 };
 
+/* Frees an executable. It has the type that base_arena_own takes. */
+static inline void ir_executable_free(void *executable) {
+  ((ir_executable *)executable)->free(executable);
+}
+
 /* Makes an executable of a function that has been through the pipeline. It may change the module,
  * and it throws. */
 typedef ir_executable *ir_backend(ir_module *module, ir_func *entry,

@@ -2,8 +2,6 @@
 #include "io/file.h"
 #include "trace/fn.h"
 
-static void free_executable(void *executable) { ((ir_executable *)executable)->free(executable); }
-
 static void *profile_function(const trace_call *c) {
   trace_args args = c->tags;
   const trace_args tags = trace_split_tags(&args, "RG_CALLS RG_TIMELINE");
@@ -20,7 +18,7 @@ static void *profile_function(const trace_call *c) {
   ir_profile *profile = timed.options.profile = ir_profile_new(temp);
   timed.func = trace_copy_code(program->code, temp, &timed.module);
   ir_executable *executable = compile_executable(timed.module, timed.func, &timed.options, NULL);
-  base_arena_own(temp, free_executable, executable);
+  base_arena_own(temp, ir_executable_free, executable);
   timed.executable = executable;
   const trace_arrays results = trace_run(program, &timed, places, NULL);
   if (calls > 1) ir_profile_reset(profile);

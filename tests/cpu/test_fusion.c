@@ -22,8 +22,6 @@ typedef struct {
   size_t bytes;
 } trial;
 
-static void free_executable(void *executable) { ((ir_executable *)executable)->free(executable); }
-
 /* An exact block from the heap, so that the sanitizers' own checks see a stray copy. */
 static void *garbage(base_arena *arena, size_t bytes) {
   void *block = base_alloc_aligned(bytes);
@@ -40,7 +38,7 @@ static void run(trial *t, uint64_t seed, const int *aliases) {
   for (int i = 0; i < ARRAYS; i++)
     t->results[i] = aliases && aliases[i] >= 0 ? t->args[aliases[i]] : garbage(t->arena, t->bytes);
   base_error error = {0};
-  base_arena_own(t->arena, free_executable, t->executable);
+  base_arena_own(t->arena, ir_executable_free, t->executable);
   void *work = garbage(t->arena, t->executable->work_bytes);
   assert_true(t->executable->run(t->executable, t->args, t->results, work, &error));
 }

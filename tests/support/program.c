@@ -57,14 +57,12 @@ static void parse(void *context) {
   if (!j->program.entry) base_throw(BASE_INVALID, BASE_NOWHERE, "the program has no @main");
 }
 
-static void free_executable(void *executable) { ((ir_executable *)executable)->free(executable); }
-
 static void compile(void *context) {
   job *j = context;
   if (j->text) parse(j);
   ir_verify(j->program.module);
   j->executable = compile_executable(j->program.module, j->program.entry, &j->options, NULL);
-  base_arena_own(test_arena(), free_executable, j->executable);
+  base_arena_own(test_arena(), ir_executable_free, j->executable);
 }
 
 test_program test_parse(const char *text) {

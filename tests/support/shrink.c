@@ -35,14 +35,12 @@ static void describe(base_text *report, const char *label, int index, const ir_v
   base_text_put(report, "\n");
 }
 
-static void free_executable(void *executable) { ((ir_executable *)executable)->free(executable); }
-
 static void **run(base_arena *arena, const ir_func *program, const compile_options *options,
                   void **args) {
   ir_module *module = ir_module_in(arena);
   ir_executable *executable =
       compile_executable(module, ir_import_func(module, program), options, NULL);
-  base_arena_own(arena, free_executable, executable);
+  base_arena_own(arena, ir_executable_free, executable);
   const ir_values *returned = &program->body->results;
   void **results = BASE_NEW(arena, void *, returned->len);
   for (int i = 0; i < returned->len; i++) results[i] = array_for(arena, returned->at[i]);
