@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { MOST_OPERANDS_SHOWN = 8, LONGEST_CAUSE = 2048 };
 #define LARGEST_ATTRIBUTE ((int64_t)1 << 40)
@@ -28,7 +29,9 @@ _Noreturn void ir_reject(const ir_check *c, const char *format, ...) {
   for (int i = 0; i < base_min(op->in_count, MOST_OPERANDS_SHOWN); i++)
     base_text_format(&text, "%s%s", i ? ", " : "", ir_show_type(c, op->in[i]->type));
   if (op->in_count > MOST_OPERANDS_SHOWN) base_text_put(&text, ", ...");
-  base_throw(BASE_INVALID, op->loc, "%s): %s", text.at, cause);
+  base_text_format(&text, "): %s", cause);
+  if (!strstr(cause, "\n  hint: ")) base_text_format(&text, "\n  hint: %s", ir_hint_for(op));
+  base_throw(BASE_INVALID, op->loc, "%s", text.at);
 }
 
 const ir_type *ir_given_type(const ir_check *c, int result) {
@@ -39,27 +42,34 @@ const ir_type *ir_given_type(const ir_check *c, int result) {
 void ir_infer_type(const ir_check *c, int result, const ir_type *type) {
   const ir_type **slot = &c->op->out[result]->type;
   if (*slot && *slot != type && !(c->refine && ir_types_compatible(*slot, type)))
-    ir_reject(c, "result %d is %s, but is declared as %s", result, ir_show_type(c, type),
-              ir_show_type(c, *slot));
+    ir_reject(c,
+              "result %d is %s, but is declared as %s\n  hint: correct the declared type, or the "
+              "operands and attributes that it follows from",
+              result, ir_show_type(c, type), ir_show_type(c, *slot));
   *slot = type;
 }
 
 void ir_infer(const ir_check *c, int result, base_dtype dtype, const ir_dims *shape) {
-  IR_REQUIRE(c, base_shape_bytes(dtype, shape->len, shape->at) >= 0,
-             "the result's shape %s is unknown, negative or too large", ir_show_dims(c, shape));
+  IR_REQUIRE(
+      c, base_shape_bytes(dtype, shape->len, shape->at) >= 0,
+      "the result's shape %s is unknown, negative or too large\n  hint: use fixed, smaller sizes",
+      ir_show_dims(c, shape));
   ir_infer_type(c, result, ir_tensor_type(c->module, dtype, shape));
 }
 
 void ir_require_axis(const ir_check *c, const char *what, int64_t axis, int rank) {
-  IR_REQUIRE(c, axis >= 0 && axis < rank, "%s: axis %" PRId64 " is out of range for rank %d", what,
-             axis, rank);
+  IR_REQUIRE(c, axis >= 0 && axis < rank,
+             "%s: axis %" PRId64
+             " is out of range for rank %d\n  hint: axes count from 0 to the rank less 1",
+             what, axis, rank);
 }
 
 void ir_require_axes(const ir_check *c, const char *what, const ir_dims *axes, int rank) {
   for (int i = 0; i < axes->len; i++) {
     ir_require_axis(c, what, axes->at[i], rank);
-    IR_REQUIRE(c, ir_dims_find(axes, axes->at[i]) == i, "%s: axis %" PRId64 " is repeated in %s",
-               what, axes->at[i], ir_show_dims(c, axes));
+    IR_REQUIRE(c, ir_dims_find(axes, axes->at[i]) == i,
+               "%s: axis %" PRId64 " is repeated in %s\n  hint: list each axis once", what,
+               axes->at[i], ir_show_dims(c, axes));
   }
 }
 
@@ -74,12 +84,15 @@ ir_dims ir_require_disjoint(const ir_check *c, const char *what, const ir_dims *
 
 void ir_require_list(const ir_check *c, const char *what, const ir_dims *list, int len,
                      int64_t least) {
-  IR_REQUIRE(c, list->len == len, "%s %s must have %d entries", what, ir_show_dims(c, list), len);
+  IR_REQUIRE(c, list->len == len,
+             "%s %s must have %d entries\n  hint: give one for each axis that it applies to", what,
+             ir_show_dims(c, list), len);
   for (int i = 0; i < len; i++) {
     IR_REQUIRE(c, list->at[i] >= least, "%s %s must be at least %" PRId64, what,
                ir_show_dims(c, list), least);
     IR_REQUIRE(c, list->at[i] >= -LARGEST_ATTRIBUTE && list->at[i] <= LARGEST_ATTRIBUTE,
-               "%s %s is past the limit of 2^40", what, ir_show_dims(c, list));
+               "%s %s is past the limit of 2^40\n  hint: use smaller numbers", what,
+               ir_show_dims(c, list));
   }
 }
 
@@ -125,9 +138,11 @@ static int regions_expected(const ir_op *op) {
 int ir_check_counts(const ir_check *c) {
   const ir_op *op = c->op;
   int count = op->in_count, arity = ir_ops[op->code].arity;
-  IR_REQUIRE(c, arity == IR_VARIADIC || count == arity, "takes %d operands, not %d", arity, count);
-  IR_REQUIRE(c, op->region_count == regions_expected(op), "takes %d regions, not %d",
-             regions_expected(op), op->region_count);
+  IR_REQUIRE(c, arity == IR_VARIADIC || count == arity,
+             "takes %d operands, not %d\n  hint: " IR_HINT_SPECIFICATION, arity, count);
+  IR_REQUIRE(c, op->region_count == regions_expected(op),
+             "takes %d regions, not %d\n  hint: " IR_HINT_SPECIFICATION, regions_expected(op),
+             op->region_count);
   switch (op->code) {
   case IR_CONCATENATE:
   case IR_DYNAMIC_SLICE:
@@ -230,7 +245,8 @@ static bool scan_types(const ir_check *c, int count, ir_value *const *values) {
   for (int i = 0; i < count; i++) {
     const ir_type *type = values[i]->type;
     if (!type) continue;
-    IR_REQUIRE(c, !type->token || checks[c->op->code].tokens, "works on arrays, not on tokens");
+    IR_REQUIRE(c, !type->token || checks[c->op->code].tokens,
+               "works on arrays, not on tokens\n  hint: join tokens with stablehlo.after_all");
     dynamic |= type->count == IR_DYNAMIC;
   }
   return dynamic;
@@ -242,7 +258,8 @@ void ir_check_op(const ir_check *c) {
   dynamic |= scan_types(c, op->out_count, op->out) && !c->refine;
   if (op->in_count) {
     base_dtype dtype = ir_dtype(op->in[op->in_count - 1]);
-    IR_REQUIRE(c, base_is(dtype, ir_ops[op->code].kinds), "does not take %s elements",
+    IR_REQUIRE(c, base_is(dtype, ir_ops[op->code].kinds),
+               "does not take %s elements\n  hint: convert them to another type first",
                base_dtypes[dtype].name);
   }
   bool elementwise = ir_has_trait(op, IR_ELEMENTWISE);

@@ -17,9 +17,12 @@ typedef struct {
 ir_op *ir_op_new(ir_module *module, ir_opcode code, int in_count, int out_count, int region_count);
 void ir_check_op(const ir_check *c);
 
-/* Throws "OP(OPERAND TYPES): cause" at the op's location. */
+/* Throws "OP(OPERAND TYPES): cause" at the op's location, with the op's hint unless the cause ends
+ * in its own. */
 _Noreturn void ir_reject(const ir_check *c, const char *format, ...) BASE_PRINTF(2);
 #define IR_REQUIRE(c, condition, ...) ((condition) ? (void)0 : ir_reject(c, __VA_ARGS__))
+const char *ir_hint_for(const ir_op *op);
+#define IR_HINT_SPECIFICATION "write the op as https://openxla.org/stablehlo/spec shows it"
 const char *ir_show_type(const ir_check *c, const ir_type *type);
 const char *ir_show_dims(const ir_check *c, const ir_dims *dims);
 

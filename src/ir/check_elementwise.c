@@ -61,7 +61,7 @@ void ir_check_elementwise(const ir_check *c) {
   } else if (op->in_count == 2) {
     require_same_type(c, x, op->in[1]);
     IR_REQUIRE(c, op->code != IR_REMAINDER || !base_is(ir_dtype(x), BASE_KIND_COMPLEX),
-               "is not defined for complex numbers");
+               "is not defined for complex numbers\n  hint: take the remainder of each part");
   } else if (op->code == IR_REDUCE_PRECISION) {
     IR_REQUIRE(c, op->precision->exponent_bits >= 1 && op->precision->mantissa_bits >= 0,
                "needs at least 1 exponent bit and 0 mantissa bits");

@@ -109,7 +109,9 @@ void ir_check_gather(const ir_check *c) {
   ir_infer(c, 0, ir_dtype(x), &shape);
   /* The specification allows this, and does not say what is read. */
   IR_REQUIRE(c, !ir_count(c->op->out[0]) || ir_dims_find(sizes, 0) < 0,
-             "slice_sizes %s are empty, but the result is not", ir_show_dims(c, sizes));
+             "slice_sizes %s are empty, but the result is not\n  hint: there is nothing to read; "
+             "gather from an operand that has elements",
+             ir_show_dims(c, sizes));
 }
 
 void ir_check_scatter(const ir_check *c) {

@@ -6,7 +6,8 @@
 
 void ir_dims_push(ir_dims *dims, int64_t item) {
   if (dims->len == BASE_MAX_RANK)
-    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "an array would have more than %d axes",
+    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE,
+               "an array would have more than %d axes\n  hint: merge axes with a reshape",
                BASE_MAX_RANK);
   dims->at[dims->len++] = item;
 }

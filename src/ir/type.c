@@ -21,7 +21,9 @@ static int64_t count_elements(ir_module *module, base_dtype dtype, const ir_dims
   for (int i = 0; i < shape->len; i++)
     if (shape->at[i] != IR_DYNAMIC) ir_dims_push(&known, shape->at[i]);
   if (base_shape_bytes(dtype, known.len, known.at) < 0)
-    base_throw(BASE_INVALID, BASE_NOWHERE, "%s%s has a negative size, or is too large",
+    base_throw(BASE_INVALID, BASE_NOWHERE,
+               "%s%s has a negative size, or is too large\n  hint: use sizes of 0 or more, and "
+               "under 2^63 bytes in all",
                base_dtypes[dtype].name, ir_dims_str(&module->arena, shape));
   return known.len == shape->len ? ir_dims_product(shape) : IR_DYNAMIC;
 }

@@ -24,7 +24,9 @@ static void verify_block(verifier *v, const ir_block *block, base_loc loc, int d
 static void verify_op(verifier *v, ir_op *op, int depth) {
   for (int i = 0; i < op->in_count; i++)
     if (!is_in_scope(v, op->in[i]))
-      base_throw(BASE_INVALID, op->loc, "%s: operand %d is not defined before this use",
+      base_throw(BASE_INVALID, op->loc,
+                 "%s: operand %d is not defined before this use\n  hint: define it earlier, in "
+                 "this region or one around it",
                  ir_ops[op->code].name, i);
   for (int r = 0; r < op->region_count; r++) {
     assert(op->regions[r]->owner == op);
@@ -39,7 +41,9 @@ static void verify_op(verifier *v, ir_op *op, int depth) {
 
 static void verify_block(verifier *v, const ir_block *block, base_loc loc, int depth) {
   if (depth > IR_MAX_NESTING)
-    base_throw(BASE_UNSUPPORTED, loc, "regions are nested more than %d deep", IR_MAX_NESTING);
+    base_throw(BASE_UNSUPPORTED, loc,
+               "regions are nested more than %d deep\n  hint: flatten the loops and branches",
+               IR_MAX_NESTING);
   set_scope(v, block->args.len, block->args.at, true);
   for (ir_op *op = block->first; op; op = op->next) {
     assert(op->block == block && (op->next ? op->next->prev : block->last) == op);
@@ -48,7 +52,9 @@ static void verify_block(verifier *v, const ir_block *block, base_loc loc, int d
   }
   for (int i = 0; i < block->results.len; i++)
     if (!is_in_scope(v, block->results.at[i]))
-      base_throw(BASE_INVALID, loc, "returned value %d is not defined in this block or around it",
+      base_throw(BASE_INVALID, loc,
+                 "returned value %d is not defined in this block or around it\n  hint: return it "
+                 "from the region that defines it",
                  i);
   set_scope(v, block->args.len, block->args.at, false);
   for (ir_op *op = block->first; op; op = op->next) set_scope(v, op->out_count, op->out, false);

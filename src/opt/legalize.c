@@ -44,8 +44,11 @@ static void bind(opt_legalizer *l, base_loc loc, const ir_value *old, ir_value *
         "or export with static shapes",
         role, old->index, ir_type_str(l->arena, old->type));
   if (!ir_types_compatible(copy->type, old->type))
-    base_throw(BASE_INVALID, loc, "%s %d is declared as %s, but is %s", role, old->index,
-               ir_type_str(l->arena, old->type), ir_type_str(l->arena, copy->type));
+    base_throw(BASE_INVALID, loc,
+               "%s %d is declared as %s, but is %s\n  hint: give inputs of the sizes that the "
+               "program was exported for",
+               role, old->index, ir_type_str(l->arena, old->type),
+               ir_type_str(l->arena, copy->type));
   l->copies[old->id] = copy;
 }
 
@@ -71,7 +74,9 @@ static ir_builder open_block(opt_legalizer *l, base_loc loc, const ir_block *old
 
 static ir_block *fill_block(opt_legalizer *l, ir_builder *b, const ir_block *old) {
   if (l->depth++ > IR_MAX_NESTING)
-    base_throw(BASE_UNSUPPORTED, b->loc, "once calls are inlined, regions nest more than %d deep",
+    base_throw(BASE_UNSUPPORTED, b->loc,
+               "once calls are inlined, regions nest more than %d deep\n  hint: flatten the loops "
+               "and branches",
                IR_MAX_NESTING);
   copy_ops(l, b, old);
   l->depth--;

@@ -15,9 +15,11 @@ typedef struct {
   const ir_type **types;
 } call;
 
+#define HINT "\n  hint: export the program again, and leave this call as it is written"
+
 static void require(const call *c, bool holds, const char *what) {
   const ir_op *op = c->site->op;
-  if (!holds) base_throw(BASE_INVALID, op->loc, "@%s needs %s", op->custom->target, what);
+  if (!holds) base_throw(BASE_INVALID, op->loc, "@%s needs %s" HINT, op->custom->target, what);
 }
 
 static int64_t integer_setting(const call *c, const char *name) {
@@ -25,7 +27,7 @@ static int64_t integer_setting(const call *c, const char *name) {
   double number =
       ir_setting_number(attrs->config, name, ir_setting_number(attrs->settings, name, -1));
   if (!(number >= 0 && number < 0x1p62))
-    base_throw(BASE_INVALID, c->site->op->loc, "@%s needs the attribute %s, of 0 or more",
+    base_throw(BASE_INVALID, c->site->op->loc, "@%s needs the attribute %s, of 0 or more" HINT,
                attrs->target, name);
   return (int64_t)number;
 }

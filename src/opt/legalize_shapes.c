@@ -83,8 +83,9 @@ const int64_t *opt_fold_integers(const opt_site *site, ir_value *value, int64_t 
   base_arena *arena = site->legalizer->arena;
   if (!base_is(ir_dtype(value), BASE_KIND_INTEGER | BASE_KIND_BOOL) || ir_count(value) != count)
     base_throw(BASE_INVALID, site->op->loc,
-               "%s: an operand is %s, but must hold %" PRId64 " integers", name_of(site->op),
-               ir_type_str(arena, value->type), count);
+               "%s: an operand is %s, but must hold %" PRId64
+               " integers\n  hint: give one for each axis",
+               name_of(site->op), ir_type_str(arena, value->type), count);
   const void *data = fold(site, value);
   int64_t *integers = BASE_NEW(arena, int64_t, count);
   for (int64_t i = 0; i < count; i++) integers[i] = base_load(ir_dtype(value), data, i).i;
@@ -112,8 +113,11 @@ static ir_dims fold_sizes(const opt_site *site, ir_value *value) {
   ir_dims sizes = opt_fold_dims(site, value);
   for (int i = 0; i < sizes.len; i++)
     if (sizes.at[i] < 0)
-      base_throw(BASE_INVALID, site->op->loc, "%s: size %d is %" PRId64 ", which is negative",
-                 name_of(site->op), i, sizes.at[i]);
+      base_throw(
+          BASE_INVALID, site->op->loc,
+          "%s: size %d is %" PRId64
+          ", which is negative\n  hint: give inputs of the sizes that the program was exported for",
+          name_of(site->op), i, sizes.at[i]);
   return sizes;
 }
 

@@ -30,7 +30,9 @@ static void remove_ops(remover *r, ir_block *block) {
   IR_FOR_OPS (op, block) {
     for (int i = 0; i < op->in_count && r->map.len; i++) op->in[i] = ir_mapped(&r->map, op->in[i]);
     if (++r->depth > 2 * IR_MAX_NESTING)
-      base_throw(BASE_UNSUPPORTED, op->loc, "transforms and regions are nested too deeply");
+      base_throw(BASE_UNSUPPORTED, op->loc,
+                 "transforms and regions are nested too deeply\n  hint: flatten the loops and "
+                 "branches, or apply fewer transforms");
     for (int i = 0; i < op->region_count; i++) remove_ops(r, op->regions[i]);
     if (ir_has_trait(op, r->trait)) {
       ir_builder b = ir_builder_before(r->module, op);

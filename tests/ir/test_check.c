@@ -101,16 +101,18 @@ static const struct {
     {"stablehlo.dynamic_reshape %m, %n : (" M ", " N ") -> " M, "must be integers of shape [2]"},
 };
 
-static void each_fault_is_named(void **state) {
+static void each_fault_has_a_cause_and_a_remedy(void **state) {
   (void)state;
   for (int i = 0; i < BASE_COUNT(faults); i++) {
     const char *text =
         test_format("func.func @main(%s) {\n%%r = %s\nreturn }", ARGUMENTS, faults[i].op);
-    test_assert_holds(test_refusal(text, TEST_REFERENCE), faults[i].message);
+    const char *refusal = test_refusal(text, TEST_REFERENCE);
+    test_assert_holds(refusal, faults[i].message);
+    test_assert_holds(refusal, "\n  hint: ");
   }
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(each_fault_is_named)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(each_fault_has_a_cause_and_a_remedy)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

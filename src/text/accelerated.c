@@ -1,0 +1,169 @@
+/* CHLO's ops for what accelerators have a kernel for, as ops of the table. */
+#include "text/parser.h"
+
+/* Ragged products. The rows along one axis fall into groups, whose sizes are an operand. */
+
+/* x with a new last axis for the groups, and zeros where a row is not in the group. `sizes` may
+ * have x's axes that come before the ragged one in `order`, ahead of its own. */
+static ir_value *spread_groups(ir_builder *b, ir_value *x, ir_value *sizes, ir_dims order,
+                               int64_t ragged) {
+  int last = ir_rank(sizes) - 1;
+  int64_t groups = ir_dim(sizes, last);
+  sizes = ir_convert(b, sizes, BASE_I64);
+  ir_value *so_far = ir_compare(b, IR_LE, ir_iota(b, BASE_I64, &IR_DIMS(groups, groups), 0),
+                                ir_iota(b, BASE_I64, &IR_DIMS(groups, groups), 1));
+  ir_dot_attrs running = {.lhs_contract = IR_DIMS(last), .rhs_contract = IR_DIMS(0)};
+  ir_value *ends = ir_dot_general(b, sizes, ir_convert(b, so_far, BASE_I64), &running, BASE_I64);
+  ir_value *starts = ir_subtract(b, ends, sizes);
+
+  ir_dims shape = ir_dims_concat(ir_shape(x), &IR_DIMS(groups));
+  ir_dims own = ir_dims_range(0, ir_rank(x));
+  order.len = last ? ir_dims_find(&order, ragged) : 0;
+  ir_dims_push(&order, ir_rank(x));
+  ir_value *row = ir_iota(b, BASE_I64, &shape, ragged);
+  ir_value *begun = ir_compare(b, IR_GE, row, ir_broadcast_in_dim(b, starts, &shape, &order));
+  ir_value *open = ir_compare(b, IR_LT, row, ir_broadcast_in_dim(b, ends, &shape, &order));
+  x = ir_broadcast_in_dim(b, x, &shape, &own);
+  return ir_select(b, ir_binary(b, IR_AND, begun, open), x, ir_full_like(b, x, 0));
+}
+
+static ir_dims axes_named(text_parser *p, text_op *op, const char *name) {
+  const text_attr *attr = text_attr_named(&op->attrs, name);
+  return attr ? text_decode_dims(p, attr->value) : IR_NO_DIMS;
+}
+
+/* A ragged free axis takes a matrix of rhs for each group. A ragged contracting axis gives a result
+ * for each group. A ragged batch axis changes nothing. */
+static void build_ragged_dot(text_parser *p, text_op *op) {
+  text_expect_counts(p, op, 3, 1);
+  base_dtype dtype = text_static_result(p, op)->dtype;
+  ir_builder *b = &op->builder;
+  ir_value *lhs = op->in.at[0], *rhs = op->in.at[1], *sizes = op->in.at[2];
+  ir_dot_attrs dot = {0};
+  text_open_group(p, op, text_required(p, op, "ragged_dot_dimension_numbers"));
+  text_decode_fields(p, op, IR_DOT_GENERAL, &dot);
+  ir_dims ragged = axes_named(p, op, "lhs_ragged_dimensions");
+  ir_dims group = axes_named(p, op, "rhs_group_dimensions");
+  ir_dims paired = ir_dims_concat(&dot.lhs_batch, &dot.lhs_contract);
+  ir_dims partners = ir_dims_concat(&dot.rhs_batch, &dot.rhs_contract);
+  int pair = ragged.len == 1 ? ir_dims_find(&paired, ragged.at[0]) : -1;
+  if (ragged.len != 1 || ragged.at[0] < 0 || ragged.at[0] >= ir_rank(lhs) || !ir_rank(sizes) ||
+      group.len != (pair < 0) || paired.len != partners.len)
+    TEXT_FAIL(p, op->at,
+              "%s: the axes do not fit the operands\n"
+              "  hint: name one ragged axis of lhs, and a group axis of rhs if that one is free",
+              op->form->name);
+  if (pair < 0) {
+    ir_dims others = ir_dims_others(ir_rank(lhs), &paired);
+    ir_dims_push(&dot.lhs_contract, ir_rank(lhs));
+    ir_dims_push(&dot.rhs_contract, group.at[0]);
+    lhs = spread_groups(b, lhs, sizes, ir_dims_concat(&dot.lhs_batch, &others), ragged.at[0]);
+  } else if (pair >= dot.lhs_batch.len) {
+    ir_dims_insert(&dot.lhs_batch, 0, ir_rank(lhs));
+    ir_dims_insert(&dot.rhs_batch, 0, ir_rank(rhs));
+    lhs = spread_groups(b, lhs, sizes, paired, ragged.at[0]);
+    rhs = spread_groups(b, rhs, sizes, partners, partners.at[pair]);
+  }
+  text_add_result(p, op, ir_dot_general(b, lhs, rhs, &dot, dtype));
+}
+
+/* Scans. The region takes a slice of each input and then the carries, and returns a slice of each
+ * output and then the carries. */
+
+typedef struct {
+  const ir_block *step;
+  int inputs, outputs, carries;
+  int axis;
+  int64_t length;
+  bool reverse;
+} scan;
+
+static scan decode_scan(text_parser *p, text_op *op) {
+  const text_attr *reverse = text_attr_named(&op->attrs, "is_reverse");
+  int64_t axis = text_decode_integer(p, text_required(p, op, "dimension"));
+  scan s = {.step = op->regions.len == 1 ? op->regions.at[0] : NULL,
+            .reverse = reverse && text_decode_bool(p, reverse->value)};
+  bool fits = s.step && s.step->args.len == op->in.len && s.step->results.len == op->types.len;
+  for (int i = 0; fits && i < op->in.len; i++) {
+    const ir_type *type = op->in.at[i]->type;
+    if (!s.carries && type->shape.len > ir_rank(s.step->args.at[i])) {
+      fits = axis >= 0 && axis < type->shape.len && (!i || type->shape.at[axis] == s.length);
+      s.length = fits ? type->shape.at[axis] : 0;
+      s.inputs++;
+    } else {
+      fits = type == s.step->args.at[i]->type;
+      s.carries++;
+    }
+  }
+  s.outputs = op->types.len - s.carries;
+  for (int i = 0; fits && i < s.outputs; i++)
+    fits = axis < op->types.at[i]->shape.len && op->types.at[i]->shape.at[axis] == s.length;
+  if (!fits || !s.inputs || s.outputs < 0 || !op->types.len)
+    TEXT_FAIL(p, op->at,
+              "%s: the region does not fit the operands and results\n"
+              "  hint: give inputs and outputs of one length; the region takes and returns a "
+              "slice of each, then the carries",
+              op->form->name);
+  text_static_result(p, op);
+  s.axis = (int)axis;
+  return s;
+}
+
+/* Where slice `index` of x starts, and its sizes. */
+static ir_dims slice_at(ir_builder *b, const ir_value *x, int axis, ir_value *index,
+                        ir_value **starts) {
+  for (int i = 0; i < ir_rank(x); i++) starts[i] = i == axis ? index : ir_full_like(b, index, 0);
+  ir_dims sizes = *ir_shape(x);
+  sizes.at[axis] = 1;
+  return sizes;
+}
+
+/* The loop's state is the outputs, the carries, and the number of steps done. */
+static void build_scan_step(text_parser *p, text_op *op, const scan *s, ir_builder *b) {
+  ir_value **state = b->block->args.at, *done = state[op->types.len], *starts[BASE_MAX_RANK];
+  ir_value *index =
+      s->reverse ? ir_subtract(b, ir_full_like(b, done, (double)s->length - 1), done) : done;
+  ir_values args = {0};
+  for (int i = 0; i < s->inputs; i++) {
+    ir_dims sizes = slice_at(b, op->in.at[i], s->axis, index, starts);
+    ir_value *slice = ir_dynamic_slice(b, op->in.at[i], starts, &sizes);
+    slice = ir_reshape(b, slice, ir_shape(s->step->args.at[i]));
+    BASE_PUSH(p->arena, &args, ir_convert(b, slice, ir_dtype(s->step->args.at[i])));
+  }
+  for (int i = 0; i < s->carries; i++) BASE_PUSH(p->arena, &args, state[s->outputs + i]);
+  ir_value **results = ir_inline_block(b, s->step, args.at, NULL);
+  for (int i = 0; i < s->outputs; i++) {
+    ir_dims sizes = slice_at(b, state[i], s->axis, index, starts);
+    results[i] = ir_dynamic_update_slice(b, state[i], ir_reshape(b, results[i], &sizes), starts);
+  }
+  for (int i = 0; i < op->types.len; i++) ir_block_add_result(p->module, b->block, results[i]);
+  ir_block_add_result(p->module, b->block, ir_add(b, done, ir_full_like(b, done, 1)));
+}
+
+static void build_scan(text_parser *p, text_op *op) {
+  scan s = decode_scan(p, op);
+  ir_builder *b = &op->builder, test = ir_region_builder(b), body = ir_region_builder(b);
+  ir_values state = {0};
+  for (int i = 0; i < s.outputs; i++) BASE_PUSH(p->arena, &state, ir_full(b, op->types.at[i], 0));
+  for (int i = s.inputs; i < op->in.len; i++) BASE_PUSH(p->arena, &state, op->in.at[i]);
+  ir_value **results = state.at;
+  if (s.length) {
+    BASE_PUSH(p->arena, &state, ir_scalar(b, BASE_I64, 0));
+    for (int i = 0; i < state.len; i++) {
+      ir_block_add_arg(p->module, test.block, state.at[i]->type);
+      ir_block_add_arg(p->module, body.block, state.at[i]->type);
+    }
+    ir_value *length = ir_scalar(&test, BASE_I64, (double)s.length);
+    ir_block_add_result(p->module, test.block,
+                        ir_compare(&test, IR_LT, test.block->args.at[state.len - 1], length));
+    build_scan_step(p, op, &s, &body);
+    results = ir_while(b, state.len, state.at, test.block, body.block)->out;
+  }
+  for (int i = 0; i < op->types.len; i++) text_add_result(p, op, results[i]);
+}
+
+const text_form text_accelerated_forms[] = {
+    {"chlo.ragged_dot", build_ragged_dot, IR_DOT_GENERAL, TEXT_GENERIC},
+    {"chlo.scan", build_scan, IR_WHILE, TEXT_SCAN},
+    {0},
+};
