@@ -2,8 +2,7 @@
 #include "base/decimal.h"
 #include "text/parser.h"
 
-/* Adds the entries of `#dialect.type<a = …, b = …>` to the op's attributes. */
-static void open_group(text_parser *p, text_op *op, text_span value) {
+void text_open_group(text_parser *p, text_op *op, text_span value) {
   p->at = value.at;
   text_expect(p, '#');
   text_word(p);
@@ -227,7 +226,7 @@ void text_decode_fields(text_parser *p, text_op *op, ir_opcode code, void *attrs
   const text_syntax *syntax = &text_syntaxes[code];
   if (code == IR_REDUCE_PRECISION && decode_format(p, op, attrs)) return;
   const text_attr *group = syntax->group ? text_attr_named(&op->attrs, syntax->group) : NULL;
-  if (group) open_group(p, op, group->value);
+  if (group) text_open_group(p, op, group->value);
   for (const text_field *field = syntax->fields; field && field->name; field++) {
     const text_attr *attr =
         field->short_name ? text_attr_named(&op->attrs, field->short_name) : NULL;

@@ -234,7 +234,8 @@ void text_define_forms(text_parser *p) {
   for (ir_opcode code = 0; code < IR_OPCODE_COUNT; code++)
     define_form(p,
                 (text_form){ir_ops[code].name, text_build_row, code, text_syntaxes[code].layout});
-  const text_form *const tables[] = {own_forms, text_legacy_forms, text_device_forms};
+  const text_form *const tables[] = {own_forms, text_legacy_forms, text_accelerated_forms,
+                                     text_device_forms};
   for (int i = 0; i < BASE_COUNT(tables); i++)
     for (const text_form *form = tables[i]; form->name; form++) define_form(p, *form);
 }

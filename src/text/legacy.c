@@ -3,7 +3,7 @@
 
 #include "text/parser.h"
 
-static const ir_type *static_result(text_parser *p, const text_op *op) {
+const ir_type *text_static_result(text_parser *p, const text_op *op) {
   bool known = op->types.at[0]->count != IR_DYNAMIC;
   for (int i = 0; i < op->in.len; i++) known &= ir_count(op->in.at[i]) != IR_DYNAMIC;
   if (!known)
@@ -27,7 +27,7 @@ static void build_broadcast(text_parser *p, text_op *op) {
   const text_attr *brief = text_attr_named(&op->attrs, "sizes");
   ir_dims sizes =
       text_decode_dims(p, brief ? brief->value : text_required(p, op, "broadcast_sizes"));
-  const ir_dims *shape = &static_result(p, op)->shape;
+  const ir_dims *shape = &text_static_result(p, op)->shape;
   ir_dims expected = ir_dims_concat(&sizes, ir_shape(op->in.at[0]));
   if (!ir_dims_equal(shape, &expected))
     TEXT_FAIL(p, op->at, "%s: the result must have the sizes, then the operand's", op->form->name);
@@ -84,7 +84,7 @@ static void add_in_label_order(text_parser *p, text_op *op, ir_value *x, const i
 
 static void build_unary_einsum(text_parser *p, text_op *op) {
   text_expect_counts(p, op, 1, 1);
-  static_result(p, op);
+  text_static_result(p, op);
   ir_dims labels[3] = {{0}};
   decode_labels(p, op, labels);
   ir_value *x = sum_unshared(&op->builder, op->in.at[0], &labels[0], &labels[1], &labels[1]);
@@ -93,7 +93,7 @@ static void build_unary_einsum(text_parser *p, text_op *op) {
 
 static void build_einsum(text_parser *p, text_op *op) {
   text_expect_counts(p, op, 2, 1);
-  base_dtype dtype = static_result(p, op)->dtype;
+  base_dtype dtype = text_static_result(p, op)->dtype;
   ir_dims labels[3] = {{0}}, *left = &labels[0], *right = &labels[1], *result = &labels[2];
   decode_labels(p, op, labels);
   ir_value *lhs = sum_unshared(&op->builder, op->in.at[0], left, right, result);
@@ -115,7 +115,7 @@ static void build_einsum(text_parser *p, text_op *op) {
 
 static void build_index_select(text_parser *p, text_op *op) {
   text_expect_counts(p, op, 2, 1);
-  static_result(p, op);
+  text_static_result(p, op);
   ir_value *x = op->in.at[0], *indices = op->in.at[1];
   int64_t axis = text_decode_integer(p, text_required(p, op, "dim"));
   int64_t batch = text_decode_integer(p, text_required(p, op, "batch_dims"));
@@ -167,7 +167,7 @@ static ir_value *random_normal(text_parser *p, ir_builder *b, const ir_dims *sha
 static void build_rng(text_parser *p, text_op *op) {
   static const char *const names[] = {"UNIFORM", "NORMAL", NULL};
   text_expect_counts(p, op, 3, 1);
-  const ir_type *type = static_result(p, op);
+  const ir_type *type = text_static_result(p, op);
   const text_attr *brief = text_attr_named(&op->attrs, "distribution");
   bool normal = text_decode_enum(p, brief ? brief->value : text_required(p, op, "rng_distribution"),
                                  &(text_enum){"rng_distribution", names});
@@ -198,7 +198,7 @@ static void build_broadcasting(text_parser *p, text_op *op) {
   const ir_dims *shape = &op->types.at[0]->shape;
   const text_attr *axes = text_attr_named(&op->attrs, "broadcast_dimensions");
   ir_dims given = axes ? text_decode_dims(p, axes->value) : IR_NO_DIMS;
-  static_result(p, op);
+  text_static_result(p, op);
   for (ir_value **x = op->in.at; x < op->in.at + op->in.len; x++)
     *x = given.len == ir_rank(*x) ? ir_broadcast_in_dim(&op->builder, *x, shape, &given)
                                   : ir_broadcast(&op->builder, *x, shape);
@@ -208,7 +208,7 @@ static void build_broadcasting(text_parser *p, text_op *op) {
 /* `value = 1.0 : f32`, or `#complex.number<:f32 1.0, 0.0>`. */
 static void build_constant_like(text_parser *p, text_op *op) {
   text_expect_counts(p, op, 1, 1);
-  const ir_type *type = static_result(p, op);
+  const ir_type *type = text_static_result(p, op);
   base_dtype part = base_real_dtype(type->dtype);
   double element[2] = {0};
   p->at = text_required(p, op, "value").at;
@@ -225,7 +225,7 @@ static void build_constant_like(text_parser *p, text_op *op) {
 /* The form's opcode makes the infinity in question positive. */
 static void build_is_inf(text_parser *p, text_op *op) {
   text_expect_counts(p, op, 1, 1);
-  static_result(p, op);
+  text_static_result(p, op);
   ir_builder *b = &op->builder;
   ir_value *x =
       ir_convert(b, op->in.at[0], ir_dtype(op->in.at[0]) == BASE_F64 ? BASE_F64 : BASE_F32);
@@ -256,7 +256,7 @@ static ir_value *high_product(ir_builder *b, ir_value *x, ir_value *y) {
 
 static void build_mulhi(text_parser *p, text_op *op) {
   text_expect_counts(p, op, 2, 1);
-  const ir_type *type = static_result(p, op);
+  const ir_type *type = text_static_result(p, op);
   ir_builder *b = &op->builder;
   ir_value *x = op->in.at[0], *y = op->in.at[1];
   if (x->type != type || y->type != type || !base_is(type->dtype, BASE_KIND_INTEGER))

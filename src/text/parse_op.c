@@ -190,6 +190,16 @@ static void read_while(text_parser *p, text_op *op) {
   read_region(p, op, params);
 }
 
+/* `(%x) inits(%carry) dimension=0 attributes {…} {…}` */
+static void read_scan(text_parser *p, text_op *op) {
+  read_operands_in_parens(p, op);
+  text_expect_word(p, "inits");
+  read_operands_in_parens(p, op);
+  text_read_entry(p, &op->attrs, false);
+  if (text_accept_word(p, "attributes")) text_read_dictionary(p, &op->attrs);
+  read_region(p, op, (text_params){0});
+}
+
 /* `%x <sharding> name=value`, or `<"name">(%x) name=value (%arg: type) {…}`. */
 static void read_sharded(text_parser *p, text_op *op) {
   if (text_peek(p) == '<') text_skip_group(p);
@@ -236,6 +246,7 @@ void text_read_pretty_op(text_parser *p, text_op *op) {
     break;
   case TEXT_CALL: read_call(p, op); break;
   case TEXT_COMPARE: read_compare(p, op); break;
+  case TEXT_SCAN: read_scan(p, op); break;
   case TEXT_SHARDED: read_sharded(p, op); break;
   case TEXT_GENERIC:
   case TEXT_CLAUSES:

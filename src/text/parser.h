@@ -239,6 +239,8 @@ void text_read_resources(text_parser *p);
 
 /* fields.c: fills the attribute struct of the opcode, and completes what may be left out. */
 void text_decode_fields(text_parser *p, text_op *op, ir_opcode code, void *attrs);
+/* Adds the entries of `#dialect.type<a = …, b = …>` to the op's attributes. */
+void text_open_group(text_parser *p, text_op *op, text_span value);
 
 /* parse_op.c: reads what follows an op's name. */
 
@@ -255,11 +257,13 @@ ir_block *text_read_region(text_parser *p, text_params params);
 void text_read_body(text_parser *p, text_func *func);
 void text_add_args(text_parser *p, ir_block *block, text_type type); /* one for each leaf */
 
-/* forms.c, and the ops that have no row in the op table: legacy.c and devices.c */
+/* forms.c, and the ops that have no row in the op table: legacy.c, accelerated.c and devices.c */
 
 void text_define_forms(text_parser *p);
 const text_form *text_find_form(text_parser *p, text_span name);
 void text_expect_counts(text_parser *p, const text_op *op, int operands, int results);
+/* The first result's type. Refuses the op if that or an operand's has a symbolic size. */
+const ir_type *text_static_result(text_parser *p, const text_op *op);
 void text_add_result(text_parser *p, text_op *op, ir_value *value);
 /* Builds the op's operands, regions and result types as an op of the table. */
 void text_build(text_parser *p, text_op *op, ir_opcode code, const void *attrs);
@@ -268,6 +272,7 @@ void text_build_forward(text_parser *p, text_op *op); /* the results are the ope
 bool text_is_placement(const char *custom_call_target);
 void text_build_placement(text_parser *p, text_op *op);
 
-extern const text_form text_legacy_forms[], text_device_forms[]; /* each ends in a NULL name */
+/* Each ends in a NULL name. */
+extern const text_form text_legacy_forms[], text_accelerated_forms[], text_device_forms[];
 
 #endif

@@ -19,6 +19,7 @@ typedef enum {
   TEXT_PARENS,   /* (%x, k = 2) */
   TEXT_REDUCE,
   TEXT_WHILE,
+  TEXT_SCAN,
   TEXT_SHARDED, /* Shardy's ops */
 } text_layout;
 
