@@ -81,8 +81,19 @@ text_type text_tuple_of(text_parser *p, text_types parts) {
   return (text_type){.tuple = tuple};
 }
 
+/* Nothing is asynchronous on one device, so a future is its value. */
+static text_type read_future(text_parser *p) {
+  text_expect(p, '<');
+  const char *start = text_here(p);
+  text_expect_word(p, "tensor");
+  text_type type = {.tensor = read_tensor(p, start)};
+  text_expect(p, '>');
+  return type;
+}
+
 static text_type read_dialect_type(text_parser *p, const char *start) {
   text_span name = text_word(p);
+  if (text_is(name, "stablehlo.future")) return read_future(p);
   if (text_is(name, "stablehlo.token") || text_is(name, "mhlo.token"))
     return (text_type){.tensor = ir_token_type(p->module)};
   if (text_starts(name, "quant.")) refuse_quantised(p, start);

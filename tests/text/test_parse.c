@@ -117,6 +117,8 @@ static void saving_habits_change_nothing(void **state) {
   assert_string_equal(accepted(base_arena_format(&arena, "\xEF\xBB\xBF%s", text)), clean);
 }
 
+enum { SHORTHAND_RESULTS = 10 };
+
 static void run_shorthands(void *holds) {
   const char *text = read_seed("shorthands.mlir");
   ir_module *module = ir_module_in(&arena);
@@ -124,8 +126,8 @@ static void run_shorthands(void *holds) {
   opt_legalize(module, entry, NULL);
   opt_expand(module, entry);
   ir_executable *program = interp_compile(module, entry, &(ir_backend_options){0});
-  void *results[8];
-  for (int i = 0; i < 8; i++) results[i] = (bool *)holds + i;
+  void *results[SHORTHAND_RESULTS];
+  for (int i = 0; i < SHORTHAND_RESULTS; i++) results[i] = (bool *)holds + i;
   void *work = base_arena_own_blob(&arena, base_blob_new(program->work_bytes))->data;
   assert_true(program->run(program, NULL, results, work, &(base_error){0}));
   program->free(program);
@@ -133,7 +135,7 @@ static void run_shorthands(void *holds) {
 
 static void shorthands_give_the_right_values(void **state) {
   (void)state;
-  bool holds[8] = {0};
+  bool holds[SHORTHAND_RESULTS] = {0};
   base_error error = {0};
   if (!base_protect(&error, run_shorthands, holds)) fail_msg("%s", base_error_text(&error));
   for (int i = 0; i < BASE_COUNT(holds); i++)

@@ -18,7 +18,7 @@ module @shorthands attributes {mhlo.num_partitions = 1 : i32} {
     %3 = chlo.broadcast_add %0, %2 : (!matrix, tensor<3xi32>) -> !matrix
     "func.return"(%3) : (!matrix) -> ()
   }) : () -> ()
-  func.func @main() -> (tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1> {jax.result_info = "}"}) {
+  func.func @main() -> (tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1> {jax.result_info = "}"}) {
     %m = stablehlo.constant dense_resource<one_to_six> : !matrix
     %row = stablehlo.constant dense<"0x0A000000140000001E000000"> : tensor<3xi32>
     %inner = stablehlo.tuple %row : tuple<tensor<3xi32>>
@@ -50,7 +50,12 @@ module @shorthands attributes {mhlo.num_partitions = 1 : i32} {
     %marked = stablehlo.custom_call @Sharding(%pinned) {mhlo.sharding = "{replicated}"} : (!matrix) -> !matrix
     %manual = sdy.manual_computation(%marked) in_shardings=[<@mesh, [{"x"}, {}]>] out_shardings=[<@mesh, [{}, {}]>] manual_axes={"x"} (%piece: !matrix) {
       %gathered = "stablehlo.all_gather"(%piece) <{all_gather_dim = 0 : i64, replica_groups = dense<0> : tensor<1x1xi64>}> : (!matrix) -> !matrix
-      %passed = "stablehlo.collective_permute"(%gathered) <{source_target_pairs = dense<0> : tensor<1x2xi64>}> : (!matrix) -> !matrix
+      %future = "stablehlo.async_start"(%gathered) ({
+      ^bb0(%sent: !matrix):
+        %got = "stablehlo.collective_permute"(%sent) <{source_target_pairs = dense<0> : tensor<1x2xi64>}> : (!matrix) -> !matrix
+        stablehlo.return %got : !matrix
+      }) : (!matrix) -> !stablehlo.future<tensor<2x3xi32>>
+      %passed = "stablehlo.async_done"(%future) : (!stablehlo.future<tensor<2x3xi32>>) -> !matrix
       sdy.return %passed : !matrix
     } : (!matrix) -> !matrix
     %5 = call @same(%manual, %m) : (!matrix, !matrix) -> tensor<i1>
@@ -65,7 +70,23 @@ module @shorthands attributes {mhlo.num_partitions = 1 : i32} {
     %no_shape = stablehlo.constant dense<> : tensor<0xi64>
     %digit = stablehlo.rng %id, %ten, %no_shape, distribution = UNIFORM : (tensor<ui32>, tensor<ui32>, tensor<0xi64>) -> tensor<ui32>
     %7 = stablehlo.compare LT, %digit, %ten : (tensor<ui32>, tensor<ui32>) -> tensor<i1>
-    return %0, %1, %2, %3, %4, %5, %6, %7 : tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>
+
+    %carry = stablehlo.constant dense<[10, 20]> : tensor<2xi32>
+    %scan:2 = chlo.scan(%m) inits(%carry) dimension=1 attributes {is_reverse = true} {
+    ^bb0(%column: tensor<2xi32>, %before: tensor<2xi32>):
+      %after = stablehlo.add %column, %before : tensor<2xi32>
+      stablehlo.return %before, %after : tensor<2xi32>, tensor<2xi32>
+    } : (!matrix, tensor<2xi32>) -> (!matrix, tensor<2xi32>)
+    %suffixes = stablehlo.constant dense<[[15, 13, 10], [31, 26, 20]]> : !matrix
+    %8 = call @same(%scan#0, %suffixes) : (!matrix, !matrix) -> tensor<i1>
+
+    %experts = stablehlo.constant dense<[[[1, 2, 3]], [[4, 5, 6]], [[7, 8, 9]]]> : tensor<3x1x3xi32>
+    %tokens = stablehlo.constant dense<[[2], [3]]> : tensor<2x1xi32>
+    %groups = stablehlo.constant dense<[1, 0, 1]> : tensor<3xi32>
+    %ragged = "chlo.ragged_dot"(%tokens, %experts, %groups) <{ragged_dot_dimension_numbers = #chlo.ragged_dot<lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1], lhs_ragged_dimensions = [0], rhs_group_dimensions = [0]>}> : (tensor<2x1xi32>, tensor<3x1x3xi32>, tensor<3xi32>) -> !matrix
+    %routed = stablehlo.constant dense<[[2, 4, 6], [21, 24, 27]]> : !matrix
+    %9 = call @same(%ragged, %routed) : (!matrix, !matrix) -> tensor<i1>
+    return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9 : tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>, tensor<i1>
   }
 }
 {-#
