@@ -22,6 +22,7 @@ typedef struct {
   long double (*binary)(long double, long double);
   double bound;
   int inlined_binades; /* above which f32 goes to libm, or 0 */
+  double constant;     /* the second operand, if not 0 */
 } function;
 
 static const function functions[] = {
@@ -45,8 +46,15 @@ static const function functions[] = {
     {"chlo.atanh", atanhl, .bound = 2.5},
     {"chlo.erf", erfl, .bound = 2},
     {"chlo.erfc", erfcl, .bound = 4},
+    {"chlo.lgamma", lgammal, .bound = 6},
     {"stablehlo.atan2", .binary = atan2l, .bound = 2.5},
     {"stablehlo.power", .binary = powl, .bound = 0.9},
+    {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = 0.5},
+    {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = -0.5},
+    {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = 1.5},
+    {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = -1.5},
+    {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = 2.5},
+    {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = -2.5},
 };
 
 static uint64_t random_bits(void) {
@@ -91,10 +99,14 @@ static rg_fn sampled_program(const function *f, bool is_f32) {
            "func.func @main(%%a: !wide, %%b: !wide) -> !wide {\n"
            "  %%x = stablehlo.convert %%a : (!wide) -> !t\n"
            "  %%y = stablehlo.convert %%b : (!wide) -> !t\n"
+           "  %%k = stablehlo.constant dense<%.1f> : !t\n"
            "  %%z = \"%s\"%s -> !t\n"
            "  %%r = stablehlo.convert %%z : (!t) -> !wide\n"
            "  return %%r : !wide\n}\n",
-           BATCH, BATCH, is_f32 ? 32 : 64, f->op, f->unary ? "(%x) : (!t)" : "(%x, %y) : (!t, !t)");
+           BATCH, BATCH, is_f32 ? 32 : 64, f->constant, f->op,
+           f->unary      ? "(%x) : (!t)"
+           : f->constant ? "(%x, %k) : (!t, !t)"
+                         : "(%x, %y) : (!t, !t)");
   return rg_parse(text);
 }
 
@@ -108,7 +120,7 @@ static double sampled_error(const function *f, bool is_f32, long batches) {
   for (long batch = 0; batch < batches; batch++) {
     for (int i = 0; i < BATCH; i++) {
       x[i] = is_f32 ? (float)sample(true) : sample(false);
-      y[i] = is_f32 ? (float)sample(true) : sample(false);
+      y[i] = f->constant ? f->constant : is_f32 ? (float)sample(true) : sample(false);
     }
     if (rg_call_into(program, zs, xs, ys) != RG_OK) exit(1);
     for (int i = 0; i < BATCH; i++) {
@@ -188,7 +200,8 @@ int main(int argc, char **argv) {
     const function *f = &functions[i];
     double f32 = sampled_error(f, true, batches), f64 = sampled_error(f, false, batches);
     if (binades && f->unary) f32 = fmax(f32, exhaustive_error(f, binades));
-    printf("%-32s %6.2f %6.2f %6.1f\n", f->op, f32, f64, f->bound);
+    printf("%-32s %6.2f %6.2f %6.1f", f->op, f32, f64, f->bound);
+    printf(f->constant ? "  to the power %g\n" : "\n", f->constant);
     fflush(stdout);
     within_bounds &= f32 <= f->bound && f64 <= f->bound;
   }

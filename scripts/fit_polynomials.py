@@ -165,6 +165,10 @@ def erfc_factor(t: mp.mpf) -> mp.mpf:
     return (mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x) - 1) / u
 
 
+def stirling_rest(x: mp.mpf) -> mp.mpf:
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
 ERFC = "(erfc(x) exp(x²) (1 + 2x) - 1) / u, where u = t + 1/2 = x / (x + 3)"
 
 VECTOR = [
@@ -231,6 +235,22 @@ VECTOR = [
     erf_tail("ERF_TAIL_F64", 6, 21, 53),
     Fit("ERFC_F32", ERFC, erfc_factor, -0.5, 0.275, 9, 24, lambda t: t + 0.5),
     Fit("ERFC_F64", ERFC, erfc_factor, -0.5, 0.402, 23, 53, lambda t: t + 0.5),
+    *both(
+        "LGAMMA",
+        "lgamma(2 + t) / t",
+        lambda t: mp.loggamma(2 + t) / t,
+        (-0.7, 0.3),
+        (10, 20),
+        lambda t: t / mp.loggamma(2 + t),
+    ),
+    *both(
+        "STIRLING",
+        "x (lgamma(x) - (x - 1/2) log x + x - log(2π) / 2), where t = 1 / x²",
+        lambda t: stirling_rest(1 / mp.sqrt(t)),
+        (0, 1 / 6.25**2),
+        (2, 6),
+        lambda t: mp.sqrt(t) / 5,
+    ),
 ]
 SPECIAL = [
     Fit(

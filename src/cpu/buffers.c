@@ -87,6 +87,7 @@ static bool is_read_once(const cpu_step *step, const ir_value *value) {
 /* Starts `result` off as `operand`: in the same buffer if nothing else needs that, else as a copy.
  */
 static cpu_buffer *take_over(assigner *a, const ir_value *result, const ir_value *operand) {
+  if (cpu_about(a->plan, result)->starts_blank) return allocate(a, result);
   operand = cpu_storage(a->plan, operand);
   cpu_buffer *from = buffer_of(a, operand);
   if (dies_here(a, operand) && is_read_once(a->step, operand)) return write_to(a, result, from);
@@ -148,7 +149,7 @@ static void assign_kernel(assigner *a) {
           take_over(a, task->out[j], task->op->in[j]);
         else if (task->kind == CPU_MAP && cpu_about(a->plan, task->out[j])->leaves_kernel)
           assign_map(a, task);
-        else if (task->kind != CPU_MAP && !cpu_stays_in_row(a->plan, task->out[j]))
+        else if (task->kind != CPU_MAP && !cpu_stays_in_band(a->plan, task->out[j]))
           allocate(a, task->out[j]);
       }
     }
@@ -301,9 +302,7 @@ static void assign_loop(assigner *a) {
   cpu_buffer **places = BASE_NEW(a->plan->arena, cpu_buffer *, op->out_count);
   for (int i = 0; i < op->out_count; i++) {
     if (!needs_buffer(op->out[i])) continue;
-    step->carries[i].first = cpu_about(a->plan, op->out[i])->starts_blank
-                                 ? allocate(a, op->out[i])
-                                 : take_over(a, op->out[i], op->in[i]);
+    step->carries[i].first = take_over(a, op->out[i], op->in[i]);
     places[i] = step->carries[i].current =
         new_buffer(a, CPU_IN_LOOP, ir_type_bytes(op->out[i]->type));
     hold(a, op->regions[0]->args.at[i], places[i]);

@@ -13,13 +13,9 @@ typedef struct {
   base_map data_indices;
 } driver;
 
-static kir_value *beyond(driver *d, kir_value *address, int64_t bytes) {
-  return kir_offset(d->k, address, kir_i64(d->k, bytes), 1);
-}
-
 /* Loaded at each use, which is as quick as fetching it back from a spill. */
 static kir_value *table_entry(driver *d, kir_value *table, int64_t index) {
-  return kir_load(d->k, KIR_PTR, 1, beyond(d, table, index * (int64_t)sizeof(void *)), NULL);
+  return kir_load(d->k, KIR_PTR, 1, kir_beyond(d->k, table, index * (int64_t)sizeof(void *)), NULL);
 }
 
 static kir_value *add_data(driver *d, base_blob *blob) {
@@ -36,7 +32,7 @@ static kir_value *add_data(driver *d, base_blob *blob) {
 
 static kir_value *buffer_address(driver *d, const cpu_buffer *buffer) {
   switch (buffer->kind) {
-  case CPU_IN_WORKSPACE: return beyond(d, d->work, buffer->offset);
+  case CPU_IN_WORKSPACE: return kir_beyond(d->k, d->work, buffer->offset);
   case CPU_IN_ARGUMENT: return table_entry(d, d->args, buffer->index);
   case CPU_IN_RESULT: return table_entry(d, d->results, buffer->index);
   case CPU_IN_CONSTANT: return add_data(d, buffer->constant);
@@ -83,7 +79,7 @@ static kir_value **new_registers(driver *d, const ir_value *value) {
 }
 
 static kir_value *nth_address(driver *d, const ir_value *value, kir_value *array, int64_t n) {
-  return beyond(d, array, n * base_dtype_bytes(ir_dtype(value)));
+  return kir_beyond(d->k, array, n * base_dtype_bytes(ir_dtype(value)));
 }
 
 static void store_tiny(driver *d, const ir_value *value, kir_value *array) {
@@ -110,7 +106,7 @@ static void run_registers(driver *d, const ir_value *value) {
 
 static kir_value *frame_slot(driver *d, int64_t offset, int64_t bytes) {
   d->frame->immediate = base_max(d->frame->immediate, offset + bytes);
-  return beyond(d, d->frame, offset);
+  return kir_beyond(d->k, d->frame, offset);
 }
 
 static kir_value *call(driver *d, const char *symbol, int count, kir_value *const *args) {
@@ -179,7 +175,7 @@ static void run_kernel(driver *d, const cpu_step *step) {
   for (int i = 0; i < kernel->arguments.len; i++) {
     const ir_value *value = kernel->arguments.at[i].value;
     const cpu_task *maker = cpu_about(d->plan, value)->task;
-    kir_value *slot = beyond(d, frame, kernel->arguments.at[i].offset);
+    kir_value *slot = kir_beyond(d->k, frame, kernel->arguments.at[i].offset);
     if (!cpu_is_tiny(value))
       kir_store(d->k, slot, kernel_operand(d, kernel, value));
     else if (!maker || maker->stage->kernel != kernel)
@@ -192,7 +188,7 @@ static void run_kernel(driver *d, const cpu_step *step) {
     const ir_value *value = kernel->arguments.at[i].value;
     const cpu_task *maker = cpu_about(d->plan, value)->task;
     if (cpu_is_tiny(value) && maker && maker->stage->kernel == kernel)
-      load_tiny(d, value, beyond(d, frame, kernel->arguments.at[i].offset));
+      load_tiny(d, value, kir_beyond(d->k, frame, kernel->arguments.at[i].offset));
   }
 }
 

@@ -20,10 +20,9 @@ cpu_point cpu_origin(cpu_eval *e) {
 }
 
 bool cpu_can_compute(const ir_op *op) {
-  enum { UNROLLED_TERMS = 9 };
   if (cpu_is_reduction(op)) {
     ir_dims sizes = cpu_reduced_sizes(op);
-    return ir_dims_product(&sizes) <= UNROLLED_TERMS && !cpu_library_takes(op);
+    return ir_dims_product(&sizes) <= CPU_UNROLLED_TERMS && !cpu_library_takes(op);
   }
   switch (op->code) {
   case IR_CONSTANT:

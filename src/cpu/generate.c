@@ -86,7 +86,7 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
     if (has_function(step)) generate_kernel(&set, &plan, step);
     if (step->kind == CPU_LIBRARY) plan_library_call(&plan, step);
     if (step->kind == CPU_REGISTERS)
-      scalar_work += step->in_loop ? HOT_SCALARS : ir_count(step->writes.at[0]);
+      scalar_work += step->repeats > 1 ? HOT_SCALARS : ir_count(step->writes.at[0]);
   }
   program->profile = options->profile;
   program->work_bytes = (size_t)cpu_pack_workspace(&plan);

@@ -1,7 +1,6 @@
 /* Arithmetic on indices. */
 #include "cpu/index.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 cpu_indexer cpu_indexer_new(kir *k) {
@@ -128,13 +127,11 @@ uint64_t cpu_index_varies(const cpu_index *a) {
   return axes;
 }
 
-static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : llabs(a); }
-
 /* A number that divides both the divisor and the sum of the terms; 0 if the terms vary by lane. */
 static int64_t common_period(const cpu_index *a, int64_t divisor) {
   for (int i = 0; i < a->term_count; i++) {
     if (a->terms[i].atom->value->lanes > 1) return 0;
-    divisor = gcd(divisor, a->terms[i].factor * a->terms[i].atom->multiple);
+    divisor = base_gcd(divisor, a->terms[i].factor * a->terms[i].atom->multiple);
   }
   return divisor;
 }
@@ -177,8 +174,7 @@ static const cpu_index *divide_in_phase(cpu_indexer *x, const cpu_index *a, int6
 }
 
 static const cpu_index *divide_at_run_time(cpu_indexer *x, const cpu_index *a, int64_t divisor) {
-  enum { USUAL_LANES = 8 };
-  bool keeps_phase = divisor % USUAL_LANES == 0 || USUAL_LANES % divisor == 0;
+  bool keeps_phase = divisor % CPU_USUAL_LANES == 0 || CPU_USUAL_LANES % divisor == 0;
   cpu_atom quotient = {.low = a->low / divisor,
                        .high = a->high / divisor,
                        .depends = cpu_index_depends(a),

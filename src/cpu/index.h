@@ -8,6 +8,8 @@
 
 #include "cpu/kir.h"
 
+enum { CPU_USUAL_LANES = 8 }; /* for choices that are made before the lanes are */
+
 typedef struct {
   kir_value *value;
   int64_t low, high, multiple;

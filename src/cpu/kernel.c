@@ -1,4 +1,4 @@
-/* A kernel's frame, its scratch, its loop over rows, and the combining of its chunks. */
+/* A kernel's frame, its scratch, its loop over bands, and the combining of its chunks. */
 #include "cpu/kernel.h"
 
 /* Counted loops */
@@ -49,10 +49,6 @@ void cpu_loop_close(cpu_kernel_builder *b, const cpu_counted_loop *loop) {
 
 /* Places */
 
-static kir_value *beyond(kir *k, kir_value *address, int64_t bytes) {
-  return kir_offset(k, address, kir_i64(k, bytes), 1);
-}
-
 static kir_value *argument_address(cpu_kernel_builder *b, const ir_value *value) {
   cpu_kernel *kernel = b->step->kernel;
   int index = 0;
@@ -62,19 +58,19 @@ static kir_value *argument_address(cpu_kernel_builder *b, const ir_value *value)
     kernel->frame_bytes += cpu_is_tiny(value) ? base_round_up(ir_type_bytes(value->type), 8) : 8;
   }
   kir *k = b->e.k;
-  kir_value *slot = beyond(k, b->frame, kernel->arguments.at[index].offset);
+  kir_value *slot = kir_beyond(k, b->frame, kernel->arguments.at[index].offset);
   return cpu_is_tiny(value) ? slot : kir_load(k, KIR_PTR, 1, slot, k->body);
 }
 
-/* The scratch holds each chunk's partial results, and then each worker's rows. */
+/* The scratch holds each chunk's partial results, and then each worker's bands. */
 static kir_value *scratch_address(cpu_kernel_builder *b, const ir_value *value, kir_value *chunk) {
   kir *k = b->e.k;
   kir_value *address = kir_load(k, KIR_PTR, 1, b->frame, k->body);
   kir_value *share = chunk ? kir_mul(k, chunk, kir_i64(k, b->scratch_per_chunk))
                            : kir_mul(k, b->worker, kir_i64(k, b->scratch_per_worker));
   const int64_t *offset = base_map_get(&b->scratch_offsets, value);
-  return beyond(k, kir_offset(k, address, share, 1),
-                *offset + (chunk ? 0 : b->step->kernel->chunks * b->scratch_per_chunk));
+  return kir_beyond(k, kir_offset(k, address, share, 1),
+                    *offset + (chunk ? 0 : b->step->kernel->chunks * b->scratch_per_chunk));
 }
 
 static void reserve_scratch(cpu_kernel_builder *b, const ir_value *value, int64_t *share,
@@ -91,8 +87,8 @@ static void lay_out_scratch(cpu_kernel_builder *b) {
       int64_t bytes = ir_type_bytes(task->out[j]->type);
       if (task->partial)
         reserve_scratch(b, task->out[j], &b->scratch_per_chunk, bytes);
-      else if (cpu_stays_in_row(b->plan, task->out[j]))
-        reserve_scratch(b, task->out[j], &b->scratch_per_worker, bytes / kernel->rows);
+      else if (cpu_stays_in_band(b->plan, task->out[j]))
+        reserve_scratch(b, task->out[j], &b->scratch_per_worker, bytes / kernel->bands);
     }
   }
   b->step->scratch->bytes =
@@ -114,25 +110,25 @@ cpu_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value) {
     if (!is_read_by(b->step, value)) return (cpu_place){0};
     return (cpu_place){.address = argument_address(b, value), .steady = b->e.k->body};
   }
-  cpu_place place = {.steady = b->row_scope};
+  cpu_place place = {.steady = b->band_scope};
   if (about->task->partial) {
     place.address = scratch_address(b, value, b->chunk);
-  } else if (cpu_stays_in_row(b->plan, value)) {
+  } else if (cpu_stays_in_band(b->plan, value)) {
     place.address = scratch_address(b, value, NULL);
-    place.origin = cpu_index_affine(&b->e.x, b->row, ir_count(value) / kernel->rows, 0);
+    place.origin = cpu_index_affine(&b->e.x, b->band, ir_count(value) / kernel->bands, 0);
   } else if (about->buffer || cpu_is_tiny(value)) {
     place.address = argument_address(b, value);
   }
   return place;
 }
 
-/* While a kernel reads a large array's row for the second time, memory is idle, and can fetch the
+/* While a kernel reads a large array's band for the second time, memory is idle, and can fetch the
  * next. Returns the bytes to there, or 0. */
 static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *value) {
-  enum { FITS_IN_CACHE = 1 << 20, LONGEST_ROW = 1 << 15 };
+  enum { FITS_IN_CACHE = 1 << 20, LONGEST_BAND = 1 << 15 };
   const cpu_kernel *kernel = b->step->kernel;
   int64_t bytes = ir_type_bytes(value->type);
-  if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / kernel->rows > LONGEST_ROW)
+  if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / kernel->bands > LONGEST_BAND)
     return 0;
   uint64_t earlier_stages = 0;
   for (int i = 0; i < kernel->tasks.len; i++) {
@@ -142,7 +138,7 @@ static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *va
         earlier_stages |= (uint64_t)1 << task->stage->index;
   }
   return __builtin_popcountll(earlier_stages) == 1 && is_read_by(b->step, value)
-             ? bytes / kernel->rows
+             ? bytes / kernel->bands
              : 0;
 }
 
@@ -226,14 +222,14 @@ kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, cpu_step *step, k
   lay_out_scratch(&b);
   sweep_partials(&b, clear_partial);
 
-  cpu_counted_loop rows = {0};
-  b.row = cpu_loop_open(&b, &rows, base_max(kernel->rows, 1), 1, kernel->rows > 0);
-  b.row_scope = k->scope;
+  cpu_counted_loop bands = {0};
+  b.band = cpu_loop_open(&b, &bands, kernel->bands, 1, kernel->rows > 0);
+  b.band_scope = k->scope;
   for (int i = 0; i < kernel->stages.len; i++) {
     b.stage = kernel->stages.at[i];
     cpu_build_nest(&b);
   }
-  cpu_loop_close(&b, &rows);
+  cpu_loop_close(&b, &bands);
 
   b.stage = NULL;
   *finish = b.scratch_per_chunk && kernel->chunks > 1 ? start_function(arena, &b) : NULL;

@@ -15,8 +15,8 @@ typedef struct {
   base_map scratch_offsets;
   int64_t scratch_per_worker, scratch_per_chunk;
   const cpu_stage *stage; /* being built */
-  const cpu_index *row;
-  kir_scope *row_scope;
+  const cpu_index *band;
+  kir_scope *band_scope;
 } cpu_kernel_builder;
 
 /* Builds the step's kernel and, where chunks must be combined, its `finish`; else that is NULL.

@@ -175,6 +175,9 @@ kir_value *kir_any(kir *k, kir_value *test); /* a scalar: whether any lane holds
 /* Memory. Addresses are aligned to one element, and a bool takes a byte. */
 
 kir_value *kir_offset(kir *k, kir_value *address, kir_value *index, int scale);
+static inline kir_value *kir_beyond(kir *k, kir_value *address, int64_t bytes) {
+  return kir_offset(k, address, kir_i64(k, bytes), 1);
+}
 /* `steady` is an open scope in which the memory will not change any more, so that the load can be
  * hoisted that far; with NULL the load happens here and now. */
 kir_value *kir_load(kir *k, kir_type type, int lanes, kir_value *address, kir_scope *steady);

@@ -6,6 +6,8 @@
 #include "ir/ir.h"
 #include "runtime/isa.h"
 
+enum { CPU_UNROLLED_TERMS = 9 }; /* a sum up to this long needs no loop in generated code */
+
 typedef struct {
   rt_isa isa;
   int threads; /* the most that a call will use */

@@ -2,9 +2,10 @@
 #include "cpu/library_parts.h"
 
 enum {
-  TINY_PRODUCT = 512,  /* multiplications in one matrix that generated code does faster */
+  TINY_PRODUCT = 2048, /* multiplications in one matrix that generated code does faster */
   SMALL_PRODUCT = 256, /* the same, in a large batch */
   LARGE_BATCH = 64,
+  SHALLOW = 4,   /* terms for which writing the result is most of the work */
   FEW_ROWS = 48, /* for which copying the other operand costs a large part of the product */
   MAX_SQUARINGS = 4,
 };
@@ -35,7 +36,8 @@ static bool takes(const ir_op *op) {
   int64_t m = size_along(&lhs, &lhs.free), n = size_along(&rhs, &rhs.free);
   int64_t k = size_along(&lhs, &lhs.contracted);
   int64_t tiny = size_along(&lhs, &lhs.batch) < LARGE_BATCH ? TINY_PRODUCT : SMALL_PRODUCT;
-  return m > 1 && n > 1 && k > 1 && m * n > tiny / k;
+  if (k <= SHALLOW || (m <= SHALLOW && k <= CPU_UNROLLED_TERMS)) return false;
+  return m > 1 && n > 1 && m * n > tiny / k;
 }
 
 /* Symmetry */

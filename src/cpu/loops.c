@@ -17,8 +17,10 @@ static int last_axis(const cpu_loop *loop) { return loop->first_axis + loop->axi
 /* What the stage's tasks have in common. */
 typedef struct {
   uint64_t reduced, unmergeable;
+  uint64_t tested; /* the axes that have cuts */
   bool ordered;
-  int widest; /* element, in bytes */
+  int64_t repeats; /* of the kernel */
+  int widest;      /* element, in bytes */
 } summary;
 
 static summary summarise(const cpu_stage *stage) {
@@ -28,6 +30,7 @@ static summary summarise(const cpu_stage *stage) {
     all.reduced |= task->domain.reduced;
     all.unmergeable |= task->unmergeable;
     all.ordered |= task->ordered;
+    for (int j = 0; j < task->cuts.len; j++) all.tested |= cpu_axis_bit(task->cuts.at[j].axis);
     for (int j = 0; j < task->reads.len + task->out_count; j++) {
       const ir_value *v =
           j < task->reads.len ? task->reads.at[j].value : task->out[j - task->reads.len];
@@ -41,9 +44,10 @@ static summary summarise(const cpu_stage *stage) {
 }
 
 static void merge_axes(base_arena *arena, cpu_stage *stage, const summary *all) {
-  const ir_dims *sizes = &stage->tasks.at[0]->domain.sizes;
-  for (int axis = stage->row_axes; axis < sizes->len; axis++) {
-    if (axis == stage->row_axes || all->unmergeable & cpu_axis_bit(axis - 1))
+  const ir_dims *sizes = &stage->sizes;
+  for (int axis = 0; axis < sizes->len; axis++) {
+    if (sizes->at[axis] == 1) continue;
+    if (!stage->loops.len || all->unmergeable & cpu_axis_bit(axis - 1))
       BASE_PUSH(arena, &stage->loops, (cpu_loop){axis, .size = 1});
     stage->loops.at[stage->loops.len - 1].axis_count++;
     stage->loops.at[stage->loops.len - 1].size *= sizes->at[axis];
@@ -66,6 +70,7 @@ static int copies_wanted(const cpu_stage *stage, const summary *all, int lanes) 
   enum { LIGHT = 12, CHAIN = 40, LONGEST_CHAIN = 250, FEW_VECTORS = 256, MANY_VECTORS = 16384 };
   int64_t vectors = ir_dims_product(&stage->tasks.at[0]->domain.sizes) / lanes;
   if (all->reduced && stage->cost <= LIGHT) return vectors < FEW_VECTORS ? 2 : CPU_MOST_UNROLL;
+  if (stage->cost >= CHAIN) vectors = base_min(vectors, MANY_VECTORS) * all->repeats;
   if (vectors < (stage->cost > LONGEST_CHAIN ? MANY_VECTORS : FEW_VECTORS)) return 1;
   bool one_chain = stage->tasks.len == 1 && stage->cost >= CHAIN && stage->cost <= LONGEST_CHAIN;
   return one_chain && vectors >= MANY_VECTORS ? CPU_MOST_UNROLL : 2;
@@ -78,6 +83,8 @@ static void choose_vectors(cpu_stage *stage, const summary *all, rt_isa isa) {
   stage->lanes = stage->unroll = 1;
   for (int i = stage->loops.len - 1; i >= 0; i--) {
     if (all->ordered && all->reduced & cpu_loop_axes(&stage->loops.at[i])) continue;
+    if (all->tested & cpu_axes_below(stage->row_axes) & cpu_loop_axes(&stage->loops.at[i]))
+      continue;
     double cost = cost_along(stage, all, &stage->loops.at[i], lanes);
     if (cost < least) least = cost, stage->vector_loop = i;
   }
@@ -101,7 +108,8 @@ static int rank_of(const cpu_stage *stage, const summary *all, int index) {
   if (all->reduced & cpu_loop_axes(along)) return OUTSIDE;
   if (reduced) {
     /* Long rows are added into memory one by one, and short ones in registers. */
-    bool long_rows = along->size > (int64_t)stage->lanes * stage->unroll;
+    bool long_rows = along->size > (int64_t)stage->lanes * stage->unroll &&
+                     stage->loops.at[index].first_axis >= stage->row_axes;
     return index < vector && long_rows && !all->ordered ? OUTSIDE : INSIDE + 1;
   }
   if (index > vector) return INSIDE;
@@ -141,6 +149,7 @@ static void add_cut(base_arena *arena, cpu_loop *loop, int64_t at) {
 static int64_t cut_loop(base_arena *arena, cpu_stage *stage, int index, int64_t code) {
   cpu_loop *loop = &stage->loops.at[index];
   bool is_vector = index == stage->vector_loop;
+  if (loop->first_axis < stage->row_axes) return code;
   for (int i = 0; i < stage->tasks.len; i++) {
     const cpu_task *task = stage->tasks.at[i];
     for (int j = 0; task->kind != CPU_SCATTER && task->kind != CPU_SCAN && j < task->cuts.len; j++)
@@ -156,10 +165,15 @@ static int64_t cut_loop(base_arena *arena, cpu_stage *stage, int index, int64_t 
 }
 
 /* Returns about how many instructions the stage runs. */
-static double choose_for_stage(const cpu_plan *plan, cpu_stage *stage) {
+static double choose_for_stage(const cpu_plan *plan, cpu_stage *stage, int64_t repeats) {
   const cpu_domain *domain = &stage->tasks.at[0]->domain;
   summary all = summarise(stage);
+  all.repeats = repeats;
   stage->row_axes = cpu_row_axes(domain, stage->kernel->rows);
+  stage->sizes = domain->sizes;
+  for (int axis = 0; axis < stage->row_axes; axis++)
+    stage->sizes.at[axis] =
+        axis + 1 < stage->row_axes ? 1 : stage->kernel->rows / stage->kernel->bands;
   stage->chunked_loop = -1;
   merge_axes(plan->arena, stage, &all);
   choose_vectors(stage, &all, plan->machine.isa);
@@ -195,7 +209,7 @@ static void mark_partial(cpu_stage *stage, uint64_t axes) {
 static int64_t chunk_rows(cpu_kernel *kernel, int64_t chunks) {
   for (int i = 0; i < kernel->stages.len; i++) {
     cpu_stage *stage = kernel->stages.at[i];
-    chunks = base_min(chunks, most_chunks(stage, cpu_axes_below(stage->row_axes), kernel->rows));
+    chunks = base_min(chunks, most_chunks(stage, cpu_axes_below(stage->row_axes), kernel->bands));
     mark_partial(stage, cpu_axes_below(stage->row_axes));
   }
   return chunks;
@@ -238,12 +252,34 @@ static int64_t chunk_scatter(const cpu_plan *plan, cpu_stage *stage, int64_t wan
   return base_min(base_min(wanted, plan->machine.threads), ir_dim(target, 0));
 }
 
+/* A band should fit the first-level cache. It lets a stage that has one point in a row use
+ * vectors, and keeps one row's latencies from holding up the next. */
+static int64_t choose_bands(const cpu_kernel *kernel, int64_t work_for_threads) {
+  enum { BAND_BYTES = 8 * 1024 };
+  if (!kernel->rows) return 1;
+  int64_t bytes = 0;
+  double work = 0;
+  for (int i = 0; i < kernel->stages.len; i++) {
+    const cpu_stage *stage = kernel->stages.at[i];
+    int64_t points = ir_dims_product(&stage->tasks.at[0]->domain.sizes);
+    bytes = base_max(bytes, points / kernel->rows * summarise(stage).widest);
+    work += (double)points * stage->cost / CPU_USUAL_LANES;
+  }
+  int64_t limit =
+      work < (double)work_for_threads ? kernel->rows : kernel->rows / (2 * CPU_FEWEST_BANDS);
+  limit = base_min(limit, BAND_BYTES / base_max(bytes, 1));
+  return kernel->rows / cpu_band_rows(kernel, NULL, kernel->rows, limit);
+}
+
 void cpu_choose_loops(const cpu_plan *plan, cpu_step *step) {
   cpu_kernel *kernel = step->kernel;
+  int64_t work_for_threads = step->repeats > 1 ? WORK_FOR_THREADS_IN_LOOP : WORK_FOR_THREADS;
+  kernel->bands = choose_bands(kernel, work_for_threads);
   double work = 0;
-  for (int i = 0; i < kernel->stages.len; i++) work += choose_for_stage(plan, kernel->stages.at[i]);
+  for (int i = 0; i < kernel->stages.len; i++)
+    work += choose_for_stage(plan, kernel->stages.at[i], step->repeats);
   int64_t chunks = 1;
-  if (work >= (step->in_loop ? WORK_FOR_THREADS_IN_LOOP : WORK_FOR_THREADS))
+  if (work >= (double)work_for_threads)
     while (chunks < MOST_CHUNKS && 2 * (double)chunks * CHUNK_WORK <= work) chunks *= 2;
   if (kernel->rows)
     kernel->chunks = chunk_rows(kernel, chunks);

@@ -71,6 +71,14 @@ static value with_sign_of(kir *k, value positive, value x) {
 static value at_most(kir *k, value x, double bound) { return OP(MIN, NUMBER(bound), x); }
 static value at_least(kir *k, value x, double bound) { return OP(MAX, NUMBER(bound), x); }
 
+/* Leaves the lanes that are `unusual` to libm. */
+static value unless(kir *k, value unusual, value usual, ir_opcode code, value x, value y) {
+  value branch = kir_if(k, kir_any(k, unusual), KIR_RARELY);
+  value mended = SELECT(unusual, cpu_math_by_call(k, code, x, y), usual);
+  kir_end_if(k, branch);
+  return kir_merge(k, mended, usual);
+}
+
 /* x = n step + rest. The low bits of `count` hold the integer n + offset. */
 typedef struct {
   value n, count, rest;
@@ -295,7 +303,31 @@ static value power_of_size(kir *k, value x, value y) {
   return scale_by(k, OP(ADD, linear.high, FMA(slight, OP(ADD, linear.high, curve), curve)), r);
 }
 
+/* For an exponent of ±1/2, ±3/2 or ±5/2, from the square root and its rounding error. */
+static value half_power(kir *k, value x, value y) {
+  double exponent = kir_constant_number(y), range = ldexp(1, format_of(x)->bias / 4);
+  value root = kir_unary(k, KIR_SQRT, x), lost = OP(MUL, FMA(NEG(root), root, x), NUMBER(0.5));
+  twofold power = {root, fabs(exponent) < 1 ? OP(DIV, lost, root) : NULL};
+  if (!power.low) {
+    power.high = OP(MUL, x, root);
+    power.low = FMA(lost, root, FMA(x, root, NEG(power.high)));
+  }
+  if (fabs(exponent) > 2) power = twofold_product(k, (twofold){x, NULL}, power);
+  value result = exponent == 0.5 ? root : OP(ADD, power.high, power.low);
+  if (exponent < 0) {
+    value inverse = OP(DIV, NUMBER(1), power.high);
+    value excess = FMA(NEG(inverse), power.low, FMA(NEG(inverse), power.high, NUMBER(1)));
+    result = FMA(inverse, excess, inverse);
+  }
+  value zero = OP(EQ, x, NUMBER(0)), size = SELECT(zero, NUMBER(1), ABS(x));
+  result = SELECT(zero, NUMBER(exponent < 0 ? INFINITY : 0), result);
+  value extreme = OP(OR, OP(LT, size, NUMBER(1 / range)), OP(LT, NUMBER(range), size));
+  return unless(k, extreme, result, IR_POWER, x, y);
+}
+
 static value math_power(kir *k, value x, value y) {
+  double twice = y->op == KIR_CONSTANT ? 2 * fabs(kir_constant_number(y)) : 0;
+  if (twice == 1 || twice == 3 || twice == 5) return half_power(k, x, y);
   value size = ABS(x), power = power_of_size(k, size, y);
   value unit = OP(AND, OP(EQ, size, NUMBER(1)), OP(OR, OP(EQ, y, y), OP(EQ, x, size)));
   power = SELECT(OP(OR, unit, OP(EQ, y, NUMBER(0))), NUMBER(1), power);
@@ -335,11 +367,7 @@ static value tangent(kir *k, value x) {
 
 static value circular(kir *k, ir_opcode code, value x) {
   value usual = code == IR_TAN ? tangent(k, x) : sine_or_cosine(k, x, code == IR_COS);
-  value huge = OP(LT, NUMBER(format_of(x)->largest_angle), ABS(x));
-  value branch = kir_if(k, kir_any(k, huge), KIR_RARELY);
-  value mended = SELECT(huge, cpu_math_by_call(k, code, x, NULL), usual);
-  kir_end_if(k, branch);
-  return kir_merge(k, mended, usual);
+  return unless(k, OP(LT, NUMBER(format_of(x)->largest_angle), ABS(x)), usual, code, x, NULL);
 }
 
 /* An arc sine that is at most π/6: that of |x| or, if `steep`, half the arc cosine of |x|. */
@@ -391,7 +419,7 @@ static value math_atan2(kir *k, value y, value x) {
   return with_sign_of(k, turned_atan(k, FLOAT(OP(XOR, BITS(slope), sign_bit(k, x))), quarters), y);
 }
 
-/* Error functions */
+/* Special functions */
 
 /* From 1 on, a polynomial follows the fourth root of erfc more easily than erf itself. */
 static value math_erf(kir *k, value x) {
@@ -414,6 +442,23 @@ static value math_erfc(kir *k, value x) {
   return SELECT(OP(LT, x, NUMBER(0)), OP(SUB, NUMBER(2), tail), tail);
 }
 
+/* Stirling's series from 6.25 on. Below, Γ(x + 1) = x Γ(x) leads to 2 + t. */
+static value math_lgamma(kir *k, value x) {
+  value n = kir_unary(k, KIR_RINT, OP(ADD, x, NUMBER(0.2))), t = OP(SUB, x, n);
+  value large = OP(LT, NUMBER(6.25), x);
+  value product = SELECT(OP(EQ, n, NUMBER(0)), FMA(x, x, x), NUMBER(1));
+  for (int i = 2; i < 6; i++)
+    product = OP(MUL, product, SELECT(OP(LT, NUMBER(i), n), OP(ADD, t, NUMBER(i)), NUMBER(1)));
+  value log = math_log(k, SELECT(OP(OR, large, OP(EQ, n, NUMBER(1))), x, product));
+  value small =
+      FMA(t, POLYNOMIAL(t, LGAMMA), SELECT(OP(LT, n, NUMBER(2)), OP(SUB, NUMBER(0), log), log));
+  value inverse = OP(DIV, NUMBER(1), x), square = OP(MUL, inverse, inverse);
+  value rest = FMA(inverse, POLYNOMIAL(square, STIRLING), NUMBER(0.41893853320467274));
+  value usual = SELECT(large, FMA(OP(SUB, x, NUMBER(0.5)), OP(SUB, log, NUMBER(1)), rest), small);
+  value unusual = OP(OR, OP(LT, x, NUMBER(0)), OP(LT, NUMBER(0x1p100), x));
+  return unless(k, unusual, usual, IR_LGAMMA, x, NULL);
+}
+
 kir_value *cpu_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
   static value (*const unary[IR_OPCODE_COUNT])(kir *, value) = {
       [IR_EXP] = math_exp,     [IR_EXPM1] = math_expm1, [IR_LOGISTIC] = math_logistic,
@@ -421,7 +466,7 @@ kir_value *cpu_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
       [IR_LOG] = math_log,     [IR_LOG1P] = math_log1p, [IR_CBRT] = math_cbrt,
       [IR_ATAN] = math_atan,   [IR_ERF] = math_erf,     [IR_ERFC] = math_erfc,
       [IR_ASIN] = math_asin,   [IR_ACOS] = math_acos,   [IR_ASINH] = math_asinh,
-      [IR_ACOSH] = math_acosh, [IR_ATANH] = math_atanh,
+      [IR_ACOSH] = math_acosh, [IR_ATANH] = math_atanh, [IR_LGAMMA] = math_lgamma,
   };
   if (!k->has_fma && code != IR_CBRT) return cpu_math_by_call(k, code, x, y);
   if (unary[code]) return unary[code](k, x);

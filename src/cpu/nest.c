@@ -28,19 +28,25 @@ static cpu_point point_of(nest *n, const cpu_task *task, int copy) {
   const cpu_stage *stage = n->stage;
   const cpu_domain *domain = &task->domain;
   cpu_indexer *x = &n->e->x;
-  const cpu_index *along[BASE_MAX_RANK];
-  cpu_index_unflatten(x, stage->row_axes, domain->sizes.at, n->b->row, along);
+  const cpu_index *along[BASE_MAX_RANK], *band[BASE_MAX_RANK];
+  int64_t bands[BASE_MAX_RANK];
+  for (int axis = 0; axis < domain->sizes.len; axis++) {
+    along[axis] = cpu_index_constant(x, 0);
+    bands[axis] = domain->sizes.at[axis] / stage->sizes.at[axis];
+  }
+  cpu_index_unflatten(x, domain->sizes.len, bands, n->b->band, band);
   for (int i = 0; i < stage->loops.len; i++) {
     const cpu_loop *loop = &stage->loops.at[i];
     const cpu_index *index = i == stage->vector_loop ? n->vector_at[copy] : n->at[i];
     if (task->kind == CPU_SCAN && reduces(n, task, i) && cpu_scans_backwards(task->op))
       index = cpu_index_affine(x, index, -1, loop->size - 1);
-    cpu_index_unflatten(x, loop->axis_count, domain->sizes.at + loop->first_axis, index,
+    cpu_index_unflatten(x, loop->axis_count, stage->sizes.at + loop->first_axis, index,
                         along + loop->first_axis);
   }
   cpu_point point = cpu_origin(n->e);
   for (int axis = 0; axis < domain->sizes.len; axis++)
-    point.at[domain->coordinates.at[axis]] = along[axis];
+    point.at[domain->coordinates.at[axis]] =
+        cpu_index_add(x, along[axis], band[axis], stage->sizes.at[axis]);
   return point;
 }
 

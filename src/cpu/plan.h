@@ -1,5 +1,6 @@
 /* The plan of a program, which the passes of the back end fill in turn.
  *
+ *   blank.c     which arrays need no first value
  *   stored.c    which values are stored; the rest are computed inside their readers
  *   task.c      a task for each stored value: its domain, and what it reads from where
  *   schedule.c  tasks grouped into kernels, and all put in order as steps
@@ -8,9 +9,9 @@
  *   kernel.c    a function for each kernel, whose loops nest.c builds
  *   driver.c    the function that runs the steps
  *
- * A kernel is one loop over rows around a series of stages, or else a single stage. A stage is a
- * loop nest shared by tasks of one domain. A value that only its own stage reads stays in
- * registers, and one that only its own kernel reads takes one row of scratch. */
+ * A kernel is one loop over bands of rows around a series of stages, or else a single stage. A
+ * stage is a loop nest shared by tasks of one domain. A value that only its own stage reads stays
+ * in registers, and one that only its own kernel reads takes one band of scratch. */
 #ifndef CPU_PLAN_H
 #define CPU_PLAN_H
 
@@ -92,7 +93,8 @@ static inline uint64_t cpu_loop_axes(const cpu_loop *loop) {
 
 enum {
   CPU_MOST_UNROLL = 4,
-  CPU_SHORT_PIECE = 3, /* pieces of a cut loop up to this length may share scalar code */
+  CPU_FEWEST_BANDS = 8, /* fewer could not be shared among threads */
+  CPU_SHORT_PIECE = 3,  /* pieces of a cut loop up to this length may share scalar code */
 };
 
 struct cpu_stage {
@@ -102,7 +104,8 @@ struct cpu_stage {
   int cost;
 
   int row_axes;
-  BASE_LIST(cpu_loop) loops;     /* inside the rows, outermost first */
+  ir_dims sizes;                 /* of the domain within one band */
+  BASE_LIST(cpu_loop) loops;     /* inside the band, outermost first */
   int vector_loop, chunked_loop; /* or -1 */
   int lanes, unroll;
 };
@@ -117,7 +120,8 @@ struct cpu_kernel {
   BASE_LIST(cpu_stage *) stages;
   BASE_LIST(cpu_task *) tasks;
   ir_dims possible_rows;
-  int64_t rows; /* 0 for a single stage */
+  int64_t rows;  /* 0 for a single stage */
+  int64_t bands; /* each of as many rows; 1 for a single stage */
   int64_t chunks;
   bool in_driver; /* a tiny update, which needs no function */
 
@@ -182,7 +186,7 @@ struct cpu_step {
   reads, writes; /* stored values; one that is read twice is there twice */
   cpu_kernel *kernel;
   cpu_sequence *regions;
-  bool in_loop;
+  int64_t repeats; /* how often the loops around it run it, at a guess; 1 outside any */
 
   cpu_copies before, after;
   cpu_buffer *scratch;
@@ -200,7 +204,7 @@ struct cpu_sequence {
 typedef struct {
   const ir_value *storage; /* the value that it is a reshape of, or itself */
   bool stored;
-  bool starts_blank; /* a loop's result, whose first value is never read */
+  bool starts_blank; /* the result of a loop or an update, whose first value is never read */
   cpu_task *task;
   bool leaves_stage, leaves_kernel;
   cpu_buffer *buffer;
@@ -231,10 +235,14 @@ static inline bool cpu_is_splat(const ir_value *v) {
 static inline bool cpu_is_loaded(const cpu_plan *plan, const ir_value *v) {
   return cpu_about(plan, v)->stored && !cpu_is_splat(v);
 }
-/* Whether only a later stage of its own kernel reads the value, so that one row of it will do. */
-static inline bool cpu_stays_in_row(const cpu_plan *plan, const ir_value *v) {
+/* Whether only a later stage of its own kernel reads the value, so that one band of it will do. */
+static inline bool cpu_stays_in_band(const cpu_plan *plan, const ir_value *v) {
   const cpu_value *about = cpu_about(plan, v);
   return about->leaves_stage && !about->leaves_kernel && !cpu_is_tiny(v);
+}
+/* Whether the operand is the first value of an array that starts blank. */
+static inline bool cpu_ignores(const cpu_plan *plan, const ir_op *op, int operand) {
+  return operand < op->out_count && cpu_about(plan, op->out[operand])->starts_blank;
 }
 static inline bool cpu_has_fma(const cpu_plan *plan) { return plan->machine.isa != RT_ISA_SSE2; }
 
@@ -245,6 +253,7 @@ bool cpu_expand_body(ir_builder *b, const ir_op *op, ir_value **out);   /* anoth
 /* The slices of x along the axis that a vector of indices names. */
 ir_value *cpu_take_along(ir_builder *b, ir_value *x, ir_value *indices, int64_t axis);
 
+void cpu_find_blanks(cpu_plan *plan, const ir_block *block);
 void cpu_choose_stored(cpu_plan *plan);
 
 /* Whether the op is a task of its own kind, and never part of another's. */
@@ -258,6 +267,9 @@ static inline bool cpu_task_overwrites(const cpu_task *task) {
 }
 /* The number of leading axes that make this many rows, or 0. */
 int cpu_row_axes(const cpu_domain *domain, int64_t rows);
+/* The most rows, up to `limit`, that a band of the tasks' domains can have. */
+int64_t cpu_band_rows(const cpu_kernel *kernel, const cpu_task *another, int64_t rows,
+                      int64_t limit);
 /* The operand as a view, of itself if need be. */
 cpu_view cpu_view_of(cpu_plan *plan, const ir_op *op, int operand);
 

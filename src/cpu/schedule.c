@@ -6,11 +6,15 @@
  * as it can, so as not to stand between two tasks. */
 #include "cpu/plan.h"
 
+#include "opt/opt.h"
+
 enum {
   MOST_TASKS = 24, /* in a kernel */
   MOST_STAGE_COST = 900,
+  USUAL_TRIPS = 16, /* of a loop whose count is not known */
+  MOST_REPEATS = 1 << 16,
   SHORTEST_ROW = 16,   /* shorter rows would waste lanes */
-  FEWEST_ROWS = 8,     /* fewer could not be shared among threads */
+  LONGEST_BAND = 256,  /* that is counted on to make up for short rows */
   SMALL_DOMAIN = 4096, /* too small for threads in any case */
 };
 
@@ -31,7 +35,7 @@ typedef struct {
   timing *timings;
   const ir_block *block;
   BASE_LIST(slot) slots; /* the first has no step */
-  bool in_loop;
+  int64_t repeats;
 } scheduler;
 
 static int ready_at(const scheduler *s, const ir_value *value) {
@@ -40,7 +44,7 @@ static int ready_at(const scheduler *s, const ir_value *value) {
 
 static cpu_step *new_step(scheduler *s, cpu_step_kind kind, const ir_op *op) {
   cpu_step *step = BASE_NEW(s->plan->arena, cpu_step, 1);
-  *step = (cpu_step){kind, op, .in_loop = s->in_loop};
+  *step = (cpu_step){kind, op, .repeats = s->repeats};
   BASE_PUSH(s->plan->arena, &s->plan->all_steps, step);
   return step;
 }
@@ -110,15 +114,19 @@ static ir_dims rows_with(const scheduler *s, const cpu_kernel *kernel, const cpu
   return rows;
 }
 
-/* The most rows that leave enough in each, or 0. */
+/* The most rows that leave enough in each, or failing that in each band; or 0. */
 static int64_t best_rows(const cpu_kernel *kernel, const cpu_task *task, const ir_dims *possible) {
   int64_t points = ir_dims_product(&task->domain.sizes);
   for (int i = 0; i < kernel->tasks.len; i++)
     points = base_max(points, ir_dims_product(&kernel->tasks.at[i]->domain.sizes));
+  int64_t fewest = points < SMALL_DOMAIN ? 1 : CPU_FEWEST_BANDS;
+  for (int i = possible->len - 1; i >= 0; i--)
+    if (points / possible->at[i] >= SHORTEST_ROW && possible->at[i] >= fewest)
+      return possible->at[i];
   for (int i = possible->len - 1; i >= 0; i--) {
     int64_t rows = possible->at[i];
-    if (points / rows >= SHORTEST_ROW)
-      return rows >= FEWEST_ROWS || points < SMALL_DOMAIN ? rows : 0;
+    if (cpu_band_rows(kernel, task, rows, base_min(rows / fewest, LONGEST_BAND)) >= SHORTEST_ROW)
+      return rows;
   }
   return 0;
 }
@@ -151,7 +159,8 @@ static void add_task(scheduler *s, int slot_index, int stage_index, cpu_task *ta
     s->timings[value->id].last_read_in = slot_index;
   }
   for (int i = 0; i < task->out_count; i++) {
-    if (cpu_task_overwrites(task)) add_read(s, step, task->op->in[i]);
+    if (cpu_task_overwrites(task) && !cpu_ignores(s->plan, task->op, i))
+      add_read(s, step, task->op->in[i]);
     add_write(s, step, task->out[i], 2 * slot_index);
     cpu_about(s->plan, task->out[i])->task = task;
   }
@@ -252,7 +261,11 @@ static void schedule_block(scheduler outer, cpu_sequence *sequence, const ir_blo
 static void schedule_regions(scheduler *s, cpu_step *step) {
   const ir_op *op = step->op;
   scheduler inner = *s;
-  inner.in_loop |= op->code == IR_WHILE;
+  if (op->code == IR_WHILE) {
+    int64_t trips = opt_trip_count(op);
+    inner.repeats = base_min(s->repeats * (trips > 1 ? base_min(trips, MOST_REPEATS) : USUAL_TRIPS),
+                             MOST_REPEATS);
+  }
   step->regions = BASE_NEW(s->plan->arena, cpu_sequence, op->region_count);
   for (int i = 0; i < op->region_count; i++) {
     cpu_sequence *region = &step->regions[i];
@@ -280,8 +293,7 @@ static void schedule_call(scheduler *s, const ir_op *op) {
   cpu_step *step = new_step(s, kind_of_call(op), op);
   const cpu_view *views = base_map_get(&s->plan->views, op);
   for (int i = 0; i < op->in_count; i++)
-    if (op->code != IR_WHILE || !cpu_about(s->plan, op->out[i])->starts_blank)
-      add_read(s, step, views ? views[i].base : op->in[i]);
+    if (!cpu_ignores(s->plan, op, i)) add_read(s, step, views ? views[i].base : op->in[i]);
   if (step->kind == CPU_WHILE || step->kind == CPU_BRANCH) schedule_regions(s, step);
   int slot_index = add_slot(s, step);
   for (int i = 0; i < op->out_count; i++) add_write(s, step, op->out[i], 2 * slot_index);
@@ -300,7 +312,7 @@ static void schedule_op(scheduler *s, const ir_op *op) {
 }
 
 static void schedule_block(scheduler outer, cpu_sequence *sequence, const ir_block *block) {
-  scheduler s = {outer.plan, outer.timings, block, .in_loop = outer.in_loop};
+  scheduler s = {outer.plan, outer.timings, block, .repeats = outer.repeats};
   add_slot(&s, NULL);
   IR_FOR_OPS (op, block) schedule_op(&s, op);
 
@@ -316,7 +328,8 @@ static void schedule_block(scheduler outer, cpu_sequence *sequence, const ir_blo
 
 void cpu_schedule(cpu_plan *plan) {
   timing *timings = BASE_NEW(plan->arena, timing, plan->func->module->value_count);
-  schedule_block((scheduler){plan, .timings = timings}, &plan->main, plan->func->body);
+  schedule_block((scheduler){plan, .timings = timings, .repeats = 1}, &plan->main,
+                 plan->func->body);
   for (int i = 0; i < plan->all_steps.len; i++) {
     const cpu_step *step = plan->all_steps.at[i];
     for (int j = 0; j < step->reads.len; j++)

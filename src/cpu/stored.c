@@ -6,8 +6,6 @@
  * readers end up in its own kernel, which then keeps it in registers. */
 #include "cpu/plan.h"
 
-#include "opt/analysis.h"
-
 enum {
   MOST_CONTEXTS = 12,
   MEMORY_COST = 12,    /* of storing an element and loading it again, in instructions */
@@ -130,6 +128,7 @@ static void pass_on(chooser *c, const ir_op *op, context from) {
     from.copies = (int)base_min((int64_t)from.copies * terms_of(op), 1 << 20);
   }
   for (int i = 0; i < (rolled ? 1 : op->in_count); i++) {
+    if (cpu_ignores(c->plan, op, i)) continue;
     context to = from;
     if (!rolled && (op->code == IR_CONCATENATE || op->code == IR_PAD))
       to.reads *= (double)ir_count(op->in[i]) / (double)base_max(ir_count(op->out[0]), 1);
@@ -199,6 +198,7 @@ static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
     points = (double)ir_count(op->out[0]) * (cpu_scan_axis(op) < 0 ? ir_dims_product(&sizes) : 1);
   }
   for (int i = 0; !cpu_is_reduction(op) && i < op->out_count; i++) {
+    if (cpu_ignores(c->plan, op, i)) continue;
     demand(c, op->in[i]);
     c->notes[cpu_storage(c->plan, op->in[i])->id].overwritten = true;
   }
@@ -218,24 +218,6 @@ static void choose_for_library(chooser *c, const ir_op *op) {
   }
 }
 
-/* Whether the loop only writes this carried array, a row in each trip, until all are written. */
-static bool fills_by_rows(const ir_op *loop, int index) {
-  const ir_value *array = loop->regions[1]->args.at[index];
-  const ir_op *update = ir_defined_by(loop->regions[1]->results.at[index], IR_DYNAMIC_UPDATE_SLICE);
-  if (!update || update->in[0] != array || array->uses > 1 || update->out[0]->uses > 1 ||
-      loop->regions[0]->args.at[index]->uses || cpu_is_tiny(array))
-    return false;
-  int64_t trips = opt_trip_count(loop);
-  for (int axis = 0; axis < ir_rank(array); axis++) {
-    opt_affine row;
-    if (trips > 1 && ir_dim(array, axis) == trips && ir_dim(update->in[1], axis) == 1 &&
-        ir_count(update->in[1]) * trips == ir_count(array) &&
-        opt_affine_in_loop(update->in[2 + axis], loop, trips, &row))
-      return (row.base == 0 && row.step[0] == 1) || (row.base == trips - 1 && row.step[0] == -1);
-  }
-  return false;
-}
-
 static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
   for (int i = 0; i < block->results.len; i++) demand(c, block->results.at[i]);
   IR_FOR_OPS_BACKWARD (op, block) {
@@ -250,12 +232,8 @@ static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
     } else if (cpu_library_takes(op)) {
       choose_for_library(c, op);
     } else {
-      for (int i = 0; i < op->in_count; i++) {
-        if (op->code == IR_WHILE && fills_by_rows(op, i))
-          cpu_about(c->plan, op->out[i])->starts_blank = true;
-        else
-          demand(c, op->in[i]);
-      }
+      for (int i = 0; i < op->in_count; i++)
+        if (!cpu_ignores(c->plan, op, i)) demand(c, op->in[i]);
       for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
         look_backwards(c, op->regions[i], loop_depth + (op->code == IR_WHILE));
     }
@@ -268,6 +246,7 @@ void cpu_choose_stored(cpu_plan *plan) {
   chooser c = {plan, arena, BASE_NEW(arena, notes, value_count)};
   plan->values = BASE_NEW(plan->arena, cpu_value, value_count);
   look_forwards(&c, plan->func->body);
+  cpu_find_blanks(plan, plan->func->body);
   look_backwards(&c, plan->func->body, 0);
   base_temp_close(arena);
 }

@@ -87,6 +87,22 @@ int cpu_row_axes(const cpu_domain *domain, int64_t rows) {
   return 0;
 }
 
+int64_t cpu_band_rows(const cpu_kernel *kernel, const cpu_task *another, int64_t rows,
+                      int64_t limit) {
+  int64_t common = 0; /* a band lies within the last axis of the rows, and divides it */
+  for (int i = 0; i < kernel->tasks.len + (another != NULL); i++) {
+    const cpu_domain *domain = &(i < kernel->tasks.len ? kernel->tasks.at[i] : another)->domain;
+    common = base_gcd(common, domain->sizes.at[cpu_row_axes(domain, rows) - 1]);
+  }
+  int64_t best = 1;
+  for (int64_t band = base_min(limit, common); band > 1; band--) {
+    if (common % band) continue;
+    if (band % CPU_USUAL_LANES == 0 && 2 * band >= best) return band;
+    best = base_max(best, band);
+  }
+  return best;
+}
+
 /* The dry run */
 
 typedef struct {

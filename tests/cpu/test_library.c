@@ -177,7 +177,7 @@ static void dots_of_any_layout(void **state) {
       shape[side].len = order[side].len;
       for (int i = 0; i < order[side].len; i++)
         shape[side].at[order[side].at[i]] =
-            side && i < bound ? shape[0].at[order[0].at[i]] : between(&t, 1, 9);
+            side && i < bound ? shape[0].at[order[0].at[i]] : between(&t, 1, 13);
     }
     ir_dims first = ir_dims_range(0, batch), second = ir_dims_range(batch, bound);
     ir_dot_attrs attrs = {ir_dims_pick(&order[0], &first), ir_dims_pick(&order[1], &first),

@@ -104,6 +104,17 @@ static ir_value *dot_of_reshape(opt_context *c, ir_op *op) {
   return NULL;
 }
 
+/* dot(ravel(x), ravel(y)) → a contraction over all the axes, whose loops are those of x and y. */
+static ir_value *dot_of_flattened(opt_context *c, ir_op *op) {
+  const ir_op *x = ir_defined_by(op->in[0], IR_RESHAPE), *y = ir_defined_by(op->in[1], IR_RESHAPE);
+  if (!x || !y || ir_rank(op->in[0]) != 1 || ir_rank(op->out[0]) != 0 ||
+      !ir_dims_equal(ir_shape(x->in[0]), ir_shape(y->in[0])))
+    return NULL;
+  ir_dot_attrs dot = *op->dot;
+  dot.lhs_contract = dot.rhs_contract = ir_dims_range(0, ir_rank(x->in[0]));
+  return ir_dot_general(c->b, x->in[0], y->in[0], &dot, ir_dtype(op->out[0]));
+}
+
 /* Zero padding is cut from the other operand where it is contracted, and else moves to the result.
  */
 static ir_value *dot_of_zero_pad(opt_context *c, ir_op *op) {
@@ -225,6 +236,7 @@ static const opt_rule rules[] = {
     {"dot_of_transpose", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_transpose},
     {"transpose_of_dot", IR_TRANSPOSE, OPT_EXACT, .rewrite = transpose_of_dot},
     {"dot_of_reshape", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_reshape},
+    {"dot_of_flattened", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_flattened},
     {"dot_of_zero_pad", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_zero_pad},
     {"reorder_products", IR_DOT_GENERAL, OPT_EXACT, .rewrite = reorder_products},
     {"zero_dot_fast", IR_DOT_GENERAL, OPT_FAST_MATH, .rewrite = zero_dot},

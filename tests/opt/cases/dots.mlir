@@ -106,6 +106,26 @@ func.func @main(%arg0: tensor<6x3xf32>, %arg1: tensor<3x4xf32>, %arg2: tensor<4x
   return %2 : tensor<2x3x5xf32>
 }
 
+// ----- of two flattened arrays
+// FIRES: dot_of_flattened
+// LEAVES: dot_general
+func.func @main(%arg0: tensor<2x3xf32>, %arg1: tensor<2x3xf32>) -> tensor<f32> {
+  %0 = stablehlo.reshape %arg0 : (tensor<2x3xf32>) -> tensor<6xf32>
+  %1 = stablehlo.reshape %arg1 : (tensor<2x3xf32>) -> tensor<6xf32>
+  %2 = stablehlo.dot_general %0, %1, contracting_dims = [0] x [0] : (tensor<6xf32>, tensor<6xf32>) -> tensor<f32>
+  return %2 : tensor<f32>
+}
+
+// ----- of arrays of two shapes, flattened
+// SPARES: dot_of_flattened
+// LEAVES: reshape reshape dot_general
+func.func @main(%arg0: tensor<2x3xf32>, %arg1: tensor<3x2xf32>) -> tensor<f32> {
+  %0 = stablehlo.reshape %arg0 : (tensor<2x3xf32>) -> tensor<6xf32>
+  %1 = stablehlo.reshape %arg1 : (tensor<3x2xf32>) -> tensor<6xf32>
+  %2 = stablehlo.dot_general %0, %1, contracting_dims = [0] x [0] : (tensor<6xf32>, tensor<6xf32>) -> tensor<f32>
+  return %2 : tensor<f32>
+}
+
 // ----- of integer zero padding
 // FIRES: dot_of_zero_pad
 // LEAVES: slice dot_general pad
