@@ -23,6 +23,14 @@ typedef struct {
   int widest;      /* element, in bytes */
 } summary;
 
+/* An integer that is read again at many points, such as a row's index, takes few instructions. */
+static bool is_seldom_new(const cpu_task *task, const ir_value *read) {
+  enum { MANY_POINTS = 16 };
+  return cpu_is_tiny(read) ||
+         (base_is(ir_dtype(read), BASE_KIND_INTEGER) &&
+          ir_count(read) <= ir_dims_product(&task->domain.sizes) / MANY_POINTS);
+}
+
 static summary summarise(const cpu_stage *stage) {
   summary all = {.widest = 1};
   for (int i = 0; i < stage->tasks.len; i++) {
@@ -34,7 +42,7 @@ static summary summarise(const cpu_stage *stage) {
     for (int j = 0; j < task->reads.len + task->out_count; j++) {
       const ir_value *v =
           j < task->reads.len ? task->reads.at[j].value : task->out[j - task->reads.len];
-      if (j >= task->reads.len || !cpu_is_tiny(v))
+      if (j >= task->reads.len || !is_seldom_new(task, v))
         all.widest = (int)base_max(all.widest, base_dtype_bytes(base_real_dtype(ir_dtype(v))));
     }
   }

@@ -1,5 +1,6 @@
 /* What the back end makes of typical programs: the right values, from few kernels and little
  * memory. */
+#include "cpu/program.h"
 #include "support/program.h"
 
 #include <math.h>
@@ -195,6 +196,25 @@ static void a_profile_counts_runs_bytes_and_arithmetic(void **state) {
   assert_int_equal(operations, 75);
 }
 
+static void assert_sixteen_floats(void *context) {
+  const test_program *program = context;
+  base_arena *arena = test_arena();
+  cpu_source source = cpu_generate(arena, program->module, program->entry, &(ir_backend_options){0},
+                                   &(cpu_machine){RT_ISA_AVX512, 1}, cpu_program_in(arena));
+  assert_non_null(strstr(source.functions.at[0]->text.at, "fadd <16 x float>"));
+}
+
+static void a_wide_integer_for_each_row_leaves_the_vectors_whole(void **state) {
+  (void)state;
+  test_program program = test_parse(
+      "func.func @main(%x: tensor<50x64xf32>, %n: tensor<50xi64>) -> tensor<50x64xf32> {\n"
+      "  %b = stablehlo.broadcast_in_dim %n, dims = [0] : (tensor<50xi64>) -> tensor<50x64xi64>\n"
+      "  %f = stablehlo.convert %b : (tensor<50x64xi64>) -> tensor<50x64xf32>\n"
+      "  %y = stablehlo.add %x, %f : tensor<50x64xf32>\n"
+      "  return %y : tensor<50x64xf32>\n}");
+  test_protect(assert_sixteen_floats, &program);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(row_and_column_reductions_share_one_kernel),
@@ -205,6 +225,7 @@ int main(void) {
       cmocka_unit_test(any_comparator_sorts_stably),
       cmocka_unit_test(a_constant_can_be_an_imaginary_part),
       cmocka_unit_test(a_profile_counts_runs_bytes_and_arithmetic),
+      cmocka_unit_test(a_wide_integer_for_each_row_leaves_the_vectors_whole),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
