@@ -64,6 +64,7 @@ target_include_directories(pjrt_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(pjrt_stand_in PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(pjrt_programs pjrt_stand_in reagent reagent_shared)
 add_dependencies(pjrt_cluster pjrt_stand_in reagent)
+add_dependencies(pjrt_exports reagent)
 add_dependencies(pjrt_devices example_data_parallel example_sharded_stencil)
 # A benchmark, which is here because it reaches below the public interface.
 add_executable(pjrt_call_overhead pjrt/bench/call_overhead.c)

@@ -27,9 +27,10 @@ void compile_lower(ir_module *module, ir_func *entry, const compile_options *opt
                    compile_report *report) {
   opt_options rules = rules_of(options);
   compile_simplify(module, entry, options);
-  int values_before = module->value_count;
+  const int values_before = module->value_count;
+  const int64_t ops_before = ir_count_ops(entry->body);
   (options->backend == COMPILE_PJRT ? opt_expand_for_xla : opt_expand)(module, entry);
-  bool expanded = module->value_count != values_before;
+  bool expanded = module->value_count != values_before || ir_count_ops(entry->body) != ops_before;
   if (expanded && !options->no_opt) opt_optimize(module, entry, &rules);
   compile_bind_targets(module, entry->body, options->backend, report);
 }

@@ -140,6 +140,12 @@ typedef struct {
   ir_dims axes; /* for each axis of the array, the mesh axis that splits it, or one of the above */
 } ir_sharding_attrs;
 
+/* Custom calls in a function that is batched with a lane for each device. Given the lane's number,
+ * the first names it, and given nothing it returns it; opt_legalize removes it. The second takes a
+ * value and that number, and returns that value of all the lanes; batching removes it. */
+#define IR_THIS_DEVICE "reagent.this_device"
+#define IR_ALL_DEVICES "reagent.all_devices"
+
 /* A host function behind a custom call. It may run on any thread, never throws, and writes all of
  * `out`. Whoever made the module keeps the routine alive as long as any executable of it. */
 typedef struct {

@@ -143,6 +143,10 @@ static void add_func(opt_legalizer *l, ir_func *func) {
 static void copy_op(const opt_site *site) {
   const ir_op *op = site->op;
   ir_value **in = site->in;
+  if (ir_has_trait(op, IR_TRANSFORM) && site->legalizer->device)
+    base_throw(BASE_UNSUPPORTED, op->loc,
+               "a manual computation cannot hold another, or a transform\n"
+               "  hint: use one shard_map over all the axes");
   if (ir_has_trait(op, IR_TRANSFORM)) add_func(site->legalizer, op->call->callee);
   if (ir_has_trait(op, IR_SURFACE))
     opt_legalize_surface_op(site);
@@ -150,6 +154,8 @@ static void copy_op(const opt_site *site) {
     copy_while(site);
   else if (op->code == IR_CUSTOM_CALL)
     opt_legalize_custom_call(site);
+  else if (op->code == IR_SHARDING && site->legalizer->device) /* its lane is on one device */
+    site->out[0] = in[0];
   else if (op->code == IR_SELECT)
     site->out[0] = ir_select(site->b, in[0], in[1], in[2]);
   else if (op->code == IR_CLAMP)
@@ -204,6 +210,7 @@ static void copy_funcs(ir_module *module, ir_func *entry, const ir_type *const *
   add_func(&l, entry);
   for (int i = 0; i < l.funcs.len; i++) {
     ir_func *func = l.funcs.at[i];
+    l.device = NULL;
     ir_builder b = open_block(&l, func->loc, func->body, func == entry ? arg_types : NULL);
     base_map_set(&l.new_bodies, func, fill_block(&l, &b, func->body));
   }

@@ -12,7 +12,8 @@ typedef struct {
   base_map loop_state; /* new loop argument → opt_loop_state */
   base_map new_bodies; /* function in `funcs` → its new body, or its old one until that is made */
   BASE_LIST(ir_func *) funcs;
-  int depth; /* of regions */
+  ir_value *device; /* the lane's number, in a function that is batched over devices */
+  int depth;        /* of regions */
 } opt_legalizer;
 
 /* A shape inside a loop may depend on a carried value, provided that the loop never changes it. */

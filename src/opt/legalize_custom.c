@@ -182,6 +182,17 @@ static void shape_assertion(const call *c) {
   base_throw(BASE_INVALID, site->op->loc, "%s", message.at);
 }
 
+static void this_device(const call *c) {
+  const opt_site *site = c->site;
+  require(c, c->in_count + site->op->out_count == 1, "one operand, or one result");
+  if (c->in_count) site->legalizer->device = site->in[0];
+  if (!site->legalizer->device || (c->in_count && site->legalizer->depth > 1))
+    base_throw(BASE_UNSUPPORTED, site->op->loc,
+               "this op is written for several devices, but is in no sdy.manual_computation\n"
+               "  hint: export it with jax.shard_map and Shardy, or for one device");
+  site->out[0] = site->legalizer->device;
+}
+
 typedef void builtin(const call *c);
 
 static builtin *builtin_for(const ir_op *op) {
@@ -196,6 +207,7 @@ static builtin *builtin_for(const ir_op *op) {
       {"stablehlo.dynamic_reduce_window", dynamic_reduce_window},
       {"stablehlo.dynamic_rng_bit_generator", dynamic_rng},
       {"shape_assertion", shape_assertion},
+      {IR_THIS_DEVICE, this_device},
       {"AllocateBuffer", allocate},
       {"annotate_device_placement", pass_on},
       {"LayoutConstraint", pass_on},

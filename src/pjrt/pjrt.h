@@ -77,8 +77,9 @@ uint64_t pjrt_transfer_count(void);
 /* Where a program is to run. */
 typedef struct pjrt_request {
   const pjrt_placement *home; /* NULL: on the mesh of its sharding constraints, else `otherwise` */
-  const pjrt_placement *otherwise;   /* NULL: the first local device */
-  const pjrt_placement *const *args; /* may be NULL, as may each: whole on every device */
+  const pjrt_placement *otherwise; /* NULL: the first local device */
+  /* A NULL one is whole on every device. With no list, the program's constraints choose. */
+  const pjrt_placement *const *args;
 } pjrt_request;
 
 typedef struct {

@@ -152,7 +152,17 @@ static void free_unless_finished(void *unfinished) {
   if (*p) free_program(&(*p)->public.executable);
 }
 
-static void place(program *p, const ir_block *body, const pjrt_request *request) {
+/* Where the program puts an argument that it uses only through a constraint; else NULL. */
+static const pjrt_placement *placement_asked_by(const ir_op *op) {
+  if (op->code != IR_SHARDING || op->in[0]->op || op->in[0]->uses > 1) return NULL;
+  base_error error = {0};
+  const pjrt_placement *asked = checked(pjrt_on_mesh(op->sharding, &error), &error);
+  for (int axis = 0; axis < ir_rank(op->in[0]); axis++)
+    if (ir_dim(op->in[0], axis) % pjrt_piece_count(asked, axis)) return NULL;
+  return asked;
+}
+
+static void place(program *p, ir_block *body, const pjrt_request *request) {
   base_error error = {0};
   const pjrt_system *system = pjrt_load(NULL, &error);
   if (!system) base_rethrow(&error);
@@ -164,6 +174,12 @@ static void place(program *p, const ir_block *body, const pjrt_request *request)
   p->public.args = BASE_NEW(&p->arena, const pjrt_placement *, body->args.len);
   for (int i = 0; i < body->args.len; i++)
     p->public.args[i] = request->args && request->args[i] ? request->args[i] : home;
+  if (request->args || home->device_count == 1) return;
+  ir_count_uses(body);
+  for (const ir_op *op = body->first; op; op = op->next) {
+    const pjrt_placement *asked = placement_asked_by(op);
+    if (asked && asked->whole == home) p->public.args[op->in[0]->index] = asked;
+  }
 }
 
 ir_executable *pjrt_compile(ir_module *module, ir_func *entry, const ir_backend_options *options) {

@@ -31,7 +31,7 @@ static void add_to_module(text_parser *p, text_func *func, const char *at, bool 
   func->func->loc = text_loc(p, at);
   ir_block *body = func->func->body, *stand_ins = ir_block_new(p->module);
   for (int i = 0; i < func->params.len; i++) text_add_args(p, body, func->params.at[i].type);
-  for (int i = 0; i < func->results.len; i++) text_add_args(p, stand_ins, func->results.at[i]);
+  for (int i = 0; i < func->results.len; i++) text_add_args(p, stand_ins, func->results.at[i].type);
   body->results = stand_ins->args;
 }
 
@@ -48,7 +48,12 @@ static bool read_pretty_header(text_parser *p, text_func *func) {
   text_expect(p, '@');
   func->name = text_unescape(p, text_name(p));
   text_read_params(p, &func->params);
-  if (text_accept_word(p, "->")) text_read_result_types(p, &func->results);
+  if (text_accept_word(p, "->")) {
+    if (text_peek(p) == '(')
+      text_read_params(p, &func->results);
+    else
+      BASE_PUSH(p->arena, &func->results, (text_param){.type = text_read_type(p)});
+  }
   if (text_accept_word(p, "attributes")) text_read_dictionary(p, &(text_attrs){0});
   skip_body(p, func);
   return is_public;
@@ -67,6 +72,19 @@ static void read_generic_tail(text_parser *p, text_attrs *attrs) {
   text_read_function_type(p, &(text_types){0}, &(text_types){0});
 }
 
+/* `attrs` is NULL, or a list of a dictionary for each type. */
+static text_params params_of(text_parser *p, text_types types, const text_attr *attrs) {
+  text_params params = {0};
+  if (attrs) p->at = attrs->value.at;
+  for (int i = 0; i < types.len; i++) {
+    BASE_PUSH(p->arena, &params, (text_param){.type = types.at[i]});
+    if (!attrs) continue;
+    text_expect(p, i ? ',' : '[');
+    params.at[i].attrs = text_skip_value(p, false).at;
+  }
+  return params;
+}
+
 static bool read_generic_header(text_parser *p, text_func *func, const char *at) {
   static const text_form form = {.name = "func.func"};
   text_op op = {.form = &form, .at = at};
@@ -77,11 +95,11 @@ static bool read_generic_header(text_parser *p, text_func *func, const char *at)
   read_generic_tail(p, &op.attrs);
   const char *resume = p->at;
   func->name = text_span_of(text_decode_name(p, text_required(p, &op, "sym_name")));
-  text_types in = {0};
+  text_types in = {0}, out = {0};
   p->at = text_required(p, &op, "function_type").at;
-  text_read_function_type(p, &in, &func->results);
-  for (int i = 0; i < in.len; i++)
-    BASE_PUSH(p->arena, &func->params, (text_param){.type = in.at[i]});
+  text_read_function_type(p, &in, &out);
+  func->params = params_of(p, in, text_attr_named(&op.attrs, "arg_attrs"));
+  func->results = params_of(p, out, text_attr_named(&op.attrs, "res_attrs"));
   if (func->body) {
     p->at = func->body + 1;
     if (text_peek(p) == '}') func->body = NULL;
@@ -104,11 +122,13 @@ static void read_func_header(text_parser *p, const char *at, bool generic, func_
 
 static void note_device_count(text_parser *p, text_attrs *attrs) {
   const char *resume = p->at;
-  static const char *const names[] = {"mhlo.num_partitions", "mhlo.num_replicas"};
-  for (int i = 0; i < BASE_COUNT(names); i++) {
-    const text_attr *count = text_attr_named(attrs, names[i]);
-    if (count) p->device_count = base_max(p->device_count, text_decode_integer(p, count->value));
-  }
+  const text_attr *partitions = text_attr_named(attrs, "mhlo.num_partitions"),
+                  *replicas = text_attr_named(attrs, "mhlo.num_replicas");
+  if (replicas) p->has_replicas |= text_decode_integer(p, replicas->value) > 1;
+  if (partitions)
+    p->device_count = base_max(p->device_count, text_decode_integer(p, partitions->value));
+  if (partitions && p->device_count > TEXT_MOST_DEVICES)
+    TEXT_REFUSE(p, partitions->value.at, "this is past the limit of %d devices", TEXT_MOST_DEVICES);
   p->at = resume;
 }
 
@@ -137,16 +157,20 @@ static void read_module(text_parser *p, bool generic, func_list *funcs, int dept
   note_device_count(p, &attrs);
 }
 
-/* A mesh means nothing on one device. */
-static void skip_mesh(text_parser *p, bool generic) {
+static void read_mesh(text_parser *p, bool generic, const char *at) {
   if (generic) {
-    text_read_generic_op(p, &(text_op){0});
+    static const text_form form = {.name = "sdy.mesh"};
+    text_op op = {.form = &form, .at = at};
+    text_read_generic_op(p, &op);
+    const char *resume = p->at, *name = text_decode_name(p, text_required(p, &op, "sym_name"));
+    p->at = resume;
+    text_define_mesh(p, text_span_of(name), text_required(p, &op, "mesh"));
     return;
   }
   text_expect(p, '@');
-  text_name(p);
+  text_span name = text_name(p);
   text_expect(p, '=');
-  text_skip_value(p, false);
+  text_define_mesh(p, name, text_skip_value(p, false));
   if (text_peek(p) == '{') text_skip_group(p);
 }
 
@@ -160,7 +184,7 @@ static void read_definition(text_parser *p, func_list *funcs, int depth) {
   } else if (text_is(name, "module") || text_is(name, "builtin.module")) {
     read_module(p, generic, funcs, depth);
   } else if (text_is(name, "sdy.mesh")) {
-    skip_mesh(p, generic);
+    read_mesh(p, generic, at);
   } else if (text_starts(name, "vhlo.")) {
     TEXT_REFUSE(p, at,
                 "this is VHLO, the versioned form of StableHLO\n"
@@ -230,8 +254,9 @@ static text_parser *open_parser(ir_module *module, const text_source *source) {
   p->last_tensor.text.end = p->begin;
   p->file = source->file ? base_arena_format(&module->arena, "%s", source->file) : NULL;
   p->first_line = source->first_line > 0 ? source->first_line : 1;
-  p->forms = p->aliases = p->type_aliases = p->resources = p->funcs = p->values = p->constants =
-      (base_map){.arena = arena};
+  p->device_count = 1;
+  p->forms = p->aliases = p->type_aliases = p->resources = p->meshes = p->funcs = p->values =
+      p->constants = (base_map){.arena = arena};
   text_define_forms(p);
   return p;
 }

@@ -48,7 +48,10 @@ text_param text_read_param(text_parser *p) {
     text_expect(p, ':');
   }
   param.type = text_read_type(p);
-  if (text_peek(p) == '{') text_skip_group(p);
+  if (text_peek(p) == '{') {
+    param.attrs = p->at;
+    text_skip_group(p);
+  }
   text_skip_location(p);
   return param;
 }
@@ -94,6 +97,7 @@ static void build_op(text_parser *p, text_op *op) {
   for (int i = 0; i < op->out_types.len; i++) text_flatten_type(p, op->out_types.at[i], &op->types);
   op->form->build(p, op);
   check_results(p, op);
+  text_apply_shardings(p, &op->builder, &op->attrs, op->out.len, op->out.at);
   p->at = resume;
 }
 
@@ -207,14 +211,30 @@ static text_params open_region(text_parser *p, text_params params) {
   return params;
 }
 
-/* The block's arguments are the leaves of the parameters. */
-static const text_op *read_block(text_parser *p, ir_block *block, text_params params) {
+/* Returns the leaves of the parameters, each under the sharding that its attributes give. */
+static ir_value **with_shardings(text_parser *p, ir_block *block, text_params params,
+                                 ir_values leaves) {
+  const char *resume = p->at;
+  ir_value **held = base_arena_copy(p->arena, leaves.at, leaves.len, sizeof(ir_value *));
+  for (int i = 0, leaf = 0; i < params.len; leaf += text_leaf_count(params.at[i++].type)) {
+    if (!params.at[i].attrs || !params.at[i].type.tensor) continue;
+    text_attrs attrs = {0};
+    p->at = params.at[i].attrs;
+    text_read_dictionary(p, &attrs);
+    ir_builder b = {.module = p->module, .block = block, .loc = p->func->func->loc};
+    text_apply_shardings(p, &b, &attrs, 1, &held[leaf]);
+  }
+  p->at = resume;
+  return held;
+}
+
+static const text_op *read_block(text_parser *p, ir_block *block, text_params params,
+                                 ir_value **leaves) {
   for (int i = 0, leaf = 0; i < params.len; leaf += text_leaf_count(params.at[i++].type)) {
     if (!params.at[i].name.at) continue;
     text_binding *binding = BASE_NEW(p->arena, text_binding, 1);
     *binding = (text_binding){params.at[i].name, BASE_NEW(p->arena, text_value, 1), .count = 1};
-    *binding->values =
-        (text_value){params.at[i].type, block->args.len ? block->args.at + leaf : NULL};
+    *binding->values = (text_value){params.at[i].type, block->args.len ? leaves + leaf : NULL};
     bind(p, binding);
   }
   const text_op *last = read_ops(p, block);
@@ -233,7 +253,7 @@ ir_block *text_read_region(text_parser *p, text_params params) {
   params = open_region(p, params);
   ir_block *block = ir_block_new(p->module);
   for (int i = 0; i < params.len; i++) text_add_args(p, block, params.at[i].type);
-  read_block(p, block, params);
+  read_block(p, block, params, block->args.at);
   return block;
 }
 
@@ -246,12 +266,17 @@ void text_read_body(text_parser *p, text_func *func) {
     same = text_types_equal(params.at[i].type, func->params.at[i].type);
   if (!same)
     TEXT_FAIL(p, func->body, "the arguments of @%s differ from its function_type", func->name.at);
-  const text_op *last = read_block(p, func->func->body, params);
+  ir_block *body = func->func->body;
+  const text_op *last =
+      read_block(p, body, params, with_shardings(p, body, func->params, body->args));
   if (last->in_types.len != func->results.len)
     TEXT_FAIL(p, last->at, "@%s returns %d values, but its signature has %d", func->name.at,
               last->in_types.len, func->results.len);
   for (int i = 0; i < func->results.len; i++)
-    if (!text_types_equal(last->in_types.at[i], func->results.at[i]))
+    if (!text_types_equal(last->in_types.at[i], func->results.at[i].type))
       TEXT_FAIL(p, last->at, "@%s returns %s as result %d, but its signature has %s", func->name.at,
-                text_type_str(p, last->in_types.at[i]), i, text_type_str(p, func->results.at[i]));
+                text_type_str(p, last->in_types.at[i]), i,
+                text_type_str(p, func->results.at[i].type));
+  ir_value **results = with_shardings(p, body, func->results, body->results);
+  for (int i = 0; i < body->results.len; i++) body->results.at[i] = results[i];
 }

@@ -179,7 +179,7 @@ static void read_while(text_parser *p, text_op *op) {
     text_span name = text_word(p);
     text_expect(p, '=');
     read_operand(p, op);
-    BASE_PUSH(p->arena, &params, (text_param){name, op->operands.at[params.len].type});
+    BASE_PUSH(p->arena, &params, (text_param){name, .type = op->operands.at[params.len].type});
   }
   if (text_accept(p, ':')) text_read_types(p, &op->in_types);
   copy_types_to_results(p, op);
@@ -207,11 +207,10 @@ static void read_sharded(text_parser *p, text_op *op) {
     read_operands_in_parens(p, op);
   else
     read_operand(p, op);
-  if (text_peek(p) == '<') text_skip_group(p);
+  if (text_peek(p) == '<') read_named_value(p, op, "sharding", false);
   while (text_peek(p) >= 'a' && text_peek(p) <= 'z') {
-    text_word(p);
-    text_expect(p, '=');
-    text_skip_value(p, false);
+    text_read_entry(p, &op->attrs, false);
+    op->attrs.at[op->attrs.len - 1].must_be_known = false;
   }
   if (text_peek(p) == '(') {
     text_params params = {0};

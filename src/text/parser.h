@@ -47,10 +47,11 @@ typedef struct {
 
 typedef BASE_LIST(text_attr) text_attrs;
 
-/* A function's or a region's argument. */
+/* A function's or a region's argument, or a function's result. */
 typedef struct {
   text_span name;
   text_type type;
+  const char *attrs; /* at their brace, or NULL */
 } text_param;
 
 typedef BASE_LIST(text_param) text_params;
@@ -80,8 +81,7 @@ struct text_op {
 
 typedef struct text_func {
   text_span name;
-  text_params params;
-  text_types results;
+  text_params params, results;
   const char *body; /* at its brace; NULL for a declaration */
   ir_func *func;
   BASE_LIST(struct text_call) calls;
@@ -105,10 +105,11 @@ struct text_parser {
     int32_t lines;
   } counted; /* how far lines have been counted */
 
-  base_map forms, aliases, type_aliases, resources, funcs, values;
+  base_map forms, aliases, type_aliases, resources, meshes, funcs, values;
   base_map constants; /* decoded ones, by their place in the source */
   size_t setting_bytes;
-  int64_t device_count; /* that the module was exported for */
+  int64_t device_count; /* that the module was exported for, in each replica */
+  bool has_replicas;
   uint64_t rng_count;
   struct {
     text_span text;
@@ -182,7 +183,7 @@ void text_define(base_map *table, void *item);
 text_type text_read_type(text_parser *p);
 const ir_type *text_read_tensor_type(text_parser *p);
 void text_read_types(text_parser *p, text_types *types); /* one or more, between commas */
-/* One type, or a list in parentheses whose types may have attributes. */
+/* One type, or a list in parentheses. */
 void text_read_result_types(text_parser *p, text_types *types);
 void text_read_function_type(text_parser *p, text_types *in, text_types *out);
 void text_read_type_alias(text_parser *p);
@@ -241,6 +242,28 @@ void text_read_resources(text_parser *p);
 void text_decode_fields(text_parser *p, text_op *op, ir_opcode code, void *attrs);
 /* Adds the entries of `#dialect.type<a = …, b = …>` to the op's attributes. */
 void text_open_group(text_parser *p, text_op *op, text_span value);
+
+/* shardings.c */
+
+enum { TEXT_MOST_DEVICES = 1 << 16 };
+
+typedef struct {
+  const char *at;
+  ir_dims mesh;
+  ir_dims axes, by; /* each cut, major first: the array's axis, and the mesh's */
+  ir_dims open;     /* for each axis of the array, whether the partitioner may cut it further */
+  bool is_partial;  /* the text says more than this about which device holds what */
+} text_sharding;
+
+typedef BASE_LIST(text_sharding) text_shardings;
+
+void text_define_mesh(text_parser *p, text_span name, text_span value);
+text_sharding text_read_sharding(text_parser *p); /* `<@mesh, [{"a", "b"}, {?}]>` */
+text_shardings text_decode_shardings(text_parser *p, text_span value);
+ir_value *text_constrain(text_parser *p, ir_builder *b, ir_value *x, const text_sharding *s);
+/* Constrains the values, if the attributes give their shardings. */
+void text_apply_shardings(text_parser *p, ir_builder *b, text_attrs *attrs, int count,
+                          ir_value **values);
 
 /* parse_op.c: reads what follows an op's name. */
 

@@ -145,10 +145,8 @@ void text_read_result_types(text_parser *p, text_types *types) {
     BASE_PUSH(p->arena, types, text_read_type(p));
     return;
   }
-  for (bool more = text_open(p, '(', ')'); more; more = text_more(p, ')')) {
+  for (bool more = text_open(p, '(', ')'); more; more = text_more(p, ')'))
     BASE_PUSH(p->arena, types, text_read_type(p));
-    if (text_peek(p) == '{') text_skip_group(p);
-  }
 }
 
 void text_read_function_type(text_parser *p, text_types *in, text_types *out) {

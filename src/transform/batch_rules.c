@@ -2,6 +2,8 @@
 #include "ir/lapack.h"
 #include "transform/batch.h"
 
+#include <string.h>
+
 static bool is_batched(const ir_op *op, ir_value *const *in, int i) {
   return ad_is_batched(in[i], op->in[i]);
 }
@@ -262,7 +264,10 @@ static ir_value **batch_solve(const ad_batcher *v, const ir_op *op, ir_value **i
   return only(v, unfold_lanes(v, ad_rebuild(v->b, op, in, NULL, NULL)->out[0], axis, 1));
 }
 
-static ir_value **batch_lapack(const ad_batcher *v, const ir_op *op, ir_value **in) {
+static ir_value **batch_custom_call(const ad_batcher *v, const ir_op *op, ir_value **in) {
+  if (strcmp(op->custom->target, IR_ALL_DEVICES) == 0 && op->in_count && op->out_count == 1 &&
+      op->out[0]->type == ad_type_with_leading(v->b, v->lanes, op->in[0]))
+    return only(v, ad_batched(v, in[0], op->in[0]));
   if (!ir_is_lapack(op)) return NULL;
   batch_operands(v, op, in, 0, op->in_count);
   return ir_lapack(v->b, ir_lapack_decode(op).options, in)->out;
@@ -294,7 +299,7 @@ static ad_batch_rule *const rules[IR_OPCODE_COUNT] = {
     [IR_DOT_GENERAL] = batch_dot,
     [IR_CONVOLUTION] = batch_convolution,
     [IR_TRIANGULAR_SOLVE] = batch_solve,
-    [IR_CUSTOM_CALL] = batch_lapack,
+    [IR_CUSTOM_CALL] = batch_custom_call,
 };
 
 ad_batch_rule *ad_batch_rule_for(const ir_op *op) {

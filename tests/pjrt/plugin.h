@@ -11,7 +11,7 @@
 /* Its path, without loading it. Where there is none, the first gives NULL and the second skips. */
 const char *test_find_plugin(void);
 const char *test_plugin_path(void);
-/* Loads it, and skips unless it has this many devices. */
-void test_need_devices(int count);
+/* Loads it, and skips unless it has this many devices. Returns how many it has. */
+int test_need_devices(int count);
 
 #endif
