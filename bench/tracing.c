@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { TRACED_OPS = 10000, ROWS = 1000000, ROW_LENGTH = 256 };
+enum { TRACED_OPS = 10000, ROWS = 1000000, MANY_ROWS = 65536, ROW_LENGTH = 256 };
 
 static double now(void) {
   struct timespec t;
@@ -94,20 +94,26 @@ static void write_in_loop(rg_array x, rg_array count) {
   }
 }
 
+static void add_to_column(rg_array x, rg_array k) { rg_add_at(rg_at(x, RG_ALL, k), 1); }
+
 static void measure_row_writes(void) {
   RG_SCOPE;
   const char *names[] = {"a row, passed as a view", "a row, by a traced index",
-                         "64 rows, in a loop"};
+                         "64 rows, in a loop", "a column, in Fortran's order"};
   rg_fn view = rg_jit(rg_func(write_row)), indexed = rg_jit(rg_func(write_indexed));
-  rg_fn loop = rg_jit(rg_func(write_in_loop));
-  double seconds[2][3];
+  rg_fn loop = rg_jit(rg_func(write_in_loop)), column = rg_jit(rg_func(add_to_column));
+  static float fortran[MANY_ROWS * ROW_LENGTH];
+  double seconds[2][4];
   for (int large = 0; large < 2; large++) {
-    rg_array x = rg_zeros(RG_F32, RG_SHAPE(large ? 65536 : 128, ROW_LENGTH));
+    const int rows = large ? MANY_ROWS : MANY_ROWS / 512;
+    rg_array x = rg_zeros(RG_F32, RG_SHAPE(rows, ROW_LENGTH));
+    rg_array turned = rg_wrap(fortran, RG_F32, RG_SHAPE(ROW_LENGTH, rows), RG_COL_MAJOR);
     seconds[large][0] = SECONDS(50, 64, rg_call(view, rg_at(x, run), 1.0));
     seconds[large][1] = SECONDS(50, 64, rg_call(indexed, x, run, 1.0));
     seconds[large][2] = SECONDS(50, 64, rg_call(loop, x, 65));
+    seconds[large][3] = SECONDS(50, 64, rg_call(column, turned, run));
   }
-  for (int i = 0; i < 3; i++)
+  for (int i = 0; i < 4; i++)
     report(names[i], seconds[1][i], "an array 512 times smaller", seconds[0][i], 2);
 }
 

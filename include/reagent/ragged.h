@@ -29,9 +29,9 @@ RG_API rg_array rg_ragged_offsets(rg_array ragged);
 /* Applies f to each row of the columns, without a loop over the rows. The ragged columns must have
  * the same offsets, and any other column has one entry for each row. f is traced once, for a
  * read-only row of unknown length. On that it may use elementwise functions, reductions, scans,
- * sorts, indexing, and rg_at with a mask, which cuts the row. A result that has the length of a row
- * is ragged, and any other gets a first axis of rows. An empty row reduces to the identity, and its
- * rg_argmin is -1.
+ * sorts, branches, loops, and rg_at, where a range or a mask cuts the row. A result that has the
+ * length of a row is ragged, and any other gets a first axis of rows. An empty row reduces to the
+ * identity, and its rg_argmin is -1.
  *
  *   static rg_array leading(rg_array pt, rg_array eta) {
  *     return rg_take_or(eta, rg_argmax(pt), NAN);

@@ -5,6 +5,7 @@
 
 #include "opt/formula.h"
 #include "trace/op.h"
+#include "trace/ragged.h"
 #include "transform/matrix.h"
 #include "transform/transform.h"
 

@@ -198,6 +198,6 @@ static ir_value *one_hot(trace_op_call *c) {
 
 rg_array(rg_one_hot)(rg_dtype dtype, rg_arg indices, int64_t classes, int count,
                      const rg_arg *tags) {
-  static const trace_op op = {one_hot, .operands = 1};
+  static const trace_op op = {one_hot, .operands = 1, .flags = TRACE_ANY_LENGTH};
   return TRACE_APPLY(&op, count, tags, indices, dtype, classes);
 }

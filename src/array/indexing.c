@@ -48,13 +48,15 @@ static ir_value *take_along_axis(trace_op_call *c) {
     TRACE_THROW("the indices %s do not fit %s\n  hint: they need as many axes, which broadcast but "
                 "for axis %d",
                 trace_value_str(c->in[1]), trace_value_str(x), axis);
+  if (shape.len == 1) return array_take(b, x, checked_indices(c, axis), axis);
   ir_value *index = ir_broadcast(b, checked_indices(c, axis), &shape);
   if (!ir_count(index)) return ad_zeros(b, ir_dtype(x), &shape);
   shape.at[axis] = ir_dim(x, axis);
   return ad_take_along(b, ir_broadcast(b, x, &shape), index, axis);
 }
 
-TRACE_BINARY_TAGS(rg_take_along_axis, take_along_axis, .tags = "RG_AXIS RG_UNCHECKED")
+TRACE_BINARY_TAGS(rg_take_along_axis, take_along_axis, .flags = TRACE_ANY_LENGTH,
+                  .tags = "RG_AXIS RG_UNCHECKED")
 
 /* Finding */
 

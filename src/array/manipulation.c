@@ -34,7 +34,7 @@ static ir_value *stack(trace_op_call *c) {
 }
 
 rg_array(rg_stack)(int count, const rg_arg *arrays) {
-  static const trace_op op = {stack, .flags = TRACE_PROMOTE, .tags = "RG_AXIS"};
+  static const trace_op op = {stack, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_AXIS"};
   return TRACE_MAKE(rg_array, array_of_many, .tags = {count, arrays}, .data = (void *)&op);
 }
 

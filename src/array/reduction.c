@@ -219,17 +219,27 @@ static ir_value *tag_margin(trace_op_call *c, const char *name, int axis) {
   return array_fit(c->b, values, name, &shape);
 }
 
+/* All but the first element along the axis if `later`, and else all but the last. */
+static ir_value *all_but_one(ir_builder *b, ir_value *x, int axis, bool later) {
+  const int64_t size = ir_dim(x, axis);
+  if (!trace_is_row_length(size)) return ir_slice_axis(b, x, axis, later, size - !later);
+  return array_take(b, x, trace_row_range(b, size, later, later ? RG_END : -1, 1), axis);
+}
+
 static ir_value *diff(trace_op_call *c) {
   ir_builder *b = c->b;
-  const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]), -1);
-  ir_value *before = tag_margin(c, "RG_PREPEND", axis), *after = tag_margin(c, "RG_APPEND", axis);
-  ir_value *x = ir_concatenate(b, 3, (ir_value *[]){before, c->in[0], after}, axis);
+  ir_value *x = c->in[0];
+  const int axis = trace_tag_axis(c->tags, ir_rank(x), -1);
+  if (trace_tag(c->tags, "RG_PREPEND") || trace_tag(c->tags, "RG_APPEND")) {
+    if (trace_is_row_length(ir_dim(x, axis)))
+      TRACE_THROW("RG_PREPEND and RG_APPEND do not apply to a row of unknown length");
+    ir_value *before = tag_margin(c, "RG_PREPEND", axis), *after = tag_margin(c, "RG_APPEND", axis);
+    x = ir_concatenate(b, 3, (ir_value *[]){before, x, after}, axis);
+  }
   const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
   for (int64_t left = tag ? array_count_arg(*tag, "RG_ORDER") : 1; left && ir_dim(x, axis);
        left--) {
-    const int64_t size = ir_dim(x, axis);
-    ir_value *later = ir_slice_axis(b, x, axis, 1, size),
-             *earlier = ir_slice_axis(b, x, axis, 0, size - 1);
+    ir_value *later = all_but_one(b, x, axis, true), *earlier = all_but_one(b, x, axis, false);
     x = ir_dtype(x) == BASE_BOOL ? XOR(later, earlier) : SUB(later, earlier);
   }
   return x;
@@ -245,4 +255,5 @@ TRACE_UNARY_TAGS(rg_cumprod, RUNNING(IR_MULTIPLY))
 TRACE_UNARY_TAGS(rg_cumulative_prod, RUNNING(IR_MULTIPLY))
 TRACE_UNARY_TAGS(rg_cummax, running_extreme, EXTREME(IR_MAXIMUM), .tags = "RG_AXIS")
 TRACE_UNARY_TAGS(rg_cummin, running_extreme, EXTREME(IR_MINIMUM), .tags = "RG_AXIS")
-TRACE_UNARY_TAGS(rg_diff, diff, .tags = "RG_AXIS RG_ORDER RG_PREPEND RG_APPEND")
+TRACE_UNARY_TAGS(rg_diff, diff, .flags = TRACE_ANY_LENGTH,
+                 .tags = "RG_AXIS RG_ORDER RG_PREPEND RG_APPEND")

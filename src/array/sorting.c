@@ -119,12 +119,14 @@ static ir_value *quantile_at(trace_op_call *c, ir_value *q) {
   array_require_elements(c->in[0], &axes);
   ir_value *x = joined_last(b, array_widen(b, c->in[0]), &axes);
   const int axis = ir_rank(x) - 1;
-  const int64_t last = ir_dim(x, axis) - 1;
+  ir_value *last = SUB(trace_length(b, ir_dim(x, axis)), 1);
   x = sort_along(b, x, axis, false, false)[0];
-  ir_value *place = MUL(q, last), *below = CALL(FLOOR, place),
+  ir_value *place = MUL(q, ir_convert(b, last, BASE_F64)), *below = CALL(FLOOR, place),
            *index = ir_convert(b, below, BASE_I64);
-  ir_value *low = array_take(b, x, index, axis), *high = array_take(b, x, ADD(index, 1), axis);
-  ir_value *fraction = array_spread(b, SUB(place, below), low), *top = array_pick(b, x, axis, last);
+  ir_value *low = array_take(b, x, index, axis), *top = array_take(b, x, last, axis),
+           *high = array_take(b, x, BINARY(IR_MINIMUM, ADD(index, 1), last), axis);
+  ir_value *fraction = array_spread(b, SUB(place, below), low);
+  top = SELECT(IS(last, LT, 0), NAN, top); /* an empty row of a ragged array */
   high = SELECT(AND(IS(fraction, EQ, 0), opt_is_infinite(b, high)), 0, high);
   ir_value *between = ADD(MUL(low, SUB(1, fraction)), MUL(high, fraction));
   return array_keep_axes(c, array_narrow(c, SELECT(opt_is_nan(b, top), top, between)), &axes);
@@ -140,7 +142,8 @@ static ir_value *quantile(trace_op_call *c) {
 
 static ir_value *median(trace_op_call *c) { return quantile_at(c, ir_scalar(c->b, BASE_F64, 0.5)); }
 
-#define QUANTILE .flags = ARRAY_FLOATING, .tags = ARRAY_AXES_TAGS, .kinds = BASE_KIND_FLOAT
+#define QUANTILE                                                                                   \
+  .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .tags = ARRAY_AXES_TAGS, .kinds = BASE_KIND_FLOAT
 
 TRACE_BINARY_TAGS(rg_quantile, quantile, QUANTILE, .apart = 1 << 1)
 TRACE_UNARY_TAGS(rg_median, median, QUANTILE)

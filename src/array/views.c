@@ -123,6 +123,10 @@ static void *flip(const trace_call *c) {
   cut_nothing(x, cuts);
   for (int i = 0; i < axes.len; i++) {
     const int axis = (int)axes.at[i];
+    if (trace_is_row_length(shape.at[axis])) {
+      x = trace_row_view(x, axis, -1, RG_END, -1);
+      continue;
+    }
     require_known_size(x, axis);
     if (shape.at[axis] > 1) cuts[axis] = (trace_cut){axis, shape.at[axis] - 1, -1, NULL};
   }

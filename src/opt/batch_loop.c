@@ -3,7 +3,8 @@
  * The loop has a known trip count, and carries only counters and outputs. Each iteration writes its
  * own window of an output, and reads no other. Every value that varies gets the iterations as a new
  * first axis. Windows that lie side by side become one window, so that a loop around this one can
- * follow; other reads become gathers, and other writes scatters. */
+ * follow; other reads become gathers, and other writes scatters. It may carry latches too: words
+ * that keep the first value that is not 0, as the tracer's checks do. */
 #include "opt/batch_loop.h"
 
 #include "opt/analysis.h"
@@ -24,9 +25,27 @@ typedef struct {
 
 static bool varies(const batcher *t, const ir_value *v) { return base_map_get(&t->varying, v); }
 
+/* For select(earlier == 0, word, earlier), if nothing else uses `earlier`: that. Else NULL. */
+static const ir_value *latched_before(const ir_value *v) {
+  const ir_op *select = ir_defined_by(v, IR_SELECT);
+  const ir_op *test = select ? opt_sole(select->in[0], IR_COMPARE, select) : NULL;
+  return test && test->compare->direction == IR_EQ && test->in[0] == select->in[2] &&
+                 opt_splat_is(test->in[1], 0) && test->in[0]->uses == 2
+             ? test->in[0]
+             : NULL;
+}
+
+static bool is_latch(const batcher *t, const ir_value *arg) {
+  const ir_value *v = t->body->results.at[arg->index];
+  if (ir_rank(v) || ir_dtype(v) != BASE_U64 || v == arg || v->uses != 1) return false;
+  while (v && v != arg) v = latched_before(v);
+  return v != NULL;
+}
+
 static bool is_output(const batcher *t, const ir_value *v) {
   opt_counter counter;
-  return !v->op && v->block == t->body && !opt_find_counter(t->loop, v->index, &counter);
+  return !v->op && v->block == t->body && !opt_find_counter(t->loop, v->index, &counter) &&
+         !is_latch(t, v);
 }
 
 /* Deciding */
@@ -251,6 +270,18 @@ static ir_value *counter_lanes(batcher *t, base_dtype dtype, opt_counter counter
   return ir_add(t->b, scaled, opt_integer(t->b, iota->type, counter.start));
 }
 
+/* The latch after all iterations, from what each of them would leave in one that was 0. */
+static ir_value *first_latched(batcher *t, ir_value *earlier, ir_value *words) {
+  ir_builder *b = t->b;
+  ir_value *trip = ir_iota(b, BASE_U64, ir_shape(words), 0), *zeros = ir_full_like(b, words, 0);
+  ir_value *first =
+      ir_select(b, ir_compare(b, IR_EQ, words, zeros), opt_integer(b, trip->type, t->trips), trip);
+  first = ir_broadcast(b, ir_reduce(b, IR_MINIMUM, first, &IR_DIMS(0)), ir_shape(words));
+  words = ir_select(b, ir_compare(b, IR_EQ, trip, first), words, zeros);
+  return ir_select(b, ir_compare(b, IR_EQ, earlier, ir_full_like(b, earlier, 0)),
+                   ir_reduce(b, IR_MAXIMUM, words, &IR_DIMS(0)), earlier);
+}
+
 bool opt_batch_loop(opt_context *c, ir_op *loop) {
   batcher t = {
       c->b, loop, loop->regions[1], opt_trip_count(loop), {.arena = c->arena}, {.arena = c->arena}};
@@ -259,6 +290,8 @@ bool opt_batch_loop(opt_context *c, ir_op *loop) {
   for (int i = 0; i < loop->in_count; i++) {
     ir_value *first = loop->in[i];
     if (opt_find_counter(loop, i, &counter)) first = counter_lanes(&t, ir_dtype(first), counter);
+    if (is_latch(&t, t.body->args.at[i]))
+      first = ir_broadcast(t.b, ir_full_like(t.b, first, 0), &IR_DIMS(t.trips));
     base_map_set(&t.built, t.body->args.at[i], first);
   }
   for (const ir_op *op = t.body->first; op; op = op->next) {
@@ -271,6 +304,7 @@ bool opt_batch_loop(opt_context *c, ir_op *loop) {
     ir_value *last = ir_mapped(&t.built, t.body->results.at[i]);
     if (opt_find_counter(loop, i, &counter))
       last = opt_integer(t.b, loop->out[i]->type, counter.start + t.trips * counter.step);
+    if (is_latch(&t, t.body->args.at[i])) last = first_latched(&t, loop->in[i], last);
     opt_replace(c, loop->out[i], last);
   }
   return true;

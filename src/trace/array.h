@@ -64,6 +64,9 @@ typedef struct {
   void *block;                      /* freed with the array */
   trace_object *owner;              /* NULL, or what keeps wrapped memory alive */
   struct trace_variable *variable;  /* of a traced array */
+  /* If a program computed it from arrays and nothing has written it since: trace_tape_clock then.
+   */
+  uint64_t computed_at;
   bool wrapped_in_trace;
   /* A write failed. Assigning all of the storage mends it, or all of the view that was written. */
   bool spoiled;

@@ -52,7 +52,7 @@ static trace_variable *fault_word(void) {
 }
 
 void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) {
-  if (!ir_count(wrong)) return;
+  if (!ir_count(wrong) || trace_here.recorder->trial) return;
   char message[1024];
   va_list args;
   va_start(args, format);

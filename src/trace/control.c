@@ -8,7 +8,7 @@
 #include "trace/control.h"
 
 #include "trace/handle.h"
-#include "trace/record.h"
+#include "trace/program.h"
 
 typedef enum { BRANCH, COUNTED, CONDITIONAL } body_kind;
 
@@ -25,8 +25,8 @@ typedef struct {
   int64_t counter, stop, step;
   /* In a trace */
   uint64_t trace;
-  int outer_depth;
-  bool rechecks;
+  int outer_depth, outer_row_lengths;
+  bool rechecks, on_trial;
   ir_value *first, *limit; /* the condition or the counter on entry, and the counter's bound */
   int64_t checkpoints;
   trace_region *regions[2];
@@ -68,6 +68,14 @@ static void refuse_for_memory(const trace_call *c) {
   base_throw_no_memory();
 }
 
+static void join_trace(const trace_call *c) {
+  (void)c;
+  trace_require_sound();
+  body *b = innermost();
+  b->outer_row_lengths = trace_here.recorder->row_lengths.len;
+  b->on_trial = trace_add_body(b->loc);
+}
+
 static int begin(body_kind kind, void (*act)(const trace_call *c), trace_args args,
                  trace_args tags) {
   trace_thread *t = &trace_here;
@@ -80,6 +88,7 @@ static int begin(body_kind kind, void (*act)(const trace_call *c), trace_args ar
       (body){kind, t->loc, .trace = t->recorder ? t->recorder->serial : 0,
              .outer_depth = t->recorder ? t->recorder->region->depth : 0};
   step(act, args, tags);
+  if (t->recorder) step(join_trace, (trace_args){0}, (trace_args){0});
   return depth;
 }
 
@@ -147,7 +156,9 @@ static void open_arm(const trace_call *c) {
 static bool next_arm(body *b) {
   if (b->trace) step(open_arm, (trace_args){0}, (trace_args){0});
   b = innermost();
-  return !b->ended && (b->passes++ == !b->condition || b->trace);
+  if (b->ended) return false;
+  const int arm = b->passes++;
+  return b->on_trial ? arm == trace_here.recorder->trial->block : b->trace || arm == !b->condition;
 }
 
 typedef BASE_LIST(trace_variable *) variables;
@@ -170,6 +181,7 @@ static void end_branch(const trace_call *c) {
   trace_require_sound();
   for (; b->passes < 2; b->passes++) open_arm(c);
   trace_unwind(trace_here.recorder, b->outer_depth);
+  if (b->on_trial) return;
   base_arena *temp = base_temp_open();
   base_map seen = {.arena = temp};
   variables written = {0};
@@ -236,6 +248,7 @@ static void close_pass(const body *b, ir_value *next) {
   }
   if (outer.len) substitute(block, &outer);
   trace_region_close(region);
+  trace_here.recorder->row_lengths.len = b->outer_row_lengths;
 }
 
 static bool write_the_same(const trace_region *a, const trace_region *b) {
@@ -297,9 +310,11 @@ static void build_loop(const body *b) {
 static ir_value *next_pass(body *b, ir_value *next) {
   trace_require_sound();
   if (b->passes) close_pass(b, next);
-  if (!b->passes || (b->passes == 1 && !trace_here.recorder->rechecking)) return open_pass(b);
+  const trace_recorder *r = trace_here.recorder;
+  const int due = b->on_trial ? r->trial->block == 0 : r->rechecking ? 1 : 2;
+  if (b->passes < due) return open_pass(b);
   if (b->passes == 2) compare_passes(b);
-  build_loop(b);
+  if (!b->on_trial) build_loop(b);
   b->ended = true;
   return NULL;
 }

@@ -116,7 +116,8 @@ typedef struct {
   const char *name;  /* of the outermost public function since user code last ran, or NULL */
   base_error error;  /* the first one */
   uint64_t failures; /* all of them, cleared or not */
-  int entry_depth, scope_depth, body_depth;
+  int entry_depth, scope_depth, body_depth, call_depth;
+  bool calls_too_deep;             /* until all of them have returned */
   struct trace_recorder *recorder; /* NULL in eager mode */
   struct trace_tape *tapes;        /* those of eager mode, newest first */
   trace_stack held, scoped, bodies;

@@ -95,11 +95,13 @@ static uint64_t call_with_handles(const native *f, trace_arrays args) {
   const char *name = t->name;
   const int body_depth = t->body_depth;
   t->name = NULL;
+  t->call_depth++;
   trace_recorder *starts = t->recorder && !t->recorder->frames ? t->recorder : NULL;
   if (starts) starts->frames = (uintptr_t)__builtin_frame_address(0);
   const uint64_t returned = call_code(f, handles, list);
   if (starts) starts->frames = 0;
   rg_body_end(body_depth + 1);
+  if (--t->call_depth == 0) t->calls_too_deep = false;
   t->name = name;
   t->loc = loc;
   return returned;
@@ -130,10 +132,25 @@ void trace_check_guard(const trace_guard *guard, const char *when) {
               offset, trace_loc_str(guard->made), when);
 }
 
+/* Once a call has failed, none is made on the way back: a function that calls itself twice would
+ * take for ever. */
+static void refuse_endless_calls(const trace_fn *fn) {
+  enum { DEEPEST_CALL = 256 };
+  trace_thread *t = &trace_here;
+  if (t->recorder) trace_require_sound();
+  t->calls_too_deep |= t->call_depth == DEEPEST_CALL;
+  if (t->calls_too_deep)
+    TRACE_THROW("calls nest %d deep, to the function made at %s\n"
+                "  hint: only C's own `if` can end a recursion, because a trace runs both branches "
+                "of an RG_IF; loop with RG_WHILE",
+                DEEPEST_CALL, trace_loc_str(fn->made));
+}
+
 static trace_arrays apply_native(trace_fn *fn, trace_arrays args) {
   const native *f = (native *)fn;
   trace_thread *t = &trace_here;
   if (f->takes != RG_TAKES_LIST) require_arg_count(fn, f->takes, args.count);
+  refuse_endless_calls(fn);
   trace_guard guard = {f->self, NULL, t->recorder ? f->guarded : 0, fn->made};
   if (guard.size) guard.bytes = memcpy(trace_scratch(guard.size, 1), f->self, guard.size);
 

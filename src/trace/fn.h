@@ -56,9 +56,10 @@ void trace_check_guard(const trace_guard *guard, const char *when);
  * block:
  *
  *   trace_nest nest = trace_nest_open(args);
- *   trace_nest_argument(&nest, i, type);     for each of those; the block uses the others as they
- * are trace_nest_call(&nest, fn->inner); ir_value **values = …;                   the block's
- * results, from transform/transform.h return trace_nest_finish(&nest, values);
+ *   trace_nest_argument(&nest, i, type);   for each; the block uses the others as they are
+ *   trace_nest_call(&nest, fn->inner);
+ *   ir_value **values = …;                 the block's results, from transform/transform.h
+ *   return trace_nest_finish(&nest, values);
  */
 
 /* What the inner function wrote: the transformed argument `arg`, or else an outer variable. */

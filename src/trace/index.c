@@ -55,12 +55,15 @@ static int64_t clipped_bound(int64_t bound, int64_t size, int64_t step) {
 static void take_range(indexing *ix, const int64_t bounds[3]) {
   const int64_t size = next_size(ix), step = base_max(bounds[2], -INT64_MAX);
   if (!step) TRACE_THROW("RG_RANGE takes a start, a stop and perhaps a step, which is not 0");
+  if (trace_is_row_length(size)) {
+    ix->x = trace_row_view(ix->x, ix->next, bounds[0], bounds[1], step);
+    keep_axis(ix, 0, 1, next_size(ix), NULL);
+    return;
+  }
   const int64_t start = clipped_bound(bounds[0], size, step);
   const int64_t stop = bounds[1] == RG_END && step < 0 ? -1 : clipped_bound(bounds[1], size, step);
   const int64_t distance = step > 0 ? stop - start : start - stop;
   const int64_t count = distance > 0 ? (distance - 1) / (step > 0 ? step : -step) + 1 : 0;
-  if (trace_is_row_length(size) && (count != size || step != 1))
-    TRACE_THROW("a range cannot cut a row of unknown length\n  hint: cut it by a mask");
   keep_axis(ix, start, step, count, NULL);
 }
 

@@ -62,24 +62,30 @@ typedef struct {
   const trace_share *shares;
 } signature;
 
-static trace_program *trace(trace_fn *fn, const signature *s, bool quietly) {
+static trace_recorder *begin(trace_fn *fn, trace_arrays arrays, bool quietly) {
   const jit *j = as_jit(fn);
   /* The function's code may free the handles of its arguments. */
-  for (int i = 0; i < s->arrays.count; i++)
-    if (s->arrays.at[i]->storage.residence != TRACE_PASSING)
-      trace_hold(trace_retain(s->arrays.at[i]));
+  for (int i = 0; i < arrays.count; i++)
+    if (arrays.at[i]->storage.residence != TRACE_PASSING) trace_hold(trace_retain(arrays.at[i]));
   trace_recorder *r = trace_begin();
   r->program->code->options.fast_math = j && j->fast_math;
   r->unchecked = j && j->unchecked;
   r->allow_scalar = quietly || (j && j->allow_scalar);
-  trace_arrays leaves;
-  if (s->plain) {
-    leaves =
-        (trace_arrays){s->plain->arg_count, trace_add_shared(s->plain, s->arrays, s->shares).at};
-  } else {
-    leaves = trace_arrays_new(s->arrays.count);
-    for (int i = 0; i < leaves.count; i++) leaves.at[i] = trace_add_whole(s->arrays.at[i], false);
-  }
+  return r;
+}
+
+static trace_arrays add_arguments(trace_arrays arrays) {
+  trace_arrays leaves = trace_arrays_new(arrays.count);
+  for (int i = 0; i < leaves.count; i++) leaves.at[i] = trace_add_whole(arrays.at[i], false);
+  return leaves;
+}
+
+static trace_program *trace(trace_fn *fn, const signature *s, bool quietly) {
+  begin(fn, s->arrays, quietly);
+  const trace_arrays leaves =
+      s->plain
+          ? (trace_arrays){s->plain->arg_count, trace_add_shared(s->plain, s->arrays, s->shares).at}
+          : add_arguments(s->arrays);
   trace_program *program = trace_end(fn->kind->apply(fn, trace_unflatten(leaves, s->arrays)));
   if (s->plain && program->places.len != s->plain->places.len)
     TRACE_THROW(
@@ -108,6 +114,8 @@ static trace_program *find(trace_program *first, const signature *s) {
   return first ? trace_hold(trace_retain(first)) : NULL;
 }
 
+/* REAGENT_CHECK */
+
 static void recheck(trace_fn *fn, const signature *s, const trace_program *known) {
   const trace_program *again = trace(fn, s, true);
   base_loc where[2];
@@ -127,6 +135,36 @@ static void recheck(trace_fn *fn, const signature *s, const trace_program *known
   }
 }
 
+static const trace_code *try_body(trace_fn *fn, trace_arrays arrays, const trace_program *known,
+                                  trace_trial trial) {
+  trace_recorder *r = begin(fn, arrays, true);
+  r->trial = &trial;
+  r->unchecked = true;
+  const trace_arrays leaves = add_arguments(arrays);
+  for (int i = known->arg_count; i < known->places.len; i++)
+    trace_stand_in(known->places.at[i].capture);
+  return trace_end(fn->kind->apply(fn, trace_unflatten(leaves, arrays)))->code;
+}
+
+/* C gives no sign of `y = z` in a body. It shows only in what the code after the body does. */
+static void try_bodies(trace_fn *fn, trace_arrays arrays, const trace_program *known) {
+  for (int i = 0; i < known->bodies.len; i++) {
+    const base_loc body = known->bodies.at[i];
+    const trace_code *skipped = try_body(fn, arrays, known, (trace_trial){body, -1});
+    base_loc where[2];
+    for (int block = 0; block < 2; block++)
+      if (!trace_same_code(skipped, try_body(fn, arrays, known, (trace_trial){body, block}), where))
+        base_throw(
+            BASE_INVALID, body,
+            "REAGENT_CHECK: this body changes a C variable or a handle, and the code after it "
+            "records differently, at or after %s\n  hint: a trace runs the body whatever its "
+            "condition; write rg_assign(y, z), not y = z",
+            trace_loc_str(where[1]));
+  }
+}
+
+/* Finding programs */
+
 /* Finds the program in the list, or adds it. */
 static trace_program *program_for(trace_fn *fn, trace_program *_Atomic *list, const signature *s) {
   if (!as_jit(fn)) return trace(fn, s, s->plain != NULL);
@@ -139,6 +177,8 @@ static trace_program *program_for(trace_fn *fn, trace_program *_Atomic *list, co
     return program;
   }
   program = trace(fn, s, s->plain != NULL);
+  if (as_jit(fn)->rechecks && !s->plain) try_bodies(fn, s->arrays, program);
+  if (!s->plain) trace_adopt_orders(program, trace_places(program, s->arrays));
   for (first = atomic_load(list);;) {
     trace_program *rival = find(first, s);
     if (rival) return rival;

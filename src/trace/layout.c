@@ -98,6 +98,7 @@ void trace_spoil(const trace_array *array) {
 
 void trace_mend(const trace_array *array) {
   trace_storage *storage = &array->root->storage;
+  if (array->root->count == 1) storage->computed_at = 0;
   if (!storage->spoiled || !array->count) return;
   if (array->layout.may_repeat && array != array->root) return;
   int64_t first, last;

@@ -56,6 +56,12 @@ static void require_kind(const trace_op *op, const ir_value *operand) {
               trace_value_str(operand));
 }
 
+static int count_row_lengths(const ir_dims *shape) {
+  int count = 0;
+  for (int k = 0; k < shape->len; k++) count += trace_is_row_length(shape->at[k]);
+  return count;
+}
+
 static void broadcast_operands(trace_op_call *c) {
   ir_dims shape = *ir_shape(c->in[0]);
   for (int i = 1; i < c->count; i++) {
@@ -64,10 +70,16 @@ static void broadcast_operands(trace_op_call *c) {
     int other = 0;
     for (ir_dims pair = *ir_shape(c->in[i]); trace_broadcast_shapes(&pair, ir_shape(c->in[other]));)
       other++;
-    TRACE_THROW("the shapes of %s and %s do not broadcast\n"
-                "  hint: from the last axis back, sizes must be equal or 1",
-                trace_value_str(c->in[other]), trace_value_str(c->in[i]));
+    TRACE_THROW("the shapes of %s and %s do not broadcast\n  hint: %s",
+                trace_value_str(c->in[other]), trace_value_str(c->in[i]),
+                count_row_lengths(&shape)
+                    ? "rows go together if one mask, or ranges of one length, cut them"
+                    : "from the last axis back, sizes must be equal or 1");
   }
+  if (count_row_lengths(&shape) > 1)
+    base_throw(
+        BASE_UNSUPPORTED, trace_here.loc,
+        "the result would have two axes of unknown length\n  hint: loop over one with RG_FOR");
   for (int i = 0; i < c->count; i++) c->in[i] = ir_broadcast(c->b, c->in[i], &shape);
 }
 

@@ -14,9 +14,10 @@ static void *profile_function(const trace_call *c) {
   const trace_program *program = trace_specialise(fn, trace_splice(args, true), &places);
 
   base_arena *temp = base_temp_open();
-  trace_code timed = {.options = program->code->options};
+  trace_code timed = {.options = program->code->options, .orders = program->code->orders};
   ir_profile *profile = timed.options.profile = ir_profile_new(temp);
   timed.func = trace_copy_code(program->code, temp, &timed.module);
+  trace_apply_orders(&timed, timed.module, timed.func);
   ir_executable *executable = compile_executable(timed.module, timed.func, &timed.options, NULL);
   base_arena_own(temp, ir_executable_free, executable);
   timed.executable = executable;

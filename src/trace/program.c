@@ -104,6 +104,18 @@ void trace_add_guard(trace_guard guard) {
   BASE_PUSH(tables(program), &program->guards, guard);
 }
 
+static bool same_line(base_loc a, base_loc b) { return a.file == b.file && a.line == b.line; }
+
+bool trace_add_body(base_loc loc) {
+  const trace_recorder *r = trace_here.recorder;
+  trace_program *program = r->program;
+  if (r->trial) return same_line(r->trial->loc, loc);
+  for (int i = program->bodies.len - 1; i >= 0; i--)
+    if (same_line(program->bodies.at[i], loc)) return false;
+  BASE_PUSH(tables(program), &program->bodies, loc);
+  return false;
+}
+
 /* Ragged arrays */
 
 trace_arrays trace_flatten(trace_arrays arrays) {
@@ -235,6 +247,7 @@ bool trace_compile(trace_code *code) {
   base_arena *temp = base_temp_open();
   ir_module *module;
   ir_func *func = trace_copy_code(code, temp, &module);
+  trace_apply_orders(code, module, func);
   ir_executable *executable = compile_executable(module, func, &code->options, NULL), *none = NULL;
   base_temp_close(temp);
   if (atomic_compare_exchange_strong(&code->executable, &none, executable)) return true;

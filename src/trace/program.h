@@ -68,6 +68,8 @@ typedef struct {
   ir_module *module; /* as traced; it also has the tables of the program */
   ir_func *func;
   compile_options options;
+  /* NULL, or for each input the order that the executable has its axes in: none if row-major. */
+  const ir_dims *orders;
   ir_executable *_Atomic executable;
   struct trace_variant *_Atomic variants; /* for devices, in its place (device.h) */
 } trace_code;
@@ -81,9 +83,10 @@ typedef struct trace_program {
   BASE_LIST(trace_output) outputs;
   BASE_LIST(trace_site) sites;
   BASE_LIST(trace_guard) guards;
-  const trace_share *shares; /* NULL, or one for each place */
-  bool is_one_op;            /* of eager mode: its checks fail at the caller's line */
-  bool writes;               /* some place is written or watched */
+  BASE_LIST(base_loc) bodies; /* of its branches and loops, each once */
+  const trace_share *shares;  /* NULL, or one for each place */
+  bool is_one_op;             /* of eager mode: its checks fail at the caller's line */
+  bool writes;                /* some place is written or watched */
   /* rg_jit chains its signatures, and under each the programs for its overlaps. */
   struct trace_program *next, *_Atomic overlapping;
 } trace_program;
@@ -104,6 +107,8 @@ trace_program *trace_end(trace_arrays results);
 void trace_release_chain(trace_program *first);
 /* Says that the trace depends on the bytes at `self`. */
 void trace_add_guard(trace_guard guard);
+/* Notes a branch or loop. Returns whether it is the one on trial. */
+bool trace_add_body(base_loc loc);
 
 /* Puts each ragged array's offsets and owners after it. */
 trace_arrays trace_flatten(trace_arrays arrays);
@@ -133,6 +138,15 @@ void trace_check_out(const trace_arrays *outs, int index, base_dtype dtype, cons
 void trace_check_out_count(const trace_arrays *outs, int count);
 /* Throws the error that a program's last result stands for. */
 _Noreturn void trace_throw_fault(const trace_program *program, uint64_t word);
+
+/* Column-major memory (order.c) */
+
+/* Has the program compiled for the orders in which the axes of these places lie in memory. */
+void trace_adopt_orders(trace_program *program, trace_arrays places);
+/* Makes a copy of the code's function take and write its inputs in those orders. */
+void trace_apply_orders(const trace_code *code, ir_module *module, ir_func *func);
+/* Views of the places in those orders, in scratch memory. Nothing may retain them. */
+trace_arrays trace_places_in_order(const trace_code *code, trace_arrays places);
 
 /* Overlap (overlap.c) */
 

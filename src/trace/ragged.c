@@ -125,30 +125,6 @@ rg_array(rg_length)(rg_array x) { return TRACE_MAKE(rg_array, length_of, .args =
 
 /* Mapping */
 
-/* Cuts by one mask have one length, so that they can be combined. */
-static int64_t length_for(ir_value *mask) {
-  trace_recorder *r = trace_here.recorder;
-  for (int i = 0; mask && i < r->row_masks.len; i++)
-    if (r->row_masks.at[i] == mask) return TRACE_ROW_LENGTH + i;
-  if (r->row_masks.len == TRACE_ROW_LENGTHS) TRACE_THROW("the rows are cut by too many masks");
-  BASE_PUSH(&r->arena, &r->row_masks, mask);
-  return TRACE_ROW_LENGTH + r->row_masks.len - 1;
-}
-
-trace_array *trace_cut_row(trace_array *row, trace_array *mask, int axis) {
-  if (mask->rank != 1)
-    TRACE_THROW("a row is cut by a mask of one axis, not %s", trace_array_str(mask));
-  ir_value *in[] = {trace_read(row), trace_read(mask)};
-  ir_dims shape = trace_shape(row);
-  shape.at[axis] = length_for(in[1]);
-  ir_builder *b = trace_builder();
-  const ir_type *type = ir_tensor_type(b->module, row->dtype, &shape);
-  const ir_custom_attrs attrs = {.target = TRACE_CUT_TARGET};
-  return trace_traced_constant(
-      ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 2, 1, .in = in, .attrs = &attrs, .types = &type})
-          ->out[0]);
-}
-
 static int64_t row_count(trace_arrays columns) {
   if (!columns.count) TRACE_THROW("no column is given");
   int64_t rows = -1;
@@ -224,13 +200,13 @@ static void attach_rows(const mapping *m, trace_array *result, int64_t length) {
 
 static trace_arrays apply(trace_fn *fn, trace_arrays columns) {
   base_arena *temp = base_temp_open();
-  const int outer_lengths = trace_here.recorder->row_masks.len;
-  mapping m = {BASE_NEW(temp, trace_segmenter, 1), length_for(NULL), NULL,
+  const int outer_lengths = trace_here.recorder->row_lengths.len;
+  mapping m = {BASE_NEW(temp, trace_segmenter, 1), trace_new_row_length(), NULL,
                TRACE_SCRATCH(trace_spread, columns.count + 1)};
   m.segmenter->rows = row_count(columns);
   m.segmenter->spreads.arena = temp;
   const trace_nest nest = trace_one_row(fn->inner, columns, &m);
-  trace_here.recorder->row_masks.len = outer_lengths;
+  trace_here.recorder->row_lengths.len = outer_lengths;
   const trace_spread *spreads = trace_segment(m.segmenter, nest.block, m.args);
 
   const int count = nest.results.count;

@@ -4,10 +4,21 @@
 
 #include "trace/record.h"
 
-/* Under rg_map_rows: a copy of the elements of a row where the mask, on `axis`, is true. It is
- * recorded as a custom call, which trace_segment removes. */
+/* Rows of other lengths, under rg_map_rows (row.c). They are recorded as custom calls, which
+ * trace_segment removes. */
+
+#define TRACE_CUT_TARGET "rg_cut_row" /* (mask): where it is true */
+#define TRACE_RANGE_TARGET                                                                         \
+  "rg_row_range" /* (row, n): 0 to n - 1, for an n up to the row's length */
+
+/* A size that stands for a length that no other row has. */
+int64_t trace_new_row_length(void);
+/* A view of the elements of a row where the mask, on `axis`, is true. */
 trace_array *trace_cut_row(trace_array *row, trace_array *mask, int axis);
-#define TRACE_CUT_TARGET "rg_cut_row"
+/* The i64 indices that RG_RANGE(start, stop, step) picks from a row of this length. */
+ir_value *trace_row_range(ir_builder *b, int64_t length, int64_t start, int64_t stop, int64_t step);
+/* A view of that range of the row, whose length is on `axis`. */
+trace_array *trace_row_view(trace_array *row, int axis, int64_t start, int64_t stop, int64_t step);
 
 /* Where the rows are among a ragged array's values. */
 typedef struct {
@@ -27,6 +38,8 @@ typedef struct {
   /* By the number of the length that stands for them. A cut adds one. */
   trace_rows_layout layouts[TRACE_ROW_LENGTHS];
   base_map spreads; /* from the block's values */
+  ir_value
+      *active; /* NULL, or bool[rows]: those that reach the branch or loop that is being built */
 } trace_segmenter;
 
 /* The axis that has a row's length, or -1. */
@@ -36,8 +49,13 @@ trace_spread *trace_segment(trace_segmenter *s, const ir_block *block, const tra
 /* A value without a row's length, with a first axis of rows. */
 ir_value *trace_for_each_row(const trace_segmenter *s, trace_spread value);
 
+/* The results of an `if` or a `while` with these operands (segment_control.c). */
+trace_spread *trace_segment_branch(trace_segmenter *s, const ir_op *op, const trace_spread *in);
+trace_spread *trace_segment_loop(trace_segmenter *s, const ir_op *op, const trace_spread *in);
+
 /* Operations on all rows (segment_ops.c). The values have the capacity on `axis`. */
 
+ir_block *trace_copy_of_region(ir_builder *b, const ir_block *block);
 /* x's entries along its first axis. */
 ir_value *trace_take_first_axis(ir_builder *b, ir_value *x, ir_value *indices);
 /* i64[rows] */
@@ -53,9 +71,13 @@ ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, 
 /* `sort` is the op on one row. */
 ir_value **trace_segment_sort(ir_builder *b, trace_rows_layout layout, const ir_op *sort,
                               ir_value *const *values);
-/* Moves the values that `keep` picks to the front, and gives the rows that are left. */
-ir_value *trace_segment_cut(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
-                            ir_value *keep, trace_rows_layout *left);
+/* Gives the rows that `keep` leaves, and returns where each of their values was in its row. */
+ir_value *trace_segment_cut(ir_builder *b, trace_rows_layout layout, ir_value *keep,
+                            trace_rows_layout *left);
+/* The layout of rows of these lengths, which must fit. */
+trace_rows_layout trace_segment_layout(ir_builder *b, ir_value *lengths, int64_t capacity);
+/* Where each of these rows starts, if `side` is 0, or ends, if it is 1. Padding is an empty row. */
+ir_value *trace_segment_bounds(ir_builder *b, ir_value *offsets, ir_value *owners, int side);
 /* The owners for these offsets, which are trusted. */
 ir_value *trace_owners(ir_builder *b, ir_value *offsets, int64_t capacity);
 

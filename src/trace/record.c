@@ -76,7 +76,10 @@ trace_region *trace_region_open(bool is_loop) {
   trace_recorder *r = trace_here.recorder;
   /* The ops that a region's functions build have regions too. */
   if (r->region->depth >= IR_MAX_NESTING / 2)
-    TRACE_THROW("branches, loops and transforms nest more than %d deep", IR_MAX_NESTING / 2);
+    TRACE_THROW("branches, loops and transforms nest more than %d deep\n"
+                "  hint: a trace runs both branches of an RG_IF, so one cannot end a recursion; "
+                "loop with RG_WHILE",
+                IR_MAX_NESTING / 2);
   trace_region *region = BASE_NEW(&r->arena, trace_region, 1);
   *region = (trace_region){r->region, ir_region_builder(trace_builder()), trace_here.loc,
                            .depth = r->region->depth + 1, .is_loop = is_loop};

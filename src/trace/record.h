@@ -49,6 +49,20 @@ typedef struct trace_shadow {
   bool stale, written;
 } trace_shadow;
 
+/* A trace that asks whether a branch or loop changes C variables. The body at `loc` leaves nothing
+ * in the program, so the program must be the same whichever of its blocks runs. */
+typedef struct {
+  base_loc loc;
+  int block; /* the one that runs: 0 or 1, or -1 for none */
+} trace_trial;
+
+/* One of the unknown lengths of rows (row.c). */
+typedef struct {
+  ir_value *mask; /* NULL, or what cut the row */
+  /* If a range cut it: the length `whole` less `dropped`, at most `most`, divided by `step`. */
+  int64_t whole, dropped, most, step;
+} trace_row_length;
+
 typedef struct trace_recorder {
   trace_object object;
   uint64_t serial;
@@ -62,10 +76,11 @@ typedef struct trace_recorder {
   BASE_LIST(trace_array *) wrapped; /* the captures that are wrapped memory */
   trace_variable *fault;
   trace_shadow *shadows;
-  ir_value *lane;      /* under rg_vmap, a u64 that differs between lanes */
-  ir_values row_masks; /* for each length of a row that is in use, the mask that cut it, or NULL */
-  int rechecking;      /* how many loops are on their second pass */
-  uintptr_t frames;    /* the traced function's frames lie below this address; 0 outside it */
+  ir_value *lane;                          /* under rg_vmap, a u64 that differs between lanes */
+  BASE_LIST(trace_row_length) row_lengths; /* those in use */
+  const trace_trial *trial;                /* or NULL */
+  int rechecking;                          /* how many loops are on their second pass */
+  uintptr_t frames; /* the traced function's frames lie below this address; 0 outside it */
   bool unchecked, allow_scalar;
 } trace_recorder;
 
@@ -155,5 +170,7 @@ void trace_tapes_assign(trace_array *target, trace_array *source, trace_move mov
 /* The root's elements no longer depend on anything. */
 void trace_tapes_forget(trace_array *root);
 void trace_drop_tapes(void);
+/* From 1. It advances when any thread starts a tape. */
+extern _Atomic uint64_t trace_tape_clock;
 
 #endif

@@ -1,8 +1,8 @@
 /* Running a program on concrete arrays.
  *
- * A dense array is passed by its address, and a written one is updated there. Any other goes
- * through scratch memory, so a view costs its own elements and its offset is no part of the
- * program. */
+ * An array that is dense in the order that the program takes (order.c) is passed by its address,
+ * and a written one is updated there. Any other goes through scratch memory, so a view costs its
+ * own elements and its offset is no part of the program. */
 #include "trace/device.h"
 
 trace_arrays trace_places(const trace_program *program, trace_arrays args) {
@@ -91,6 +91,7 @@ static trace_arrays new_results(const trace_program *program, trace_arrays place
     results.at[i] = (on_devices ? trace_array_on_devices : trace_array_new)(
         output->form.type->dtype, &output->form.type->shape);
     results.at[i]->weak = output->form.weak;
+    if (places.count) results.at[i]->storage.computed_at = trace_tape_clock;
   }
   return results;
 }
@@ -150,14 +151,15 @@ trace_arrays trace_run(const trace_program *program, const trace_code *code, tra
   void **in = TRACE_SCRATCH(void *, 2 * program->inputs.len + results.count + 1);
   void **out = in + program->inputs.len;
   int out_count = 0;
+  const trace_arrays ordered = code->orders ? trace_places_in_order(code, places) : places;
   for (int i = 0; i < program->inputs.len; i++)
-    in[i] = input_memory(program, places, program->inputs.at[i]);
+    in[i] = input_memory(program, ordered, program->inputs.at[i]);
   for (int i = 0; i < results.count; i++)
     if (program->outputs.at[i].place < 0)
       out[out_count++] = outs ? out_memory(outs, i, places) : address_of(results.at[i]);
   if (trace_here.tapes) trace_tapes_run(program, places, results);
   execute(program, code->executable, places, in, out, out_count);
-  if (program->writes) write_back(program, places, in);
+  if (program->writes) write_back(program, ordered, in);
   if (!outs) return with_rows(program, results);
   for (int i = 0; i < results.count; i++) deliver(results.at[i], out[i]);
   return results;

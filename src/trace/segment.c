@@ -19,8 +19,8 @@ static _Noreturn void refuse(const ir_op *op) {
   base_throw(
       BASE_UNSUPPORTED, op->loc,
       "this use of a row of unknown length (%s) has no form for all rows at once\n"
-      "  hint: a row takes elementwise functions, reductions, scans, sorts, indexing and cuts "
-      "by a mask, outside any loop",
+      "  hint: a row takes elementwise functions, reductions, scans, sorts, indexing and cuts, "
+      "and branches and loops that have no effects",
       ir_ops[op->code].name);
 }
 
@@ -128,14 +128,11 @@ static void require_closed_regions(const step *st) {
 
 static ir_op *rebuilt(const step *st, const void *attrs, const ir_type *const *types) {
   const ir_op *op = st->op;
-  base_arena *temp = base_temp_open();
-  ir_block **regions = BASE_NEW(temp, ir_block *, op->region_count);
+  ir_block **regions = TRACE_SCRATCH(ir_block *, op->region_count);
   for (int i = 0; i < op->region_count; i++)
-    regions[i] = ir_clone_block(st->b->module, op->regions[i], &(base_map){.arena = temp});
-  ir_op *built = ir_build(st->b, &(ir_spec){op->code, op->in_count, op->out_count, op->region_count,
-                                            st->all, regions, attrs, types, false});
-  base_temp_close(temp);
-  return built;
+    regions[i] = trace_copy_of_region(st->b, op->regions[i]);
+  return ir_build(st->b, &(ir_spec){op->code, op->in_count, op->out_count, op->region_count,
+                                    st->all, regions, attrs, types, false});
 }
 
 static void carry(const step *st, const void *attrs) {
@@ -181,6 +178,8 @@ static bool keeps_rows_whole(const ir_op *op, int axis) {
   if (to < 0 || (axis >= 0 && ir_dim(op->in[0], axis) != ir_dim(op->out[0], to))) return false;
   switch (op->code) {
   case IR_RESHAPE: return count_before(op->in[0], axis) == count_before(op->out[0], to);
+  case IR_DYNAMIC_UPDATE_SLICE:
+    return axis >= 0 && ir_dim(op->in[1], axis) == ir_dim(op->in[0], axis);
   case IR_REVERSE: return ir_dims_find(&op->axes->axes, axis) < 0;
   case IR_PAD: return !op->pad->low.at[axis] && !op->pad->interior.at[axis];
   case IR_CONCATENATE: return op->axis->axis != axis;
@@ -189,6 +188,7 @@ static bool keeps_rows_whole(const ir_op *op, int axis) {
   case IR_IOTA:
   case IR_BROADCAST_IN_DIM:
   case IR_TRANSPOSE:
+  case IR_DYNAMIC_SLICE:
   case IR_BITCAST:
   case IR_REDUCE:
   case IR_SORT:
@@ -248,86 +248,117 @@ static void contract(const step *st, int position) {
                                           &zero, ir_binary_region(st->b, IR_ADD, dtype)));
 }
 
-static ir_value *row_starts(const step *st) {
-  return ir_slice_axis(st->b, layout_of(st, st->op->in[0]).offsets, 0, 0, st->s->rows);
-}
+/* Indices into all rows' values, and how they are read. */
+typedef struct {
+  ir_value *indices;
+  ir_gather_attrs attrs;
+  ir_value *owners; /* NULL, or the row of each index along `axis`; else that axis has the rows */
+  int axis;
+} row_indices;
 
-static void define_gather(const step *st, ir_value *indices, const ir_gather_attrs *attrs) {
-  ir_value *x = st->all[0];
-  if (attrs->slice_sizes.at[st->axis] > ir_dim(x, st->axis)) {
-    ir_dims shape = *ir_shape(x);
-    shape.at[st->axis] = attrs->slice_sizes.at[st->axis];
-    ir_pad_attrs pad = {ir_dims_filled(shape.len, 0), ir_dims_filled(shape.len, 0),
-                        ir_dims_filled(shape.len, 0)};
-    pad.high.at[st->axis] = shape.at[st->axis] - ir_dim(x, st->axis);
-    x = ir_pad(st->b, x, ir_scalar(st->b, ir_dtype(x), 0), &pad);
-  }
-  ir_value *all = ir_gather(st->b, x, indices, attrs);
-  define_results(st, &all);
-}
-
-/* An index into a row is one into all values, once the row's start is added. */
-static void gather_in_rows(const step *st) {
-  ir_builder *b = st->b;
-  ir_gather_attrs attrs = *st->op->gather;
-  ir_value *indices = st->all[1], *starts = row_starts(st);
-  int axis = trace_row_axis(st->op->in[1]->type);
-  if (attrs.operand_batch_axes.len) refuse(st->op);
-  if (axis >= 0) {
-    starts = trace_take_first_axis(b, starts, layout_of(st, st->op->in[1]).owners);
+/* The operand of a gather or a scatter. */
+static row_indices given_indices(const step *st) {
+  row_indices ix = {st->all[1], *st->op->gather, NULL, trace_row_axis(st->op->in[1]->type)};
+  if (ix.attrs.operand_batch_axes.len || ir_dims_find(&ix.attrs.index_map, st->axis) < 0)
+    refuse(st->op);
+  if (ix.axis >= 0) {
+    ix.owners = layout_of(st, st->op->in[1]).owners;
   } else {
-    indices = trace_for_each_row(st->s, st->in[1]);
-    axis = 0;
-    attrs.index_vector_axis++;
-    for (int i = 0; i < attrs.window_axes.len; i++) attrs.window_axes.at[i]++;
+    ix.indices = trace_for_each_row(st->s, st->in[1]);
+    ix.axis = 0;
+    ix.attrs.index_vector_axis++;
+    for (int i = 0; i < ix.attrs.window_axes.len; i++) ix.attrs.window_axes.at[i]++;
   }
-  starts = ir_broadcast_in_dim(b, starts, ir_shape(indices), &IR_DIMS(axis));
-  if (attrs.index_map.len > 1) {
-    ir_value *column = ir_iota(b, BASE_I64, ir_shape(indices), attrs.index_vector_axis);
-    ir_value *wanted = ir_full_like(b, column, ir_dims_find(&attrs.index_map, st->axis));
-    starts = ir_select(b, ir_compare(b, IR_EQ, column, wanted), starts, ir_full_like(b, starts, 0));
-  }
-  attrs.sorted = attrs.unique = false;
-  define_gather(st, ir_add(b, ir_convert(b, indices, BASE_I64), starts), &attrs);
+  ix.indices = ir_convert(st->b, ix.indices, BASE_I64);
+  ix.attrs.sorted = ix.attrs.unique = false;
+  return ix;
 }
 
-static void slice_in_rows(const step *st) {
+/* The starts of a dynamic slice or update, which are the operands from `first` on. */
+static row_indices window_indices(const step *st, int first) {
   const int rank = ir_rank(st->op->in[0]);
   ir_value *columns[BASE_MAX_RANK];
   for (int k = 0; k < rank; k++) {
-    ir_value *start = ir_convert(st->b, trace_for_each_row(st->s, st->in[1 + k]), BASE_I64);
-    if (k == st->axis) start = ir_add(st->b, start, row_starts(st));
+    ir_value *start = ir_convert(st->b, trace_for_each_row(st->s, st->in[first + k]), BASE_I64);
     columns[k] = ir_reshape(st->b, start, &IR_DIMS(st->s->rows, 1));
   }
-  const ir_gather_attrs attrs = {.window_axes = ir_dims_range(1, rank + 1),
+  return (row_indices){.indices = ir_concatenate(st->b, rank, columns, 1),
+                       .attrs = {.window_axes = ir_dims_range(1, rank + 1),
                                  .index_map = ir_dims_range(0, rank),
-                                 .index_vector_axis = 1,
-                                 .slice_sizes = *ir_shape(st->op->out[0])};
-  define_gather(st, ir_concatenate(st->b, rank, columns, 1), &attrs);
+                                 .index_vector_axis = 1}};
+}
+
+/* Beside each index along the row, where that row starts or ends. Beside the others, `otherwise`.
+ */
+static ir_value *row_bounds(const step *st, const row_indices *ix, int side, double otherwise) {
+  ir_builder *b = st->b;
+  ir_value *bounds = layout_of(st, st->op->in[0]).offsets;
+  bounds = ix->owners ? trace_segment_bounds(b, bounds, ix->owners, side)
+                      : ir_slice_axis(b, bounds, 0, side, side + st->s->rows);
+  bounds = ir_broadcast_in_dim(b, bounds, ir_shape(ix->indices), &IR_DIMS(ix->axis));
+  if (ix->attrs.index_map.len == 1) return bounds;
+  ir_value *column = ir_iota(b, BASE_I64, ir_shape(bounds), ix->attrs.index_vector_axis);
+  ir_value *wanted = ir_full_like(b, column, ir_dims_find(&ix->attrs.index_map, st->axis));
+  return ir_select(b, ir_compare(b, IR_EQ, column, wanted), bounds,
+                   ir_full_like(b, bounds, otherwise));
+}
+
+/* An index into a row is one into all values, once the row's start is added. */
+static void read_rows(const step *st, row_indices ix) {
+  ir_value *x = st->all[0];
+  if (st->op->code == IR_DYNAMIC_SLICE) ix.attrs.slice_sizes = *ir_shape(st->op->out[0]);
+  const int64_t missing = ix.attrs.slice_sizes.at[st->axis] - ir_dim(x, st->axis);
+  if (missing > 0) {
+    const ir_dims zeros = ir_dims_filled(ir_rank(x), 0);
+    ir_pad_attrs pad = {zeros, zeros, zeros};
+    pad.high.at[st->axis] = missing;
+    x = ir_pad(st->b, x, ir_scalar(st->b, ir_dtype(x), 0), &pad);
+  }
+  x = ir_gather(st->b, x, ir_add(st->b, ix.indices, row_bounds(st, &ix, 0, 0)), &ix.attrs);
+  define_results(st, &x);
+}
+
+/* A row that is too short for the write must leave the next one alone. */
+static void write_rows(const step *st, row_indices ix) {
+  ir_builder *b = st->b;
+  const bool scatters = st->op->code == IR_SCATTER;
+  const int given = scatters ? 2 : 1;
+  if (st->op->out_count != 1 || has_length(st->op->in[given]) != (ix.owners != NULL))
+    refuse(st->op);
+  if (scatters && ir_dims_find(&ix.attrs.collapsed_axes, st->axis) < 0) refuse(st->op);
+  const int64_t width = scatters ? 1 : ir_dim(st->op->in[given], st->axis);
+  ir_value *starts = ir_add(b, ix.indices, row_bounds(st, &ix, 0, 0));
+  ir_value *ends = ir_add(b, starts, ir_full_like(b, starts, (double)width));
+  ir_value *fits = ir_compare(b, IR_LE, ends, row_bounds(st, &ix, 1, (double)TRACE_ROW_LENGTH));
+  ir_value *in[] = {st->all[0], ir_select(b, fits, starts, ir_full_like(b, starts, -(double)width)),
+                    trace_for_each_row(st->s, st->in[given])};
+  ir_block *region = scatters ? trace_copy_of_region(b, st->op->regions[0])
+                              : ir_binary_region(b, IR_OPCODE_COUNT, ir_dtype(in[0]));
+  define_results(
+      st, ir_build(b, &(ir_spec){IR_SCATTER, 3, 1, 1, in, &region, .attrs = &ix.attrs})->out);
 }
 
 static void cut(const step *st) {
-  const int64_t length = ir_dim(st->op->out[0], st->axis);
-  ir_value *all = trace_segment_cut(st->b, layout_of(st, st->op->in[0]), st->axis, st->all[0],
-                                    st->all[1], &st->s->layouts[length - TRACE_ROW_LENGTH]);
-  define_results(st, &all);
+  trace_rows_layout *left = &st->s->layouts[ir_count(st->op->out[0]) - TRACE_ROW_LENGTH];
+  ir_value *positions;
+  if (st->op->in_count == 1) {
+    positions = trace_segment_cut(st->b, layout_of(st, st->op->in[0]), st->all[0], left);
+  } else {
+    *left = trace_segment_layout(st->b, trace_for_each_row(st->s, st->in[1]), ir_count(st->all[0]));
+    positions = trace_segment_positions(st->b, *left);
+  }
+  define_results(st, &positions);
 }
 
-/* Both arms run for all rows, and each row takes its own. */
-static void branch(const step *st) {
+static void control(const step *st) {
   if (ir_has_effect(st->op)) refuse(st->op);
-  const trace_spread *on_true = trace_segment(st->s, st->op->regions[0], NULL);
-  const trace_spread *on_false = trace_segment(st->s, st->op->regions[1], NULL);
-  ir_builder *b = trace_builder();
-  for (int i = 0; i < st->op->out_count; i++) {
-    ir_value *out = st->op->out[i], *taken = trace_for_each_row(st->s, st->in[0]);
-    ir_value *x = trace_for_each_row(st->s, on_true[i]),
-             *y = trace_for_each_row(st->s, on_false[i]);
-    if (has_length(out)) taken = trace_take_first_axis(b, taken, layout_of(st, out).owners);
-    taken = ir_broadcast_in_dim(b, taken, ir_shape(x),
-                                &IR_DIMS(base_max(trace_row_axis(out->type), 0)));
-    define(st->s, out, (trace_spread){ir_select(b, taken, x, y), true});
-  }
+  const trace_spread *results =
+      (st->op->code == IR_IF ? trace_segment_branch : trace_segment_loop)(st->s, st->op, st->in);
+  for (int i = 0; i < st->op->out_count; i++) define(st->s, st->op->out[i], results[i]);
+}
+
+static bool is_call_of(const ir_op *op, const char *target) {
+  return op->code == IR_CUSTOM_CALL && strcmp(op->custom->target, target) == 0;
 }
 
 /* Returns whether the op works along the first operand's length, and has been built. */
@@ -343,10 +374,14 @@ static bool work_along(const step *st) {
   } else if (op->code == IR_DOT_GENERAL && ir_dims_find(&op->dot->lhs_contract, axis) >= 0) {
     contract(st, ir_dims_find(&op->dot->lhs_contract, axis));
   } else if (op->code == IR_GATHER && !trace_is_row_length(op->gather->slice_sizes.at[axis])) {
-    gather_in_rows(st);
+    read_rows(st, given_indices(st));
   } else if (op->code == IR_DYNAMIC_SLICE && !has_length(op->out[0])) {
-    slice_in_rows(st);
-  } else if (op->code == IR_CUSTOM_CALL && strcmp(op->custom->target, TRACE_CUT_TARGET) == 0) {
+    read_rows(st, window_indices(st, 1));
+  } else if (op->code == IR_SCATTER) {
+    write_rows(st, given_indices(st));
+  } else if (op->code == IR_DYNAMIC_UPDATE_SLICE && !has_length(op->in[1])) {
+    write_rows(st, window_indices(st, 2));
+  } else if (is_call_of(op, TRACE_CUT_TARGET) || is_call_of(op, TRACE_RANGE_TARGET)) {
     cut(st);
   } else {
     return false;
@@ -369,8 +404,7 @@ static void carry_along(const step *st) {
     ir_gather_attrs gather = *op->gather;
     gather.slice_sizes.at[axis] = ir_dim(st->all[0], axis);
     carry(st, &gather);
-  } else if (keeps_rows_whole(op, axis) || (op->code == IR_DYNAMIC_SLICE &&
-                                            ir_dim(op->out[0], axis) == ir_dim(op->in[0], axis))) {
+  } else if (keeps_rows_whole(op, axis)) {
     carry(st, op->attrs);
   } else {
     refuse(op);
@@ -390,10 +424,12 @@ static void segment_op(trace_segmenter *s, const ir_op *op) {
     st.all[i] = st.in[i].all;
     if (has_length(st.all[i])) refuse(op); /* it is a row of an outer rg_map_rows */
   }
-  if (!meets_length(op)) {
+  /* A loop must not run on for a row that does not reach it. */
+  const bool is_guarded = s->active && !ir_has_effect(op);
+  if ((op->code == IR_IF || op->code == IR_WHILE) && (is_guarded || meets_length(op))) {
+    control(&st);
+  } else if (!meets_length(op)) {
     batch(&st);
-  } else if (op->code == IR_IF) {
-    branch(&st);
   } else {
     require_closed_regions(&st);
     if (st.axis < 0 || !work_along(&st)) carry_along(&st);

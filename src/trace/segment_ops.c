@@ -33,12 +33,23 @@ ir_value *trace_owners(ir_builder *b, ir_value *offsets, int64_t capacity) {
   return trace_scan(b, IR_ADD, rows_ended, 0);
 }
 
-ir_value *trace_segment_positions(ir_builder *b, trace_rows_layout layout) {
-  ir_value *starts = trace_take_first_axis(b, layout.offsets, layout.owners);
-  return ir_subtract(b, ir_iota(b, BASE_I64, ir_shape(layout.owners), 0), starts);
+trace_rows_layout trace_segment_layout(ir_builder *b, ir_value *lengths, int64_t capacity) {
+  ir_value *parts[] = {filled(b, BASE_I64, 1, 0), trace_scan(b, IR_ADD, lengths, 0)};
+  ir_value *offsets = ir_concatenate(b, 2, parts, 0);
+  return (trace_rows_layout){offsets, trace_owners(b, offsets, capacity)};
 }
 
-static ir_block *copy_of(ir_builder *b, const ir_block *block) {
+ir_value *trace_segment_bounds(ir_builder *b, ir_value *offsets, ir_value *owners, int side) {
+  return trace_take_first_axis(b, offsets,
+                               side ? ir_add(b, owners, ir_full_like(b, owners, 1)) : owners);
+}
+
+ir_value *trace_segment_positions(ir_builder *b, trace_rows_layout layout) {
+  return ir_subtract(b, ir_iota(b, BASE_I64, ir_shape(layout.owners), 0),
+                     trace_segment_bounds(b, layout.offsets, layout.owners, 0));
+}
+
+ir_block *trace_copy_of_region(ir_builder *b, const ir_block *block) {
   base_arena *temp = base_temp_open();
   ir_block *copy = ir_clone_block(b->module, block, &(base_map){.arena = temp});
   base_temp_close(temp);
@@ -59,7 +70,7 @@ ir_value **trace_segment_reduce(ir_builder *b, trace_rows_layout layout, int axi
   if (!ir_count(in[0])) return in;
   ir_gather_attrs attrs = along_first_axis(ir_rank(in[0]));
   attrs.sorted = true;
-  ir_block *region = copy_of(b, combine);
+  ir_block *region = trace_copy_of_region(b, combine);
   return ir_build(b, &(ir_spec){IR_SCATTER, 2 * count + 1, count, 1, in, &region, .attrs = &attrs})
       ->out;
 }
@@ -181,8 +192,8 @@ static ir_value *moved_to(ir_builder *b, ir_value *x, ir_value *places, ir_value
   return ir_count(x) ? ir_scatter(b, IR_OPCODE_COUNT, background, places, x, &attrs) : x;
 }
 
-ir_value *trace_segment_cut(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
-                            ir_value *keep, trace_rows_layout *left) {
+ir_value *trace_segment_cut(ir_builder *b, trace_rows_layout layout, ir_value *keep,
+                            trace_rows_layout *left) {
   const int64_t capacity = ir_count(keep);
   ir_value *no_row = filled(b, BASE_I32, capacity, rows_of(layout));
   keep = ir_binary(b, IR_AND, keep, ir_compare(b, IR_LT, layout.owners, no_row));
@@ -192,6 +203,5 @@ ir_value *trace_segment_cut(ir_builder *b, trace_rows_layout layout, int axis, i
   ir_value *kept_before = ir_concatenate(b, 2, (ir_value *[]){filled(b, BASE_I64, 1, 0), kept}, 0);
   left->offsets = trace_take_first_axis(b, kept_before, layout.offsets);
   left->owners = moved_to(b, layout.owners, places, no_row);
-  ir_value *x = ir_move_axis(b, values, axis, 0);
-  return ir_move_axis(b, moved_to(b, x, places, ir_full_like(b, x, 0)), 0, axis);
+  return moved_to(b, trace_segment_positions(b, layout), places, filled(b, BASE_I64, capacity, 0));
 }

@@ -13,8 +13,8 @@ typedef struct trace_tape {
   base_loc made;
   bool used;
   trace_list *arrays;
-  ir_value **watched; /* in the module of its trace */
-  uint64_t trace;
+  ir_value **watched;      /* in the module of its trace */
+  uint64_t trace, started; /* the second by trace_tape_clock, or in a trace by the ids of values */
   const trace_region *region;
   /* In eager mode. The thread's list holds a reference. */
   trace_recorder *recorder;
@@ -28,6 +28,8 @@ static void destroy(void *object) {
 }
 
 static const trace_class trace_tape_class = {.noun = "a tape", .destroy = destroy};
+
+_Atomic uint64_t trace_tape_clock = 1;
 
 /* The thread's eager tapes */
 
@@ -173,6 +175,8 @@ static void *watch(const trace_call *c) {
   if (!trace_here.recorder) start_recording(tape, arrays);
   tape->trace = trace_here.recorder->serial;
   tape->region = trace_here.recorder->region;
+  tape->started =
+      tape->recorder ? ++trace_tape_clock : (uint64_t)trace_builder()->module->value_count;
   tape->watched = BASE_NEW(&trace_builder()->module->arena, ir_value *, arrays.count);
   for (int i = 0; i < arrays.count; i++)
     tape->watched[i] = transform_watch(trace_builder(), trace_read(arrays.at[i]));
@@ -211,6 +215,19 @@ static trace_arrays run_gradients(trace_tape *tape, trace_array *loss) {
   return trace_run_once(program, trace_places(program, (trace_arrays){0}), NULL);
 }
 
+/* A constant is let through: it may be a total that a loop of no passes has left as it was. */
+static bool predates(const trace_tape *tape, trace_array *loss) {
+  if (tape->recorder) {
+    const trace_array *root = loss->root;
+    return root->count == 1 && root->storage.computed_at &&
+           root->storage.computed_at < tape->started && !depends(tape, loss);
+  }
+  const ir_value *value = trace_get(trace_variable_of(loss));
+  base_scalar constant;
+  return value->op && (uint64_t)value->id < tape->started && !ir_splat_value(value, &constant) &&
+         !trace_here.recorder->trial;
+}
+
 static void *backward(const trace_call *c) {
   trace_tape *tape = trace_lookup(c->args.at[0].value.id, &trace_tape_class);
   trace_array *loss = trace_array_arg(c->args.at[1]);
@@ -224,6 +241,11 @@ static void *backward(const trace_call *c) {
                 "  hint: call rg_watch and rg_backward in the same body",
                 trace_loc_str(tape->made));
   if (!tape->recorder) trace_require_sound();
+  if (predates(tape, loss))
+    TRACE_THROW(
+        "the loss made at %s was computed before the tape from %s began\n"
+        "  hint: call rg_watch first; the gradient is of the code between it and rg_backward",
+        trace_loc_str(loss->made), trace_loc_str(tape->made));
   const trace_arrays gradients =
       tape->recorder ? run_gradients(tape, loss) : record_gradients(tape, trace_read(loss));
   tape->used = true;

@@ -2,6 +2,7 @@
 #include "trace/harness.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static rg_array triple_a_copy(rg_array x) {
   rg_array y = rg_copy(x);
@@ -245,6 +246,170 @@ TEST(mistakes_in_a_trace_name_both_lines) {
   assert_error("read-only");
 }
 
+static bool skips;
+
+/* C defines `continue` as a jump to the end of the body, so no macro can tell it from getting
+ * there. */
+static rg_array ends_passes_early(rg_array x) {
+  rg_array y = rg_copy(x);
+  RG_FOR (i, 0, 3) {
+    rg_add_at(y, i);
+    if (skips) continue;
+    rg_assign(y, rg_mul(y, 2));
+  }
+  RG_WHILE (rg_less(y, 20)) {
+    rg_add_at(y, 10);
+    if (skips) continue;
+    rg_add_at(y, 100);
+  }
+  return y;
+}
+
+TEST(a_continue_that_no_branch_surrounds_ends_the_pass_in_both_modes) {
+  for (int i = 0; i < 2; i++) {
+    skips = i;
+    FOR_MODES(f, rg_func(ends_passes_early))
+    assert_values(rg_call1(f, F64(1)), skips ? 24 : 126);
+  }
+}
+
+static rg_array picks_a_handle(rg_array y, rg_array z) {
+  line = __LINE__ + 1;
+  RG_IF (rg_greater(z, y)) {
+    y = z;
+  }
+  RG_ENDIF
+  return y;
+}
+
+static rg_array picks_in_both_arms(rg_array y, rg_array z) {
+  rg_array picked = y;
+  RG_FOR (i, 0, 2) {
+    line = __LINE__ + 1;
+    RG_IF (rg_greater(z, y)) {
+      picked = z;
+    }
+    RG_ELSE { picked = y; }
+    RG_ENDIF
+    rg_add_at(y, picked);
+  }
+  return y;
+}
+
+static rg_array swaps_unseen(rg_array y, rg_array z) {
+  line = __LINE__ + 1;
+  RG_FOR (i, 0, 3) {
+    const rg_array old = y;
+    y = z;
+    z = old;
+  }
+  return rg_sub(y, z);
+}
+
+static rg_array sets_a_number(rg_array y, rg_array z) {
+  double scale = 1;
+  line = __LINE__ + 1;
+  RG_WHILE (rg_less(y, z)) {
+    rg_add_at(y, 1);
+    scale = 2;
+  }
+  return rg_mul(y, scale);
+}
+
+static rg_fn with_reagent_check(rg_fn f) {
+  setenv("REAGENT_CHECK", "1", 1);
+  f = rg_jit(f);
+  unsetenv("REAGENT_CHECK");
+  return f;
+}
+
+static rg_array captured;
+
+static rg_array captures_in_a_branch(rg_array x) {
+  rg_array y = rg_copy(x), index = rg_copy(-5);
+  RG_IF (rg_greater(x, 0)) {
+    rg_assign(y, rg_mul(y, captured));
+    rg_assign(index, 0);
+  }
+  RG_ENDIF
+  return rg_at(y, index);
+}
+
+TEST(reagent_check_finds_a_body_that_changes_a_handle_or_a_c_variable) {
+  const rg_fn mistakes[] = {rg_func(picks_a_handle), rg_func(picks_in_both_arms),
+                            rg_func(swaps_unseen), rg_func(sets_a_number)};
+  for (int i = 0; i < 4; i++) {
+    rg_call(with_reagent_check(mistakes[i]), F64(2), F64(1));
+    assert_error(harness_line(line), "REAGENT_CHECK", "changes a C variable", "rg_assign");
+  }
+  captured = F64(3);
+  assert_values(rg_call1(with_reagent_check(rg_grad(rg_func(captures_in_a_branch))), F64(2)), 3);
+  assert_values(rg_call1(with_reagent_check(rg_func(count_by_sign)),
+                         rg_sub(harness_counting(RG_SHAPE(3, 3)), 4)),
+                3, 2, 2);
+  assert_values(rg_call1(with_reagent_check(rg_func(ends_passes_early)), F64(21)),
+                skips ? 24 : 176);
+}
+
+static rg_fn itself;
+
+static rg_array never_ends(rg_array x) { return rg_add(rg_call1(itself, x), rg_call1(itself, x)); }
+
+static rg_array fibonacci(rg_array n) {
+  rg_array result = rg_copy(n);
+  RG_IF (rg_greater(n, 1)) {
+    rg_assign(result, fibonacci(rg_sub(n, 1)));
+    rg_add_at(result, fibonacci(rg_sub(n, 2)));
+  }
+  RG_ENDIF
+  return result;
+}
+
+static rg_array sum_by_halves(rg_array x) {
+  if (rg_size(x) == 1) return rg_at(x, 0);
+  return rg_add(rg_call1(itself, rg_at(x, RG_RANGE(0, RG_END, 2))),
+                rg_call1(itself, rg_at(x, RG_RANGE(1, RG_END, 2))));
+}
+
+TEST(a_recursion_that_the_trace_cannot_end_is_an_error) {
+  FOR_MODES(f, rg_func(never_ends)) {
+    itself = f;
+    assert_false(rg_is_valid(rg_call1(f, 1.0)));
+    assert_error("calls nest", "RG_WHILE");
+  }
+  rg_call1(rg_jit(rg_func(fibonacci)), 5);
+  assert_error("recursion", "RG_WHILE");
+  FOR_MODES(f, rg_func(sum_by_halves)) {
+    itself = f;
+    assert_values(rg_call1(f, F64(1, 2, 3, 4, 5)), 15);
+  }
+}
+
+static rg_array looks_up(rg_array table, rg_array indices) {
+  rg_array out = rg_zeros(RG_F64, rg_shape_of(indices));
+  RG_FOR (i, 0, rg_dim(indices, 0)) {
+    RG_FOR (k, 0, rg_dim(indices, 1)) {
+      rg_array index = rg_at(indices, i, k);
+      rg_assign(rg_at(out, i, k), rg_add(rg_at(table, index), rg_at(table, rg_add(index, 1))));
+    }
+  }
+  return out;
+}
+
+TEST(checks_do_not_keep_a_loop_from_becoming_array_ops_and_the_first_still_wins) {
+  FOR_MODES(f, rg_func(looks_up)) {
+    rg_array table = F64(1, 2, 4), indices = rg_zeros(RG_I32, RG_SHAPE(40, 50));
+    assert_values(rg_sum(rg_call1(f, table, indices)), 6000);
+    /* The outer loop stays, checked or not. */
+    assert_int_equal(harness_occurrences(rg_hlo(f, table, indices), "stablehlo.while"), 1);
+    rg_assign(rg_at(indices, 1, 7), 2);
+    rg_assign(rg_at(indices, 1, 9), 70);
+    rg_assign(rg_at(indices, 2, 0), 80);
+    rg_call1(f, table, indices);
+    assert_error("index 3 is out of range");
+  }
+}
+
 static void narrate(rg_array x) {
   rg_print(x, RG_LABEL("x"));
   RG_FOR (i, 0, 2) {
@@ -344,6 +509,10 @@ int main(void) {
       harness_test(a_failed_check_leaves_a_loop),
       harness_test(mistakes_in_a_body_name_both_lines_in_both_modes),
       harness_test(mistakes_in_a_trace_name_both_lines),
+      harness_test(a_continue_that_no_branch_surrounds_ends_the_pass_in_both_modes),
+      harness_test(reagent_check_finds_a_body_that_changes_a_handle_or_a_c_variable),
+      harness_test(a_recursion_that_the_trace_cannot_end_is_an_error),
+      harness_test(checks_do_not_keep_a_loop_from_becoming_array_ops_and_the_first_still_wins),
       harness_test(prints_happen_at_run_time_in_order),
       harness_test(the_first_assertion_that_fails_is_the_error),
       harness_test(a_routine_runs_in_both_modes_and_under_vmap),

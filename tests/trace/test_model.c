@@ -242,8 +242,9 @@ static void start(world *w, uint32_t *memory, bool is_model, bool wrapped) {
     const int offset = pick(w, 0, CELLS);
     array *a = &w->arrays[part];
     *a = (array){2, CELLS, false, {4, 6}, {0}, {0}};
-    for (int i = 0; i < CELLS; i++) a->cells[i] = memory + offset + i;
-    a->handle = wrapped ? rg_wrap(memory + offset, RG_U32, RG_SHAPE(4, 6))
+    const int down = wrapped && pick(w, 0, 1) ? 1 : 6, across = down == 1 ? 4 : 1;
+    for (int i = 0; i < CELLS; i++) a->cells[i] = memory + offset + i / 6 * down + i % 6 * across;
+    a->handle = wrapped ? rg_wrap(memory + offset, RG_U32, RG_SHAPE(4, 6), RG_STRIDES(down, across))
                         : rg_reshape(rg_at(owned, RG_SLICE(offset, CELLS)), RG_SHAPE(4, 6));
   }
   while (w->count <= ARGS) {

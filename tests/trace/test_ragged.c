@@ -145,18 +145,142 @@ TEST(gradients_pass_through_rows_and_ignore_the_padding) {
   assert_values(rg_get(gradients, 1), 2.5, 1.5, 2.5);
 }
 
+/* Functions of a row, against the same on each row by itself */
+
+static const int starts[] = {0, 3, 3, 4, 9, 11, 11, 18};
+enum { UNEVEN = sizeof starts / sizeof *starts - 1 };
+
+static rg_array row_of(rg_array x, int row) {
+  rg_array offsets = rg_ragged_offsets(x);
+  return rg_at(rg_ragged_values(x),
+               RG_RANGE(rg_item(rg_at(offsets, row)), rg_item(rg_at(offsets, row + 1))));
+}
+
+static rg_array uneven_rows(void) {
+  return rg_ragged(rg_add(rg_sin(harness_counting(RG_SHAPE(starts[UNEVEN]))), 1.5),
+                   rg_from(starts, RG_I32, RG_SHAPE(UNEVEN + 1)));
+}
+
+static void assert_same(rg_array found, rg_array expected) {
+  double numbers[16];
+  assert_int_equal(
+      rg_read(rg_astype(expected, RG_F64), numbers, rg_size(expected) * sizeof *numbers), RG_OK);
+  harness_assert_values(found, numbers, rg_size(expected), __FILE__, __LINE__);
+}
+
+/* The first `ragged` results are. */
+static void assert_as_for_each_row(rg_fn f, int ragged) {
+  const rg_array x = uneven_rows();
+  const rg_list all = rg_call(rg_jit(rg_method(mapped, &f)), x);
+  assert_string_equal(rg_error_message(), "");
+  for (int row = 0; row < UNEVEN; row++) {
+    const rg_list one = rg_call(f, row_of(x, row));
+    for (int i = 0; i < rg_count(one); i++)
+      assert_same(i < ragged ? row_of(rg_get(all, i), row) : rg_at(rg_get(all, i), row),
+                  rg_get(one, i));
+  }
+}
+
+static rg_list ranges(uint64_t *seed, rg_array row) {
+  rg_array picked[6];
+  for (int i = 0; i < 6; i++) {
+    const int64_t bounds[] = {RG_END, INT64_MIN, -4, -2, -1, 0, 1, 2, 5},
+                  steps[] = {1, 1, 2, -1, -3};
+    uint64_t own = *seed + i;
+    picked[i] = row;
+    for (int times = 0; times <= i % 2; times++) {
+      const int64_t start = bounds[test_random_between(&own, 1, 8)],
+                    stop = bounds[test_random_between(&own, 0, 8)];
+      picked[i] = rg_at(picked[i], RG_RANGE(start, stop, steps[test_random_between(&own, 0, 4)]));
+    }
+  }
+  return rg_list_of(picked[0], picked[1], picked[2], picked[3], picked[4], picked[5]);
+}
+
+static rg_list neighbours(rg_array row) {
+  rg_array later = rg_at(row, RG_RANGE(1, RG_END)), earlier = rg_at(row, RG_RANGE(0, -1));
+  rg_array marked = rg_copy(row), odd = rg_at(marked, RG_RANGE(1, RG_END, 2));
+  rg_assign(rg_at(marked, RG_RANGE(1, RG_END)), earlier);
+  rg_add_at(odd, 10);
+  return rg_list_of(rg_add(rg_mul(later, earlier), rg_diff(row)),
+                    rg_add(rg_diff(row, RG_ORDER(2)), rg_at(row, RG_RANGE(1, -1))),
+                    rg_sub(row, rg_flip(row)), rg_at(rg_flip(rg_sort(row)), RG_RANGE(0, 2)),
+                    rg_diff(rg_at(row, rg_greater(row, 1))), marked, odd,
+                    rg_take_or(rg_flip(row), 0, -1));
+}
+
+static rg_list masks(rg_array row) {
+  rg_array capped = rg_copy(row), large = rg_at(capped, rg_greater(row, 2));
+  rg_assign(rg_at(capped, rg_less(row, 1)), 1);
+  rg_assign(large, rg_flip(large));
+  return rg_list_of(capped, rg_sub(large, rg_at(row, rg_greater(row, 2))),
+                    rg_take_along_axis(row, rg_argsort(row)), rg_stack(row, capped, RG_AXIS(1)),
+                    rg_sum(rg_one_hot(RG_I32, rg_astype(row, RG_I32), 3), RG_AXIS(0)));
+}
+
+static rg_list middles(rg_array row) { return rg_list_of(rg_median(row), rg_quantile(row, 1)); }
+
+TEST(rows_take_ranges_writes_differences_and_quantiles) {
+  for (uint64_t seed = 0; seed < (harness_on_interp ? 120 : 6); seed += 6)
+    assert_as_for_each_row(rg_method(ranges, &seed), 6);
+  assert_as_for_each_row(rg_func(neighbours), 7);
+  assert_as_for_each_row(rg_func(masks), 4);
+  rg_list out = rg_map_rows(rg_func(middles),
+                            rg_ragged(F64(3, 1, 2, 5, NAN, 1, 4, 9), I32(0, 3, 3, 4, 6, 8)));
+  assert_values(rg_get(out, 0), 2, NAN, 5, NAN, 6.5);
+  assert_values(rg_get(out, 1), 3, NAN, 5, NAN, 9);
+}
+
+static rg_list loops(rg_array row) {
+  rg_array smooth = rg_copy(row), shrunk = rg_copy(row), total = rg_copy(0.0),
+           halvings = rg_copy(0);
+  RG_FOR (i, 1, rg_length(row)) {
+    rg_assign(rg_at(smooth, i), rg_add(rg_mul(0.5, rg_at(smooth, rg_sub(i, 1))), rg_at(row, i)));
+  }
+  RG_FOR (i, 0, 3) {
+    rg_add_at(total, rg_sum(rg_diff(rg_at(row, rg_greater(row, i)))));
+  }
+  RG_WHILE (rg_greater(rg_sum(shrunk), 1)) {
+    rg_assign(shrunk, rg_mul(shrunk, 0.5));
+  }
+  rg_array left = rg_sum(row);
+  RG_IF (rg_greater(left, 0)) {
+    RG_WHILE (rg_less(left, 20)) { /* it would never end for an empty row */
+      rg_assign(left, rg_mul(left, 2));
+      rg_add_at(halvings, 1);
+    }
+  }
+  RG_ENDIF
+  return rg_list_of(smooth, shrunk, total, halvings);
+}
+
+static rg_array horner(rg_array row) {
+  rg_array total = rg_sum(rg_mul(rg_diff(row), rg_flip(rg_diff(row))));
+  RG_FOR (i, 0, rg_length(row)) {
+    rg_assign(total, rg_add(rg_mul(total, 0.5), rg_log(rg_at(row, i))));
+  }
+  return total;
+}
+
+static rg_array total_of_horner(rg_array x) { return rg_sum(rg_map_rows1(rg_func(horner), x)); }
+
+TEST(rows_take_loops_of_their_own_lengths) {
+  assert_as_for_each_row(rg_func(loops), 2);
+  const rg_array x = uneven_rows(), gradient = rg_call1(rg_grad(rg_func(total_of_horner)), x);
+  for (int row = 0; row < 4; row += 3)
+    assert_same(row_of(gradient, row), rg_call1(rg_grad(rg_func(horner)), row_of(x, row)));
+}
+
 static rg_array second(rg_array row) { return rg_at(row, 1); }
 static rg_array asks_length(rg_array row) { return rg_div(rg_sum(row), rg_dim(row, 0)); }
-static rg_array tail(rg_array row) { return rg_at(row, RG_RANGE(1, RG_END)); }
+static rg_array uneven(rg_array row) { return rg_add(row, rg_at(row, RG_RANGE(1, RG_END))); }
 static rg_array pairs(rg_array x, rg_array y) { return rg_add(x, y); }
 static rg_array values_of(rg_array ragged) { return rg_ragged_values(ragged); }
 
-static rg_array loops(rg_array row) {
-  rg_array total = rg_copy(0.0);
+static void prints(rg_array row) {
   RG_FOR (i, 0, rg_length(row)) {
-    rg_add_at(total, rg_at(row, i));
+    rg_print(rg_at(row, i));
   }
-  return total;
 }
 
 TEST(misuse_is_an_error) {
@@ -171,9 +295,9 @@ TEST(misuse_is_an_error) {
   assert_error("rg_at", "index 1 is out of range for its row");
   rg_map_rows(rg_func(asks_length), example());
   assert_error("rg_length");
-  rg_map_rows(rg_func(tail), example());
-  assert_error("mask");
-  rg_map_rows(rg_func(loops), example());
+  rg_map_rows(rg_func(uneven), example());
+  assert_error("do not broadcast");
+  rg_map_rows(rg_func(prints), example());
   assert_error("row of unknown length", "loop");
   rg_map_rows(rg_func(pairs), example(), F64(1, 2));
   assert_error("3 rows", "has 2");
@@ -190,6 +314,8 @@ int main(void) {
       harness_test(rows_take_reductions_cuts_sorts_and_indexing),
       harness_test(the_values_may_have_more_axes),
       harness_test(gradients_pass_through_rows_and_ignore_the_padding),
+      harness_test(rows_take_ranges_writes_differences_and_quantiles),
+      harness_test(rows_take_loops_of_their_own_lengths),
       harness_test(misuse_is_an_error),
   };
   return harness_run(tests);

@@ -1,10 +1,11 @@
-/* Running out of memory, threads and fork. */
+/* Running out of memory, threads and fork. `make sanitize-threads` runs it too. */
 #include "trace/harness.h"
 
 #include "base/alloc.h"
 
 #include <malloc.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,6 +50,9 @@ static bool fail_one(void) { return allowed-- != 0; }
 /* A leak shows under AddressSanitizer. Only the interpreter is quick enough to try every
  * allocation. */
 TEST(each_allocation_may_fail) {
+#ifdef __SANITIZE_THREAD__
+  skip(); /* it has one thread, and would take long */
+#endif
   assert_true(use_everything() == 21);
   const int stride = harness_on_interp ? 1 : 97;
   for (int fails_at = 0;; fails_at += stride) {
@@ -126,6 +130,57 @@ TEST(threads_trace_and_call_at_once_and_keep_their_own_errors) {
 
 static rg_array sum_of_sines(rg_array x) { return rg_sum(rg_sin(x)); }
 
+typedef struct {
+  rg_fn fill;
+  rg_array grid, ones;
+  atomic_int next_row;
+  atomic_bool stop;
+} team;
+
+static void fill_row(const team *t, rg_array row, rg_array value) {
+  rg_assign(row, rg_mul(value, rg_div(sum_of_sines(t->ones), sum_of_sines(rg_at(t->ones, 0)))));
+}
+
+/* Uses the pool, the caches and one array, while the others do, and while the process forks. */
+static void *fill_own_row(void *context) {
+  team *t = context;
+  const int row = t->next_row++;
+  do {
+    RG_SCOPE;
+    rg_call(t->fill, rg_at(t->grid, row), row);
+    rg_add_at(rg_at(t->grid, row), rg_max(rg_abs(t->ones)));
+  } while (!t->stop);
+  return rg_failed() ? t : NULL;
+}
+
+TEST(threads_share_the_pool_and_write_rows_of_one_array_while_another_forks) {
+  if (harness_on_xla) skip();
+  assert_int_equal(rg_set_threads(3), RG_OK);
+  const int64_t size = harness_on_interp ? 1 << 8 : 1 << 17;
+  team t = {.grid = rg_zeros(RG_F64, RG_SHAPE(THREADS, 1)),
+            .ones = rg_ones(RG_F64, RG_SHAPE(size))};
+  t.fill = rg_jit(rg_method(fill_row, &t, RG_UNCHECKED));
+  pthread_t threads[THREADS];
+  for (int i = 0; i < THREADS; i++)
+    assert_int_equal(pthread_create(&threads[i], NULL, fill_own_row, &t), 0);
+  for (int i = 0; i < 3; i++) {
+    const pid_t child = fork();
+    if (!child) _exit(use_everything() != 21 || rg_item(rg_sum(t.ones)) != (double)size);
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_int_equal(rg_set_threads(2 + i % 2), RG_OK);
+  }
+  t.stop = true;
+  for (int i = 0; i < THREADS; i++) {
+    void *failed;
+    pthread_join(threads[i], &failed);
+    assert_null(failed);
+    assert_values(rg_at(t.grid, i), (double)(i * size + 1));
+  }
+  rg_set_threads(0);
+}
+
 TEST(a_forked_child_calls_and_compiles) {
   /* A plugin's threads do not survive a fork. */
   if (harness_on_xla) skip();
@@ -150,6 +205,7 @@ int main(void) {
       harness_test(each_allocation_may_fail),
       harness_test(calls_in_scopes_leave_the_memory_in_use_unchanged),
       harness_test(threads_trace_and_call_at_once_and_keep_their_own_errors),
+      harness_test(threads_share_the_pool_and_write_rows_of_one_array_while_another_forks),
       harness_test(a_forked_child_calls_and_compiles),
   };
   return harness_run(tests);

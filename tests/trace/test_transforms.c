@@ -155,6 +155,31 @@ static void uses_twice(rg_array x) {
   rg_backward(tape, cube(x));
 }
 
+static rg_list watches_too_late(rg_array x) {
+  rg_array loss = rg_sum(rg_mul(x, x));
+  return rg_backward(rg_watch(x), loss);
+}
+
+static rg_list sums_some_steps(rg_array x, rg_array steps) {
+  rg_array total = rg_zeros(RG_F64, RG_SHAPE());
+  rg_tape tape = rg_watch(x);
+  RG_FOR (i, 0, steps) {
+    rg_add_at(total, rg_sum(x));
+  }
+  return rg_backward(tape, total);
+}
+
+TEST(a_loss_from_before_the_tape_is_an_error_and_a_constant_is_not) {
+  FOR_MODES(f, rg_func(watches_too_late)) {
+    assert_false(rg_is_valid(rg_call(f, F64(1, 2))));
+    assert_error("rg_backward", "computed before the tape", "rg_watch first");
+  }
+  FOR_MODES(f, rg_func(sums_some_steps)) {
+    assert_values(rg_call1(f, F64(1, 2), 0), 0, 0);
+    assert_values(rg_call1(f, F64(1, 2), 3), 3, 3);
+  }
+}
+
 TEST(tapes_nest_and_are_used_once) {
   FOR_MODES(f, rg_func(second_derivative))
   assert_values(rg_call1(f, 2.0), 12 * sin(2) + 24 * cos(2) - 8 * sin(2));
@@ -246,6 +271,7 @@ int main(void) {
       harness_test(bad_gradients_are_errors),
       harness_test(a_tape_follows_views_writes_loops_and_calls_in_both_modes),
       harness_test(a_tape_watches_several_views),
+      harness_test(a_loss_from_before_the_tape_is_an_error_and_a_constant_is_not),
       harness_test(tapes_nest_and_are_used_once),
       harness_test(vmap_stacks_results_and_writes_lanes_back),
       harness_test(bad_vmaps_are_errors),

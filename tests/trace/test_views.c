@@ -156,6 +156,39 @@ TEST(an_index_out_of_range_is_an_error_with_its_line) {
   assert_error("index 7");
 }
 
+static rg_array relaxes(rg_array u, rg_array steps) {
+  RG_FOR (t, 0, steps) {
+    RG_IF (rg_greater(t, 0)) {
+      rg_add_at(rg_at(u, 1, t), rg_at(u, 0, rg_sub(t, 1), RG_RANGE(-1, RG_END, -1)));
+    }
+    RG_ENDIF
+    rg_add_at(rg_at(u, I32(0), RG_ALL, I32(2)), t);
+  }
+  rg_assign(rg_at(u, RG_ALL, 0, RG_RANGE(0, RG_END, 2)), -1);
+  return rg_sum(u, RG_AXIS(1));
+}
+
+TEST(one_program_serves_every_order_of_the_axes_whichever_comes_first) {
+  const rg_array expected = harness_counting(RG_SHAPE(2, 3, 4));
+  const rg_array sums = relaxes(expected, rg_copy(3));
+  double memory[4][48] = {{0}};
+  const rg_array layouts[] = {
+      rg_wrap(memory[0], RG_F64, RG_SHAPE(2, 3, 4), RG_COL_MAJOR),
+      rg_wrap(memory[1], RG_F64, RG_SHAPE(2, 3, 4), RG_STRIDES(4, 8, 1)),
+      rg_wrap(memory[2] + 3, RG_F64, RG_SHAPE(2, 3, 4), RG_STRIDES(4, -1, 12)),
+      rg_wrap(memory[3], RG_F64, RG_SHAPE(2, 3, 4))};
+  for (int first = 0; first < 4; first++) {
+    const rg_fn f = rg_jit(rg_func(relaxes));
+    for (int i = 0; i < 4; i++) {
+      const rg_array u = layouts[(first + i) % 4];
+      rg_assign(u, harness_counting(RG_SHAPE(2, 3, 4)));
+      assert_values(rg_all(rg_equal(rg_call1(f, u, 3), sums)), 1);
+      assert_values(rg_all(rg_equal(u, expected)), 1);
+    }
+    assert_int_equal(rg_compile_count(f), 1);
+  }
+}
+
 TEST(bad_views_are_errors) {
   rg_array x = harness_counting(RG_SHAPE(2, 3));
   rg_at(x, 0, 0, 0);
@@ -204,6 +237,7 @@ int main(void) {
       harness_test(repeated_indices_accumulate_or_one_wins),
       harness_test(a_mask_is_written_through_and_read_only_in_eager_mode),
       harness_test(an_index_out_of_range_is_an_error_with_its_line),
+      harness_test(one_program_serves_every_order_of_the_axes_whichever_comes_first),
       harness_test(bad_views_are_errors),
       harness_test(reading_a_large_array_by_elements_warns_once),
   };
