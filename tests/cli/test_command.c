@@ -49,7 +49,7 @@ static void run_prints_results_on_each_back_end(void **state) {
   for (int i = 0; i < BASE_COUNT(ways); i++)
     assert_string_equal(
         test_succeeded(test_shell("reagent run squares.mlir plain.npy %s", ways[i])),
-        "arr_0: f32[] = 4324.\n");
+        "arr_0: f32[] = 4324.0\n");
   test_assert_holds(test_succeeded(test_shell("cat squares.mlir | reagent run - plain.npy")),
                     "4324");
 }
@@ -202,7 +202,7 @@ static void opt_and_grad_print_programs_that_run(void **state) {
   test_assert_holds(optimised.err, "ops before: ");
   test_assert_holds(test_succeeded(test_shell("reagent grad squares.mlir --wrt 0 -o g.mlir && "
                                               "reagent run g.mlir plain.npy")),
-                    "4324.\narr_1: f32[2,3,4] =\n[[[ 0.  2.  4.  6.]");
+                    "4324.0\narr_1: f32[2,3,4] =\n[[[ 0.  2.  4.  6.]");
   test_assert_holds(test_succeeded(test_shell("reagent grad squares.mlir --wrt=0 --mode forward | "
                                               "reagent run - plain.npy plain.npy")),
                     "arr_1: f32[] = 8648.");
