@@ -47,7 +47,7 @@ RG_API rg_array rg_remainder(rg_arg x, rg_arg y);
 RG_API rg_array rg_fmod(rg_arg x, rg_arg y);
 #define rg_fmod(...) RG_CALL_(rg_fmod, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* x to the power y. An integer to a negative power is rounded toward zero. */
+/* x to the power y. An integer to a negative integer power is an error. */
 RG_API rg_array rg_pow(rg_arg x, rg_arg y);
 #define rg_pow(...) RG_CALL_(rg_pow, (RG_A_, RG_A_), __VA_ARGS__)
 

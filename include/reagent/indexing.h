@@ -34,15 +34,29 @@ RG_API rg_array rg_take_along_axis(rg_arg x, rg_arg indices, int count, const rg
 RG_API rg_list rg_nonzero(rg_arg x, int count, const rg_arg *tags);
 #define rg_nonzero(...) RG_CALL_TAGS_(rg_nonzero, (RG_A_), __VA_ARGS__)
 
+/* For each axis of `shape`, the i64 indices of the elements that have these places in row-major
+ * order. Tags: RG_UNCHECKED.
+ *
+ *   rg_list brightest = rg_unravel_index(rg_argmax(image), rg_shape_of(image));
+ */
+RG_API rg_list rg_unravel_index(rg_arg places, rg_shape shape, int count, const rg_arg *tags);
+#define rg_unravel_index(...) RG_CALL_TAGS_(rg_unravel_index, (RG_A_, RG_P_), __VA_ARGS__)
+
 /* Gives the place after equal elements. */
 #define RG_RIGHT RG_FLAG_("RG_RIGHT")
 
+/* The vector is not sorted, and these indices would sort it. */
+#define RG_SORTER(indices) RG_TAG_("RG_SORTER", indices)
+
 /* For each value, the first i64 place in a sorted vector where it could be put to keep the
- * order. Tags: RG_RIGHT. */
+ * order. Tags: RG_RIGHT, RG_SORTER. */
 RG_API rg_array rg_searchsorted(rg_arg sorted, rg_arg values, int count, const rg_arg *tags);
 #define rg_searchsorted(...) RG_CALL_TAGS_(rg_searchsorted, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* Whether each element of x is among those of `set`. */
+/* Asks whether it is not among them. */
+#define RG_INVERT RG_FLAG_("RG_INVERT")
+
+/* Whether each element of x is among those of `set`. Tags: RG_INVERT. */
 RG_API rg_array rg_isin(rg_arg x, rg_arg set, int count, const rg_arg *tags);
 #define rg_isin(...) RG_CALL_TAGS_(rg_isin, (RG_A_, RG_A_), __VA_ARGS__)
 
@@ -94,6 +108,11 @@ RG_API rg_array rg_histogram(rg_arg x, int64_t bins, rg_arg low, rg_arg high, in
  * the nearest of `ys`. */
 RG_API rg_array rg_interp(rg_arg x, rg_arg xs, rg_arg ys, int count, const rg_arg *tags);
 #define rg_interp(...) RG_CALL_TAGS_(rg_interp, (RG_A_, RG_A_, RG_A_), __VA_ARGS__)
+
+/* The polynomial at each x. The first of the vector of `coefficients` is that of the highest
+ * power. */
+RG_API rg_array rg_polyval(rg_arg coefficients, rg_arg x, int count, const rg_arg *tags);
+#define rg_polyval(...) RG_CALL_TAGS_(rg_polyval, (RG_A_, RG_A_), __VA_ARGS__)
 
 /* x between its elements, interpolated linearly along every axis. `coordinates` is [rank of x,
  * …]: a fractional index for each axis. The result is […]. The constant beyond the edge is 0.

@@ -15,6 +15,11 @@
 RG_API rg_array rg_matmul(rg_arg x, rg_arg y, int count, const rg_arg *tags);
 #define rg_matmul(...) RG_CALL_TAGS_(rg_matmul, (RG_A_, RG_A_), __VA_ARGS__)
 
+/* Sums products over x's last axis and y's last but one, or its only one. The result has x's other
+ * axes, and then y's. A scalar just multiplies. */
+RG_API rg_array rg_dot(rg_arg x, rg_arg y, int count, const rg_arg *tags);
+#define rg_dot(...) RG_CALL_TAGS_(rg_dot, (RG_A_, RG_A_), __VA_ARGS__)
+
 /* The sum of conj(x) y along an axis, by default the last. The others broadcast. Tags: RG_AXIS. */
 RG_API rg_array rg_vecdot(rg_arg x, rg_arg y, int count, const rg_arg *tags);
 #define rg_vecdot(...) RG_CALL_TAGS_(rg_vecdot, (RG_A_, RG_A_), __VA_ARGS__)
@@ -22,6 +27,15 @@ RG_API rg_array rg_vecdot(rg_arg x, rg_arg y, int count, const rg_arg *tags);
 /* x[i] y[j], for two vectors. */
 RG_API rg_array rg_outer(rg_arg x, rg_arg y, int count, const rg_arg *tags);
 #define rg_outer(...) RG_CALL_TAGS_(rg_outer, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The Kronecker product: a block like y for each element of x. */
+RG_API rg_array rg_kron(rg_arg x, rg_arg y, int count, const rg_arg *tags);
+#define rg_kron(...) RG_CALL_TAGS_(rg_kron, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The convolution of two vectors. RG_MODE is "full" (the default), "same" for the length of the
+ * longer one, or "valid" for where they overlap wholly. Tags: RG_MODE. */
+RG_API rg_array rg_convolve(rg_arg x, rg_arg y, int count, const rg_arg *tags);
+#define rg_convolve(...) RG_CALL_TAGS_(rg_convolve, (RG_A_, RG_A_), __VA_ARGS__)
 
 /* The cross product along an axis of size 3, by default the last. The others broadcast. Tags:
  * RG_AXIS. */
@@ -51,7 +65,7 @@ RG_API rg_array rg_matrix_power(rg_arg x, int64_t power);
 RG_API rg_array rg_diagonal(rg_arg x, int count, const rg_arg *tags);
 #define rg_diagonal(...) RG_CALL_TAGS_(rg_diagonal, (RG_A_), __VA_ARGS__)
 
-/* The sum of a diagonal of each matrix. Tags: RG_OFFSET. */
+/* The sum of a diagonal of each matrix. Tags: RG_OFFSET, RG_DTYPE. */
 RG_API rg_array rg_trace(rg_arg x, int count, const rg_arg *tags);
 #define rg_trace(...) RG_CALL_TAGS_(rg_trace, (RG_A_), __VA_ARGS__)
 
@@ -94,7 +108,7 @@ RG_API rg_array rg_inv(rg_arg a, int count, const rg_arg *tags);
 #define rg_inv(...) RG_CALL_TAGS_(rg_inv, (RG_A_), __VA_ARGS__)
 
 /* The pseudo-inverse. Singular values up to RG_RTOL times the largest count as 0: by default,
- * the type's epsilon times the larger size. Tags: RG_RTOL. */
+ * the type's epsilon times the larger size. An array gives one for each matrix. Tags: RG_RTOL. */
 RG_API rg_array rg_pinv(rg_arg a, int count, const rg_arg *tags);
 #define rg_pinv(...) RG_CALL_TAGS_(rg_pinv, (RG_A_), __VA_ARGS__)
 
@@ -102,6 +116,10 @@ RG_API rg_array rg_pinv(rg_arg a, int count, const rg_arg *tags);
  * rg_pinv. */
 RG_API rg_array rg_lstsq(rg_arg a, rg_arg b, int count, const rg_arg *tags);
 #define rg_lstsq(...) RG_CALL_TAGS_(rg_lstsq, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The matrix exponential. */
+RG_API rg_array rg_expm(rg_arg a, int count, const rg_arg *tags);
+#define rg_expm(...) RG_CALL_TAGS_(rg_expm, (RG_A_), __VA_ARGS__)
 
 /* The determinant. */
 RG_API rg_array rg_det(rg_arg a, int count, const rg_arg *tags);

@@ -6,9 +6,9 @@
 
 /* Views: a write through one is seen in x */
 
-/* x with a new axis of size 1, which is `axis` of the result. */
-RG_API rg_array rg_expand_dims(rg_array x, int axis);
-#define rg_expand_dims(...) RG_CALL_(rg_expand_dims, (RG_P_, RG_P_), __VA_ARGS__)
+/* x with a new axis of size 1, which is `axis` of the result. An RG_SHAPE names several. */
+RG_API rg_array rg_expand_dims(rg_array x, rg_arg axis);
+#define rg_expand_dims(...) RG_CALL_(rg_expand_dims, (RG_P_, RG_A_), __VA_ARGS__)
 
 /* x without the given axes, which must have size 1, or else without all that have. Tags:
  * RG_AXIS, RG_AXES. */

@@ -17,9 +17,9 @@ RG_API rg_array rg_relu(rg_arg x);
 RG_API rg_array rg_leaky_relu(rg_arg x, rg_arg slope);
 #define rg_leaky_relu(...) RG_CALL_(rg_leaky_relu, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* x where it is positive, and exp(x) - 1 elsewhere. */
-RG_API rg_array rg_elu(rg_arg x);
-#define rg_elu(...) RG_CALL_(rg_elu, (RG_A_), __VA_ARGS__)
+/* x where it is positive, and exp(x) - 1 elsewhere. Tags: RG_SCALE multiplies the latter. */
+RG_API rg_array rg_elu(rg_arg x, int count, const rg_arg *tags);
+#define rg_elu(...) RG_CALL_TAGS_(rg_elu, (RG_A_), __VA_ARGS__)
 
 /* Uses the approximation by tanh, as GPT-2 does. */
 #define RG_APPROXIMATE RG_FLAG_("RG_APPROXIMATE")
@@ -161,12 +161,12 @@ RG_API rg_array rg_avg_pool(rg_arg x, rg_shape window, int count, const rg_arg *
 RG_API rg_array rg_cross_entropy(rg_arg logits, rg_arg labels, int count, const rg_arg *tags);
 #define rg_cross_entropy(...) RG_CALL_TAGS_(rg_cross_entropy, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* The cross entropy of sigmoid(logits) with probabilities of the same shape.
- * Tags: RG_PER_EXAMPLE. */
-RG_API rg_array rg_binary_cross_entropy(rg_arg logits, rg_arg targets, int count,
-                                        const rg_arg *tags);
-#define rg_binary_cross_entropy(...)                                                               \
-  RG_CALL_TAGS_(rg_binary_cross_entropy, (RG_A_, RG_A_), __VA_ARGS__)
+/* The cross entropy of sigmoid(logits) with probabilities of the same shape. Tags: RG_PER_EXAMPLE.
+ */
+RG_API rg_array rg_binary_cross_entropy_with_logits(rg_arg logits, rg_arg targets, int count,
+                                                    const rg_arg *tags);
+#define rg_binary_cross_entropy_with_logits(...)                                                   \
+  RG_CALL_TAGS_(rg_binary_cross_entropy_with_logits, (RG_A_, RG_A_), __VA_ARGS__)
 
 /* |x - targets|², for arrays of one shape. Tags: RG_PER_EXAMPLE. */
 RG_API rg_array rg_mse_loss(rg_arg x, rg_arg targets, int count, const rg_arg *tags);

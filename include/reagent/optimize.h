@@ -66,10 +66,15 @@ RG_API rg_list rg_clip_by_norm(rg_arg gradients, rg_arg limit);
 /* Prints the value after every so many steps. */
 #define RG_PROGRESS(steps) RG_TAG_("RG_PROGRESS", steps)
 
+/* Gives the results the derivatives of the minimum, by the implicit function theorem. They take
+ * f's second derivatives, and a solve by conjugate gradients. */
+#define RG_DIFFERENTIABLE RG_FLAG_("RG_DIFFERENTIABLE")
+
 /* Minimises the real scalar f by L-BFGS, from a real or complex `start` of any shape, and
  * returns f(x) as a fourth result. It has converged when no element of the gradient exceeds
- * RG_ATOL, by default 1e-5. It gives up after 1000 steps, or when no step lowers f. The derivatives
- * of its results are NaN. Tags: RG_ATOL, RG_MAX_STEPS, RG_HISTORY, RG_PROGRESS.
+ * RG_ATOL, by default 1e-5. It gives up after 1000 steps, or when no step lowers f. Without
+ * RG_DIFFERENTIABLE, the derivatives of its results are NaN. Tags: RG_ATOL, RG_MAX_STEPS,
+ * RG_HISTORY, RG_PROGRESS, RG_DIFFERENTIABLE.
  *
  *   rg_array fitted = rg_get(rg_lbfgs(rg_func(misfit), guess, data, RG_MAX_STEPS(200)), 0);
  */

@@ -70,6 +70,45 @@ RG_API rg_array rg_count_nonzero(rg_arg x, int count, const rg_arg *tags);
 RG_API rg_array rg_allclose(rg_arg x, rg_arg y, int count, const rg_arg *tags);
 #define rg_allclose(...) RG_CALL_TAGS_(rg_allclose, (RG_A_, RG_A_), __VA_ARGS__)
 
+/* The trapezoid rule takes the samples at this vector of points. */
+#define RG_POINTS(points) RG_TAG_("RG_POINTS", points)
+
+/* The integral of y along an axis, by default the last, by the trapezoid rule. The samples are
+ * RG_STEP, or 1, apart. Tags: RG_AXIS, RG_STEP, RG_POINTS. */
+RG_API rg_array rg_trapezoid(rg_arg y, int count, const rg_arg *tags);
+#define rg_trapezoid(...) RG_CALL_TAGS_(rg_trapezoid, (RG_A_), __VA_ARGS__)
+
+/* The covariances [..., n, n] of x [..., n, samples], or the variance of a vector. RG_CORRECTION is
+ * 1 by default. Tags: RG_CORRECTION. */
+RG_API rg_array rg_cov(rg_arg x, int count, const rg_arg *tags);
+#define rg_cov(...) RG_CALL_TAGS_(rg_cov, (RG_A_), __VA_ARGS__)
+
+/* Skipping NaN. Tags: RG_AXIS, RG_AXES, RG_KEEPDIMS. */
+
+/* The sum of the other elements. */
+RG_API rg_array rg_nansum(rg_arg x, int count, const rg_arg *tags);
+#define rg_nansum(...) RG_CALL_TAGS_(rg_nansum, (RG_A_), __VA_ARGS__)
+
+/* Their mean, or NaN if there are none. */
+RG_API rg_array rg_nanmean(rg_arg x, int count, const rg_arg *tags);
+#define rg_nanmean(...) RG_CALL_TAGS_(rg_nanmean, (RG_A_), __VA_ARGS__)
+
+/* Their variance. It takes RG_CORRECTION too. */
+RG_API rg_array rg_nanvar(rg_arg x, int count, const rg_arg *tags);
+#define rg_nanvar(...) RG_CALL_TAGS_(rg_nanvar, (RG_A_), __VA_ARGS__)
+
+/* Their standard deviation. It takes RG_CORRECTION too. */
+RG_API rg_array rg_nanstd(rg_arg x, int count, const rg_arg *tags);
+#define rg_nanstd(...) RG_CALL_TAGS_(rg_nanstd, (RG_A_), __VA_ARGS__)
+
+/* The largest of them, or NaN if there are none. */
+RG_API rg_array rg_nanmax(rg_arg x, int count, const rg_arg *tags);
+#define rg_nanmax(...) RG_CALL_TAGS_(rg_nanmax, (RG_A_), __VA_ARGS__)
+
+/* The smallest of them, or NaN if there are none. */
+RG_API rg_array rg_nanmin(rg_arg x, int count, const rg_arg *tags);
+#define rg_nanmin(...) RG_CALL_TAGS_(rg_nanmin, (RG_A_), __VA_ARGS__)
+
 /* Scans, along an axis or over the flattened array */
 
 /* Starts with the sum or the product of no elements, so the axis grows by one. */

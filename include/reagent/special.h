@@ -32,7 +32,7 @@ RG_API rg_array rg_gamma(rg_arg x);
 RG_API rg_array rg_lgamma(rg_arg x);
 #define rg_lgamma(...) RG_CALL_(rg_lgamma, (RG_A_), __VA_ARGS__)
 
-/* log |gamma(x) gamma(y) / gamma(x + y)|, as a sum of three lgamma. */
+/* log |gamma(x) gamma(y) / gamma(x + y)|. */
 RG_API rg_array rg_betaln(rg_arg x, rg_arg y);
 #define rg_betaln(...) RG_CALL_(rg_betaln, (RG_A_, RG_A_), __VA_ARGS__)
 

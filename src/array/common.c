@@ -194,6 +194,15 @@ ir_value *array_root_of_squares(ir_builder *b, ir_value *sum) {
   return SELECT(IS(sum, EQ, 0), 0, CALL(SQRT, sum));
 }
 
+ir_value *array_undefined_slope(ir_builder *outer, ir_value *x) {
+  ir_builder body = ir_region_builder(outer), rule = ir_region_builder(outer), *b = &rule;
+  ir_block_add_arg(b->module, body.block, x->type);
+  ir_block_add_result(b->module, body.block, ir_full(&body, x->type, 0));
+  for (int i = 0; i < 3; i++) ir_block_add_arg(b->module, rule.block, x->type);
+  ir_block_add_result(b->module, rule.block, MUL(rule.block->args.at[2], NAN));
+  return transform_custom(outer, IR_CUSTOM_JVP, body.block, rule.block, &x)->out[0];
+}
+
 /* Each side of the choice is the whole function, so every derivative is right where x == y. */
 ir_value *array_log_add_exp(ir_builder *b, ir_value *x, ir_value *y) {
   ir_value *x_leads = IS(x, GT, y);

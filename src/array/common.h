@@ -92,6 +92,8 @@ ir_value *array_is_nonzero(ir_builder *b, ir_value *x);
 ir_value *array_abs_squared(ir_builder *b, ir_value *x);
 /* The root of a sum of squares. Its gradient at 0 is 0, as that of abs is. */
 ir_value *array_root_of_squares(ir_builder *b, ir_value *sum);
+/* 0, with the derivative NaN. */
+ir_value *array_undefined_slope(ir_builder *b, ir_value *x);
 ir_value *array_is_close(trace_op_call *c);
 ir_value *array_log_add_exp(ir_builder *b, ir_value *x, ir_value *y);
 ir_value *array_normal_cdf(ir_builder *b, ir_value *x);
@@ -105,6 +107,8 @@ double array_largest(base_dtype dtype);
 base_dtype array_dtype_of_sum(base_dtype dtype);
 /* The sum or the product, in array_dtype_of_sum. */
 ir_value *array_total(ir_builder *b, ir_opcode combine, ir_value *x, const ir_dims *axes);
+/* The same, in RG_DTYPE if that is given. */
+ir_value *array_asked_total(trace_op_call *c, ir_opcode combine, ir_value *x, const ir_dims *axes);
 /* Of all axes. */
 ir_value *array_reduce_all(ir_builder *b, ir_opcode combine, ir_value *x);
 ir_value *array_mean(ir_builder *b, ir_value *x, const ir_dims *axes);

@@ -113,8 +113,29 @@ static ir_value *convolve(trace_op_call *c) {
                               &IR_DIMS(w.layout.feature));
 }
 
+static ir_value *convolve_vectors(trace_op_call *c) {
+  static const char *const modes[] = {"full", "same", "valid", NULL};
+  ir_builder *b = c->b;
+  for (int i = 0; i < 2; i++) {
+    array_require_rank(c->in[i], i ? "y" : "x", 1, 1);
+    array_require_elements(c->in[i], &IR_DIMS(0));
+  }
+  const bool swaps = ir_count(c->in[1]) > ir_count(c->in[0]);
+  ir_value *x = c->in[swaps], *weight = ir_reverse(b, c->in[!swaps], &IR_DIMS(0));
+  const int64_t n = ir_count(weight), margins[][2] = {{n - 1, n - 1}, {n / 2, (n - 1) / 2}, {0, 0}};
+  const int64_t *margin = margins[array_tag_choice(c->tags, "RG_MODE", modes)];
+  const ir_conv_layout layout = {0, 1, IR_DIMS(2)};
+  const ir_dims one = IR_DIMS(1), low = IR_DIMS(margin[0]), high = IR_DIMS(margin[1]);
+  const ir_conv_attrs conv = {layout,     layout, layout,           one, low, high, one, one,
+                              IR_DIMS(0), 1,      .batch_groups = 1};
+  x = ir_reshape(b, x, &IR_DIMS(1, 1, ir_count(x)));
+  weight = ir_reshape(b, weight, &IR_DIMS(1, 1, n));
+  return ad_flatten(b, ir_convolution(b, x, weight, &conv, ir_dtype(x)));
+}
+
 #define CONV .flags = TRACE_PROMOTE, .kinds = BASE_KIND_NUMBER
 
+TRACE_BINARY_TAGS(rg_convolve, convolve_vectors, CONV, .tags = "RG_MODE")
 TRACE_BINARY_TAGS(rg_conv, convolve, CONV, .tags = WINDOW_TAGS " RG_GROUPS RG_BIAS")
 TRACE_BINARY_TAGS(rg_conv_transpose, convolve, CONV,
                   .tags = WINDOW_TAGS " RG_GROUPS RG_BIAS RG_OUTPUT_PADDING", .variant = true)

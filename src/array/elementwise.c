@@ -52,6 +52,17 @@ static ir_value *floor_divide(trace_op_call *c) {
 
 /* Arithmetic */
 
+static ir_value *power(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *exponent = c->in[1];
+  int64_t least, greatest;
+  if (base_is(ir_dtype(exponent), BASE_KIND_SIGNED) && !trace_here.recorder->unchecked &&
+      !(trace_known_range(exponent, &least, &greatest) && least >= 0))
+    trace_check(IS(exponent, LT, 0), ir_convert(b, exponent, BASE_I64),
+                "an integer has no power {}\n  hint: convert it to a float with rg_astype");
+  return BINARY(IR_POWER, c->in[0], exponent);
+}
+
 static ir_value *same(trace_op_call *c) { return c->in[0]; }
 
 static ir_value *reciprocal(trace_op_call *c) {
@@ -92,7 +103,7 @@ TRACE_BINARY(rg_divide, binary, INEXACT, .variant = IR_DIVIDE)
 TRACE_BINARY(rg_floor_divide, floor_divide, EXACT(ARRAY_REAL))
 TRACE_BINARY(rg_remainder, floored_rest, EXACT(ARRAY_REAL))
 TRACE_BINARY(rg_fmod, truncated_rest, EXACT(ARRAY_REAL))
-TRACE_BINARY(rg_pow, binary, EXACT(BASE_KIND_NUMBER), .variant = IR_POWER)
+TRACE_BINARY(rg_pow, power, EXACT(BASE_KIND_NUMBER))
 TRACE_UNARY(rg_negative, unary, EXACT(BASE_KIND_NUMBER), .variant = IR_NEGATE)
 TRACE_UNARY(rg_positive, same, EXACT(BASE_KIND_NUMBER))
 TRACE_UNARY(rg_reciprocal, reciprocal, INEXACT)

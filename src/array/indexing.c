@@ -69,6 +69,11 @@ static ir_value *count_marks(trace_op_call *c) {
   return array_reduce_all(c->b, IR_ADD, nonzero_marks(c));
 }
 
+/* The index on an axis of `shape` of each place in row-major order. */
+static ir_value *index_on(ir_builder *b, ir_value *places, const ir_dims *shape, int axis) {
+  return BINARY(IR_REMAINDER, DIV(places, ir_dims_strides(shape).at[axis]), shape->at[axis]);
+}
+
 /* The k-th mark is at the first place where their running count is k + 1. */
 static ir_value *nonzero(trace_op_call *c) {
   ir_builder *b = c->b;
@@ -78,11 +83,8 @@ static ir_value *nonzero(trace_op_call *c) {
                                       array_count_arg(c->params[0], "the size"));
   ir_value *found = IS(places, LT, ir_count(marks));
   ir_value *fill = array_spread(b, array_tag_fill(c, BASE_I64), places);
-  const ir_dims strides = ir_dims_strides(ir_shape(c->in[0]));
-  for (int axis = 0; axis < strides.len; axis++) {
-    ir_value *index = BINARY(IR_REMAINDER, DIV(places, strides.at[axis]), ir_dim(c->in[0], axis));
-    trace_yield(c, SELECT(found, index, fill));
-  }
+  for (int axis = 0; axis < ir_rank(c->in[0]); axis++)
+    trace_yield(c, SELECT(found, index_on(b, places, ir_shape(c->in[0]), axis), fill));
   return NULL;
 }
 
@@ -92,4 +94,17 @@ rg_list(rg_nonzero)(rg_arg x, int count, const rg_arg *tags) {
   static const array_sized_op op = {{.build = count_marks}, {nonzero, .tags = "RG_SIZE RG_FILL"}};
   return TRACE_MAKE(rg_list, list_nonzero, .args = TRACE_ARGS(x), .tags = {count, tags},
                     .data = (void *)&op);
+}
+
+static ir_value *unravel_index(trace_op_call *c) {
+  const ir_dims shape = trace_shape_arg(c->params[0]);
+  const int64_t count = ir_tensor_type(c->b->module, BASE_BOOL, &shape)->count;
+  ir_value *places = array_checked_ids(c, c->in[0], "place", count);
+  for (int axis = 0; axis < shape.len; axis++) trace_yield(c, index_on(c->b, places, &shape, axis));
+  return NULL;
+}
+
+rg_list(rg_unravel_index)(rg_arg places, rg_shape shape, int count, const rg_arg *tags) {
+  static const trace_op op = {unravel_index, .operands = 1, .tags = "RG_UNCHECKED"};
+  return TRACE_APPLY_LIST(&op, count, tags, places, shape);
 }

@@ -136,16 +136,7 @@ static void try_length(const search *s, rg_fn f, rg_list args) {
   RG_ENDIF
 }
 
-/* 0, with the derivative NaN. */
-static ir_value *undefined_slope(trace_op_call *c) {
-  ir_builder body = ir_region_builder(c->b), rule = ir_region_builder(c->b), *b = &rule;
-  const ir_type *type = c->in[0]->type;
-  ir_block_add_arg(b->module, body.block, type);
-  ir_block_add_result(b->module, body.block, ir_full(&body, type, 0));
-  for (int i = 0; i < 3; i++) ir_block_add_arg(b->module, rule.block, type);
-  ir_block_add_result(b->module, rule.block, MUL(rule.block->args.at[2], NAN));
-  return transform_custom(c->b, IR_CUSTOM_JVP, body.block, rule.block, c->in)->out[0];
-}
+static ir_value *undefined_slope(trace_op_call *c) { return array_undefined_slope(c->b, c->in[0]); }
 
 /* A derivative through the steps can be far from that of the minimum. So that none passes for it,
  * a result's is NaN by whatever f's value or gradient depends on. */
@@ -175,6 +166,21 @@ static rg_list minimise(search s, rg_fn f, rg_array start, rg_list args) {
   return rg_keep(rg_list_of(result_of(&s, s.x), s.converged, s.steps, result_of(&s, value)));
 }
 
+enum { MINIMUM, VALUE = 3 }; /* among the results */
+
+static trace_arrays with_derivatives(trace_arrays found, rg_fn f, trace_arrays args) {
+  const rg_fn gradient = rg_grad(f);
+  trace_require_sound();
+  const trace_arrays results = trace_arrays_new(found.count), at = trace_arrays_new(args.count);
+  for (int i = 0; i < results.count; i++) results.at[i] = found.at[i];
+  for (int i = 0; i < at.count; i++) at.at[i] = i ? args.at[i] : found.at[MINIMUM];
+  results.at[MINIMUM] = at.at[0] = array_implicit_minimum(trace_fn_arg(RG_A_(gradient)), at);
+  trace_array *value = trace_fn_call(trace_fn_arg(RG_A_(f)), at).at[0];
+  results.at[VALUE] =
+      trace_traced(ir_convert(trace_builder(), trace_read(value), found.at[VALUE]->dtype));
+  return results;
+}
+
 static trace_arrays record(trace_fn *f, trace_arrays args, trace_args tags) {
   const search s = {
       array_tag_count(tags, "RG_HISTORY", 10), array_tag_count(tags, "RG_MAX_STEPS", 1000),
@@ -189,11 +195,15 @@ static trace_arrays record(trace_fn *f, trace_arrays args, trace_args tags) {
   const rg_list found = minimise(s, function, start, others);
   trace_require_sound();
   const trace_list *results = trace_hold(trace_retain(trace_lookup(found.id, &trace_list_class)));
+  const trace_arrays items = trace_tag(tags, "RG_DIFFERENTIABLE")
+                                 ? with_derivatives(results->items, function, args)
+                                 : results->items;
   rg_scope_close(scope);
-  return results->items;
+  return items;
 }
 
 rg_list(rg_lbfgs)(rg_fn f, rg_arg start, int count, const rg_arg *args) {
-  static const array_solver solver = {"RG_ATOL RG_MAX_STEPS RG_HISTORY RG_PROGRESS", record};
+  static const array_solver solver = {
+      "RG_ATOL RG_MAX_STEPS RG_HISTORY RG_PROGRESS RG_DIFFERENTIABLE", record};
   return array_run_solver(&solver, __func__, f, start, (trace_args){count, args});
 }

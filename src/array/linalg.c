@@ -121,22 +121,35 @@ static const ir_op *lu(ir_builder *b, ir_value *a) {
   return ir_lapack(b, (base_lapack_options){.routine = BASE_GETRF}, &a);
 }
 
+static ir_value *solve_factored(ir_builder *b, ir_value *factors, ir_value *swaps, ir_value *x) {
+  x = ad_solve(b, factors, ad_swap_rows(b, x, swaps),
+               (ir_triangle_attrs){.lower = true, .left_side = true, .unit_diagonal = true});
+  return ad_solve(b, factors, x, (ir_triangle_attrs){.left_side = true});
+}
+
 ir_value *array_solve(ir_builder *b, ir_value *a, ir_value *x) {
   if (!ir_count(x)) return x;
   const ir_op *op = lu(b, a);
-  x = ad_swap_rows(b, x, op->out[1]);
-  x = ad_solve(b, op->out[0], x,
-               (ir_triangle_attrs){.lower = true, .left_side = true, .unit_diagonal = true});
-  return unless_failed(b, op, ad_solve(b, op->out[0], x, (ir_triangle_attrs){.left_side = true}));
+  return unless_failed(b, op, solve_factored(b, op->out[0], op->out[1], x));
+}
+
+/* The fraction of each matrix's largest singular value that counts as 0. */
+static ir_value *tag_cutoff(trace_op_call *c) {
+  const ir_value *a = c->in[0];
+  const base_dtype dtype = base_real_dtype(ir_dtype(a));
+  ir_value *given = trace_tag_value(c, "RG_RTOL", dtype);
+  const double usual = array_epsilon(dtype) * (double)base_max(ad_rows(a), ad_columns(a));
+  ir_dims batch = *ir_shape(a);
+  batch.len -= 2;
+  return array_fit(c->b, given ? given : ir_scalar(c->b, dtype, usual), "RG_RTOL", &batch);
 }
 
 /* Where singular values are large enough to count. */
-static ir_value *significant(ir_builder *b, const trace_op_call *c, ir_value *values) {
-  const ir_value *a = c->in[0];
-  const double usual = array_epsilon(ir_dtype(a)) * (double)base_max(ad_rows(a), ad_columns(a));
+static ir_value *significant(ir_builder *b, ir_value *values, ir_value *cutoff) {
   const ir_dims last = IR_DIMS(ir_rank(values) - 1);
-  ir_value *largest = array_unreduce(b, ir_reduce(b, IR_MAXIMUM, values, &last), values, &last);
-  return CALL(NOT, IS(values, LE, MUL(largest, trace_tag_number(c->tags, "RG_RTOL", usual))));
+  ir_value *largest = ir_reduce(b, IR_MAXIMUM, values, &last);
+  ir_value *bound = MUL(largest, ir_broadcast(b, cutoff, ir_shape(largest)));
+  return CALL(NOT, IS(values, LE, array_unreduce(b, bound, values, &last)));
 }
 
 /* The derivative of the pseudo-inverse p of a matrix of constant rank (Golub and Pereyra, 1973).
@@ -157,10 +170,11 @@ static ir_block *pseudo_inverse_rule(const ir_builder *outer, const ir_type *of_
 }
 
 static ir_value *pseudo_inverse_of(trace_op_call *c, ir_value *a) {
+  ir_value *cutoff = transform_stop_gradient(c->b, tag_cutoff(c));
   ir_builder body = ir_region_builder(c->b), *b = &body;
   const singular s = decompose(b, ir_block_add_arg(b->module, b->block, a->type), true, false);
   ir_value *v = ad_dagger(b, s.v_dagger),
-           *scales = SELECT(significant(b, c, s.values), DIV(1, s.values), 0);
+           *scales = SELECT(significant(b, s.values, cutoff), DIV(1, s.values), 0);
   ir_value *p = ad_matmul(b, MUL(v, ad_by_column(b, scales, v)), ad_dagger(b, s.u));
   ir_block_add_result(b->module, b->block, p);
   return transform_custom(c->b, IR_CUSTOM_JVP, b->block,
@@ -218,7 +232,7 @@ static ir_value *inverse(trace_op_call *c) {
 static ir_value *pseudo_inverse(trace_op_call *c) { return pseudo_inverse_of(c, matrix(c)); }
 
 static ir_value *matrix_rank(trace_op_call *c) {
-  ir_value *kept = significant(c->b, c, singular_values(c));
+  ir_value *values = singular_values(c), *kept = significant(c->b, values, tag_cutoff(c));
   return array_total(c->b, IR_ADD, kept, &IR_DIMS(ir_rank(kept) - 1));
 }
 
@@ -251,35 +265,101 @@ rg_array(rg_matrix_power)(rg_arg x, int64_t power) {
   return TRACE_APPLY(&op, 0, NULL, x, power);
 }
 
+/* The exponential, by scaling and squaring (Higham, 2005) */
+
+/* Padé's approximant of this degree is exact to f64's rounding up to this 1-norm. */
+enum { PADE_DEGREE = 7 };
+#define PADE_REACH 0.95
+
+static ir_value *pade_exponential(ir_builder *b, ir_value *a) {
+  ir_value *squared = ad_matmul(b, a, a), *power = identity_like(b, a), *sums[2] = {0};
+  double coefficient = 1;
+  for (int k = 0; k <= PADE_DEGREE; k++) {
+    if (k && k % 2 == 0) power = k == 2 ? squared : ad_matmul(b, power, squared);
+    sums[k % 2] = ad_sum(b, sums[k % 2], MUL(power, coefficient));
+    coefficient *= (double)(PADE_DEGREE - k) / ((k + 1) * (2 * PADE_DEGREE - k));
+  }
+  ir_value *even = sums[0], *odd = ad_matmul(b, a, sums[1]);
+  return array_solve(b, SUB(even, odd), ADD(even, odd));
+}
+
+static ir_value *exponential(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = square(matrix(c));
+  if (!ir_count(a)) return a;
+  const ir_dims rows = IR_DIMS(ir_rank(a) - 2), both = IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1);
+  ir_value *norm = array_norm(b, array_norm(b, a, &rows, 1), &rows, INFINITY);
+  ir_value *halvings =
+      CALL(CEIL, MUL(CALL(LOG, DIV(transform_stop_gradient(b, norm), PADE_REACH)), M_LOG2E));
+  halvings = SELECT(AND(IS(halvings, GT, 0), CALL(IS_FINITE, halvings)), halvings, 0);
+  ir_value *scale = SELECT(CALL(IS_FINITE, norm), BINARY(IR_POWER, 0.5, halvings), NAN);
+  a = pade_exponential(b, MUL(a, array_unreduce(b, ir_convert(b, scale, ir_dtype(a)), a, &both)));
+
+  halvings = ir_convert(b, halvings, BASE_I64);
+  ir_value *most = array_reduce_all(b, IR_MAXIMUM, halvings);
+  ad_loop loop = ad_count_begin(b, ad_view(1, &a));
+  b = &loop.body;
+  ir_value *x = loop.state[0], *is_due = IS(array_spread(b, loop.counter, halvings), LT, halvings);
+  loop.state[0] = SELECT(array_unreduce(b, is_due, x, &both), ad_matmul(b, x, x), x);
+  return ad_count_end(&loop, most)->out[0];
+}
+
+TRACE_UNARY_TAGS(rg_expm, exponential, FLOATING)
+
 /* Determinants */
 
 /* Numbers whose product is the determinant: U's diagonal, with a sign for each swap of rows. */
-static ir_value *signed_pivots(ir_builder *b, ir_value *a) {
-  const ir_op *op = lu(b, a);
-  ir_value *pivots = array_diagonal(b, op->out[0], 0);
+static ir_value *signed_pivots(ir_builder *b, ir_value *factors, ir_value *swaps) {
+  ir_value *pivots = array_diagonal(b, factors, 0);
   ir_value *unmoved = ADD(ir_iota(b, BASE_I32, ir_shape(pivots), ir_rank(pivots) - 1), 1);
-  return SELECT(IS(op->out[1], EQ, unmoved), pivots, CALL(NEGATE, pivots));
+  return SELECT(IS(swaps, EQ, unmoved), pivots, CALL(NEGATE, pivots));
 }
 
-/* d det a = det a trace(a⁻¹ da). Through the factors, a singular matrix would give a wrong 0. */
-static ir_value *large_determinant(ir_builder *outer, ir_value *given) {
-  const int axis = ir_rank(given) - 2;
-  ir_builder body = ir_region_builder(outer), rule = ir_region_builder(outer), *b = &rule;
-  ir_value *pivots = signed_pivots(&body, ir_block_add_arg(b->module, body.block, given->type));
-  ir_value *product = ir_reduce(&body, IR_MULTIPLY, pivots, &IR_DIMS(axis));
-  ir_block_add_result(b->module, body.block, product);
+static ir_value *product_of_pivots(ir_builder *b, ir_value *factors, ir_value *swaps) {
+  return ir_reduce(b, IR_MULTIPLY, signed_pivots(b, factors, swaps), &IR_DIMS(ir_rank(swaps) - 1));
+}
 
-  const ir_dims both = IR_DIMS(axis, axis + 1);
+/* Replaces each pivot of 0 by a rounding error of U's smallest element, which changes the cofactors
+ * by no more than rounding does. It would change their derivatives, so those are NaN. */
+static ir_value *without_zero_pivots(ir_builder *b, ir_value *factors, const ir_dims *both) {
+  const base_dtype real = base_real_dtype(ir_dtype(factors));
+  ir_value *sizes = CALL(ABS, ad_band(b, transform_stop_gradient(b, factors), IR_LE));
+  ir_value *is_zero = IS(sizes, EQ, 0);
+  ir_value *least = ir_reduce(b, IR_MINIMUM, SELECT(is_zero, INFINITY, sizes), both);
+  ir_value *tiny =
+      BINARY(IR_MAXIMUM, MUL(SELECT(opt_is_infinite(b, least), 0, least), array_epsilon(real)),
+             ldexp(1, 1 - base_dtypes[real].bias));
+  tiny = array_unreduce(b, ir_convert(b, tiny, ir_dtype(factors)), factors, both);
+  return SELECT(AND(is_zero, ad_in_band(b, factors, IR_EQ)),
+                ADD(tiny, array_undefined_slope(b, factors)), factors);
+}
+
+/* det a times the transpose of a⁻¹. From one factorisation, the errors of the two cancel. */
+static ir_value *cofactors(ir_builder *b, ir_value *a, const ir_dims *both) {
+  const ir_op *op = lu(b, a);
+  ir_value *factors = without_zero_pivots(b, op->out[0], both), *swaps = op->out[1];
+  ir_value *det = array_unreduce(b, product_of_pivots(b, factors, swaps), a, both);
+  return MUL(det, ad_transposed(b, solve_factored(b, factors, swaps, identity_like(b, a))));
+}
+
+/* Its derivative is by the cofactors. Through the factors, a singular matrix would give a wrong 0.
+ */
+static ir_value *large_determinant(ir_builder *outer, ir_value *given) {
+  ir_builder body = ir_region_builder(outer), rule = ir_region_builder(outer), *b = &rule;
+  const ir_op *op = lu(&body, ir_block_add_arg(b->module, body.block, given->type));
+  ir_value *det = product_of_pivots(&body, op->out[0], op->out[1]);
+  ir_block_add_result(b->module, body.block, det);
+
+  const ir_dims both = ir_dims_range(ir_rank(given) - 2, ir_rank(given));
   ir_value *a = ir_block_add_arg(b->module, rule.block, given->type);
-  ir_value *det =
-      array_unreduce(b, ir_block_add_arg(b->module, rule.block, product->type), a, &both);
+  ir_block_add_arg(b->module, rule.block, det->type);
   ir_value *da = ir_block_add_arg(b->module, rule.block, given->type);
-  ir_value *cofactors = MUL(det, ad_transposed(b, array_solve(b, a, identity_like(b, a))));
-  ir_block_add_result(b->module, rule.block, ir_reduce(b, IR_ADD, MUL(cofactors, da), &both));
+  ir_block_add_result(b->module, rule.block,
+                      ir_reduce(b, IR_ADD, MUL(cofactors(b, a, &both), da), &both));
   return transform_custom(outer, IR_CUSTOM_JVP, body.block, rule.block, &given)->out[0];
 }
 
-/* A small one is written out: that fuses, and has a derivative where the matrix is singular. */
+/* A small one is written out: that fuses, and has every derivative where it is singular. */
 static ir_value *determinant(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *a = square(matrix(c)), *rows[3];
@@ -296,7 +376,8 @@ static ir_value *determinant(trace_op_call *c) {
 
 static ir_value *log_determinant(trace_op_call *c) {
   ir_builder *b = c->b;
-  ir_value *pivots = signed_pivots(b, square(matrix(c)));
+  const ir_op *op = lu(b, square(matrix(c)));
+  ir_value *pivots = signed_pivots(b, op->out[0], op->out[1]);
   const ir_dims last = IR_DIMS(ir_rank(pivots) - 1);
   trace_yield(c, ir_reduce(b, IR_MULTIPLY, CALL(SIGN, pivots), &last));
   return ir_reduce(b, IR_ADD, CALL(LOG, CALL(ABS, pivots)), &last);

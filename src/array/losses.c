@@ -90,7 +90,8 @@ static ir_value *huber(trace_op_call *c) {
 
 #define PAIRWISE .flags = ARRAY_FLOATING, .tags = "RG_PER_EXAMPLE"
 
-TRACE_BINARY_TAGS(rg_binary_cross_entropy, binary_cross_entropy, PAIRWISE, .kinds = BASE_KIND_FLOAT)
+TRACE_BINARY_TAGS(rg_binary_cross_entropy_with_logits, binary_cross_entropy, PAIRWISE,
+                  .kinds = BASE_KIND_FLOAT)
 TRACE_BINARY_TAGS(rg_mse_loss, squared_error, PAIRWISE)
 TRACE_BINARY_TAGS(rg_l1_loss, absolute_error, PAIRWISE)
 

@@ -18,7 +18,10 @@ static ir_value *leaky_relu(trace_op_call *c) {
 
 static ir_value *elu(trace_op_call *c) {
   ir_builder *b = c->b;
-  return SELECT(IS(c->in[0], GT, 0), c->in[0], CALL(EXPM1, c->in[0]));
+  ir_value *x = c->in[0], *below = CALL(EXPM1, x);
+  ir_value *scale = trace_tag_value(c, "RG_SCALE", ir_dtype(x));
+  if (scale) below = MUL(below, array_fit(b, scale, "RG_SCALE", ir_shape(x)));
+  return SELECT(IS(x, GT, 0), x, below);
 }
 
 static ir_value *gelu(trace_op_call *c) {
@@ -44,7 +47,7 @@ static ir_value *softplus(trace_op_call *c) {
 
 TRACE_UNARY(rg_relu, relu, .flags = TRACE_ELEMENTWISE, .kinds = ARRAY_REAL)
 TRACE_BINARY(rg_leaky_relu, leaky_relu, ACTIVATION)
-TRACE_UNARY(rg_elu, elu, ACTIVATION)
+TRACE_UNARY_TAGS(rg_elu, elu, ACTIVATION, .tags = "RG_SCALE")
 TRACE_UNARY_TAGS(rg_gelu, gelu, ACTIVATION, .tags = "RG_APPROXIMATE")
 TRACE_UNARY(rg_silu, silu, ACTIVATION)
 TRACE_UNARY(rg_softplus, softplus, ACTIVATION, .variant = 1)

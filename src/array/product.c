@@ -1,7 +1,8 @@
 /* Products of vectors, matrices and tensors. */
 #include "array/common.h"
 
-ir_value *array_matmul(ir_builder *b, ir_value *x, ir_value *y) {
+/* Of x's last axis with y's last but one, or its only one. */
+static ir_dot_attrs contraction(const ir_value *x, const ir_value *y) {
   const int64_t y_inner = base_max(ir_rank(y) - 2, 0);
   const char *fault =
       !ir_rank(x) || !ir_rank(y) ? "one is a scalar\n  hint: scale with rg_mul"
@@ -11,20 +12,34 @@ ir_value *array_matmul(ir_builder *b, ir_value *x, ir_value *y) {
   if (fault)
     TRACE_THROW("cannot multiply x: %s by y: %s; %s", trace_value_str(x), trace_value_str(y),
                 fault);
-  ir_dot_attrs dot = {.rhs_contract = IR_DIMS(y_inner)};
+  return (ir_dot_attrs){.lhs_contract = IR_DIMS(ir_rank(x) - 1), .rhs_contract = IR_DIMS(y_inner)};
+}
+
+ir_value *array_matmul(ir_builder *b, ir_value *x, ir_value *y) {
+  ir_dot_attrs dot = contraction(x, y);
   /* Otherwise the leading axes of the one that has them come out first by themselves. */
   if (ir_rank(x) > 1 && ir_rank(y) > 2) {
     const int batch_rank = array_share_batch(b, &x, 2, &y, 2).len;
     dot.lhs_batch = dot.rhs_batch = ir_dims_range(0, batch_rank);
+    dot.lhs_contract = IR_DIMS(batch_rank + 1);
     dot.rhs_contract = IR_DIMS(batch_rank);
   }
-  dot.lhs_contract = IR_DIMS(ir_rank(x) - 1);
   return ir_dot_general(b, x, y, &dot, ir_dtype(x));
 }
 
 static ir_value *matmul(trace_op_call *c) { return array_matmul(c->b, c->in[0], c->in[1]); }
 
+static ir_value *dot_product(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *x = c->in[0], *y = c->in[1];
+  if (!ir_rank(x)) return MUL(array_spread(b, x, y), y);
+  if (!ir_rank(y)) return MUL(x, array_spread(b, y, x));
+  const ir_dot_attrs dot = contraction(x, y);
+  return ir_dot_general(b, x, y, &dot, ir_dtype(x));
+}
+
 TRACE_BINARY_TAGS(rg_matmul, matmul, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH)
+TRACE_BINARY_TAGS(rg_dot, dot_product, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH)
 
 /* Moves RG_AXIS of both operands to the end and broadcasts the rest. Returns where that axis was,
  * counted in the broadcast shape. */
@@ -70,10 +85,29 @@ static ir_value *outer(trace_op_call *c) {
   return MUL(array_along(b, c->in[0], &shape, 0), array_along(b, c->in[1], &shape, 1));
 }
 
+/* Their axes alternate in the product, and each pair is then joined. */
+static ir_value *kronecker(trace_op_call *c) {
+  ir_builder *b = c->b;
+  const int rank = (int)base_max(ir_rank(c->in[0]), ir_rank(c->in[1]));
+  ir_dims shape = {0}, axes[2] = {{0}};
+  for (int axis = -rank; axis < 0; axis++) {
+    for (int i = 0; i < 2; i++) {
+      const int own = axis + ir_rank(c->in[i]);
+      if (own >= 0) ir_dims_push(&axes[i], shape.len);
+      ir_dims_push(&shape, own >= 0 ? ir_dim(c->in[i], own) : 1);
+    }
+  }
+  ir_value *left = ir_broadcast_in_dim(b, c->in[0], &shape, &axes[0]);
+  ir_value *product = MUL(left, ir_broadcast_in_dim(b, c->in[1], &shape, &axes[1]));
+  for (int axis = 0; axis < rank; axis++) product = ad_join_axes(b, product, axis);
+  return product;
+}
+
 TRACE_BINARY_TAGS(rg_vecdot, vecdot, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_AXIS")
 TRACE_BINARY_TAGS(rg_cross, cross, .flags = TRACE_PROMOTE, .tags = "RG_AXIS",
                   .kinds = BASE_KIND_NUMBER)
 TRACE_BINARY_TAGS(rg_outer, outer, .flags = TRACE_PROMOTE)
+TRACE_BINARY_TAGS(rg_kron, kronecker, .flags = TRACE_PROMOTE)
 
 static ir_value *tensordot(trace_op_call *c) {
   ir_dims axes[2], sizes[2];
@@ -103,8 +137,8 @@ static ir_value *diagonal(trace_op_call *c) {
 
 static ir_value *sum_of_diagonal(trace_op_call *c) {
   ir_value *x = diagonal(c);
-  return array_total(c->b, IR_ADD, x, &IR_DIMS(ir_rank(x) - 1));
+  return array_asked_total(c, IR_ADD, x, &IR_DIMS(ir_rank(x) - 1));
 }
 
 TRACE_UNARY_TAGS(rg_diagonal, diagonal, .tags = "RG_OFFSET")
-TRACE_UNARY_TAGS(rg_trace, sum_of_diagonal, .tags = "RG_OFFSET")
+TRACE_UNARY_TAGS(rg_trace, sum_of_diagonal, .tags = "RG_OFFSET RG_DTYPE")

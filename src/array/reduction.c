@@ -49,11 +49,14 @@ static base_dtype asked_dtype(const trace_op_call *c) {
   return tag ? array_dtype_arg(*tag, BASE_KIND_NUMBER) : array_dtype_of_sum(ir_dtype(c->in[0]));
 }
 
+ir_value *array_asked_total(trace_op_call *c, ir_opcode combine, ir_value *x, const ir_dims *axes) {
+  const base_dtype dtype = asked_dtype(c);
+  return ir_convert(c->b, array_total(c->b, combine, ir_convert(c->b, x, dtype), axes), dtype);
+}
+
 static ir_value *total(trace_op_call *c) {
   const ir_dims axes = tag_axes(c);
-  const base_dtype dtype = asked_dtype(c);
-  ir_value *result = array_total(c->b, c->op->variant, ir_convert(c->b, c->in[0], dtype), &axes);
-  return array_keep_axes(c, ir_convert(c->b, result, dtype), &axes);
+  return array_keep_axes(c, array_asked_total(c, c->op->variant, c->in[0], &axes), &axes);
 }
 
 #define TOTAL(combine)                                                                             \

@@ -1,4 +1,5 @@
-/* Conjugate gradients and Newton's method, with derivatives by the implicit function theorem.
+/* Conjugate gradients, Newton's method and minima, with derivatives by the implicit function
+ * theorem.
  *
  * f is traced once, into a block. The floating values that it uses, be they arguments or captures,
  * become its parameters p. The solver's loop is the body of a custom derivative: where f(x, p) = 0,
@@ -72,11 +73,11 @@ static void set_results(ir_builder *body, ir_value *x, ir_value *converged, ir_v
   ad_push_all(body, &body->block->results, RESULT_COUNT, (ir_value *[]){x, converged, steps});
 }
 
-/* Gives a rule the body's results as arguments, and returns the solution. */
-static ir_value *add_results(ir_builder *rule, const ir_block *body) {
-  ir_value *x = add_argument(rule, body->results.at[SOLUTION]);
-  for (int i = SOLUTION + 1; i < RESULT_COUNT; i++) add_argument(rule, body->results.at[i]);
-  return x;
+/* Gives a rule the body's results as arguments, and returns those. */
+static ir_value **add_results(ir_builder *rule, const ir_block *body) {
+  ir_value **results = ad_list(rule, RESULT_COUNT);
+  for (int i = 0; i < RESULT_COUNT; i++) results[i] = add_argument(rule, body->results.at[i]);
+  return results;
 }
 
 static void return_gradients(ir_builder *b, const problem *p, ir_value *x, ir_value *lambda) {
@@ -128,6 +129,17 @@ static void cg_loop(ir_builder *b, const problem *p, ir_value *rhs) {
   set_results(b, x, IS(end[CG_SQUARE], LE, bound), end[CG_COUNT]);
 }
 
+static ir_value **cg_to_level(ir_builder *b, const problem *p, ir_value *rhs, int levels);
+
+/* The solution, or NaN if it was not reached and the bool `must_converge` is true. */
+static ir_value *adjoint_by_cg(ir_builder *b, const problem *p, ir_value *cotangent, int levels,
+                               ir_value *must_converge) {
+  if (levels < 0) return MUL(cotangent, NAN);
+  ir_value **found = cg_to_level(b, p, cotangent, levels);
+  ir_value *failed = AND(must_converge, CALL(NOT, found[CONVERGED]));
+  return scaled(b, SELECT(failed, NAN, ir_scalar(b, BASE_F32, 1)), found[SOLUTION]);
+}
+
 static ir_value **cg_to_level(ir_builder *b, const problem *p, ir_value *rhs, int levels) {
   ir_builder body = ir_region_builder(b), rule = ir_region_builder(b);
   ir_value *own_rhs = add_argument(&body, rhs);
@@ -137,26 +149,60 @@ static ir_value **cg_to_level(ir_builder *b, const problem *p, ir_value *rhs, in
   add_argument(&rule, rhs);
   problem adjoint = inside(&rule, *p);
   adjoint.atol = 0; /* which was chosen for the size of another right-hand side */
-  ir_value *x = add_results(&rule, body.block), *cotangent = add_argument(&rule, x);
-  ir_value *lambda = levels ? cg_to_level(&rule, &adjoint, cotangent, levels - 1)[SOLUTION]
-                            : ir_multiply(&rule, cotangent, ir_full_like(&rule, x, NAN));
+  ir_value **results = add_results(&rule, body.block), *x = results[SOLUTION];
+  ir_value *lambda =
+      adjoint_by_cg(&rule, &adjoint, add_argument(&rule, x), levels - 1, results[CONVERGED]);
   ir_block_add_result(b->module, rule.block, lambda);
   return_gradients(&rule, &adjoint, x, lambda);
   return transform_custom(b, IR_CUSTOM_VJP, body.block, rule.block, arguments(b, p, rhs))->out;
 }
 
+static int64_t usual_cg_steps(const ir_value *x) { return 10 * base_min(ir_count(x), INT32_MAX); }
+
 static ir_value **cg(ir_builder *b, problem p, ir_value *rhs) {
-  if (p.max_steps < 0) p.max_steps = 10 * base_min(ir_count(rhs), INT32_MAX);
+  if (p.max_steps < 0) p.max_steps = usual_cg_steps(rhs);
   return cg_to_level(b, &p, rhs, CG_LEVELS);
 }
 
+/* Minima. Here f is a gradient, so ∂f/∂x is a Hessian, which suits conjugate gradients. */
+
+/* The product with the Hessian at x, whose parameters are x and those of p. */
+static problem hessian_at(ir_builder *outer, const problem *p, ir_value *x) {
+  ir_builder b = ir_region_builder(outer);
+  ir_value *direction = add_argument(&b, x), *own_x = add_argument(&b, x);
+  const problem own = inside(&b, *p);
+  ir_block_add_result(b.module, b.block, pull_back(&b, &own, own_x, direction, true)[0]);
+  return (problem){b.block, ad_view(1 + p->params.len, arguments(outer, p, x)), p->rtol,
+                   .max_steps = usual_cg_steps(x)};
+}
+
+/* The minimum is known already, and only gets its derivatives. */
+static ir_value **minimum(ir_builder *b, problem p, ir_value *found) {
+  ir_builder body = ir_region_builder(b), rule = ir_region_builder(b);
+  inside(&body, p);
+  const problem adjoint = inside(&rule, p);
+  ir_value *yes = ir_scalar(b, BASE_BOOL, 1);
+  set_results(&body, transform_stop_gradient(b, found), yes, ir_scalar(b, BASE_I64, 0));
+  ir_value *x = add_results(&rule, body.block)[SOLUTION], *cotangent = add_argument(&rule, x);
+  const problem hessian = hessian_at(&rule, &adjoint, x);
+  return_gradients(&rule, &adjoint, x,
+                   adjoint_by_cg(&rule, &hessian, cotangent, CG_LEVELS - 1, yes));
+  return transform_custom(b, IR_CUSTOM_VJP, body.block, rule.block, p.params.at)->out;
+}
+
 /* Newton's method */
+
+/* An infinite slope would give a step of 0, which would pass for convergence. */
+static ir_value *finite_or_nan(ir_builder *b, ir_value *x) {
+  return SELECT(CALL(IS_FINITE, x), x, NAN);
+}
 
 /* Solves J y = rhs, or Jᵀ y = rhs, where J is f's Jacobian at x. */
 static ir_value *solve_linearised(ir_builder *b, const problem *p, ir_value *x, ir_value *rhs,
                                   bool transposed) {
   const int64_t n = ir_count(x);
-  if (!ir_rank(x)) return DIV(rhs, pull_back(b, p, x, ir_full_like(b, x, 1), true)[0]);
+  if (!ir_rank(x))
+    return DIV(rhs, finite_or_nan(b, pull_back(b, p, x, ir_full_like(b, x, 1), true)[0]));
   if (!n) return rhs;
   ir_builder row = ir_region_builder(b);
   ir_value *seed =
@@ -166,6 +212,7 @@ static ir_value *solve_linearised(ir_builder *b, const problem *p, ir_value *x, 
   bool varies;
   ir_value *jacobian = ir_broadcast(
       b, transform_vmap(b, row.block, &identity, &(int){0}, n, &varies)[0], &IR_DIMS(n, n));
+  jacobian = finite_or_nan(b, jacobian);
   ir_value *y = array_solve(b, transposed ? ad_transposed(b, jacobian) : jacobian,
                             ir_reshape(b, rhs, &IR_DIMS(n, 1)));
   return ir_reshape(b, y, ir_shape(x));
@@ -230,7 +277,7 @@ static ir_value **newton(ir_builder *b, problem p, ir_value *start) {
   ir_builder body = ir_region_builder(b), rule = ir_region_builder(b);
   const problem forward = inside(&body, p), adjoint = inside(&rule, p);
   newton_loop(&body, &forward, transform_stop_gradient(b, start));
-  ir_value *x = add_results(&rule, body.block), *cotangent = add_argument(&rule, x);
+  ir_value *x = add_results(&rule, body.block)[SOLUTION], *cotangent = add_argument(&rule, x);
   return_gradients(&rule, &adjoint, x, solve_linearised(&rule, &adjoint, x, cotangent, true));
   return transform_custom(b, IR_CUSTOM_VJP, body.block, rule.block, p.params.at)->out;
 }
@@ -275,6 +322,10 @@ static trace_arrays record_cg(trace_fn *f, trace_arrays args, trace_args tags) {
 
 static trace_arrays record_newton(trace_fn *f, trace_arrays args, trace_args tags) {
   return record(f, args, tags, newton);
+}
+
+trace_array *array_implicit_minimum(trace_fn *gradient, trace_arrays args) {
+  return record(gradient, args, (trace_args){0}, minimum).at[SOLUTION];
 }
 
 #define ROOT_TAGS "RG_RTOL RG_ATOL RG_MAX_STEPS"

@@ -15,6 +15,9 @@ typedef struct {
 rg_list array_run_solver(const array_solver *solver, const char *name, rg_fn f, rg_arg first,
                          trace_args tail);
 
+/* args[0], where `gradient` is 0, with the derivatives of that minimum (roots.c). */
+trace_array *array_implicit_minimum(trace_fn *gradient, trace_arrays args);
+
 /* A tag that may not be negative. */
 double array_tag_tolerance(trace_args tags, const char *name, double otherwise);
 int64_t array_tag_count(trace_args tags, const char *name, int64_t otherwise);

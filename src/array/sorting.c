@@ -87,20 +87,29 @@ ir_value *array_search(ir_builder *b, ir_value *sorted, ir_value *values, bool r
 }
 
 static ir_value *searchsorted(trace_op_call *c) {
-  array_require_rank(c->in[0], "the sorted array", 1, 1);
-  return array_search(c->b, c->in[0], c->in[1], trace_tag(c->tags, "RG_RIGHT"));
+  ir_value *sorted = c->in[0], *sorter = array_tag_array(c, "RG_SORTER");
+  array_require_rank(sorted, "the sorted array", 1, 1);
+  if (sorter && !ir_dims_equal(ir_shape(sorter), ir_shape(sorted)))
+    TRACE_THROW("RG_SORTER is %s, and must have the shape of %s", trace_value_str(sorter),
+                trace_value_str(sorted));
+  if (sorter)
+    sorted = array_take(c->b, sorted, trace_checked_index(sorter, ir_count(sorted), 1, true), 0);
+  return array_search(c->b, sorted, c->in[1], trace_tag(c->tags, "RG_RIGHT"));
 }
 
 static ir_value *is_in(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = c->in[0];
-  if (!ir_count(c->in[1])) return ad_zeros(b, BASE_BOOL, ir_shape(x));
+  const bool inverts = trace_tag(c->tags, "RG_INVERT");
+  if (!ir_count(c->in[1])) return ir_full(b, ir_with_dtype(b->module, x->type, BASE_BOOL), inverts);
   ir_value *sorted = sort_along(b, ad_flatten(b, c->in[1]), 0, false, false)[0];
-  return IS(x, EQ, array_take(b, sorted, array_search(b, sorted, x, false), 0));
+  ir_value *nearest = array_take(b, sorted, array_search(b, sorted, x, false), 0);
+  return ir_compare(b, inverts ? IR_NE : IR_EQ, x, nearest);
 }
 
-TRACE_BINARY_TAGS(rg_searchsorted, searchsorted, .flags = TRACE_PROMOTE, .tags = "RG_RIGHT")
-TRACE_BINARY_TAGS(rg_isin, is_in, .flags = TRACE_PROMOTE)
+TRACE_BINARY_TAGS(rg_searchsorted, searchsorted, .flags = TRACE_PROMOTE,
+                  .tags = "RG_RIGHT RG_SORTER")
+TRACE_BINARY_TAGS(rg_isin, is_in, .flags = TRACE_PROMOTE, .tags = "RG_INVERT")
 
 /* Quantiles */
 

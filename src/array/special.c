@@ -52,10 +52,23 @@ static ir_value *gamma_function(trace_op_call *c) {
   return array_narrow(c, SELECT(IS(x, EQ, 0), DIV(1, x), y));
 }
 
+/* What lgamma(x) has beyond Stirling's formula, for x of 100 or more. */
+static ir_value *stirling_rest(ir_builder *b, ir_value *x) {
+  static const double series[] = {1.0 / 12, -1.0 / 360, 1.0 / 1260};
+  return DIV(POLYNOMIAL(DIV(1, MUL(x, x)), series), x);
+}
+
+/* For a large argument, its lgamma and that of the sum would cancel. */
 static ir_value *log_beta(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = ir_convert(b, c->in[0], BASE_F64), *y = ir_convert(b, c->in[1], BASE_F64);
-  return array_narrow(c, SUB(ADD(CALL(LGAMMA, x), CALL(LGAMMA, y)), CALL(LGAMMA, ADD(x, y))));
+  ir_value *x_leads = IS(x, GT, y), *large = SELECT(x_leads, x, y), *small = SELECT(x_leads, y, x);
+  ir_value *sum = ADD(x, y), *far = SUB(stirling_rest(b, large), stirling_rest(b, sum));
+  far = ADD(far, SUB(small, MUL(SUB(large, 0.5), CALL(LOG1P, DIV(small, large)))));
+  far = SUB(far, MUL(small, CALL(LOG, sum)));
+  ir_value *near = SUB(CALL(LGAMMA, large), CALL(LGAMMA, sum));
+  ir_value *is_far = IS(BINARY(IR_MINIMUM, large, sum), GE, 100);
+  return array_narrow(c, ADD(CALL(LGAMMA, small), SELECT(is_far, far, near)));
 }
 
 /* Others */

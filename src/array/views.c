@@ -12,6 +12,12 @@ static int axis_arg(const trace_call *c, int index, int rank) {
   return trace_axis(trace_integer(c->args.at[index], "the axis"), rank);
 }
 
+static ir_dims axes_arg(const trace_call *c, int index, int rank) {
+  if (c->args.at[index].kind != RG_KIND_DIMS) return IR_DIMS(axis_arg(c, index, rank));
+  const ir_dims axes = trace_dims(c->args.at[index], "the list of axes");
+  return trace_axes(&axes, rank);
+}
+
 /* The cuts of a box that is all of x. */
 static void cut_nothing(const trace_array *x, trace_cut *cuts) {
   for (int k = 0; k < x->rank; k++) cuts[k] = (trace_cut){k, 0, 1, NULL};
@@ -21,12 +27,16 @@ static void cut_nothing(const trace_array *x, trace_cut *cuts) {
 
 static void *expand_dims(const trace_call *c) {
   trace_array *x = viewed(c, NULL);
+  const rg_arg given = c->args.at[1];
+  const int added = given.kind == RG_KIND_DIMS ? trace_dims(given, "the list of axes").len : 1;
+  const ir_dims axes = axes_arg(c, 1, x->rank + added);
   ir_dims shape = trace_shape(x);
-  ir_dims_insert(&shape, axis_arg(c, 1, x->rank + 1), 1);
+  for (int axis = 0; axis < x->rank + added; axis++)
+    if (ir_dims_find(&axes, axis) >= 0) ir_dims_insert(&shape, axis, 1);
   return trace_reshape(x, &shape);
 }
 
-rg_array(rg_expand_dims)(rg_array x, int axis) {
+rg_array(rg_expand_dims)(rg_array x, rg_arg axis) {
   return TRACE_MAKE(rg_array, expand_dims, .args = TRACE_ARGS(x, axis));
 }
 
@@ -68,12 +78,6 @@ static void *permute_dims(const trace_call *c) {
 
 rg_array(rg_permute_dims)(rg_array x, rg_shape axes) {
   return TRACE_MAKE(rg_array, permute_dims, .args = TRACE_ARGS(x, axes));
-}
-
-static ir_dims axes_arg(const trace_call *c, int index, int rank) {
-  if (c->args.at[index].kind != RG_KIND_DIMS) return IR_DIMS(axis_arg(c, index, rank));
-  const ir_dims axes = trace_dims(c->args.at[index], "the list of axes");
-  return trace_axes(&axes, rank);
 }
 
 static void *moveaxis(const trace_call *c) {

@@ -25,6 +25,9 @@ TEST(shapes_that_do_not_fit_are_both_named) {
   REFUSES(rg_map_coordinates, (Z(2, 2), Z(3, 5)), "f32[2,2]", "f32[3,5]");
   REFUSES(rg_matmul, (Z(2, 3), Z(4, 3)), "f32[2,3]", "f32[4,3]", "hint");
   REFUSES(rg_matmul, (Z(2, 1, 1), Z(3, 1, 1)), "f32[2,1,1]", "f32[3,1,1]");
+  REFUSES(rg_dot, (Z(2, 3), Z(4)), "f32[2,3]", "f32[4]");
+  REFUSES(rg_trapezoid, (Z(2, 3), RG_POINTS(Z(2))), "f32[2,3]", "f32[2]");
+  REFUSES(rg_searchsorted, (Z(3), 1, RG_SORTER(I32(0))), "f32[3]", "i32[1]");
   REFUSES(rg_vecdot, (Z(2), Z(1)), "f32[2]", "f32[1]");
   REFUSES(rg_cross, (Z(2), Z(4, 2)), "f32[2]", "f32[4,2]");
   REFUSES(rg_tensordot, (Z(2), Z(3), RG_SHAPE(0), RG_SHAPE(0)), "f32[2]", "f32[3]");
@@ -83,6 +86,8 @@ TEST(values_are_checked_when_they_are_known) {
   REFUSES(rg_cross_entropy, (Z(2, 3), I32(0, -1)), "label -1 is not from 0 to 2");
   REFUSES(rg_embedding, (Z(2, 3), I32(2)), "id 2 is not from 0 to 1");
   REFUSES(rg_repeat, (Z(2), I32(1, -3)), "-3 times");
+  REFUSES(rg_pow, (I32(2), -1), "no power -1", "rg_astype");
+  REFUSES(rg_unravel_index, (I32(6), RG_SHAPE(2, 3)), "place 6 is not from 0 to 5");
   REFUSES(rg_quantile, (Z(2), 50), "from 0 to 1");
   REFUSES(rg_histogram, (Z(2), 4, 1, 1), "below `high`");
 }

@@ -82,14 +82,19 @@ TEST(nan_stays_in_its_own_matrix_of_a_batch) {
 
 static rg_array determinant(rg_array diagonal) { return rg_det(rg_diag(diagonal)); }
 
-TEST(a_singular_determinant_has_its_gradient_or_nan) {
-  assert_values(rg_call1(rg_grad(rg_func(determinant)), F64(2, 0, 3)), 0, 6, 0);
+TEST(a_singular_determinant_has_its_gradient) {
+  rg_fn gradient = rg_grad(rg_func(determinant));
+  assert_values(rg_call1(gradient, F64(2, 0, 3)), 0, 6, 0);
+  assert_values(rg_call1(gradient, F32(0, 0, 0, 0)), 0, 0, 0, 0);
   for (int zero = 0; zero < 4; zero++) {
-    rg_array diagonal = F64(2, 2, 2, 2);
+    rg_array diagonal = F32(1e-9, 2, 1e9, 2);
     rg_assign(rg_at(diagonal, zero), 0);
-    const double slope = rg_item(rg_at(rg_call1(rg_grad(rg_func(determinant)), diagonal), zero));
-    assert_true(isnan(slope));
+    rg_array slopes = rg_call1(gradient, diagonal);
+    assert_values(
+        rg_div(rg_vector_norm(slopes), rg_prod(rg_where(rg_equal(diagonal, 0), 1, diagonal))), 1);
   }
+  rg_array curvature = rg_call1(rg_hessian(rg_func(determinant)), F64(2, 0, 3, 4));
+  assert_values(rg_isnan(rg_at(curvature, 0, 1)), 1);
 }
 
 static rg_array sum_of_factor(rg_array diagonal) { return rg_sum(rg_cholesky(rg_diag(diagonal))); }
@@ -145,7 +150,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {harness_test(a_ragged_row_gives_what_a_vector_gives),
                                      harness_test(a_formula_rounds_to_a_narrow_float_only_once),
                                      harness_test(nan_stays_in_its_own_matrix_of_a_batch),
-                                     harness_test(a_singular_determinant_has_its_gradient_or_nan),
+                                     harness_test(a_singular_determinant_has_its_gradient),
                                      harness_test(a_failed_factorisation_has_no_gradient_either),
                                      harness_test(any_allocation_may_fail)};
   return harness_run(tests);

@@ -34,13 +34,14 @@ static rg_list statistics_after(rg_array x, rg_array start) {
 enum { ARGUMENTS = 3 };
 
 typedef struct {
-  enum { ALL_CHECKS, NO_GRADIENT, ONLY_EAGER } checks;
+  enum { ALL_CHECKS, NO_CURVATURE, NO_GRADIENT, ONLY_EAGER } checks;
   rg_list (*function)(rg_array x, rg_array y, rg_array z);
   const char *strings;
   int line;
 } row;
 
 #define CASE(...) ROW(ALL_CHECKS, __VA_ARGS__)
+#define ONCE(...) ROW(NO_CURVATURE, __VA_ARGS__)
 #define ROUGH(...) ROW(NO_GRADIENT, __VA_ARGS__)
 #define EAGER(...) ROW(ONLY_EAGER, __VA_ARGS__)
 
@@ -156,21 +157,28 @@ static rg_array along_a_line(const row *r, rg_array t, rg_array x, rg_array y, r
   for (int i = 0; i < rg_count(out); i++) {
     rg_array each = rg_get(out, i);
     if (is_double(each))
-      sum = rg_add(
-          sum, rg_sum(rg_real(rg_mul(rg_where(rg_isinf(each), 0, each), scattered(each, 5 + i)))));
+      sum = rg_add(sum, rg_sum(rg_real(
+                            rg_mul(rg_where(rg_isfinite(each), each, 0), scattered(each, 5 + i)))));
   }
   return sum;
 }
 
-static const char *compare_slopes(const row *r, const rg_array *in) {
+static const char *compare_slope(const char *what, double slope, rg_fn f, rg_list args) {
   const double h = 1e-6;
-  rg_fn f = rg_method(along_a_line, r);
-  rg_list args = rg_list_from(in, ARGUMENTS);
-  const double slope = rg_item(rg_call1(rg_grad(f), 0.0, args));
   const double secant = (rg_item(rg_call1(f, h, args)) - rg_item(rg_call1(f, -h, args))) / (2 * h);
   if (rg_failed()) return rg_error_message();
-  snprintf(difference, sizeof difference, "the slope is %.17g, not %.17g", slope, secant);
+  snprintf(difference, sizeof difference, "the %s is %.17g, not %.17g", what, slope, secant);
   return fabs(slope - secant) <= 1e-6 * (1 + fabs(secant)) ? NULL : difference;
+}
+
+static const char *compare_slopes(const row *r, const rg_array *in) {
+  rg_fn f = rg_method(along_a_line, r), slope = rg_jit(rg_grad(f));
+  rg_list args = rg_list_from(in, ARGUMENTS);
+  const char *fault = compare_slope("gradient", rg_item(rg_call1(slope, 0.0, args)), f, args);
+  if (fault) return fault;
+  fault = compare_slope("tangent", rg_item(rg_get(rg_call(rg_jvp(f), 0.0, args, 1.0), 1)), f, args);
+  if (fault || r->checks == NO_CURVATURE) return fault;
+  return compare_slope("curvature", rg_item(rg_call1(rg_grad(slope), 0.0, args)), slope, args);
 }
 
 /* Running */
@@ -191,7 +199,7 @@ static void check_run(const row *r, int run, rg_list inputs) {
   note(r, run, "eager", compare_lists(r->function(in[0], in[1], in[2]), wanted));
   if (r->checks == ONLY_EAGER || (run && !getenv("REAGENT_TEST_ALL"))) return;
   note(r, run, "batched", compare_lanes(r, in, wanted));
-  if (r->checks == ALL_CHECKS && !run) note(r, run, "gradient", compare_slopes(r, in));
+  if (r->checks < NO_GRADIENT && !run) note(r, run, "gradient", compare_slopes(r, in));
   rg_set_backend("cpu");
   note(r, run, "compiled",
        compare_lists(rg_call(rg_jit(rg_func(r->function)), in[0], in[1], in[2]), wanted));

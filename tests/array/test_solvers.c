@@ -70,6 +70,31 @@ TEST(lbfgs_leaves_derivatives_to_newton) {
   assert_values(rg_call1(rg_grad(rg_func(refined_minimum_for)), F64(3, 4)), 1, 0.1);
 }
 
+/* Its minimum is at {log t, t log t}, where it is t - t log t. */
+static rg_array tilted(rg_array x, rg_array t) {
+  rg_array first = rg_at(x, 0), gap = rg_sub(rg_at(x, 1), rg_mul(t, first));
+  return rg_add(rg_sub(rg_exp(first), rg_mul(t, first)), rg_square(gap));
+}
+
+static rg_array place_and_depth(rg_array t) {
+  rg_list found = rg_lbfgs(rg_func(tilted), F64(0, 0), t, RG_ATOL(1e-10), RG_DIFFERENTIABLE);
+  return rg_add(rg_at(solution(found), 1), rg_mul(3, rg_get(found, 3)));
+}
+
+static rg_array complex_minimum_for(rg_array wanted) {
+  rg_list found = rg_lbfgs(rg_func(misfit), rg_zeros_like(wanted), wanted, RG_DIFFERENTIABLE);
+  return rg_sum(rg_imag(solution(found)));
+}
+
+TEST(lbfgs_gives_the_derivatives_of_the_minimum) {
+  rg_fn f = rg_func(place_and_depth); /* 3t - 2t log t */
+  assert_values(rg_call1(rg_vmap(rg_grad(f)), F64(1, 2)), 1, 1 - 2 * log(2));
+  assert_values(rg_get(rg_call(rg_jvp(f), 2.0, 1.0), 1), 1 - 2 * log(2));
+  assert_values(rg_call1(rg_grad(rg_grad(f)), 2.0), -1);
+  assert_near(rg_call1(rg_grad(rg_func(complex_minimum_for)), rg_complex(F64(1, 2), 3)),
+              rg_complex(0, F64(1, 0.1)), 1e-9);
+}
+
 /* Conjugate gradients */
 
 typedef struct {
@@ -127,6 +152,14 @@ static rg_array stretch(rg_array x) { return rg_mul(x, F32(1, 2, 4)); }
 
 static rg_array sum_of_solution(rg_array b) { return rg_sum(solution(rg_cg(rg_func(stretch), b))); }
 
+static rg_array sum_after_one_step(rg_array b) {
+  return rg_sum(solution(rg_cg(rg_func(stretch), b, RG_MAX_STEPS(1))));
+}
+
+TEST(a_derivative_that_does_not_converge_is_nan) {
+  assert_values(rg_isnan(rg_call1(rg_grad(rg_func(sum_after_one_step)), F32(1, 0, 0))), 1, 1, 1);
+}
+
 TEST(cg_works_at_any_scale) {
   assert_values(rg_mul(solution(rg_cg(rg_func(stretch), F32(1e-30, 1e-30, 1e-30))), 1e30), 1, 0.5,
                 0.25);
@@ -151,6 +184,8 @@ static rg_array arctangent(rg_array x) { return rg_atan(x); }
 
 static rg_array never_zero(rg_array x) { return rg_add(rg_square(x), 1); }
 
+static rg_array steep_at_zero(rg_array x) { return rg_sub(rg_sqrt(x), 1); }
+
 TEST(newton_finds_roots_and_their_derivatives) {
   FOR_MODES(f, rg_func(second_of_root)) assert_values(rg_call1(f, 8.0), 0.5);
   assert_values(rg_call1(rg_grad(rg_func(second_of_root)), 8.0), -1.0 / 48);
@@ -160,6 +195,8 @@ TEST(newton_finds_roots_and_their_derivatives) {
   /* Full steps diverge from here. */
   assert_near(solution(rg_newton(rg_func(arctangent), 10.0)), rg_copy(0.0), 1e-12);
   assert_values(rg_get(rg_newton(rg_func(never_zero), 3.0), 1), 0);
+  assert_values(rg_get(rg_newton(rg_func(steep_at_zero), 0.0), 1), 0);
+  assert_values(rg_get(rg_newton(rg_func(steep_at_zero), F64(1, 0)), 1), 0);
 }
 
 static rg_array writes(rg_array x, rg_array other) {
@@ -187,9 +224,11 @@ int main(void) {
       harness_test(lbfgs_follows_a_curved_valley),
       harness_test(lbfgs_shows_its_progress),
       harness_test(lbfgs_leaves_derivatives_to_newton),
+      harness_test(lbfgs_gives_the_derivatives_of_the_minimum),
       harness_test(lbfgs_takes_complex_numbers_and_steps_back_from_nan),
       harness_test(cg_has_the_derivatives_of_a_direct_solve),
       harness_test(cg_differentiates_in_every_mode_or_gives_nan),
+      harness_test(a_derivative_that_does_not_converge_is_nan),
       harness_test(cg_works_at_any_scale),
       harness_test(newton_finds_roots_and_their_derivatives),
       harness_test(solvers_check_their_functions)};
