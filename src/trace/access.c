@@ -305,11 +305,13 @@ static bool are_apart(const trace_array *a, const trace_array *b) {
     return false;
   if (!a->count || !b->count) return true;
   const box first = measure(a), second = measure(b);
-  for (int k = 0; k < first.sizes.len; k++)
-    if (!a->cuts[k].index && !b->cuts[k].index &&
-        (first.window.limit.at[k] <= second.window.start.at[k] ||
-         second.window.limit.at[k] <= first.window.start.at[k]))
+  const ir_slice_attrs *x = &first.window, *y = &second.window;
+  for (int k = 0; k < first.sizes.len; k++) {
+    if (a->cuts[k].index || b->cuts[k].index) continue;
+    if (x->limit.at[k] <= y->start.at[k] || y->limit.at[k] <= x->start.at[k]) return true;
+    if (x->stride.at[k] == y->stride.at[k] && (x->start.at[k] - y->start.at[k]) % x->stride.at[k])
       return true;
+  }
   return false;
 }
 

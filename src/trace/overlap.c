@@ -6,6 +6,7 @@
  * span is the group's root if it has one dense root, and else a copy of its members. */
 #include "trace/program.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -27,15 +28,53 @@ static void sort_extents(extent *at, int count) {
   }
 }
 
-static bool needs_span(const trace_program *program, trace_arrays places, const extent *group,
-                       int count) {
-  for (int i = 0; i < count; i++) {
-    const trace_place *place = &program->places.at[group[i].place];
-    if (count > 1 ? place->written || place->watched
-                  : place->written && places.at[group[i].place]->layout.may_repeat)
+/* Views that interleave, as a matrix's columns do */
+
+/* How many bytes the array covers from its first, where addresses count modulo `period`. */
+static int64_t width_modulo(const trace_array *array, int64_t period) {
+  const int size = base_dtype_bytes(array->dtype);
+  int64_t width = size;
+  for (int k = 0; k < array->rank; k++) {
+    const int64_t stride = llabs(array->layout.strides[k]) * size;
+    if (array->shape[k] > 1 && stride % period) width += stride * (array->shape[k] - 1);
+  }
+  return width;
+}
+
+/* Whether one of a's strides is a period in which b, from `distance` bytes on, stays clear of it.
+ */
+static bool fits_in_gaps(const trace_array *a, const trace_array *b, int64_t distance) {
+  for (int k = 0; k < a->rank && !a->layout.table && !b->layout.table; k++) {
+    const int64_t period =
+        a->shape[k] > 1 ? llabs(a->layout.strides[k]) * base_dtype_bytes(a->dtype) : 0;
+    if (period && width_modulo(a, period) <= distance % period &&
+        distance % period + width_modulo(b, period) <= period)
       return true;
   }
   return false;
+}
+
+static bool interleave(trace_arrays places, const extent *group, int count) {
+  enum { MOST_COMPARED = 64 };
+  for (int i = 0; i < count && count <= MOST_COMPARED; i++)
+    for (int k = i + 1; k < count && group[k].begin < group[i].end; k++)
+      if (!fits_in_gaps(places.at[group[i].place], places.at[group[k].place],
+                        (int64_t)(group[k].begin - group[i].begin)))
+        return false;
+  return count <= MOST_COMPARED;
+}
+
+/* Groups */
+
+static bool needs_span(const trace_program *program, trace_arrays places, const extent *group,
+                       int count) {
+  bool is_written = false;
+  for (int i = 0; i < count; i++) {
+    const trace_place *place = &program->places.at[group[i].place];
+    if (place->written && places.at[group[i].place]->layout.may_repeat) return true;
+    is_written |= place->written || place->watched;
+  }
+  return is_written && !interleave(places, group, count);
 }
 
 static void share_group(trace_arrays places, const extent *group, int count, trace_share *shares) {

@@ -50,7 +50,6 @@ static mapping read_arguments(const vmap *v, trace_arrays args) {
 }
 
 static trace_nest trace_one_lane(trace_fn *inner, trace_arrays args, const mapping *m) {
-
   trace_nest nest = trace_nest_open(args);
   ir_builder *b = trace_builder();
   for (int i = 0; i < args.count; i++) {
@@ -58,6 +57,9 @@ static trace_nest trace_one_lane(trace_fn *inner, trace_arrays args, const mappi
     ir_dims shape = trace_shape(args.at[i]);
     ir_dims_remove(&shape, m->axis_of[i]);
     trace_nest_argument(&nest, i, ir_tensor_type(b->module, args.at[i]->dtype, &shape));
+    for (int k = 0; k < i; k++)
+      if (args.at[k] == args.at[i] && m->axis_of[k] == m->axis_of[i])
+        nest.inner_args.at[i] = nest.inner_args.at[k];
   }
   trace_nest_call_lanes(&nest, inner, m->lanes);
   return nest;

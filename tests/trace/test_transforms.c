@@ -230,6 +230,32 @@ TEST(vmap_stacks_results_and_writes_lanes_back) {
 
 static void writes_shared(rg_array x) { rg_add_at(calls, x); }
 
+static void adds_twice(rg_array a, rg_array b) {
+  rg_add_at(a, b);
+  rg_add_at(a, b);
+}
+
+static void adds_odd_to_even(rg_array x) {
+  rg_call(rg_vmap(rg_func(adds_twice)), rg_at(x, RG_RANGE(0, 4, 2)), rg_at(x, RG_RANGE(1, 4, 2)));
+}
+
+TEST(arguments_that_interleave_or_are_one_array_pass_through_vmap_and_tapes) {
+  FOR_MODES(f, rg_vmap(rg_func(adds_twice))) {
+    rg_array x = harness_counting(RG_SHAPE(2, 2)), y = F64(1, 2);
+    rg_tape tape = rg_watch(x);
+    rg_call(f, rg_at(x, RG_ALL, 0), rg_at(x, RG_ALL, 1));
+    assert_values(x, 2, 1, 8, 3);
+    assert_values(rg_get(rg_backward(tape, rg_sum(x)), 0), 1, 3, 1, 3);
+    rg_call(f, y, y);
+    assert_values(y, 4, 8);
+  }
+  FOR_MODES(f, rg_func(adds_odd_to_even)) {
+    rg_array x = F64(0, 1, 2, 3);
+    rg_call(f, x);
+    assert_values(x, 2, 1, 8, 3);
+  }
+}
+
 TEST(bad_vmaps_are_errors) {
   calls = F64(0);
   rg_call(rg_vmap(rg_func(writes_shared)), F64(1, 2));
@@ -274,6 +300,7 @@ int main(void) {
       harness_test(a_loss_from_before_the_tape_is_an_error_and_a_constant_is_not),
       harness_test(tapes_nest_and_are_used_once),
       harness_test(vmap_stacks_results_and_writes_lanes_back),
+      harness_test(arguments_that_interleave_or_are_one_array_pass_through_vmap_and_tapes),
       harness_test(bad_vmaps_are_errors),
       harness_test(each_lane_has_its_own_random_stream),
   };
