@@ -19,10 +19,6 @@ typedef struct {
 
 typedef BASE_LIST(void *) buffers;
 
-static bool is_control_flow(const ir_op *op) {
-  return op->code == IR_WHILE || op->code == IR_IF || op->code == IR_CASE;
-}
-
 /* The constant's value becomes the entry's next argument, so its uses need no change. */
 static void make_argument(cli_program *program, ir_op *constant, buffers *args) {
   ir_value *value = constant->out[0];
@@ -43,7 +39,7 @@ static void make_argument(cli_program *program, ir_op *constant, buffers *args) 
 static void hide_constants(cli_program *program, ir_block *block, buffers *args) {
   IR_FOR_OPS (op, block) {
     if (op->code == IR_CONSTANT) make_argument(program, op, args);
-    for (int i = 0; is_control_flow(op) && i < op->region_count; i++)
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
       hide_constants(program, op->regions[i], args);
   }
 }

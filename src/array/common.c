@@ -177,7 +177,7 @@ ir_value *array_widen(ir_builder *b, ir_value *x) {
 
 ir_value *array_narrow(trace_op_call *c, ir_value *result) {
   const base_dtype dtype = ir_dtype(c->in[0]);
-  return ir_convert(c->b, result, ad_is_complex(result) ? dtype : base_real_dtype(dtype));
+  return ir_convert(c->b, result, ir_is_complex(result) ? dtype : base_real_dtype(dtype));
 }
 
 ir_value *array_is_nonzero(ir_builder *b, ir_value *x) {
@@ -185,7 +185,7 @@ ir_value *array_is_nonzero(ir_builder *b, ir_value *x) {
 }
 
 ir_value *array_abs_squared(ir_builder *b, ir_value *x) {
-  if (!ad_is_complex(x)) return MUL(x, x);
+  if (!ir_is_complex(x)) return MUL(x, x);
   ir_value *real = CALL(REAL, x), *imag = CALL(IMAG, x);
   return ADD(MUL(real, real), MUL(imag, imag));
 }

@@ -152,7 +152,6 @@ ir_value *array_band(ir_builder *b, const ir_dims *shape, ir_direction direction
 ir_value *array_diagonal(ir_builder *b, ir_value *x, int64_t offset);
 /* For square matrices and right-hand sides with one batch. */
 ir_value *array_solve(ir_builder *b, ir_value *a, ir_value *x);
-ir_value *array_norm(ir_builder *b, ir_value *x, const ir_dims *axes, double order);
 
 /* Networks (network.c) */
 

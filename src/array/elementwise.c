@@ -125,7 +125,7 @@ rg_array(rg_clip)(rg_arg x, rg_arg low, rg_arg high) {
 static ir_value *rounded(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = c->in[0];
-  if (!ad_is_complex(x)) return is_float(x) ? unary(c) : x;
+  if (!ir_is_complex(x)) return is_float(x) ? unary(c) : x;
   return BINARY(IR_COMPLEX, CALL(ROUND_EVEN, CALL(REAL, x)), CALL(ROUND_EVEN, CALL(IMAG, x)));
 }
 
@@ -147,11 +147,11 @@ static ir_value *from_parts(trace_op_call *c) {
 }
 
 static ir_value *real_part(trace_op_call *c) {
-  return ad_is_complex(c->in[0]) ? ir_unary(c->b, IR_REAL, c->in[0]) : c->in[0];
+  return ir_is_complex(c->in[0]) ? ir_unary(c->b, IR_REAL, c->in[0]) : c->in[0];
 }
 
 static ir_value *imaginary_part(trace_op_call *c) {
-  return ad_is_complex(c->in[0]) ? ir_unary(c->b, IR_IMAG, c->in[0])
+  return ir_is_complex(c->in[0]) ? ir_unary(c->b, IR_IMAG, c->in[0])
                                  : ir_full_like(c->b, c->in[0], 0);
 }
 
@@ -183,7 +183,7 @@ static ir_value *logarithm(trace_op_call *c) {
   ir_builder *b = c->b;
   const int base = c->op->variant;
   ir_value *x = array_widen(b, c->in[0]), *natural = CALL(LOG, x);
-  if (ad_is_complex(x))
+  if (ir_is_complex(x))
     return BINARY(IR_COMPLEX, DIV(CALL(REAL, natural), log(base)),
                   DIV(CALL(IMAG, natural), log(base)));
   ir_value *y = DIV(natural, log(base)), *whole = CALL(ROUND_EVEN, y);
@@ -266,7 +266,7 @@ static ir_value *made_finite(trace_op_call *c, ir_value *x) {
 }
 
 static ir_value *nan_to_num(trace_op_call *c) {
-  if (!ad_is_complex(c->in[0])) return is_float(c->in[0]) ? made_finite(c, c->in[0]) : c->in[0];
+  if (!ir_is_complex(c->in[0])) return is_float(c->in[0]) ? made_finite(c, c->in[0]) : c->in[0];
   ir_value *real = made_finite(c, real_part(c));
   return ir_binary(c->b, IR_COMPLEX, real, made_finite(c, imaginary_part(c)));
 }

@@ -102,7 +102,7 @@ static ir_value *spectrum(trace_op_call *c) {
   const ir_op *op = ir_lapack(b, (base_lapack_options){BASE_GEEV, .vectors = vectors}, &a);
   trace_yield(
       c, unless_failed(b, op,
-                       ad_is_complex(a) ? op->out[0] : BINARY(IR_COMPLEX, op->out[0], op->out[1])));
+                       ir_is_complex(a) ? op->out[0] : BINARY(IR_COMPLEX, op->out[0], op->out[1])));
   return vectors ? unless_failed(b, op, op->out[op->out_count - 2]) : NULL;
 }
 
@@ -388,7 +388,7 @@ ARRAY_UNARY_LIST(rg_slogdet, log_determinant, FLOATING)
 
 /* Norms */
 
-ir_value *array_norm(ir_builder *b, ir_value *x, const ir_dims *axes, double order) {
+static ir_value *norm_of(ir_builder *b, ir_value *x, const ir_dims *axes, double order) {
   if (order == 2)
     return array_root_of_squares(b, ir_reduce(b, IR_ADD, array_abs_squared(b, x), axes));
   x = CALL(ABS, x);
@@ -403,8 +403,8 @@ ir_value *array_norm(ir_builder *b, ir_value *x, const ir_dims *axes, double ord
 
 static ir_value *vector_norm(trace_op_call *c) {
   const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
-  ir_value *norm = array_norm(c->b, array_widen(c->b, c->in[0]), &axes,
-                              trace_tag_number(c->tags, "RG_ORDER", 2));
+  ir_value *norm =
+      norm_of(c->b, array_widen(c->b, c->in[0]), &axes, trace_tag_number(c->tags, "RG_ORDER", 2));
   return array_keep_axes(c, array_narrow(c, norm), &axes);
 }
 
@@ -414,17 +414,16 @@ static ir_value *norm_of_matrices(trace_op_call *c, ir_value *x, const ir_dims *
   const ir_dims first = IR_DIMS(both->at[0]), second = IR_DIMS(both->at[1]);
   const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
   if (!tag || tag->kind == RG_KIND_STRING)
-    return array_tag_choice(c->tags, "RG_ORDER", words)
-               ? array_norm(b, singular_values(c), &first, 1)
-               : array_norm(b, x, both, 2);
+    return array_tag_choice(c->tags, "RG_ORDER", words) ? norm_of(b, singular_values(c), &first, 1)
+                                                        : norm_of(b, x, both, 2);
   const double order = trace_number(*tag, "RG_ORDER"), size = fabs(order);
   if (size != 1 && size != 2 && size != INFINITY)
     TRACE_THROW("RG_ORDER is %g\n  hint: a matrix has the orders \"fro\", \"nuc\", 1, 2, INFINITY "
                 "and their negatives",
                 order);
   ir_value *candidates =
-      size == 2 ? singular_values(c) : array_norm(b, x, size == 1 ? &first : &second, 1);
-  return array_norm(b, candidates, &first, copysign(INFINITY, order));
+      size == 2 ? singular_values(c) : norm_of(b, x, size == 1 ? &first : &second, 1);
+  return norm_of(b, candidates, &first, copysign(INFINITY, order));
 }
 
 static ir_value *matrix_norm(trace_op_call *c) {

@@ -90,7 +90,7 @@ static void return_gradients(ir_builder *b, const problem *p, ir_value *x, ir_va
 
 static ir_value *inner_product(ir_builder *b, ir_value *x, ir_value *y) {
   ir_value *sum = array_reduce_all(b, IR_ADD, MUL(ir_conj(b, x), y));
-  return ad_is_complex(sum) ? CALL(REAL, sum) : sum;
+  return ir_is_complex(sum) ? CALL(REAL, sum) : sum;
 }
 
 static ir_value *scaled(ir_builder *b, ir_value *factor, ir_value *x) {

@@ -16,7 +16,7 @@ static ir_value *compare_keys(ir_builder *b, ir_direction direction, ir_value *x
 }
 
 static ir_value *comes_before(ir_builder *b, ir_value *x, ir_value *y) {
-  if (!ad_is_complex(x)) return compare_keys(b, IR_LT, x, y);
+  if (!ir_is_complex(x)) return compare_keys(b, IR_LT, x, y);
   ir_value *x_real = CALL(REAL, x), *y_real = CALL(REAL, y);
   ir_value *by_imag = compare_keys(b, IR_LT, CALL(IMAG, x), CALL(IMAG, y));
   return OR(compare_keys(b, IR_LT, x_real, y_real),

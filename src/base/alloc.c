@@ -1,3 +1,4 @@
+/* The heap, behind the hook that lets tests count allocations and fail them. */
 #include "base/alloc.h"
 
 #include <stdlib.h>

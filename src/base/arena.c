@@ -1,3 +1,4 @@
+/* Arenas as chains of chunks, what they own, and each thread's temporary ones. */
 #include "base/arena.h"
 
 #include <limits.h>

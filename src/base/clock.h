@@ -1,3 +1,4 @@
+/* The clock that times compiling and calls. */
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 

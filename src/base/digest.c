@@ -1,3 +1,4 @@
+/* SipHash-2-4, fed in pieces of any size. */
 #include "base/digest.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* The table of element types, and loading, storing and converting one element. */
 #include "base/dtype.h"
 
 #include <math.h>

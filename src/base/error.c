@@ -1,3 +1,4 @@
+/* Formatting an error, and throwing it to the innermost base_protect. */
 #include "base/error.h"
 
 #include "base/alloc.h"
@@ -22,8 +23,8 @@ static int format_place(char *out, size_t size, base_loc loc) {
   return snprintf(out, size, "%s:%d:%d: error: ", loc.file, loc.line, loc.column);
 }
 
-bool base_vfail(base_error *error, base_status status, base_loc loc, const char *format,
-                va_list args) {
+static bool fill(base_error *error, base_status status, base_loc loc, const char *format,
+                 va_list args) {
   if (error->status != BASE_OK) return false;
   error->status = status;
   va_list measured;
@@ -44,7 +45,7 @@ bool base_vfail(base_error *error, base_status status, base_loc loc, const char 
 bool base_fail(base_error *error, base_status status, base_loc loc, const char *format, ...) {
   va_list args;
   va_start(args, format);
-  base_vfail(error, status, loc, format, args);
+  fill(error, status, loc, format, args);
   va_end(args);
   return false;
 }
@@ -86,7 +87,7 @@ _Noreturn void base_throw(base_status status, base_loc loc, const char *format, 
   assert(innermost && "a throw outside base_protect");
   va_list args;
   va_start(args, format);
-  base_vfail(innermost->error, status, loc, format, args);
+  fill(innermost->error, status, loc, format, args);
   va_end(args);
   _longjmp(innermost->resume, 1);
 }

@@ -41,8 +41,6 @@ typedef struct {
 /* Records a failure unless one is there already. Always returns false. */
 bool base_fail(base_error *error, base_status status, base_loc loc, const char *format, ...)
     BASE_PRINTF(4);
-bool base_vfail(base_error *error, base_status status, base_loc loc, const char *format,
-                va_list args);
 const char *base_error_text(const base_error *error);
 /* The text without its place and "error: ". */
 const char *base_error_cause(const base_error *error);

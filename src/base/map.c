@@ -17,6 +17,8 @@ uint64_t base_hash_bytes(uint64_t hash, const void *bytes, size_t count) {
   return base_hash_word(hash, word);
 }
 
+uint64_t base_hash_string(const char *text) { return base_hash_bytes(0, text, strlen(text)); }
+
 static size_t first_slot(const base_map *map, uint64_t hash) {
   return (size_t)(hash * 0x9E3779B97F4A7C15u >> 32) & (map->capacity - 1);
 }

@@ -10,6 +10,7 @@ static inline uint64_t base_hash_word(uint64_t hash, uint64_t word) {
 }
 
 uint64_t base_hash_bytes(uint64_t hash, const void *bytes, size_t count);
+uint64_t base_hash_string(const char *text);
 
 /* Start with {.arena = arena}. Items are never NULL, and are never removed. */
 typedef struct {

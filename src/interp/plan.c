@@ -41,8 +41,6 @@ interp_kernel *interp_kernel_for(const ir_op *op) {
   return ir_has_trait(op, IR_ELEMENTWISE) ? interp_map_elements : kernels[op->code];
 }
 
-static bool is_branch(const ir_op *op) { return op->code == IR_IF || op->code == IR_CASE; }
-
 static bool is_static(int count, ir_value *const *values) {
   for (int i = 0; i < count; i++)
     if (ir_count(values[i]) == IR_DYNAMIC) return false;
@@ -50,8 +48,7 @@ static bool is_static(int count, ir_value *const *values) {
 }
 
 bool interp_runs(const ir_op *op) {
-  return (interp_kernel_for(op) || is_branch(op) || op->code == IR_WHILE ||
-          op->code == IR_BARRIER) &&
+  return (interp_kernel_for(op) || ir_is_control(op) || op->code == IR_BARRIER) &&
          is_static(op->in_count, op->in) && is_static(op->out_count, op->out);
 }
 
@@ -102,7 +99,7 @@ static interp_step plan_op(planner *p, const ir_op *op) {
   note_uses(p, captures.len, captures.at, &step.dying);
   if (op->region_count) step.regions = BASE_NEW(p->arena, interp_plan, op->region_count);
   for (int r = 0; r < op->region_count; r++) {
-    if (is_branch(op)) set_needed(p, &step.dying, false);
+    if (ir_is_branch(op)) set_needed(p, &step.dying, false);
     step.regions[r] = plan_block(p, op->regions[r]);
   }
   set_needed(p, &step.dying, true);

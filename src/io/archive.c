@@ -22,14 +22,12 @@ int64_t io_tensor_bytes(const base_tensor *tensor) {
   return base_shape_bytes(tensor->dtype, tensor->rank, tensor->shape);
 }
 
-static uint64_t hash_name(const char *name) { return base_hash_bytes(0, name, strlen(name)); }
-
 static bool has_name(const void *array, const void *name) {
   return strcmp(((const io_array *)array)->name, name) == 0;
 }
 
 const io_array *io_find(const io_archive *archive, const char *name) {
-  return base_map_find(&archive->by_name, hash_name(name), has_name, name);
+  return base_map_find(&archive->by_name, base_hash_string(name), has_name, name);
 }
 
 /* Bools are left out, since a file may hold any byte for true. */
@@ -47,7 +45,7 @@ void io_add(io_archive *archive, const io_entry *entry) {
   io_entry *copy = base_arena_copy(&archive->arena, entry, 1, sizeof *entry);
   copy->array.tensor.data = elements_in_place(entry);
   BASE_PUSH(&archive->arena, &archive->entries, copy);
-  base_map_put(&archive->by_name, hash_name(name), has_name, name, copy);
+  base_map_put(&archive->by_name, base_hash_string(name), has_name, name, copy);
 }
 
 static bool starts_with(const io_file *file, const char *magic) {

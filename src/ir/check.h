@@ -52,9 +52,6 @@ int64_t ir_padded_size(const ir_check *c, int64_t size, int64_t dilation, int64_
  * and gives the op results of those types and this shape. */
 void ir_infer_combined(const ir_check *c, const ir_block *region, int count,
                        ir_value *const *inputs, const ir_dims *shape);
-/* Checks a region that takes two elements of each of `inputs`, and answers yes or no. */
-void ir_require_comparator(const ir_check *c, const ir_block *region, int count,
-                           ir_value *const *inputs);
 
 typedef void ir_checker(const ir_check *c);
 

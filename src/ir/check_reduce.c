@@ -23,8 +23,9 @@ void ir_infer_combined(const ir_check *c, const ir_block *region, int count,
   }
 }
 
-void ir_require_comparator(const ir_check *c, const ir_block *region, int count,
-                           ir_value *const *inputs) {
+/* Checks a region that takes two elements of each of `inputs`, and answers yes or no. */
+static void require_comparator(const ir_check *c, const ir_block *region, int count,
+                               ir_value *const *inputs) {
   IR_REQUIRE(c, region->args.len == 2 * count && region->results.len == 1,
              "the comparator must take %d arguments and return one result", 2 * count);
   for (int i = 0; i < 2 * count; i++)
@@ -89,7 +90,7 @@ void ir_check_select_and_scatter(const ir_check *c) {
              "the source must be %s%s, an element for each window", base_dtypes[ir_dtype(x)].name,
              ir_show_dims(c, &windows));
   ir_require_scalar(c, "the initial value", op->in[2], ir_dtype(x));
-  ir_require_comparator(c, op->regions[0], 1, op->in);
+  require_comparator(c, op->regions[0], 1, op->in);
   ir_infer_combined(c, op->regions[1], 1, op->in, ir_shape(x));
 }
 
@@ -97,7 +98,7 @@ void ir_check_sort(const ir_check *c) {
   const ir_op *op = c->op;
   ir_require_one_shape(c, "the inputs", op->in_count, op->in);
   ir_require_axis(c, "dimension", op->sort->axis, ir_rank(op->in[0]));
-  ir_require_comparator(c, op->regions[0], op->in_count, op->in);
+  require_comparator(c, op->regions[0], op->in_count, op->in);
   for (int i = 0; i < op->in_count; i++) ir_infer_type(c, i, op->in[i]->type);
 }
 

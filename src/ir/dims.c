@@ -57,6 +57,12 @@ ir_dims ir_dims_others(int rank, const ir_dims *axes) {
   return others;
 }
 
+ir_dims ir_dims_shifted(const ir_dims *axes) {
+  ir_dims moved = *axes;
+  for (int i = 0; i < moved.len; i++) moved.at[i]++;
+  return moved;
+}
+
 ir_dims ir_dims_invert(const ir_dims *permutation) {
   ir_dims inverse = {.len = permutation->len};
   for (int i = 0; i < permutation->len; i++) inverse.at[permutation->at[i]] = i;

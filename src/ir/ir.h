@@ -151,6 +151,8 @@ ir_dims ir_dims_concat(const ir_dims *a, const ir_dims *b);
 ir_dims ir_dims_pick(const ir_dims *dims, const ir_dims *axes);
 /* The axes below `rank` that are not in `axes`, in order. */
 ir_dims ir_dims_others(int rank, const ir_dims *axes);
+/* The same axes, behind a new first one. */
+ir_dims ir_dims_shifted(const ir_dims *axes);
 ir_dims ir_dims_invert(const ir_dims *permutation);
 /* Row-major strides, in elements. */
 ir_dims ir_dims_strides(const ir_dims *shape);
@@ -177,8 +179,17 @@ static inline ir_block *ir_block_of(const ir_value *v) { return v->op ? v->op->b
 static inline bool ir_has_trait(const ir_op *op, unsigned traits) {
   return (ir_ops[op->code].traits & traits) != 0;
 }
+static inline bool ir_is_branch(const ir_op *op) {
+  return op->code == IR_IF || op->code == IR_CASE;
+}
+static inline bool ir_is_control(const ir_op *op) {
+  return op->code == IR_WHILE || ir_is_branch(op);
+}
 static inline bool ir_has_callee(const ir_op *op) {
   return op->code == IR_CALL || ir_has_trait(op, IR_TRANSFORM);
+}
+static inline bool ir_is_complex(const ir_value *v) {
+  return base_is(ir_dtype(v), BASE_KIND_COMPLEX);
 }
 static inline ir_op *ir_defined_by(const ir_value *v, ir_opcode code) {
   return v->op && v->op->code == code ? v->op : NULL;

@@ -27,18 +27,16 @@ ir_module *ir_module_in(base_arena *owner) {
   return module;
 }
 
-static uint64_t hash_name(const char *name) { return base_hash_bytes(0, name, strlen(name)); }
-
 static bool has_name(const void *func, const void *name) {
   return strcmp(((const ir_func *)func)->name, name) == 0;
 }
 
 ir_func *ir_func_find(const ir_module *module, const char *name) {
-  return base_map_find(&module->func_names, hash_name(name), has_name, name);
+  return base_map_find(&module->func_names, base_hash_string(name), has_name, name);
 }
 
 static void index_name(ir_module *module, ir_func *func) {
-  base_map_put(&module->func_names, hash_name(func->name), has_name, func->name, func);
+  base_map_put(&module->func_names, base_hash_string(func->name), has_name, func->name, func);
 }
 
 static void give_free_name(ir_module *module, ir_func *func, const char *stem) {

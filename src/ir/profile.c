@@ -1,3 +1,4 @@
+/* Recording the runs of kernels, and printing them as a table or a timeline. */
 #include "ir/profile.h"
 
 #include "base/clock.h"

@@ -159,12 +159,6 @@ static ir_dims with_first(int64_t first, const ir_dims *rest) {
   return ir_dims_concat(&IR_DIMS(first), rest);
 }
 
-static ir_dims shifted(const ir_dims *axes) {
-  ir_dims moved = *axes;
-  for (int i = 0; i < moved.len; i++) moved.at[i]++;
-  return moved;
-}
-
 /* v in every iteration, along a new first axis. */
 static ir_value *lanes(batcher *t, ir_value *v) {
   ir_dims shape = with_first(t->trips, ir_shape(v));
@@ -217,8 +211,12 @@ static ir_value *batch_window(batcher *t, const ir_op *op) {
 static ir_value *batch_dot(batcher *t, const ir_op *op) {
   ir_dot_attrs dot = *op->dot;
   bool left = varies(t, op->in[0]), right = varies(t, op->in[1]);
-  if (left) dot.lhs_batch = shifted(&dot.lhs_batch), dot.lhs_contract = shifted(&dot.lhs_contract);
-  if (right) dot.rhs_batch = shifted(&dot.rhs_batch), dot.rhs_contract = shifted(&dot.rhs_contract);
+  if (left)
+    dot.lhs_batch = ir_dims_shifted(&dot.lhs_batch),
+    dot.lhs_contract = ir_dims_shifted(&dot.lhs_contract);
+  if (right)
+    dot.rhs_batch = ir_dims_shifted(&dot.rhs_batch),
+    dot.rhs_contract = ir_dims_shifted(&dot.rhs_contract);
   int axis = left ? dot.lhs_batch.len : ir_rank(op->in[0]) - dot.lhs_contract.len;
   if (left && right) {
     dot.lhs_batch = with_first(0, &dot.lhs_batch);
@@ -244,7 +242,7 @@ static ir_value *batch_one_operand(batcher *t, const ir_op *op) {
                         with_first(0, &op->pad->interior)};
     return ir_pad(t->b, x, ir_mapped(&t->built, op->in[1]), &pad);
   }
-  ir_dims axes = shifted(&op->axes->axes);
+  ir_dims axes = ir_dims_shifted(&op->axes->axes);
   if (op->code == IR_REDUCE)
     return opt_reduce_like(t->b, op, x, ir_mapped(&t->built, op->in[1]), &axes);
   if (op->code == IR_REVERSE) return ir_reverse(t->b, x, &axes);

@@ -30,7 +30,7 @@ static void mark_op(marker *m, const ir_op *op) {
     return;
   }
   mark_all(m, op->in, op->in_count);
-  if (opt_is_control(op)) return;
+  if (ir_is_control(op)) return;
   for (int r = 0; r < op->region_count; r++)
     mark_all(m, op->regions[r]->results.at, op->regions[r]->results.len);
 }
@@ -42,7 +42,7 @@ static void follow(marker *m, const ir_value *v) {
     mark(m, op->in[v->index]);
     mark(m, op->out[v->index]);
     mark(m, op->regions[1]->results.at[v->index]);
-  } else if (opt_is_control(op)) {
+  } else if (ir_is_control(op)) {
     for (int r = 0; r < op->region_count; r++) mark(m, op->regions[r]->results.at[v->index]);
   }
   if (v->op) mark_op(m, op);
@@ -91,7 +91,7 @@ static void drop_dead(opt_context *c, ir_block *block) {
       op->block = NULL;
       continue;
     }
-    if (opt_is_control(op)) drop_dead_results(c, op);
+    if (ir_is_control(op)) drop_dead_results(c, op);
     for (int r = 0; r < op->region_count; r++) drop_dead(c, op->regions[r]);
   }
 }

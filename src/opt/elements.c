@@ -213,7 +213,7 @@ int opt_vectorize(opt_context *c, ir_block *block) {
   for (ir_op *op = block->first; op; op = op->next) {
     opt_prefetch(op->next ? op->next->next : NULL);
     classify(&k, op);
-    for (int r = 0; opt_is_control(op) && r < op->region_count; r++)
+    for (int r = 0; ir_is_control(op) && r < op->region_count; r++)
       fired += opt_vectorize(c, op->regions[r]);
   }
   for (int i = k.op_classes.len - 1; i >= 0; i--) {

@@ -8,11 +8,9 @@
 
 #include <string.h>
 
-static bool is_complex(const ir_value *v) { return base_is(ir_dtype(v), BASE_KIND_COMPLEX); }
-
 static bool any_complex(ir_value *const *values, int count) {
   for (int i = 0; i < count; i++)
-    if (is_complex(values[i])) return true;
+    if (ir_is_complex(values[i])) return true;
   return false;
 }
 
@@ -58,7 +56,7 @@ static ir_value *op_on_part(ir_builder *b, const ir_op *op, int part) {
   base_dtype dtype = base_real_dtype(ir_dtype(op->out[0]));
   ir_value **in = opt_new_values(b, op->in_count);
   for (int i = 0; i < op->in_count; i++)
-    in[i] = is_complex(op->in[i]) ? part_of(b, op->in[i], part) : op->in[i];
+    in[i] = ir_is_complex(op->in[i]) ? part_of(b, op->in[i], part) : op->in[i];
   ir_block *region =
       op->region_count ? ir_binary_region(b, ir_region_opcode(op->regions[0]), dtype) : NULL;
   return opt_rebuild(b, op, in, &region, dtype)->out[0];
@@ -74,9 +72,9 @@ static ir_value *partwise(ir_builder *b, const ir_op *op) {
 static ir_values flatten(ir_builder *b, ir_value *const *values, int count) {
   ir_values flat = {0};
   for (int i = 0; i < count; i++)
-    for (int part = 0; part <= is_complex(values[i]); part++)
+    for (int part = 0; part <= ir_is_complex(values[i]); part++)
       BASE_PUSH(&b->module->arena, &flat,
-                is_complex(values[i]) ? part_of(b, values[i], part) : values[i]);
+                ir_is_complex(values[i]) ? part_of(b, values[i], part) : values[i]);
   return flat;
 }
 
@@ -89,9 +87,9 @@ static ir_block *flatten_region(const ir_builder *outer, ir_block *old, int grou
   for (int first = 0; first < old->args.len; first += group) {
     const ir_value *whole = old->args.at[first];
     const ir_type *type = whole->type;
-    if (is_complex(whole)) type = ir_with_dtype(b.module, type, base_real_dtype(type->dtype));
+    if (ir_is_complex(whole)) type = ir_with_dtype(b.module, type, base_real_dtype(type->dtype));
     for (int i = first; i < first + group; i++) args[i] = ir_block_add_arg(b.module, b.block, type);
-    for (int i = first; i < first + group && is_complex(whole); i++)
+    for (int i = first; i < first + group && ir_is_complex(whole); i++)
       args[i] = join(&b, (opt_complex){args[i], ir_block_add_arg(b.module, b.block, type)});
   }
   ir_values results = flatten(&b, ir_inline_block(&b, old, args, NULL), old->results.len);
@@ -106,8 +104,8 @@ static void variadic(ir_builder *b, const ir_op *op, ir_value **out) {
     regions[i] = flatten_region(b, op->regions[i], op->code == IR_SORT ? 2 : 1);
   ir_spec spec = {op->code, in.len, 0, op->region_count, in.at, regions, .attrs = op->attrs};
   ir_value *const *flat = ir_build(b, &spec)->out;
-  for (int i = 0; i < op->out_count; flat += 1 + is_complex(op->out[i++]))
-    out[i] = is_complex(op->out[i]) ? join(b, (opt_complex){flat[0], flat[1]}) : flat[0];
+  for (int i = 0; i < op->out_count; flat += 1 + ir_is_complex(op->out[i++]))
+    out[i] = ir_is_complex(op->out[i]) ? join(b, (opt_complex){flat[0], flat[1]}) : flat[0];
 }
 
 /* The rest */
@@ -124,7 +122,7 @@ static ir_value *product(ir_builder *b, const ir_op *op) {
 }
 
 static ir_value *convert(ir_builder *b, ir_value *x, base_dtype to) {
-  if (!is_complex(x)) {
+  if (!ir_is_complex(x)) {
     ir_value *re = ir_convert(b, x, base_real_dtype(to));
     return join(b, (opt_complex){re, ir_full_like(b, re, 0)});
   }

@@ -9,10 +9,6 @@ enum {
   OPT_SMALL = 1024, /* elements that are cheap to compute or copy while compiling */
 };
 
-static inline bool opt_is_control(const ir_op *op) {
-  return op->code == IR_WHILE || op->code == IR_IF || op->code == IR_CASE;
-}
-
 /* Whether the elements are integers or bools, whose arithmetic is exact. */
 static inline bool opt_is_discrete(const ir_value *v) {
   return !base_is(ir_dtype(v), BASE_KIND_INEXACT);

@@ -90,7 +90,7 @@ static void count_block(opt_context *c, ir_block *block) {
     for (int i = 0; i < op->in_count; i++) change_uses(c, renewed(c, op->in[i]), op, 1);
     for (int r = 0; r < op->region_count; r++) count_block(c, op->regions[r]);
     c->fuel += FUEL_PER_OPERAND * (1 + (int64_t)op->in_count);
-    c->has_control |= opt_is_control(op);
+    c->has_control |= ir_is_control(op);
   }
   for (int i = 0; i < block->args.len; i++) renewed(c, block->args.at[i]);
 }

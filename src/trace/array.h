@@ -171,8 +171,6 @@ void trace_require_on_host(const trace_array *array);
 void trace_require_writable(const trace_array *array);
 /* Sets `dense` from the strides. */
 void trace_settle_layout(trace_array *array);
-/* The least and greatest position in the storage that the array may touch. It must not be empty. */
-void trace_extent(const trace_array *array, int64_t *first, int64_t *last);
 /* The same as addresses; `end` is past the last byte. Both are 0 if the array has no memory. */
 void trace_address_range(const trace_array *array, uintptr_t *begin, uintptr_t *end);
 /* Whether they are the same elements in the same order. */

@@ -46,7 +46,8 @@ void trace_settle_layout(trace_array *array) {
     if (array->shape[i] != 1 && layout->strides[i] != expected) layout->dense = false;
 }
 
-void trace_extent(const trace_array *array, int64_t *first, int64_t *last) {
+/* The least and greatest position in the storage that the array may touch. It must not be empty. */
+static void extent(const trace_array *array, int64_t *first, int64_t *last) {
   if (array->layout.table) array = array->root;
   *first = *last = array->layout.offset;
   for (int i = 0; i < array->rank; i++) {
@@ -65,7 +66,7 @@ void trace_address_range(const trace_array *array, uintptr_t *begin, uintptr_t *
     return;
   }
   int64_t first, last, size = base_dtype_bytes(array->dtype);
-  trace_extent(array, &first, &last);
+  extent(array, &first, &last);
   *begin = (uintptr_t)array->root->storage.data + (uintptr_t)(first * size);
   *end = *begin + (uintptr_t)((last - first + 1) * size);
 }
@@ -87,7 +88,7 @@ void trace_spoil(const trace_array *array) {
   if (!array->count) return;
   /* After a second failure no one view covers what is in doubt. */
   int64_t first, last;
-  trace_extent(array, &first, &last);
+  extent(array, &first, &last);
   const bool differs = storage->spoiled &&
                        (storage->spoiled_count != array->count || storage->spoiled_first != first);
   storage->spoiled_count = differs || array->layout.table ? -1 : array->count;
@@ -102,7 +103,7 @@ void trace_mend(const trace_array *array) {
   if (!storage->spoiled || !array->count) return;
   if (array->layout.may_repeat && array != array->root) return;
   int64_t first, last;
-  trace_extent(array, &first, &last);
+  extent(array, &first, &last);
   if (array->count == array->root->count ||
       (!array->layout.table && array->count == storage->spoiled_count &&
        first == storage->spoiled_first && last == storage->spoiled_last))

@@ -34,15 +34,9 @@ static ir_value **only(const ad_batcher *v, ir_value *result) {
   return results;
 }
 
-/* The same axes, behind a new first one; and with that one. */
-static ir_dims shifted(const ir_dims *axes) {
-  ir_dims moved = *axes;
-  for (int i = 0; i < moved.len; i++) moved.at[i]++;
-  return moved;
-}
-
+/* The same axes behind a new first one, and that one. */
 static ir_dims with_lanes(const ir_dims *axes) {
-  ir_dims moved = shifted(axes);
+  ir_dims moved = ir_dims_shifted(axes);
   return ad_with_leading(0, &moved);
 }
 
@@ -65,7 +59,7 @@ static ir_value **batch_placed(const ad_batcher *v, const ir_op *op, ir_value **
 
 /* A reversal or a reduce. */
 static ir_value **batch_along(const ad_batcher *v, const ir_op *op, ir_value **in) {
-  return rebuild(v, op, in, &(ir_axes_attrs){shifted(&op->axes->axes)});
+  return rebuild(v, op, in, &(ir_axes_attrs){ir_dims_shifted(&op->axes->axes)});
 }
 
 static ir_value **batch_slice(const ad_batcher *v, const ir_op *op, ir_value **in) {
@@ -118,10 +112,10 @@ static ir_value *start_vectors(const ad_batcher *v, const ir_op *op, ir_value **
 /* One window of this shape for each lane, from the lane's own operand or from a shared one. */
 static ir_gather_attrs window_per_lane(const ir_dims *window, bool own_operand) {
   ir_dims axes = ir_dims_range(0, window->len);
-  return (ir_gather_attrs){.window_axes = shifted(&axes),
+  return (ir_gather_attrs){.window_axes = ir_dims_shifted(&axes),
                            .operand_batch_axes = own_operand ? IR_DIMS(0) : IR_NO_DIMS,
                            .index_batch_axes = own_operand ? IR_DIMS(0) : IR_NO_DIMS,
-                           .index_map = own_operand ? shifted(&axes) : axes,
+                           .index_map = own_operand ? ir_dims_shifted(&axes) : axes,
                            .index_vector_axis = 1,
                            .slice_sizes = own_operand ? ad_with_leading(1, window) : *window};
 }
@@ -152,14 +146,14 @@ static ir_value **batch_dynamic_update(const ad_batcher *v, const ir_op *op, ir_
 /* The lanes become a window axis, an axis of the indices, or a batching axis of both. */
 static ir_gather_attrs gather_with_lanes(const ir_gather_attrs *old, bool operand, bool indices) {
   ir_gather_attrs gather = *old;
-  gather.window_axes = indices ? shifted(&old->window_axes) : with_lanes(&old->window_axes);
+  gather.window_axes = indices ? ir_dims_shifted(&old->window_axes) : with_lanes(&old->window_axes);
   if (operand) {
-    gather.collapsed_axes = shifted(&old->collapsed_axes);
-    gather.operand_batch_axes = shifted(&old->operand_batch_axes);
-    gather.index_map = shifted(&old->index_map);
+    gather.collapsed_axes = ir_dims_shifted(&old->collapsed_axes);
+    gather.operand_batch_axes = ir_dims_shifted(&old->operand_batch_axes);
+    gather.index_map = ir_dims_shifted(&old->index_map);
   }
   if (indices) {
-    gather.index_batch_axes = shifted(&old->index_batch_axes);
+    gather.index_batch_axes = ir_dims_shifted(&old->index_batch_axes);
     gather.index_vector_axis++;
     gather.sorted = false;
   }
@@ -214,10 +208,10 @@ static ir_value **batch_sort(const ad_batcher *v, const ir_op *op, ir_value **in
 static ir_value **batch_dot(const ad_batcher *v, const ir_op *op, ir_value **in) {
   ir_dot_attrs dot = *op->dot;
   bool lhs = is_batched(op, in, 0), rhs = is_batched(op, in, 1);
-  if (lhs) dot.lhs_contract = shifted(&dot.lhs_contract);
-  if (rhs) dot.rhs_contract = shifted(&dot.rhs_contract);
-  if (lhs) dot.lhs_batch = rhs ? with_lanes(&dot.lhs_batch) : shifted(&dot.lhs_batch);
-  if (rhs) dot.rhs_batch = lhs ? with_lanes(&dot.rhs_batch) : shifted(&dot.rhs_batch);
+  if (lhs) dot.lhs_contract = ir_dims_shifted(&dot.lhs_contract);
+  if (rhs) dot.rhs_contract = ir_dims_shifted(&dot.rhs_contract);
+  if (lhs) dot.lhs_batch = rhs ? with_lanes(&dot.lhs_batch) : ir_dims_shifted(&dot.lhs_batch);
+  if (rhs) dot.rhs_batch = lhs ? with_lanes(&dot.rhs_batch) : ir_dims_shifted(&dot.rhs_batch);
   int lane_axis = !rhs ? dot.lhs_batch.len : !lhs ? ir_rank(in[0]) - dot.lhs_contract.len : 0;
   ir_value *product = ir_dot_general(v->b, in[0], in[1], &dot, ir_dtype(op->out[0]));
   return only(v, ir_move_axis(v->b, product, lane_axis, 0));

@@ -30,13 +30,13 @@ static total *total_of(ad_sweep *s, const ir_value *v) {
 
 void ad_accumulate(ad_sweep *s, const ir_value *v, ir_value *ct) {
   if (!ct || !ad_is_active(s, v)) return;
-  if (ad_is_complex(ct) && !ad_is_complex(v)) ct = ir_unary(s->b, IR_REAL, ct);
+  if (ir_is_complex(ct) && !ir_is_complex(v)) ct = ir_unary(s->b, IR_REAL, ct);
   total *sum = total_of(s, v);
   sum->whole = ad_sum(s->b, sum->whole, ir_convert(s->b, ct, ir_dtype(v)));
 }
 
 void ad_accumulate_part(ad_sweep *s, const ir_value *v, ir_opcode part, ir_value *ct) {
-  if (!ad_is_complex(v)) {
+  if (!ir_is_complex(v)) {
     if (part == IR_REAL) ad_accumulate(s, v, ct);
   } else if (ad_is_active(s, v)) {
     ir_value **sum = part == IR_REAL ? &total_of(s, v)->real : &total_of(s, v)->imag;

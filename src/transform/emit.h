@@ -32,9 +32,6 @@ ir_values ad_captures(const ir_builder *b, ir_block *block);
 static inline bool ad_is_inexact(const ir_value *v) {
   return !v->type->token && base_is(ir_dtype(v), BASE_KIND_INEXACT);
 }
-static inline bool ad_is_complex(const ir_value *v) {
-  return base_is(ir_dtype(v), BASE_KIND_COMPLEX);
-}
 
 ir_value *ad_zeros(ir_builder *b, base_dtype dtype, const ir_dims *shape);
 ir_value *ad_or_zeros(ir_builder *b, ir_value *derivative, const ir_value *like);

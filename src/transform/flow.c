@@ -135,7 +135,7 @@ static bool selects_nan(const ir_op *op) {
 }
 
 static void mark_hazards(ad_flow *flow, const ir_op *op, unsigned traits) {
-  if ((traits & AD_POLE_IF_COMPLEX) && ad_is_complex(op->in[0])) traits |= AD_POLE;
+  if ((traits & AD_POLE_IF_COMPLEX) && ir_is_complex(op->in[0])) traits |= AD_POLE;
   if (op->code == IR_EXP && shift_of_exponential(op)) traits &= ~(unsigned)AD_POLE;
   if ((traits & AD_POLE) || ((traits & AD_POLE_AT_ZERO) && !avoids_pole(op)))
     for (int i = 0; i < op->out_count; i++)

@@ -74,7 +74,7 @@ ir_value *ad_seed_of_loss(ir_builder *b, const ir_value *loss) {
     base_throw(BASE_INVALID, b->loc,
                "a gradient needs a real scalar, and the function returns nothing\n"
                "  hint: return the loss as the first result");
-  if (ir_rank(loss) != 0 || !ad_is_inexact(loss) || ad_is_complex(loss))
+  if (ir_rank(loss) != 0 || !ad_is_inexact(loss) || ir_is_complex(loss))
     base_throw(BASE_INVALID, b->loc,
                "a gradient needs a real scalar, and the result is %s\n"
                "  hint: reduce it to one floating number, with a sum for one; or use forward mode, "

@@ -26,7 +26,7 @@ ir_value **ad_adjoint(ir_builder *b, ad_range range, ir_values inputs, ir_values
   for (int i = 0; i < outputs.len; i++) {
     base_scalar number;
     bool zero = !seeds[i] || (ir_splat_value(seeds[i], &number) && number.re == 0 &&
-                              (!ad_is_complex(seeds[i]) || number.im == 0));
+                              (!ir_is_complex(seeds[i]) || number.im == 0));
     ct[i] = zero ? NULL : ir_conj(b, seeds[i]);
   }
   ir_value **gradients = transpose_range(b, range, inputs, outputs, ct, 0);

@@ -40,7 +40,9 @@ void ad_map_given(ir_builder *b, const ad_reversal *r, ir_value *number, base_ma
   }
 }
 
-ir_values ad_loop_state(const ir_builder *b, const ad_reversal *r) {
+/* The carried values, the given ones aside, from which the backward pass can compute all it needs.
+ * They are arguments of the body. */
+static ir_values loop_state(const ir_builder *b, const ad_reversal *r) {
   ir_block *body = r->step.forward;
   base_arena *temp = base_temp_open();
   ad_flow flow = ad_flow_of(temp, b, ad_range_of(body));
@@ -111,7 +113,7 @@ static ir_value **run_backwards(ir_builder *b, ad_reversal *r, base_arena *arena
   bool small = r->trips > 0 && r->loop->loop->checkpoints <= 0 &&
                bytes_of(r->step.kept) * (double)r->trips <= MAX_STORED_BYTES;
   if (small || r->step.kept.len == 0) return reverse_from_stored(b, r, arena);
-  ir_values state = ad_loop_state(b, r);
+  ir_values state = loop_state(b, r);
   return ad_reverse_from_checkpoints(b, r, state, slots_for(r, state));
 }
 

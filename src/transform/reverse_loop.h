@@ -16,10 +16,6 @@ typedef struct {
 /* Maps each of the body's given arguments to its value at step `number`, an i64. */
 void ad_map_given(ir_builder *b, const ad_reversal *r, ir_value *number, base_map *map);
 
-/* The carried values, the given ones aside, from which the backward pass can compute all it needs.
- * They are arguments of the body. */
-ir_values ad_loop_state(const ir_builder *b, const ad_reversal *r);
-
 /* Replaces the loop by one that saves at most `slots` copies of `state`, and builds the backward
  * pass at `b`. Returns the final cotangents. */
 ir_value **ad_reverse_from_checkpoints(ir_builder *b, const ad_reversal *r, ir_values state,

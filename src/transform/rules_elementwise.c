@@ -92,7 +92,7 @@ static ir_value *partial_divide(ir_builder *b, const ir_op *op, int i, ir_value 
 static ir_value *partial_remainder(ir_builder *b, const ir_op *op, int i, ir_value *t) {
   if (i == 0) return t;
   ir_value *q = ir_divide(b, ir_subtract(b, op->in[0], op->out[0]), op->in[1]);
-  return negate(b, ir_multiply(b, t, ad_is_complex(q) ? q : ir_unary(b, IR_ROUND_EVEN, q)));
+  return negate(b, ir_multiply(b, t, ir_is_complex(q) ? q : ir_unary(b, IR_ROUND_EVEN, q)));
 }
 
 /* At a base of zero, x^0 is flat in x, and x^p is flat in p. */
@@ -103,7 +103,7 @@ static ir_value *partial_power(ir_builder *b, const ir_op *op, int i, ir_value *
     return ir_multiply(b, t, ir_multiply(b, op->out[0], ir_unary(b, IR_LOG, base)));
   }
   base_scalar known;
-  if (!ad_is_complex(p) && ir_splat_value(p, &known)) {
+  if (!ir_is_complex(p) && ir_splat_value(p, &known)) {
     if (known.re == 0) return NULL;
     if (known.re == 1) return t;
     ir_value *lower = known.re == 2 ? x : ad_with(b, IR_POWER, x, known.re - 1);
@@ -206,12 +206,12 @@ static void jvp_phase(ir_builder *b, ir_op *op, ir_value *const *din, ir_value *
 
 static const ad_rule *choose_abs(const ir_op *op) {
   static const ad_rule real = {.partial = partial_unary}, modulus = {.jvp = jvp_modulus};
-  return ad_is_complex(op->in[0]) ? &modulus : &real;
+  return ir_is_complex(op->in[0]) ? &modulus : &real;
 }
 
 static const ad_rule *choose_sign(const ir_op *op) {
   static const ad_rule real = {.traits = AD_FLAT}, phase = {.jvp = jvp_phase, .traits = AD_POLE};
-  return ad_is_complex(op->in[0]) ? &phase : &real;
+  return ir_is_complex(op->in[0]) ? &phase : &real;
 }
 
 /* No op computes the derivatives of some special functions, so their series are differentiated. */

@@ -67,7 +67,7 @@ void ad_jvp_svd(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout)
   ir_value *squares = MUL(s, s), *s_columns = ad_by_column(b, s, x);
   ir_value *turn_u = over_gaps(b, plus_dagger(b, MUL(x, s_columns)), squares);
   ir_value *turn_v = over_gaps(b, plus_dagger(b, MUL(x, ad_by_row(b, s, x))), squares);
-  if (ad_is_complex(x)) { /* the phase between a pair of vectors goes to the left one */
+  if (ir_is_complex(x)) { /* the phase between a pair of vectors goes to the left one */
     ir_value *phase = ad_band(b, SUB(x, ir_conj(b, x)), IR_EQ);
     turn_u = ADD(turn_u, DIV(phase, SELECT(IS(s_columns, EQ, 0), 1, MUL(s_columns, 2))));
   }
@@ -101,7 +101,7 @@ static ir_value *eigenvector_tangents(ir_builder *b, ir_value *v, ir_value *w, i
 
 /* The left vectors are the right ones of Aᴴ. A real matrix has its values in two results. */
 void ad_jvp_geev(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout) {
-  bool real = !ad_is_complex(op->in[0]);
+  bool real = !ir_is_complex(op->in[0]);
   int left = real ? 2 : 1, right = left + 1;
   const ir_op *full = with_vectors(b, op);
   ir_value *v = full->out[right], *da = ir_convert(b, din[0], ir_dtype(v));

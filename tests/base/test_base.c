@@ -1,3 +1,4 @@
+/* The building blocks in src/base. */
 #include "base/dtype.h"
 #include "base/map.h"
 #include "support/test.h"

@@ -1,3 +1,4 @@
+/* Arrays print as NumPy prints them. */
 #include "io/print.h"
 #include "support/test.h"
 

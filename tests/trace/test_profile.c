@@ -1,3 +1,4 @@
+/* rg_profile: its table and its timeline. */
 #include "trace/harness.h"
 
 #include <string.h>

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-static bool is_complex(const ir_value *v) { return base_is(ir_dtype(v), BASE_KIND_COMPLEX); }
-
 /* Whether negation is exact and its own inverse: some 8-bit floats lack -0, or a sign. */
 static bool negates_exactly(const ir_value *v) {
   return base_is(ir_dtype(v), BASE_KIND_NUMBER) &&
@@ -54,7 +52,7 @@ static ir_value *absorbing_operand(opt_context *c, ir_op *op) {
   switch (op->code) {
   case IR_REMAINDER:
     return opt_is_discrete(x) && opt_splat_is(y, 1) ? ir_full_like(c->b, x, 0) : NULL;
-  case IR_POWER: return !is_complex(x) && opt_splat_is(y, 0) ? ir_full_like(c->b, x, 1) : NULL;
+  case IR_POWER: return !ir_is_complex(x) && opt_splat_is(y, 0) ? ir_full_like(c->b, x, 1) : NULL;
   case IR_DIVIDE: return c->relaxed && !opt_is_discrete(x) && opt_splat_is(x, 0) ? x : NULL;
   case IR_SHIFT_LEFT:
   case IR_SHIFT_RIGHT_ARITH:
@@ -77,7 +75,7 @@ static ir_value *negation(opt_context *c, ir_op *op) {
   if (op->in_count > 2 || !negates_exactly(op->in[0])) return NULL;
   ir_value *x = op->in[0], *y = op->in[op->in_count - 1];
   ir_value *minus_x = operand_of(x, IR_NEGATE), *minus_y = operand_of(y, IR_NEGATE);
-  bool signs_factor = !is_complex(x) && (op->code == IR_MULTIPLY || !opt_is_discrete(x));
+  bool signs_factor = !ir_is_complex(x) && (op->code == IR_MULTIPLY || !opt_is_discrete(x));
   switch (op->code) {
   case IR_NEGATE: return minus_x;
   case IR_ABS: return minus_x ? ir_unary(c->b, IR_ABS, minus_x) : NULL;
@@ -130,7 +128,7 @@ static ir_value *divide_by_constant(opt_context *c, ir_op *op) {
  * -0 and -inf. */
 static ir_value *constant_power(opt_context *c, ir_op *op) {
   ir_value *x = op->in[0], *k = op->in[1];
-  if (is_complex(x) && !c->relaxed) return NULL;
+  if (ir_is_complex(x) && !c->relaxed) return NULL;
   if (opt_splat_is(k, 2)) return ir_multiply(c->b, x, x);
   if (opt_is_discrete(x)) return NULL;
   if (opt_splat_is(k, -1)) return ir_divide(c->b, ir_full_like(c->b, x, 1), x);
@@ -166,7 +164,7 @@ static ir_value *inverse_pair(opt_context *c, ir_op *op) {
       if ((inner = ir_defined_by(op->in[side], IR_SUBTRACT)) && inner->in[1] == op->in[1 - side])
         return inner->in[0];
     return NULL;
-  case IR_LOG: return is_complex(op->in[0]) ? NULL : operand_of(op->in[0], IR_EXP);
+  case IR_LOG: return ir_is_complex(op->in[0]) ? NULL : operand_of(op->in[0], IR_EXP);
   case IR_EXP: return operand_of(op->in[0], IR_LOG);
   default: return NULL;
   }
@@ -204,7 +202,7 @@ static ir_value *bitcast_of_bitcast(opt_context *c, ir_op *op) {
   if (op->in[0]->type == out->type) return op->in[0];
   if (x && x->type == out->type) return x;
   bool same_shape = x && ir_rank(x) == ir_rank(out) && ir_rank(x) == ir_rank(op->in[0]);
-  if (!same_shape || is_complex(x) || is_complex(out)) return NULL;
+  if (!same_shape || ir_is_complex(x) || ir_is_complex(out)) return NULL;
   return ir_bitcast(c->b, x, ir_dtype(out));
 }
 
@@ -221,14 +219,15 @@ static ir_value *complex_parts(opt_context *c, ir_op *op) {
   ir_value *z = op->in[0];
   if (op->code == IR_COMPLEX) {
     z = operand_of(z, IR_REAL);
-    return z && is_complex(z) && z == operand_of(op->in[1], IR_IMAG) ? z : NULL;
+    return z && ir_is_complex(z) && z == operand_of(op->in[1], IR_IMAG) ? z : NULL;
   }
   if (op->code != IR_REAL && op->code != IR_IMAG) return NULL;
   if (ir_defined_by(z, IR_COMPLEX)) return z->op->in[op->code == IR_IMAG];
   if (opt_sole(z, IR_NEGATE, op))
-    return is_complex(z) ? ir_unary(c->b, IR_NEGATE, ir_unary(c->b, op->code, z->op->in[0])) : NULL;
-  ir_value *real = is_complex(z) ? operand_of(z, IR_CONVERT) : z;
-  if (!real || is_complex(real)) return NULL;
+    return ir_is_complex(z) ? ir_unary(c->b, IR_NEGATE, ir_unary(c->b, op->code, z->op->in[0]))
+                            : NULL;
+  ir_value *real = ir_is_complex(z) ? operand_of(z, IR_CONVERT) : z;
+  if (!real || ir_is_complex(real)) return NULL;
   return op->code == IR_REAL ? ir_convert(c->b, real, ir_dtype(op->out[0]))
                              : ir_full_like(c->b, op->out[0], 0);
 }

@@ -19,10 +19,8 @@ static bool inline_region(opt_context *c, ir_op *op, ir_block *region) {
   return true;
 }
 
-static bool is_branch(const ir_op *op) { return op->code == IR_IF || op->code == IR_CASE; }
-
 static bool constant_branch(opt_context *c, ir_op *op) {
-  if (!is_branch(op)) return false;
+  if (!ir_is_branch(op)) return false;
   opt_range index = opt_range_of(c, op->in[0]);
   int last = op->region_count - 1;
   if (op->code == IR_IF)
@@ -36,7 +34,7 @@ static bool constant_branch(opt_context *c, ir_op *op) {
 /* A result that every branch takes from the same place. */
 static bool same_in_all_branches(opt_context *c, ir_op *op) {
   bool changed = false;
-  for (int i = 0; is_branch(op) && i < op->out_count; i++) {
+  for (int i = 0; ir_is_branch(op) && i < op->out_count; i++) {
     ir_value *first = op->regions[0]->results.at[i];
     bool same = op->out[i]->uses > 0 && (opt_splat(first) || !opt_is_inside(first, op));
     for (int r = 1; same && r < op->region_count; r++)
@@ -213,7 +211,7 @@ static bool is_invariant(const hoister *h, const ir_op *op) {
     if (ir_block_of(op->in[i]) == op->block && !base_map_get(&h->staying, op->in[i])) return false;
   if (op->code == IR_BARRIER || ir_has_effect(op)) return false;
   /* These may never end or may fail, so they must not run unless they would have. */
-  bool partial = opt_is_control(op) || op->code == IR_CUSTOM_CALL ||
+  bool partial = ir_is_control(op) || op->code == IR_CUSTOM_CALL ||
                  ir_has_trait(op, IR_TRANSFORM) || (op->region_count && ir_has_trait(op, IR_MARK));
   if (partial && opt_trip_count(h->loop) < 1) return false;
   if (op->region_count == 0) return true;

@@ -92,7 +92,7 @@ static ir_value *reshaped_constant(opt_context *c, ir_op *op) {
 static bool is_worth_folding(const ir_op *op) {
   if (op->in_count == 0 || !ir_defined_by(op->in[0], IR_CONSTANT)) return false;
   if (op->code == IR_BROADCAST_IN_DIM || op->code == IR_BARRIER || op->code == IR_CUSTOM_CALL ||
-      opt_is_control(op) || ir_has_trait(op, IR_COMPOSITE | IR_SURFACE | IR_TRANSFORM | IR_MARK))
+      ir_is_control(op) || ir_has_trait(op, IR_COMPOSITE | IR_SURFACE | IR_TRANSFORM | IR_MARK))
     return false;
   /* A window's padding makes work that no operand's size shows. */
   if (op->code == IR_REDUCE_WINDOW || op->code == IR_SELECT_AND_SCATTER) return false;

@@ -77,7 +77,7 @@ static bool matches(const void *item, const void *key) {
 static const ir_block *scope_of(const ir_op *op) {
   const ir_block *block = op->block;
   if (opt_is_free(op)) return block;
-  while (block && block->owner && opt_is_control(block->owner)) block = block->owner->block;
+  while (block && block->owner && ir_is_control(block->owner)) block = block->owner->block;
   return block;
 }
 
