@@ -3,7 +3,7 @@
  * A function is first traced as if its arrays were apart, which shows what it writes. If a call's
  * addresses say otherwise, it is traced again with each group of overlapping arrays as views of one
  * flat span. Where a view lies in the span is an input, so moving it does not compile again. The
- * span is the group's root if it has one dense root, and else a copy of its members. */
+ * span is the group's root if it has one dense root to itself, and else a copy of its members. */
 #include "trace/program.h"
 
 #include <stdlib.h>
@@ -77,10 +77,19 @@ static bool needs_span(const trace_program *program, trace_arrays places, const 
   return is_written && !interleave(places, group, count);
 }
 
-static void share_group(trace_arrays places, const extent *group, int count, trace_share *shares) {
+static bool root_lies_within(const trace_array *array, extent room) {
+  uintptr_t begin, end;
+  trace_address_range(array->root, &begin, &end);
+  return room.begin <= begin && end <= room.end;
+}
+
+/* No other place is in `room`. A span is written whole, so it must not reach beyond that. */
+static void share_group(trace_arrays places, const extent *group, int count, extent room,
+                        trace_share *shares) {
   const trace_array *first = places.at[group[0].place];
   const int size = base_dtype_bytes(first->dtype);
-  trace_share share = {.leader = group[0].place, .in_place = first->root->layout.dense};
+  trace_share share = {.leader = group[0].place,
+                       .in_place = first->root->layout.dense && root_lies_within(first, room)};
   bool all_same = true;
   for (int i = 0; i < count; i++) {
     const trace_array *member = places.at[group[i].place];
@@ -118,8 +127,10 @@ const trace_share *trace_find_overlap(const trace_program *program, trace_arrays
   }
   sort_extents(extents, count);
   trace_share *shares = NULL;
+  uintptr_t end = 0;
   for (int first = 0, next; first < count; first = next) {
-    uintptr_t end = extents[first].end;
+    extent room = {.begin = end};
+    end = extents[first].end;
     for (next = first + 1; next < count && extents[next].begin < end; next++)
       if (extents[next].end > end) end = extents[next].end;
     if (!needs_span(program, places, extents + first, next - first)) continue;
@@ -127,7 +138,8 @@ const trace_share *trace_find_overlap(const trace_program *program, trace_arrays
       shares = TRACE_SCRATCH(trace_share, places.count);
       for (int i = 0; i < places.count; i++) shares[i] = (trace_share){.leader = i};
     }
-    share_group(places, extents + first, next - first, shares);
+    room.end = next < count ? extents[next].begin : UINTPTR_MAX;
+    share_group(places, extents + first, next - first, room, shares);
   }
   return shares;
 }

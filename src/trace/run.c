@@ -70,11 +70,13 @@ static bool overlaps_any(const trace_array *array, trace_array *const *others, i
   return false;
 }
 
-/* Result `index` goes straight to its array if nothing else of the call is there. */
-static void *out_memory(const trace_arrays *outs, int index, trace_arrays places) {
+/* Result `index` goes straight to its array if nothing else of the call is there. A span may be. */
+static void *out_memory(const trace_program *program, const trace_arrays *outs, int index,
+                        trace_arrays places) {
   const trace_array *out = outs->at[index];
   void *own = address_of(out);
-  const bool is_alone = out->layout.dense && !overlaps_any(out, places.at, places.count) &&
+  const bool is_alone = out->layout.dense && !program->shares &&
+                        !overlaps_any(out, places.at, places.count) &&
                         !overlaps_any(out, outs->at, index);
   return is_alone ? own : trace_scratch(trace_bytes(out), 1);
 }
@@ -156,7 +158,7 @@ trace_arrays trace_run(const trace_program *program, const trace_code *code, tra
     in[i] = input_memory(program, ordered, program->inputs.at[i]);
   for (int i = 0; i < results.count; i++)
     if (program->outputs.at[i].place < 0)
-      out[out_count++] = outs ? out_memory(outs, i, places) : address_of(results.at[i]);
+      out[out_count++] = outs ? out_memory(program, outs, i, places) : address_of(results.at[i]);
   if (trace_here.tapes) trace_tapes_run(program, places, results);
   execute(program, code->executable, places, in, out, out_count);
   if (program->writes) write_back(program, ordered, in);

@@ -170,6 +170,22 @@ TEST(overlap_is_part_of_the_signature_and_offsets_are_not) {
 static int allocations;
 static bool count_allocation(void) { return ++allocations; }
 
+static rg_array shifts_and_counts(rg_array to, rg_array from, rg_array count) {
+  rg_assign(to, from);
+  rg_add_at(count, 100);
+  return rg_sum(to);
+}
+
+TEST(overlapping_views_leave_the_rest_of_their_array_to_other_arguments_and_results) {
+  FOR_MODES(f, rg_func(shifts_and_counts)) {
+    rg_array x = F64(1, 2, 3, 4), to = rg_at(x, RG_RANGE(0, 2)), from = rg_at(x, RG_RANGE(1, 3));
+    rg_call(f, to, from, rg_at(x, 3));
+    assert_values(x, 2, 3, 3, 104);
+    rg_call_into(f, rg_at(x, 3), to, from, rg_copy(0.0));
+    assert_values(x, 3, 3, 3, 6);
+  }
+}
+
 TEST(call_into_allocates_nothing_once_warm) {
   rg_fn f = rg_jit(rg_func(scale));
   rg_array x = F64(1, 2), grid = rg_zeros(RG_F64, RG_SHAPE(2, 2)), column = rg_at(grid, RG_ALL, 1);
@@ -367,6 +383,7 @@ int main(void) {
       harness_test(results_alias_nothing),
       harness_test(scalars_and_offsets_do_not_recompile),
       harness_test(overlap_is_part_of_the_signature_and_offsets_are_not),
+      harness_test(overlapping_views_leave_the_rest_of_their_array_to_other_arguments_and_results),
       harness_test(call_into_allocates_nothing_once_warm),
       harness_test(arrays_behind_pointers_are_read_and_written_at_every_call),
       harness_test(a_method_whose_struct_changes_is_an_error),
