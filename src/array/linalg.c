@@ -265,47 +265,6 @@ rg_array(rg_matrix_power)(rg_arg x, int64_t power) {
   return TRACE_APPLY(&op, 0, NULL, x, power);
 }
 
-/* The exponential, by scaling and squaring (Higham, 2005) */
-
-/* Padé's approximant of this degree is exact to f64's rounding up to this 1-norm. */
-enum { PADE_DEGREE = 7 };
-#define PADE_REACH 0.95
-
-static ir_value *pade_exponential(ir_builder *b, ir_value *a) {
-  ir_value *squared = ad_matmul(b, a, a), *power = identity_like(b, a), *sums[2] = {0};
-  double coefficient = 1;
-  for (int k = 0; k <= PADE_DEGREE; k++) {
-    if (k && k % 2 == 0) power = k == 2 ? squared : ad_matmul(b, power, squared);
-    sums[k % 2] = ad_sum(b, sums[k % 2], MUL(power, coefficient));
-    coefficient *= (double)(PADE_DEGREE - k) / ((k + 1) * (2 * PADE_DEGREE - k));
-  }
-  ir_value *even = sums[0], *odd = ad_matmul(b, a, sums[1]);
-  return array_solve(b, SUB(even, odd), ADD(even, odd));
-}
-
-static ir_value *exponential(trace_op_call *c) {
-  ir_builder *b = c->b;
-  ir_value *a = square(matrix(c));
-  if (!ir_count(a)) return a;
-  const ir_dims rows = IR_DIMS(ir_rank(a) - 2), both = IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1);
-  ir_value *norm = array_norm(b, array_norm(b, a, &rows, 1), &rows, INFINITY);
-  ir_value *halvings =
-      CALL(CEIL, MUL(CALL(LOG, DIV(transform_stop_gradient(b, norm), PADE_REACH)), M_LOG2E));
-  halvings = SELECT(AND(IS(halvings, GT, 0), CALL(IS_FINITE, halvings)), halvings, 0);
-  ir_value *scale = SELECT(CALL(IS_FINITE, norm), BINARY(IR_POWER, 0.5, halvings), NAN);
-  a = pade_exponential(b, MUL(a, array_unreduce(b, ir_convert(b, scale, ir_dtype(a)), a, &both)));
-
-  halvings = ir_convert(b, halvings, BASE_I64);
-  ir_value *most = array_reduce_all(b, IR_MAXIMUM, halvings);
-  ad_loop loop = ad_count_begin(b, ad_view(1, &a));
-  b = &loop.body;
-  ir_value *x = loop.state[0], *is_due = IS(array_spread(b, loop.counter, halvings), LT, halvings);
-  loop.state[0] = SELECT(array_unreduce(b, is_due, x, &both), ad_matmul(b, x, x), x);
-  return ad_count_end(&loop, most)->out[0];
-}
-
-TRACE_UNARY_TAGS(rg_expm, exponential, FLOATING)
-
 /* Determinants */
 
 /* Numbers whose product is the determinant: U's diagonal, with a sign for each swap of rows. */
@@ -436,3 +395,44 @@ static ir_value *matrix_norm(trace_op_call *c) {
 TRACE_UNARY_TAGS(rg_vector_norm, vector_norm, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
                  .tags = ARRAY_AXES_TAGS " RG_ORDER")
 TRACE_UNARY_TAGS(rg_matrix_norm, matrix_norm, FLOATING, .tags = "RG_KEEPDIMS RG_ORDER")
+
+/* The exponential, by scaling and squaring (Higham, 2005) */
+
+/* Padé's approximant of this degree is exact to f64's rounding up to this 1-norm. */
+enum { PADE_DEGREE = 7 };
+#define PADE_REACH 0.95
+
+static ir_value *pade_exponential(ir_builder *b, ir_value *a) {
+  ir_value *squared = ad_matmul(b, a, a), *power = identity_like(b, a), *sums[2] = {0};
+  double coefficient = 1;
+  for (int k = 0; k <= PADE_DEGREE; k++) {
+    if (k && k % 2 == 0) power = k == 2 ? squared : ad_matmul(b, power, squared);
+    sums[k % 2] = ad_sum(b, sums[k % 2], MUL(power, coefficient));
+    coefficient *= (double)(PADE_DEGREE - k) / ((k + 1) * (2 * PADE_DEGREE - k));
+  }
+  ir_value *even = sums[0], *odd = ad_matmul(b, a, sums[1]);
+  return array_solve(b, SUB(even, odd), ADD(even, odd));
+}
+
+static ir_value *exponential(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *a = square(matrix(c));
+  if (!ir_count(a)) return a;
+  const ir_dims rows = IR_DIMS(ir_rank(a) - 2), both = IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1);
+  ir_value *size = norm_of(b, norm_of(b, a, &rows, 1), &rows, INFINITY);
+  ir_value *halvings =
+      CALL(CEIL, MUL(CALL(LOG, DIV(transform_stop_gradient(b, size), PADE_REACH)), M_LOG2E));
+  halvings = SELECT(AND(IS(halvings, GT, 0), CALL(IS_FINITE, halvings)), halvings, 0);
+  ir_value *scale = SELECT(CALL(IS_FINITE, size), BINARY(IR_POWER, 0.5, halvings), NAN);
+  a = pade_exponential(b, MUL(a, array_unreduce(b, ir_convert(b, scale, ir_dtype(a)), a, &both)));
+
+  halvings = ir_convert(b, halvings, BASE_I64);
+  ir_value *most = array_reduce_all(b, IR_MAXIMUM, halvings);
+  ad_loop loop = ad_count_begin(b, ad_view(1, &a));
+  b = &loop.body;
+  ir_value *x = loop.state[0], *is_due = IS(array_spread(b, loop.counter, halvings), LT, halvings);
+  loop.state[0] = SELECT(array_unreduce(b, is_due, x, &both), ad_matmul(b, x, x), x);
+  return ad_count_end(&loop, most)->out[0];
+}
+
+TRACE_UNARY_TAGS(rg_expm, exponential, FLOATING)
