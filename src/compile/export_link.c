@@ -182,6 +182,8 @@ const io_file *compile_link(compile_export_job *job) {
   compile_strings args = {0};
   BASE_PUSH(job->arena, &args, compile_add_file(job, "local.o", object->bytes, object->size));
   BASE_PUSH(job->arena, &args, base_arena_format(job->arena, "-Wl,-soname,%s", job->file_name));
+  /* The pool's threads run the library's code, so dlclose must leave it in place. */
+  if (job->threads > 1) BASE_PUSH(job->arena, &args, "-Wl,-z,nodelete");
   push_words(job->arena, &args, "-shared -Wl,-z,defs,--as-needed -lm -ldl -lpthread -o");
   BASE_PUSH(job->arena, &args, path);
   run_compiler(job, args);

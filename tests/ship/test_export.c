@@ -43,6 +43,7 @@ static void a_library_holds_its_kernels_and_its_pool(void **state) {
                             "-DTOLERANCE=0 caller.c -L. -lf -lm && LD_LIBRARY_PATH=. ./a.out"));
   assert_string_equal(test_succeeded(test_shell("nm -D --defined-only -j libf.so")), "f\n");
   assert_string_equal(test_shell("readelf -d libf.so | grep -iE 'llvm|reagent'").out, "");
+  test_assert_holds(test_succeeded(test_shell("readelf -d libf.so")), "NODELETE");
 }
 
 static void small_exports_are_small_and_link_together(void **state) {
