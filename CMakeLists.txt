@@ -38,6 +38,7 @@ if(REAGENT_FUZZ_SECONDS)
 endif()
 if(REAGENT_SANITIZE)
   add_compile_options(-fsanitize=${REAGENT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-Wno-error) # Instrumented code draws false warnings.
   add_link_options(-fsanitize=${REAGENT_SANITIZE})
 endif()
 
@@ -62,7 +63,12 @@ target_include_directories(reagent_objects SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-errno)
 # abidiff reads the types of the public functions from their debugging information.
 file(GLOB interface_sources src/trace/*.c src/array/*.c)
-set_source_files_properties(${interface_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-g>)
+set_property(SOURCE ${interface_sources} APPEND PROPERTY COMPILE_OPTIONS
+  "$<$<CONFIG:Release>:-g;-fno-var-tracking>")
+if(REAGENT_SANITIZE) # Instrumented, these take longer to optimise than the tests take to run them.
+  file(GLOB vector_sources src/runtime/simd/*.c)
+  set_property(SOURCE ${interface_sources} ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS -Og)
+endif()
 
 add_library(reagent_static STATIC $<TARGET_OBJECTS:reagent_objects>)
 add_library(reagent_shared SHARED $<TARGET_OBJECTS:reagent_objects>)

@@ -7,6 +7,9 @@ if(NOT CMOCKA)
   return()
 endif()
 
+# Optimising the tests' own code would take longer than running it.
+add_compile_options($<IF:$<BOOL:${REAGENT_SANITIZE}>,-Og,-O1>)
+
 file(GLOB helper_sources CONFIGURE_DEPENDS */*.c)
 list(FILTER helper_sources EXCLUDE REGEX "/(test|fuzz)_[^/]*$")
 add_library(test_helpers STATIC ${helper_sources})
@@ -22,6 +25,9 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endforeach()
+
+# These are the longest, so they start first.
+set_tests_properties(ship_installed ship_export cli_conformance PROPERTIES COST 1)
 
 # A few samples keep the inlined functions within their stated errors.
 add_test(NAME cpu_math_error COMMAND bench_ulp 4)
