@@ -44,11 +44,6 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-if(NOT DLPACK_INCLUDE_DIR)
-  message(FATAL_ERROR "dlpack/dlpack.h was not found. Run scripts/setup, or install DLPack "
-                      "(libdlpack-dev on Debian and Ubuntu) and set DLPACK_INCLUDE_DIR.")
-endif()
 set(system_libraries Threads::Threads ZLIB::ZLIB m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
@@ -59,7 +54,6 @@ add_custom_command(OUTPUT embedded.c WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   DEPENDS ${library_sources} ${library_headers} cmake/embed.cmake)
 add_library(reagent_objects OBJECT ${library_sources} ${PROJECT_BINARY_DIR}/embedded.c)
 target_include_directories(reagent_objects PRIVATE src include)
-target_include_directories(reagent_objects SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-errno)
 # abidiff reads the types of the public functions from their debugging information.
 file(GLOB interface_sources src/trace/*.c src/array/*.c)

@@ -48,7 +48,7 @@ models: example-packages ## download GPT-2 and ResNet-18 into MODELS (600 MB), a
 	$(BUILD)/examples/resnet $(MODELS)/resnet18
 
 test: configure ## run the tests
-	@$(SETUP) pjrt
+	@$(SETUP) pjrt || echo "XLA's CPU plugin could not be installed, so its tests skip"
 	@$(build_targets) all
 	@scripts/test $(BUILD) $(CTEST_FLAGS)
 
@@ -123,6 +123,7 @@ fuzz: ## fuzz each parser for FUZZ_SECONDS
 install: configure ## install under PREFIX
 	@$(build_targets) reagent_installable
 	cmake --install $(BUILD) --prefix $(PREFIX)
+	@if [ -z "$$DESTDIR" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 
 package: configure ## build a .deb
 	@$(build_targets) reagent_installable

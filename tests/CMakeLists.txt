@@ -4,6 +4,7 @@ find_library(CMOCKA cmocka)
 if(NOT CMOCKA)
   message(WARNING "cmocka is missing, so the tests are not built; scripts/setup installs it")
   add_test(NAME cmocka_is_missing COMMAND ${CMAKE_COMMAND} -E false)
+  set_target_properties(bench_loading PROPERTIES EXCLUDE_FROM_ALL ON)
   return()
 endif()
 
@@ -24,6 +25,17 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_helpers)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+endforeach()
+
+# These two use DLPack's own header, which the library does without.
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+foreach(name array_dlpack bench_loading)
+  if(DLPACK_INCLUDE_DIR)
+    target_include_directories(${name} SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
+  else()
+    message(WARNING "dlpack/dlpack.h is missing, so ${name} is not built")
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endforeach()
 
 # These are the longest, so they start first.
