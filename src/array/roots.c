@@ -159,7 +159,12 @@ static ir_value **cg_to_level(ir_builder *b, const problem *p, ir_value *rhs, in
 
 static int64_t usual_cg_steps(const ir_value *x) { return 10 * base_min(ir_count(x), INT32_MAX); }
 
+/* The steps update the residual and never measure it, so they would not notice a constant in f. */
 static ir_value **cg(ir_builder *b, problem p, ir_value *rhs) {
+  if (!trace_here.recorder->unchecked)
+    trace_check(IS(CALL(ABS, evaluate(b, &p, ir_full_like(b, rhs, 0))), GT, 0), NULL,
+                "the function is not linear, since it is not 0 at 0\n"
+                "  hint: return A x alone, and pass the constant as b");
   if (p.max_steps < 0) p.max_steps = usual_cg_steps(rhs);
   return cg_to_level(b, &p, rhs, CG_LEVELS);
 }

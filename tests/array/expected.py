@@ -74,7 +74,9 @@ def make_inputs() -> dict[str, Array]:
     x["gaps"] = np.where([[0, 1, 1], [0, 0, 1]], np.nan, x["m23"])
     # Pivots of 0: the last, the second, all of them, and all but the first.
     sums = [[1, 2, 0, 1], [2, 0, 4, 2], [4, 4, 0, 1], [3, 2, 4, 3]]
-    x["rank3"] = np.stack([sums, np.diag([2, 0, 3, 4]), np.eye(4, k=1), np.ones((4, 4))])
+    x["rank3"] = np.stack(
+        [sums, np.diag([2, 0, 3, 4]), np.eye(4, k=1), np.ones((4, 4))]
+    )
     return x | {
         "i23": np.array([[-7, 0, 3], [1, 3, -2]], "i4"),
         "i22": np.array([[1, 4], [3, 2]], "i8"),

@@ -14,7 +14,8 @@ static rg_list statistics(rg_array row) {
                     rg_vector_norm(row), rg_vecdot(weights, rg_sort(row)),
                     rg_sum(rg_mul(order, row)), rg_count_nonzero(row), rg_all(row), rg_any(row),
                     rg_sum(rg_cummax(row)), rg_sum(rg_cumprod(row)), rg_sum(rg_ones_like(row)),
-                    rg_allclose(row, 2), rg_sum(rg_log_softmax(row)));
+                    rg_allclose(row, 2), rg_nanvar(rg_sqrt(row)), rg_dot(row, row),
+                    rg_sum(rg_pow(2, order)), rg_sum(rg_log_softmax(row)));
 }
 
 TEST(a_ragged_row_gives_what_a_vector_gives) {

@@ -87,10 +87,41 @@ TEST(a_permutation_keeps_every_element) {
   assert_values(rg_diff(columns, RG_AXIS(0)), 4, 4, 4, 4);
 }
 
+/* For a fixed seed, this is linear in x. */
+static rg_array scaled_draws(rg_array x) {
+  rg_rng rng = rg_rng_new(5);
+  const rg_shape shape = rg_shape_of(x);
+  rg_array noise = rg_add(rg_normal(rng, RG_F64, shape, RG_SCALE(x)),
+                          rg_exponential(rng, RG_F64, shape, RG_SCALE(x)));
+  return rg_vecdot(rg_permutation(rng, rg_add(noise, rg_dropout(rng, x, 0.5))),
+                   rg_uniform(rng, RG_F64, shape));
+}
+
+static rg_list every_draw(rg_rng *rng, rg_array x) {
+  const rg_shape shape = rg_shape_of(x);
+  return rg_list_of(rg_uniform(*rng, RG_F32, shape), rg_normal(*rng, RG_F32, shape),
+                    rg_exponential(*rng, RG_F32, shape), rg_integers(*rng, RG_I32, shape, 0, 9),
+                    rg_bernoulli(*rng, shape, 0.5), rg_dropout(*rng, x, 0.5),
+                    rg_categorical(*rng, rg_stack(x, x), RG_AXIS(0)), rg_permutation(*rng, x));
+}
+
+TEST(draws_differentiate_and_batch) {
+  rg_array x = harness_counting(RG_SHAPE(64));
+  assert_values(rg_vecdot(rg_call1(rg_grad(rg_func(scaled_draws)), x), x),
+                rg_item(scaled_draws(x)));
+  rg_rng rng = rg_rng_new(6);
+  rg_list lanes = rg_call(rg_vmap(rg_method(every_draw, &rng)), rg_stack(x, x));
+  assert_int_equal(rg_count(lanes), 8);
+  for (int i = 0; i < rg_count(lanes); i++)
+    assert_values(rg_any(rg_diff(rg_get(lanes, i), RG_AXIS(0))), 1);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      harness_test(bits_match_the_published_vectors), harness_test(floats_have_their_moments),
-      harness_test(integers_fill_their_range), harness_test(choices_have_their_probabilities),
-      harness_test(a_permutation_keeps_every_element)};
+  const struct CMUnitTest tests[] = {harness_test(bits_match_the_published_vectors),
+                                     harness_test(floats_have_their_moments),
+                                     harness_test(integers_fill_their_range),
+                                     harness_test(choices_have_their_probabilities),
+                                     harness_test(a_permutation_keeps_every_element),
+                                     harness_test(draws_differentiate_and_batch)};
   return harness_run(tests);
 }

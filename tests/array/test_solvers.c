@@ -209,6 +209,8 @@ static rg_array picks(rg_array x, rg_array index) { return rg_sub(x, rg_take(F64
 TEST(solvers_check_their_functions) {
   rg_cg(rg_func(rosenbrock), F64(1, 2));
   assert_error(harness_line(__LINE__ - 1), "rg_cg", "takes f64[2] and returns f64[]");
+  rg_cg(rg_func(never_zero), F64(1, 2));
+  assert_error(harness_line(__LINE__ - 1), "rg_cg", "not linear");
   rg_lbfgs(rg_func(arctangent), F64(1, 2));
   assert_error("rg_lbfgs", "real scalar");
   rg_newton(rg_func(writes), F64(1), F64(2));
