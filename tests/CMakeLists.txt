@@ -9,7 +9,11 @@ if(NOT CMOCKA)
 endif()
 
 # Optimising the tests' own code would take longer than running it.
-add_compile_options($<IF:$<BOOL:${REAGENT_SANITIZE}>,-Og,-O1>)
+if(REAGENT_SANITIZE)
+  add_compile_options(-Og)
+else()
+  add_compile_options(-O1)
+endif()
 
 file(GLOB helper_sources CONFIGURE_DEPENDS */*.c)
 list(FILTER helper_sources EXCLUDE REGEX "/(test|fuzz)_[^/]*$")
