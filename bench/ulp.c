@@ -47,6 +47,7 @@ static const function functions[] = {
     {"chlo.erf", erfl, .bound = 2},
     {"chlo.erfc", erfcl, .bound = 4},
     {"chlo.lgamma", lgammal, .bound = 6},
+    {"stablehlo.remainder", .binary = fmodl, .bound = 0},
     {"stablehlo.atan2", .binary = atan2l, .bound = 2.5},
     {"stablehlo.power", .binary = powl, .bound = 0.9},
     {"stablehlo.power", .binary = powl, .bound = 0.9, .constant = 0.5},

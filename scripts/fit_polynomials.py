@@ -251,6 +251,16 @@ VECTOR = [
         (2, 6),
         lambda t: mp.sqrt(t) / 5,
     ),
+    Fit(
+        "LOG2_ROUGH",
+        "2 atanh(x) / x / log 2, where t = x²",
+        lambda t: 2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t) / mp.log(2),
+        0,
+        0.02944,
+        5,
+        53,
+    ),
+    Fit("EXP2_ROUGH", "(2^t - 1) / t", lambda t: (2**t - 1) / t, -0.5, 0.5, 7, 53),
 ]
 SPECIAL = [
     Fit(

@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-  LONGEST_HOT_ENTRY = 30000, /* instructions; register allocation is slow beyond this */
+  LONGEST_HOT_ENTRY = 30000,     /* instructions; register allocation is slow beyond this */
+  LONGEST_LOOPLESS_ENTRY = 2500, /* as is scheduling, of code that runs once */
   HOT_SCALARS = 32,     /* an entry point with less arithmetic is all calls, and gains nothing */
   MODULE_OVERHEAD = 60, /* LLVM's time to start on a module, in instructions */
 };
@@ -68,7 +69,6 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
                         cpu_program *program) {
   opt_expand_types(module, entry);
   cpu_library_prepare(module, entry, machine);
-  opt_clean(module, entry);
   cpu_prepare(module, entry);
   ir_count_uses(entry->body);
 
@@ -80,19 +80,23 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
   cpu_assign_buffers(&plan, options->result_aliases);
 
   function_set set = {arena, .by_text = {.arena = arena}};
-  int64_t scalar_work = 0;
+  int64_t scalars = 0;
+  bool scalar_loop = false;
   for (int i = 0; i < plan.all_steps.len; i++) {
     cpu_step *step = plan.all_steps.at[i];
     if (has_function(step)) generate_kernel(&set, &plan, step);
     if (step->kind == CPU_LIBRARY) plan_library_call(&plan, step);
-    if (step->kind == CPU_REGISTERS)
-      scalar_work += step->repeats > 1 ? HOT_SCALARS : ir_count(step->writes.at[0]);
+    if (step->kind != CPU_REGISTERS) continue;
+    scalars += ir_count(step->writes.at[0]);
+    scalar_loop |= step->repeats > 1;
   }
   program->profile = options->profile;
   program->work_bytes = (size_t)cpu_pack_workspace(&plan);
   add_function(&set, cpu_build_driver(arena, &plan, program), CPU_ENTRY);
   const cpu_function *driver = set.source.functions.at[set.source.functions.len - 1];
-  set.source.entry_is_cold = scalar_work < HOT_SCALARS || driver->size > LONGEST_HOT_ENTRY;
+  set.source.entry_is_cold = scalar_loop
+                                 ? driver->size > LONGEST_HOT_ENTRY
+                                 : scalars < HOT_SCALARS || driver->size > LONGEST_LOOPLESS_ENTRY;
   return set.source;
 }
 

@@ -75,12 +75,20 @@ static double cost_along(const cpu_stage *stage, const summary *all, const cpu_l
 /* Copies hide the latency of a reduction, or of a long chain of arithmetic, but each takes
  * registers, and time to compile. */
 static int copies_wanted(const cpu_stage *stage, const summary *all, int lanes) {
-  enum { LIGHT = 12, CHAIN = 40, LONGEST_CHAIN = 250, FEW_VECTORS = 256, MANY_VECTORS = 16384 };
+  enum {
+    FEW_RESULTS = 3,
+    LIGHT = 12,
+    CHAIN = 40,
+    LONGEST_CHAIN = 250,
+    FEW_VECTORS = 256,
+    MANY_VECTORS = 16384
+  };
   int64_t vectors = ir_dims_product(&stage->tasks.at[0]->domain.sizes) / lanes;
   if (all->reduced && stage->cost <= LIGHT) return vectors < FEW_VECTORS ? 2 : CPU_MOST_UNROLL;
   if (stage->cost >= CHAIN) vectors = base_min(vectors, MANY_VECTORS) * all->repeats;
   if (vectors < (stage->cost > LONGEST_CHAIN ? MANY_VECTORS : FEW_VECTORS)) return 1;
-  bool one_chain = stage->tasks.len == 1 && stage->cost >= CHAIN && stage->cost <= LONGEST_CHAIN;
+  bool one_chain =
+      stage->tasks.len <= FEW_RESULTS && stage->cost >= CHAIN && stage->cost <= LONGEST_CHAIN;
   return one_chain && vectors >= MANY_VECTORS ? CPU_MOST_UNROLL : 2;
 }
 
@@ -262,7 +270,7 @@ static int64_t chunk_scatter(const cpu_plan *plan, cpu_stage *stage, int64_t wan
 
 /* A band should fit the first-level cache. It lets a stage that has one point in a row use
  * vectors, and keeps one row's latencies from holding up the next. */
-static int64_t choose_bands(const cpu_kernel *kernel, int64_t work_for_threads) {
+static int64_t choose_bands(const cpu_kernel *kernel, rt_isa isa, int64_t work_for_threads) {
   enum { BAND_BYTES = 8 * 1024 };
   if (!kernel->rows) return 1;
   int64_t bytes = 0;
@@ -270,8 +278,9 @@ static int64_t choose_bands(const cpu_kernel *kernel, int64_t work_for_threads) 
   for (int i = 0; i < kernel->stages.len; i++) {
     const cpu_stage *stage = kernel->stages.at[i];
     int64_t points = ir_dims_product(&stage->tasks.at[0]->domain.sizes);
-    bytes = base_max(bytes, points / kernel->rows * summarise(stage).widest);
-    work += (double)points * stage->cost / CPU_USUAL_LANES;
+    int widest = summarise(stage).widest;
+    bytes = base_max(bytes, points / kernel->rows * widest);
+    work += (double)points * stage->cost * widest / rt_vector_bytes(isa);
   }
   int64_t limit =
       work < (double)work_for_threads ? kernel->rows : kernel->rows / (2 * CPU_FEWEST_BANDS);
@@ -282,7 +291,7 @@ static int64_t choose_bands(const cpu_kernel *kernel, int64_t work_for_threads) 
 void cpu_choose_loops(const cpu_plan *plan, cpu_step *step) {
   cpu_kernel *kernel = step->kernel;
   int64_t work_for_threads = step->repeats > 1 ? WORK_FOR_THREADS_IN_LOOP : WORK_FOR_THREADS;
-  kernel->bands = choose_bands(kernel, work_for_threads);
+  kernel->bands = choose_bands(kernel, plan->machine.isa, work_for_threads);
   double work = 0;
   for (int i = 0; i < kernel->stages.len; i++)
     work += choose_for_stage(plan, kernel->stages.at[i], step->repeats);

@@ -284,14 +284,21 @@ static twofold twofold_log(kir *k, value x) {
                      twofold_product(k, s, factor));
 }
 
-/* x^y for x ≥ 0. All errors before the last rounding add up to less than half a unit, so a power
- * that the type can hold is exact. */
-static value power_of_size(kir *k, value x, value y) {
-  if (x->type == KIR_F32) {
-    value wide = kir_convert(k, x, KIR_F64);
-    value log = log_specials(k, wide, log_of_factors(k, factorize(k, wide, false), NULL));
-    return kir_convert(k, math_exp(k, OP(MUL, log, kir_convert(k, y, KIR_F64))), KIR_F32);
-  }
+/* x^y for x ≥ 0, in f32 and in f64. All errors before the last rounding add up to less than half a
+ * unit, so a power that the type can hold is exact. */
+static value narrow_power(kir *k, value narrow_x, value y) {
+  factors parts = factorize(k, narrow_x, true);
+  value x = kir_convert(k, parts.f, KIR_F64), s = OP(DIV, x, OP(ADD, x, NUMBER(2)));
+  value whole = kir_convert(k, log_specials(k, narrow_x, parts.n), KIR_F64);
+  value exponent =
+      OP(MUL, FMA(s, HORNER(OP(MUL, s, s), LOG2_ROUGH), whole), kir_convert(k, y, KIR_F64));
+  reduction r = reduce(k, at_least(k, at_most(k, exponent, 200), -200), (double[]){1, 0}, 1,
+                       format_of(x)->bias);
+  value near = FMA(HORNER(r.rest, EXP2_ROUGH), r.rest, NUMBER(1));
+  return kir_convert(k, OP(MUL, near, power_of_two(k, x, r.count)), KIR_F32);
+}
+
+static value wide_power(kir *k, value x, value y) {
   twofold log = twofold_log(k, x);
   log.high = log_specials(k, x, log.high);
   twofold exponent = twofold_product(k, (twofold){y, NULL}, log);
@@ -328,7 +335,7 @@ static value half_power(kir *k, value x, value y) {
 static value math_power(kir *k, value x, value y) {
   double twice = y->op == KIR_CONSTANT ? 2 * fabs(kir_constant_number(y)) : 0;
   if (twice == 1 || twice == 3 || twice == 5) return half_power(k, x, y);
-  value size = ABS(x), power = power_of_size(k, size, y);
+  value size = ABS(x), power = (x->type == KIR_F32 ? narrow_power : wide_power)(k, size, y);
   value unit = OP(AND, OP(EQ, size, NUMBER(1)), OP(OR, OP(EQ, y, y), OP(EQ, x, size)));
   power = SELECT(OP(OR, unit, OP(EQ, y, NUMBER(0))), NUMBER(1), power);
   value half = OP(MUL, y, NUMBER(0.5)), whole = OP(EQ, kir_unary(k, KIR_RINT, y), y);
@@ -336,6 +343,16 @@ static value math_power(kir *k, value x, value y) {
   value negative = OP(AND, OP(LT, x, NUMBER(0)), OP(LT, NUMBER(-INFINITY), x));
   power = SELECT(odd, with_sign_of(k, power, x), power);
   return SELECT(OP(AND, negative, kir_not(k, whole)), NUMBER(NAN), power);
+}
+
+/* The quotient may be rounded up to a whole number, but what it leaves is exact. */
+static value math_remainder(kir *k, value x, value y) {
+  value size = ABS(y), quotient = kir_unary(k, KIR_TRUNC, OP(DIV, ABS(x), size));
+  value rest = FMA(NEG(quotient), size, ABS(x));
+  rest = SELECT(OP(LT, rest, NUMBER(0)), OP(ADD, rest, size), rest);
+  value exact = OP(AND, OP(LT, quotient, NUMBER(ldexp(1, format_of(x)->mantissa_bits))),
+                   OP(LT, size, NUMBER(INFINITY)));
+  return unless(k, kir_not(k, exact), with_sign_of(k, rest, x), IR_REMAINDER, x, y);
 }
 
 /* Circular functions */
@@ -472,6 +489,5 @@ kir_value *cpu_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
   if (unary[code]) return unary[code](k, x);
   if (code == IR_SIN || code == IR_COS || code == IR_TAN) return circular(k, code, x);
   if (code == IR_ATAN2) return math_atan2(k, x, y);
-  if (code == IR_POWER) return math_power(k, x, y);
-  return cpu_math_by_call(k, code, x, y);
+  return code == IR_POWER ? math_power(k, x, y) : math_remainder(k, x, y);
 }

@@ -93,6 +93,7 @@ static inline uint64_t cpu_loop_axes(const cpu_loop *loop) {
 
 enum {
   CPU_MOST_UNROLL = 4,
+  CPU_MOST_PARTS = 8,   /* of a concatenation that is fused */
   CPU_FEWEST_BANDS = 8, /* fewer could not be shared among threads */
   CPU_SHORT_PIECE = 3,  /* pieces of a cut loop up to this length may share scalar code */
 };
@@ -246,10 +247,12 @@ static inline bool cpu_ignores(const cpu_plan *plan, const ir_op *op, int operan
 }
 static inline bool cpu_has_fma(const cpu_plan *plan) { return plan->machine.isa != RT_ISA_SSE2; }
 
-/* prepare.c: rewrites what the passes below do not take. */
+/* prepare*.c: rewrites what the passes below do not take, or would do slowly. */
 void cpu_prepare(ir_module *module, ir_func *func);
-bool cpu_expand_argmax(ir_builder *b, const ir_op *op, ir_value **out); /* an opt_expansion */
-bool cpu_expand_body(ir_builder *b, const ir_op *op, ir_value **out);   /* another */
+void cpu_unroll_loops(ir_module *module, ir_block *block);
+void cpu_split_components(ir_module *module, ir_func *func);
+bool cpu_expand_argmax(ir_builder *b, const ir_op *op, ir_value **out);
+bool cpu_expand_body(ir_builder *b, const ir_op *op, ir_value **out);
 /* The slices of x along the axis that a vector of indices names. */
 ir_value *cpu_take_along(ir_builder *b, ir_value *x, ir_value *indices, int64_t axis);
 

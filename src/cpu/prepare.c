@@ -2,8 +2,7 @@
 #include "cpu/plan.h"
 
 #include "opt/expand.h"
-
-enum { MOST_PARTS = 8 }; /* of a concatenation that is fused */
+#include "opt/opt.h"
 
 /* A long concatenation writes its parts one after another, which keeps each kernel short. */
 static ir_value *concatenate_by_updates(ir_builder *b, const ir_op *op) {
@@ -115,7 +114,7 @@ static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
     sort_by_network(b, op, out);
   else if (op->code == IR_SELECT_AND_SCATTER)
     out[0] = opt_select_then_scatter(b, op);
-  else if (op->code == IR_CONCATENATE && op->in_count > MOST_PARTS)
+  else if (op->code == IR_CONCATENATE && op->in_count > CPU_MOST_PARTS)
     out[0] = concatenate_by_updates(b, op);
   else if (changes_nothing(op))
     for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
@@ -146,7 +145,36 @@ static void separate_fills(ir_module *module, ir_block *block) {
     block->results.at[i] = own_fill((ir_builder){module, .block = block}, block->results.at[i]);
 }
 
+/* A slice that follows an update of its operand would make that update work on a copy. */
+static void slice_before_updates(ir_block *block) {
+  base_arena *arena = base_temp_open();
+  base_map first_update = {.arena = arena}, places = {.arena = arena};
+  int place = 0;
+  IR_FOR_OPS (op, block) {
+    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+      slice_before_updates(op->regions[i]);
+    base_map_set(&places, op, base_arena_copy(arena, &(int){place++}, 1, sizeof place));
+    if (cpu_is_task(op) && !cpu_is_reduction(op) && !base_map_get(&first_update, op->in[0]))
+      base_map_set(&first_update, op->in[0], op);
+    if (op->code != IR_SLICE && op->code != IR_DYNAMIC_SLICE) continue;
+    ir_op *update = base_map_get(&first_update, op->in[0]);
+    bool can_move = update && 2 * ir_count(op->out[0]) <= ir_count(op->in[0]);
+    for (int i = 1; can_move && i < op->in_count; i++) {
+      const int *made = op->in[i]->op ? base_map_get(&places, op->in[i]->op) : NULL;
+      can_move = !made || *made < *(const int *)base_map_get(&places, update);
+    }
+    if (!can_move) continue;
+    ir_op_unlink(op);
+    ir_op_insert(op, block, update);
+  }
+  base_temp_close(arena);
+}
+
 void cpu_prepare(ir_module *module, ir_func *func) {
+  cpu_split_components(module, func);
+  cpu_unroll_loops(module, func->body);
+  opt_clean(module, func);
+  slice_before_updates(func->body);
   ir_count_uses(func->body);
   opt_expand_all(module, func, expand);
   ir_count_uses(func->body);

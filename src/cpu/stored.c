@@ -177,12 +177,23 @@ static bool scrambles_lanes(chooser *c, const ir_op *op) {
   return ir_count(in) > 1 && ir_dim(in, from) % USUAL_LANES && ir_dim(in, from) % ir_dim(out, to);
 }
 
+/* A loop cannot be cut where the source changes if that place is known only at run time, so each
+ * lane would be loaded on its own. */
+static bool hides_cuts(const ir_op *op) {
+  const ir_value *in = op->code == IR_DYNAMIC_SLICE ? op->in[0] : NULL;
+  if (!in || !in->op || ir_count(in) > 4 * ir_count(op->out[0]) || !ir_rank(in)) return false;
+  int last = ir_rank(in) - 1;
+  return ir_dim(in, last) > ir_dim(op->out[0], last) &&
+         (in->op->code == IR_PAD || (in->op->code == IR_CONCATENATE && in->op->axis->axis == last));
+}
+
 static void choose_computed(chooser *c, const ir_op *op, const ir_value *value, int loop_depth) {
   notes *n = &c->notes[value->id];
   if (!n->contexts.len && !cpu_about(c->plan, value)->stored) return;
   if (!n->fused && op->code != IR_CONSTANT &&
       (repeats_too_much(n, op, loop_depth) || precedes_update(c, op) || scrambles_lanes(c, op)))
     demand(c, value);
+  if (hides_cuts(op)) demand(c, op->in[0]);
   if (cpu_about(c->plan, value)->stored) {
     start_task(c, op, (double)ir_count(value), loop_depth);
     return;

@@ -80,6 +80,19 @@ static ir_value *join_at(maker *m, ir_value *x) {
   return mix(m, ir_concatenate(&m->b, 2, parts, axis), any_grid(m));
 }
 
+/* Works on a few slices apart, and stacks them; a long axis has more parts than are fused. */
+static ir_value *stack(maker *m, ir_value *x) {
+  enum { MOST = 10 };
+  int axis = any_axis(m, x), count = (int)base_min(ir_dim(x, axis), MOST);
+  ir_value *parts[MOST], *y = any_grid(m);
+  for (int i = 0; i < count; i++) {
+    int64_t size = i + 1 < count ? 1 : ir_dim(x, axis) - i, from = between(m, 0, i);
+    parts[i] = mix(m, ir_slice_axis(&m->b, x, axis, i, i + size),
+                   ir_slice_axis(&m->b, y, axis, from, from + size));
+  }
+  return ir_concatenate(&m->b, count, parts, axis);
+}
+
 static ir_value *shift(maker *m, ir_value *x) {
   ir_dims zeros = ir_dims_filled(ir_rank(x), 0);
   ir_pad_attrs pad = {zeros, zeros, zeros};
@@ -210,6 +223,8 @@ static void grow(maker *m, int64_t steps) {
                                                             reduce_and_spread,
                                                             contract,
                                                             join_at,
+                                                            stack,
+                                                            stack,
                                                             shift,
                                                             shuffle,
                                                             update_window,

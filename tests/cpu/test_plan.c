@@ -104,6 +104,61 @@ static void only_an_array_that_a_loop_fills_wholly_starts_blank(void **state) {
   assert_plan(grid_loop("%sevens", 99, row_update("%x")), 2, 0);
 }
 
+static void a_border_is_read_before_the_update_that_it_follows(void **state) {
+  (void)state;
+  const char *body = "%zeros = stablehlo.constant dense<0.0> : " ROW "\n"
+                     "%a = stablehlo.dynamic_update_slice %u, %zeros, %t, %c0\n"
+                     "  : (" GRID ", " ROW ", tensor<i32>, tensor<i32>) -> " GRID "\n"
+                     "%row = stablehlo.slice %u [7:8, 0:75] : (" GRID ") -> " ROW "\n"
+                     "%next = stablehlo.dynamic_update_slice %a, %row, %i, %c0\n"
+                     "  : (" GRID ", " ROW ", tensor<i32>, tensor<i32>) -> " GRID "\n";
+  assert_plan(grid_loop("%x", 10, body), 3, GRID_BYTES / 50);
+}
+
+/* The texts for a grid, with another type in its place. */
+static const char *with_type(const char *text, const char *type) {
+  for (const char *at; (at = strstr(text, GRID));)
+    text = test_format("%.*s%s%s", (int)(at - text), text, type, at + strlen(GRID));
+  return text;
+}
+
+static void trips_over_a_large_array_share_a_pass(void **state) {
+  (void)state;
+  const char *body = "%k = stablehlo.convert %t : (tensor<i32>) -> tensor<f64>\n"
+                     "%b = stablehlo.broadcast_in_dim %k, dims = [] : (tensor<f64>) -> " GRID "\n"
+                     "%next = stablehlo.subtract %b, %u : " GRID "\n";
+  assert_plan(with_type(grid_loop("%x", 11, body), "tensor<131072xf64>"), 2, 0);
+}
+
+static void the_components_of_a_state_share_a_kernel(void **state) {
+  (void)state;
+  const char *body = "%p = stablehlo.slice %u [0:500, 0:1] : (" GRID ") -> tensor<500x1xf64>\n"
+                     "%q = stablehlo.slice %u [0:500, 1:2] : (" GRID ") -> tensor<500x1xf64>\n"
+                     "%f = stablehlo.sine %p : tensor<500x1xf64>\n"
+                     "%d = stablehlo.concatenate %q, %f, dim = 1\n"
+                     "  : (tensor<500x1xf64>, tensor<500x1xf64>) -> " GRID "\n"
+                     "%next = stablehlo.subtract %u, %d : " GRID "\n";
+  /* One kernel takes the state apart, and one puts it together. */
+  assert_plan(with_type(grid_loop("%x", 5, body), "tensor<500x2xf64>"), 3, 2 * 4096);
+}
+
+static void narrow_integers_multiply_exactly(void **state) {
+  (void)state;
+  static const char *const types[][2] = {{"i8", "i32"},  {"ui8", "i32"}, {"i8", "i8"},
+                                         {"i8", "ui32"}, {"i16", "i64"}, {"ui16", "ui32"}};
+  for (int i = 0; i < BASE_COUNT(types); i++) {
+    const char *text = test_format(
+        "!a = tensor<6x300x%s>\n!c = tensor<6x6x%s>\n"
+        "func.func @main(%%x: !a, %%y: !a) -> !c {\n"
+        "  %%high = stablehlo.not %%x : !a\n"
+        "  %%z = stablehlo.dot_general %%high, %%y, contracting_dims = [1] x [1] : (!a, !a) -> !c\n"
+        "  return %%z : !c\n}",
+        types[i][0], types[i][1]);
+    test_arrays args = test_random_args(text, 1);
+    test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 0);
+  }
+}
+
 static const char *arg_extreme(const char *start, const char *better, const char *on_ties) {
   return test_format(
       "func.func @main(%%x: tensor<4x21xf64>) -> tensor<4xi32> {\n"
@@ -221,6 +276,10 @@ int main(void) {
       cmocka_unit_test(a_stencil_swaps_two_buffers),
       cmocka_unit_test(a_row_is_updated_in_place),
       cmocka_unit_test(only_an_array_that_a_loop_fills_wholly_starts_blank),
+      cmocka_unit_test(a_border_is_read_before_the_update_that_it_follows),
+      cmocka_unit_test(trips_over_a_large_array_share_a_pass),
+      cmocka_unit_test(the_components_of_a_state_share_a_kernel),
+      cmocka_unit_test(narrow_integers_multiply_exactly),
       cmocka_unit_test(argmax_keeps_its_rule_for_ties_and_nan),
       cmocka_unit_test(any_comparator_sorts_stably),
       cmocka_unit_test(a_constant_can_be_an_imaginary_part),
