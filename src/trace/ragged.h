@@ -66,6 +66,9 @@ ir_value *trace_segment_positions(ir_builder *b, trace_rows_layout layout);
 ir_value **trace_segment_reduce(ir_builder *b, trace_rows_layout layout, int axis, int count,
                                 ir_value *const *values, ir_value *const *initial,
                                 const ir_block *combine);
+/* The same for a `reduce` of a vector and its positions, as rg_argmin is. */
+ir_value **trace_segment_search(ir_builder *b, trace_rows_layout layout, const ir_op *reduce,
+                                ir_value *values, ir_value *const *initial);
 ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
                              ir_opcode combine);
 /* `sort` is the op on one row. */

@@ -212,6 +212,10 @@ static void reduce(const step *st) {
     define_results(st, &lengths);
     return;
   }
+  if (count == 2 && ir_rank(st->op->in[0]) == 1 && ir_defined_by(st->op->in[1], IR_IOTA)) {
+    define_results(st, trace_segment_search(st->b, layout, st->op, st->all[0], st->all + count));
+    return;
+  }
   ir_axes_attrs others = *st->op->axes;
   ir_dims_remove(&others.axes, ir_dims_find(&others.axes, st->axis));
   ir_value **values = others.axes.len ? rebuilt(st, &others, NULL)->out : st->all;

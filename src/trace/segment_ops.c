@@ -4,6 +4,8 @@
  * last. */
 #include "trace/ragged.h"
 
+enum { SHORT_ROW = 16, FEW_VALUES = 4096 };
+
 static int64_t rows_of(trace_rows_layout layout) { return ir_count(layout.offsets) - 1; }
 
 static ir_value *filled(ir_builder *b, base_dtype dtype, int64_t count, int64_t number) {
@@ -49,6 +51,18 @@ ir_value *trace_segment_positions(ir_builder *b, trace_rows_layout layout) {
                      trace_segment_bounds(b, layout.offsets, layout.owners, 0));
 }
 
+ir_value *trace_segment_lengths(ir_builder *b, trace_rows_layout layout) {
+  return ir_subtract(b, ir_slice_axis(b, layout.offsets, 0, 1, rows_of(layout) + 1),
+                     ir_slice_axis(b, layout.offsets, 0, 0, rows_of(layout)));
+}
+
+static ir_value *are_all_short(ir_builder *b, trace_rows_layout layout) {
+  ir_value *longest = ir_reduce(b, IR_MAXIMUM, trace_segment_lengths(b, layout), &IR_DIMS(0));
+  return ir_compare(b, IR_LE, longest, trace_length(b, SHORT_ROW));
+}
+
+/* Reductions */
+
 ir_block *trace_copy_of_region(ir_builder *b, const ir_block *block) {
   base_arena *temp = base_temp_open();
   ir_block *copy = ir_clone_block(b->module, block, &(base_map){.arena = temp});
@@ -73,6 +87,44 @@ ir_value **trace_segment_reduce(ir_builder *b, trace_rows_layout layout, int axi
   ir_block *region = trace_copy_of_region(b, combine);
   return ir_build(b, &(ir_spec){IR_SCATTER, 2 * count + 1, count, 1, in, &region, .attrs = &attrs})
       ->out;
+}
+
+static ir_value **search_in_order(ir_builder *b, trace_rows_layout layout, const ir_op *reduce,
+                                  ir_value *values, ir_value *const *initial) {
+  ir_value *in[] = {values,
+                    ir_convert(b, trace_segment_positions(b, layout), ir_dtype(initial[1]))};
+  return trace_segment_reduce(b, layout, 0, 2, in, initial, reduce->regions[0]);
+}
+
+/* The rows become the columns of a matrix, so that they are searched side by side. */
+static ir_value **search_short_rows(ir_builder *b, trace_rows_layout layout, const ir_op *reduce,
+                                    ir_value *values, ir_value *const *initial) {
+  const ir_dims shape = IR_DIMS(SHORT_ROW, rows_of(layout));
+  ir_value *positions = ir_iota(b, BASE_I64, &shape, 0);
+  ir_value *starts = ir_broadcast(b, ir_slice_axis(b, layout.offsets, 0, 0, shape.at[1]), &shape);
+  ir_value *is_there =
+      ir_compare(b, IR_LT, positions, ir_broadcast(b, trace_segment_lengths(b, layout), &shape));
+  ir_value *in[] = {trace_take_first_axis(b, values, ir_add(b, starts, positions)),
+                    ir_convert(b, positions, ir_dtype(initial[1])), initial[0], initial[1]};
+  for (int i = 0; i < 2; i++)
+    in[i] = ir_select(b, is_there, in[i], ir_broadcast(b, initial[i], &shape));
+  ir_block *region = trace_copy_of_region(b, reduce->regions[0]);
+  return ir_build(b, &(ir_spec){IR_REDUCE, 4, 2, 1, in, &region, .attrs = reduce->axes})->out;
+}
+
+ir_value **trace_segment_search(ir_builder *b, trace_rows_layout layout, const ir_op *reduce,
+                                ir_value *values, ir_value *const *initial) {
+  /* The matrix pays if a quarter of it is used. */
+  if (ir_count(values) <= FEW_VALUES || ir_count(values) < rows_of(layout) * SHORT_ROW / 4)
+    return search_in_order(b, layout, reduce, values, initial);
+  ir_builder wide = ir_region_builder(b), serial = ir_region_builder(b);
+  ir_value **found[] = {search_short_rows(&wide, layout, reduce, values, initial),
+                        search_in_order(&serial, layout, reduce, values, initial)};
+  for (int i = 0; i < 2; i++) {
+    ir_block_add_result(b->module, wide.block, found[0][i]);
+    ir_block_add_result(b->module, serial.block, found[1][i]);
+  }
+  return ir_if(b, are_all_short(b, layout), wide.block, serial.block)->out;
 }
 
 /* Scans */
@@ -120,8 +172,6 @@ static ir_value *scan_in_order(ir_builder *b, trace_rows_layout layout, ir_opcod
   return ir_while(b, SCAN_STATE, state, test.block, body.block)->out[RESULTS];
 }
 
-enum { SHORT_ROW = 16, FEW_VALUES = 4096 };
-
 static ir_value *with_lead_in(ir_builder *b, ir_value *x) {
   const ir_dims zeros = ir_dims_filled(ir_rank(x), 0);
   ir_pad_attrs pad = {zeros, zeros, zeros};
@@ -146,23 +196,17 @@ static ir_value *scan_short_rows(ir_builder *b, trace_rows_layout layout, ir_opc
   return total;
 }
 
-ir_value *trace_segment_lengths(ir_builder *b, trace_rows_layout layout) {
-  return ir_subtract(b, ir_slice_axis(b, layout.offsets, 0, 1, rows_of(layout) + 1),
-                     ir_slice_axis(b, layout.offsets, 0, 0, rows_of(layout)));
-}
-
 ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,
                              ir_opcode combine) {
   if (!ir_count(values)) return values;
   ir_value *x = ir_move_axis(b, values, axis, 0);
   if (ir_dim(x, 0) <= FEW_VALUES)
     return ir_move_axis(b, scan_in_order(b, layout, combine, x), 0, axis);
-  ir_value *longest = ir_reduce(b, IR_MAXIMUM, trace_segment_lengths(b, layout), &IR_DIMS(0));
-  ir_value *are_short = ir_compare(b, IR_LE, longest, trace_length(b, SHORT_ROW));
   ir_builder wide = ir_region_builder(b), serial = ir_region_builder(b);
   ir_block_add_result(b->module, wide.block, scan_short_rows(&wide, layout, combine, x));
   ir_block_add_result(b->module, serial.block, scan_in_order(&serial, layout, combine, x));
-  return ir_move_axis(b, ir_if(b, are_short, wide.block, serial.block)->out[0], 0, axis);
+  return ir_move_axis(b, ir_if(b, are_all_short(b, layout), wide.block, serial.block)->out[0], 0,
+                      axis);
 }
 
 /* Sorts and cuts */

@@ -35,28 +35,37 @@ TEST(other_lengths_do_not_recompile) {
   assert_string_equal(harness_captured_stdout(), "{[1 2]\n []\n [3]}\n");
 }
 
-static rg_array sum_of_cumsums(rg_array row) { return rg_sum(rg_cumsum(row)); }
+static rg_array sum_of_cumsums(rg_array row) {
+  return rg_add(rg_sum(rg_cumsum(row)), rg_mul(0, rg_take_or(row, rg_argmin(row), 0)));
+}
 static rg_array total_of_cumsums(rg_array ragged) {
   return rg_sum(rg_map_rows1(rg_func(sum_of_cumsums), ragged));
 }
 
-TEST(many_rows_scan_as_a_loop_does_whether_short_or_long) {
+TEST(many_rows_scan_and_search_as_a_loop_does_whether_short_or_long) {
   enum { ROWS = 800, MOST = 17 * ROWS };
   static float values[MOST], expected[2][MOST], found[MOST];
   const rg_fn of_row = rg_func(cumsum), gradient = rg_jit(rg_grad(rg_func(total_of_cumsums)));
   for (int longest = 16; longest <= 17; longest++) {
     int offsets[ROWS + 1] = {0};
+    int64_t least[ROWS];
     uint64_t seed = 5;
     for (int row = 0; row < ROWS; row++) {
       offsets[row + 1] = offsets[row] + (int)test_random_between(&seed, 0, longest);
+      least[row] = -1;
       for (int i = offsets[row]; i < offsets[row + 1]; i++) {
-        values[i] = (float)test_random_uniform(&seed, -1, 1);
+        values[i] = (float)test_random_between(&seed, -9, 9) / 7;
+        if (least[row] < 0 || values[i] < values[offsets[row] + least[row]])
+          least[row] = i - offsets[row];
         expected[0][i] = i > offsets[row] ? expected[0][i - 1] + values[i] : values[i];
         expected[1][i] = (float)(offsets[row + 1] - i);
       }
     }
     rg_array ragged = rg_ragged(rg_wrap(values, RG_F32, RG_SHAPE(offsets[ROWS])),
                                 rg_wrap(offsets, RG_I32, RG_SHAPE(ROWS + 1)));
+    assert_values(rg_all(rg_equal(rg_map_rows1(rg_func(argmin), ragged),
+                                  rg_from(least, RG_I64, RG_SHAPE(ROWS)))),
+                  1);
     const rg_array results[] = {rg_map_rows1(of_row, ragged), rg_call1(gradient, ragged)};
     for (int i = 0; i < 2; i++) {
       assert_int_equal(rg_read(rg_ragged_values(results[i]), found, offsets[ROWS] * sizeof *found),
@@ -310,7 +319,7 @@ TEST(misuse_is_an_error) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(other_lengths_do_not_recompile),
-      harness_test(many_rows_scan_as_a_loop_does_whether_short_or_long),
+      harness_test(many_rows_scan_and_search_as_a_loop_does_whether_short_or_long),
       harness_test(rows_take_reductions_cuts_sorts_and_indexing),
       harness_test(the_values_may_have_more_axes),
       harness_test(gradients_pass_through_rows_and_ignore_the_padding),
