@@ -50,7 +50,7 @@ static const ir_op *start_of_filling(const ir_op *last, int axis) {
 
 void cpu_find_blanks(cpu_plan *plan, const ir_block *block) {
   IR_FOR_OPS (op, block) {
-    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
       cpu_find_blanks(plan, op->regions[i]);
     for (int i = 0; op->code == IR_WHILE && i < op->out_count; i++)
       cpu_about(plan, op->out[i])->starts_blank = fills_by_rows(op, i);

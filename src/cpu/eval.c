@@ -193,7 +193,7 @@ static kir_value *multiply_add(cpu_eval *e, const ir_op *op, const ir_op *produc
 
 /* Whether the op is applied to the elements of another op's operands. */
 static bool is_in_body(const ir_op *op) {
-  return op->block->owner && !cpu_has_blocks(op->block->owner);
+  return op->block->owner && !ir_is_control(op->block->owner);
 }
 
 static kir_value *elementwise(cpu_eval *e, const ir_op *op, const cpu_point *point) {

@@ -55,11 +55,6 @@ static inline bool cpu_is_tiny(const ir_value *v) {
   return ir_count(v) <= CPU_TINY && !base_is(ir_dtype(v), BASE_KIND_COMPLEX);
 }
 
-/* Whether its regions are steps in their own right, and not bodies to apply to elements. */
-static inline bool cpu_has_blocks(const ir_op *op) {
-  return op->code == IR_WHILE || op->code == IR_IF || op->code == IR_CASE;
-}
-
 /* Whether cpu_compute can give an element of the op's results. */
 bool cpu_can_compute(const ir_op *op);
 /* The multiplication that an addition or subtraction takes in as a fused multiply-add, or NULL. It

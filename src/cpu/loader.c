@@ -107,8 +107,6 @@ static bool relocate(char *place, unsigned type, const stub *via, bool far, int6
 }
 #endif
 
-static uint64_t hash_name(const char *name) { return base_hash_bytes(0, name, strlen(name)); }
-
 static bool is_named(const void *symbol, const void *name) {
   return !strcmp(((const cpu_symbol *)symbol)->name, name);
 }
@@ -135,7 +133,7 @@ static void bind_object(const object *o, const mapping *image, const base_map *d
   for (int i = 1; i < o->symbol_count; i++) {
     if (o->symbols[i].st_shndx != SHN_UNDEF) continue;
     const char *name = o->names + o->symbols[i].st_name;
-    const cpu_symbol *ours = base_map_find(defined, hash_name(name), is_named, name);
+    const cpu_symbol *ours = base_map_find(defined, base_hash_string(name), is_named, name);
     stubs[i] = (stub){STUB_JUMP, (uint64_t)(ours ? ours->address : resolve(name))};
     if (!stubs[i].address)
       base_throw(BASE_DEVICE, BASE_NOWHERE, "compiled code needs the function %s, which is missing",
@@ -174,7 +172,7 @@ cpu_symbols cpu_link(base_arena *arena, int count, base_blob *const *objects,
   for (int i = 0; i < count; i++) copy_object(arena, &read[i], image->start, &functions);
   base_map defined = {.arena = temp};
   for (cpu_symbol *f = functions.at; f && f < functions.at + functions.len; f++)
-    base_map_put(&defined, hash_name(f->name), is_named, f->name, f);
+    base_map_put(&defined, base_hash_string(f->name), is_named, f->name, f);
   for (int i = 0; i < count; i++) bind_object(&read[i], image, &defined, resolve);
 
   if (mprotect(image->start, image->bytes, PROT_READ | PROT_EXEC))

@@ -341,27 +341,65 @@ static void build_loop(nest *n, int level) {
   if (short_pieces.len) build_short_pieces(n, level, short_pieces.len, short_pieces.at);
 }
 
-/* Opens the test that a scatter's window lies inside its target, and in this chunk's rows. */
-static kir_value *guard_window(nest *n, const cpu_task *task) {
+/* Scatters */
+
+static bool shares_out_rows(const cpu_task *task) {
+  return task->kind == CPU_SCATTER && task->stage->kernel->chunks > 1 && !task->partial;
+}
+
+/* Whether the window lies inside the target, and in this chunk's rows. */
+static kir_value *window_is_own(nest *n, const cpu_task *task) {
   kir *k = n->e->k;
   kir_value *inside;
   cpu_point point = point_of(n, task, 0), to = cpu_scatter_target(n->e, task->op, &point, &inside);
-  if (n->stage->kernel->chunks > 1 && !task->partial) {
-    kir_value *row = cpu_index_value(&n->e->x, to.at[0], KIR_I64);
-    kir_value *first = cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 0);
-    kir_value *rows = kir_sub(k, cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 1), first);
-    inside = kir_binary(k, KIR_AND, inside, kir_binary(k, KIR_ULT, kir_sub(k, row, first), rows));
-  }
+  if (!shares_out_rows(task)) return inside;
+  kir_value *row = cpu_index_value(&n->e->x, to.at[0], KIR_I64);
+  kir_value *first = cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 0);
+  kir_value *rows = kir_sub(k, cpu_chunk_start(n->b, ir_dim(task->out[0], 0), 1), first);
+  return kir_binary(k, KIR_AND, inside, kir_binary(k, KIR_ULT, kir_sub(k, row, first), rows));
+}
+
+static kir_value *guard_window(nest *n, const cpu_task *task) {
   /* Nothing is hoisted out of a branch, so the arrays' addresses are loaded ahead of it. */
   cpu_kernel_place(n->b, task->out[0]);
   for (int i = 0; i < task->reads.len; i++) cpu_kernel_place(n->b, task->reads.at[i].value);
-  return kir_if(k, inside, KIR_EITHER);
+  return kir_if(n->e->k, window_is_own(n, task), KIR_EITHER);
+}
+
+/* Lists this chunk's updates a block at a time, since a branch on each would be mispredicted. */
+static void build_own_updates(nest *n, int level) {
+  enum { BLOCK = 256, ENTRY = sizeof(int64_t) };
+  kir *k = n->e->k;
+  cpu_indexer *x = &n->e->x;
+  int64_t size = n->stage->loops.at[level].size;
+  kir_value *list = kir_stack(k, (int64_t)BLOCK * ENTRY), *count = kir_i64(k, 0);
+  cpu_counted_loop blocks = {0}, tests = {.carried = &count, .carried_count = 1};
+  const cpu_index *first = cpu_loop_open(n->b, &blocks, base_ceil_div(size, BLOCK), BLOCK, false);
+  const cpu_index *update =
+      cpu_index_add(x, first, cpu_loop_open(n->b, &tests, base_min(size, BLOCK), 1, false), 1);
+  n->at[level] = cpu_index_clamp(x, update, 0, size - 1);
+  kir_value *own = kir_binary(k, KIR_AND, cpu_index_below(x, update, size),
+                              window_is_own(n, n->stage->tasks.at[0]));
+  kir_store(k, kir_offset(k, list, count, ENTRY), cpu_index_value(x, update, KIR_I64));
+  count = kir_add(k, count, kir_convert_unsigned(k, own, KIR_I64));
+  cpu_loop_close(n->b, &tests);
+
+  kir_loop_open(k);
+  kir_value *entry = kir_loop_variable(k, kir_i64(k, 0));
+  kir_loop_exit_unless(k, kir_binary(k, KIR_NE, entry, count));
+  kir_value *listed = kir_load(k, KIR_I64, 1, kir_offset(k, list, entry, ENTRY), NULL);
+  build_inside(n, level, cpu_index_atom(x, (cpu_atom){listed, .high = size - 1}), 1);
+  kir_loop_next(k, entry, kir_add(k, entry, kir_i64(k, 1)));
+  kir_loop_close(k);
+  cpu_loop_close(n->b, &blocks);
 }
 
 static bool starts_window(const nest *n, const cpu_task *task, int level) {
   return task->kind == CPU_SCATTER && (level == 0 || reduces(n, task, level - 1)) &&
          (level == n->stage->loops.len || !reduces(n, task, level));
 }
+
+/* Levels */
 
 static bool keeps_totals_from(const nest *n, int index, int level) {
   const cpu_task *task = n->stage->tasks.at[index];
@@ -376,6 +414,8 @@ static void build_level(nest *n, int level) {
     if (keeps_totals_from(n, i, level)) begin_reduction(n, i);
   if (level == stage->loops.len)
     build_body(n);
+  else if (shares_out_rows(first) && starts_window(n, first, level + 1))
+    build_own_updates(n, level);
   else
     build_loop(n, level);
   for (int i = 0; i < stage->tasks.len; i++)

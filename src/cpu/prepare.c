@@ -138,7 +138,7 @@ static void separate_fills(ir_module *module, ir_block *block) {
         op->code == IR_WHILE || op->code == IR_SCATTER || op->code == IR_DYNAMIC_UPDATE_SLICE;
     for (int i = 0; overwrites && i < op->out_count; i++)
       op->in[i] = own_fill(ir_builder_before(module, op), op->in[i]);
-    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
       separate_fills(module, op->regions[i]);
   }
   for (int i = 0; i < block->results.len; i++)
@@ -151,7 +151,7 @@ static void slice_before_updates(ir_block *block) {
   base_map first_update = {.arena = arena}, places = {.arena = arena};
   int place = 0;
   IR_FOR_OPS (op, block) {
-    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
       slice_before_updates(op->regions[i]);
     base_map_set(&places, op, base_arena_copy(arena, &(int){place++}, 1, sizeof place));
     if (cpu_is_task(op) && !cpu_is_reduction(op) && !base_map_get(&first_update, op->in[0]))

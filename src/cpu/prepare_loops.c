@@ -53,7 +53,7 @@ static void unroll(ir_module *module, ir_op *loop) {
 
 void cpu_unroll_loops(ir_module *module, ir_block *block) {
   IR_FOR_OPS (op, block) {
-    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
       cpu_unroll_loops(module, op->regions[i]);
     if (op->code == IR_WHILE) unroll(module, op);
   }

@@ -83,7 +83,7 @@ static void look_forwards(chooser *c, const ir_block *block) {
   for (int i = 0; i < block->args.len; i++)
     *cpu_about(c->plan, block->args.at[i]) = (cpu_value){block->args.at[i], .stored = true};
   IR_FOR_OPS (op, block) {
-    for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
       look_forwards(c, op->regions[i]);
     for (int i = 0; i < op->out_count; i++) {
       const ir_value *value = op->out[i];
@@ -232,7 +232,7 @@ static void choose_for_library(chooser *c, const ir_op *op) {
 static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
   for (int i = 0; i < block->results.len; i++) demand(c, block->results.at[i]);
   IR_FOR_OPS_BACKWARD (op, block) {
-    if (op->region_count && !cpu_has_blocks(op)) {
+    if (op->region_count && !ir_is_control(op)) {
       ir_values captures = ir_captures(c->arena, op);
       for (int i = 0; i < captures.len; i++) demand(c, captures.at[i]);
     }
@@ -245,7 +245,7 @@ static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
     } else {
       for (int i = 0; i < op->in_count; i++)
         if (!cpu_ignores(c->plan, op, i)) demand(c, op->in[i]);
-      for (int i = 0; cpu_has_blocks(op) && i < op->region_count; i++)
+      for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
         look_backwards(c, op->regions[i], loop_depth + (op->code == IR_WHILE));
     }
   }

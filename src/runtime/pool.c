@@ -6,6 +6,7 @@
 #include "runtime/pool.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -13,14 +14,13 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
   RANGE_BITS = 24,
   MAX_CLAIMS = (1 << RANGE_BITS) - 1,
   SPINS_PER_YIELD = 256,
-  SPIN_NS = 300 * 1000, /* before sleeping; several times what a waking costs */
+  SPIN_MICROSECONDS = 300, /* before sleeping; several times what a waking costs */
 };
 
 typedef struct {
@@ -58,12 +58,6 @@ static void wake(atomic_uint *asleep) {
     syscall(SYS_futex, asleep, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-static int64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static void relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -75,12 +69,12 @@ static void relax(void) {
 /* Spins, and then sleeps. Whoever makes `ready` true must then wake `asleep`. Yielding hands a
  * shared core over at a moment when this thread holds no chunk. */
 static inline void wait_until(bool (*ready)(const seat *), const seat *own, atomic_uint *asleep) {
-  for (int64_t deadline = 0; !deadline || now_ns() < deadline; sched_yield()) {
+  for (double deadline = 0; !deadline || base_now() < deadline; sched_yield()) {
     for (int spin = 0; spin < SPINS_PER_YIELD; spin++) {
       if (ready(own)) return;
       relax();
     }
-    if (!deadline) deadline = now_ns() + SPIN_NS;
+    if (!deadline) deadline = base_now() + SPIN_MICROSECONDS * 1e-6;
   }
   atomic_store(asleep, 1);
   if (!ready(own)) sleep_while(asleep, 1);

@@ -38,7 +38,9 @@
 #endif
 #define SIMD_INLINE static inline __attribute__((always_inline, unused)) SIMD_FUNCTION
 /* For loops of a constant length, whose arrays must become registers. */
-#ifdef __clang__
+#if defined(SIMD_AVX512) && !defined(SIMD_FMA)
+#define SIMD_UNROLL /* a test's wide vectors in narrow instructions, which are slow to compile */
+#elif defined(__clang__)
 #define SIMD_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define SIMD_UNROLL _Pragma("GCC unroll 32")
