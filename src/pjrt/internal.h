@@ -58,6 +58,9 @@ static inline bool pjrt_is_shared(const pjrt_placement *placement) {
 pjrt_array *pjrt_array_new(const base_tensor *type, const pjrt_placement *placement,
                            base_error *error);
 
+/* prepare.c: it needs the values' use counts. */
+void pjrt_prepare(ir_module *module, ir_block *block, const pjrt_placement *home, bool fast_math);
+
 /* proto.c: the protocol buffers that XLA takes and gives. */
 
 base_text pjrt_compile_options(base_arena *arena, const pjrt_placement *home, int result_count,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ir/lapack.h"
+#include "opt/lower.h"
 #include "runtime/lapack.h"
 #include "support/shell.h"
 
@@ -87,6 +88,40 @@ static void nested_slices_clamp_each_start(void **state) {
                                    test_array(BASE_I8, IR_NO_DIMS, &starts[i][1]));
     test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 0);
   }
+}
+
+static void what_xla_gets_wrong_is_rewritten(void **state) {
+  (void)state;
+  test_need_devices(1);
+  const char *text =
+      "!x = tensor<6x2xf32>\n!w = tensor<1x6x2xf32>\n!i = tensor<i32>\n!s = tensor<f32>\n"
+      "func.func @main(%x: !x, %i: !i, %s: !s) -> (!w, !s, !s, !w) {\n"
+      "  %y = stablehlo.multiply %x, %x : !x\n"
+      "  %top = stablehlo.slice %y [0:4, 0:2] : (!x) -> tensor<4x2xf32>\n"
+      "  %shifted = stablehlo.dynamic_update_slice %y, %top, %i, %i : "
+      "(!x, tensor<4x2xf32>, !i, !i) -> !x\n"
+      "  %0 = stablehlo.reshape %shifted : (!x) -> !w\n"
+      "  %z = stablehlo.negate %x : !x\n"
+      "  %wide = stablehlo.reshape %z : (!x) -> !w\n"
+      "  %part = stablehlo.slice %z [0:4, 0:2] : (!x) -> tensor<4x2xf32>\n"
+      "  %new = stablehlo.reshape %part : (tensor<4x2xf32>) -> tensor<1x4x2xf32>\n"
+      "  %3 = stablehlo.dynamic_update_slice %wide, %new, %i, %i, %i : "
+      "(!w, tensor<1x4x2xf32>, !i, !i, !i) -> !w\n"
+      "  %none = stablehlo.constant dense<> : tensor<6x2x0xi32>\n"
+      "  %1 = \"stablehlo.scatter\"(%s, %none, %x) <{scatter_dimension_numbers = "
+      "#stablehlo.scatter<index_vector_dim = 2>}> ({ ^bb0(%p: !s, %q: !s):\n"
+      "    %sum = stablehlo.add %p, %q : !s\n"
+      "    stablehlo.return %sum : !s }) : (!s, tensor<6x2x0xi32>, !x) -> !s\n"
+      "  %zero = stablehlo.constant dense<0.0> : !s\n"
+      "  %2 = stablehlo.add %zero, %s : !s\n"
+      "  return %0, %1, %2, %3 : !w, !s, !s, !w }";
+  test_arrays args = TEST_ARRAYS(
+      test_array(BASE_F32, IR_DIMS(6, 2), (double[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}),
+      test_array(BASE_I32, IR_NO_DIMS, (double[]){2}),
+      test_array(BASE_F32, IR_NO_DIMS, (double[]){-0.0}));
+  test_assert_close(
+      test_run(text, (compile_options){.backend = COMPILE_PJRT, .no_opt = true}, args),
+      test_run(text, TEST_REFERENCE, args), 0);
 }
 
 static void ops_that_xla_lacks_are_expanded(void **state) {
@@ -200,17 +235,52 @@ static void give(ir_builder *b, int count, ir_value *const *values) {
   for (int i = 0; i < count; i++) ir_block_add_result(b->module, b->block, values[i]);
 }
 
+static ir_value *column_of(ir_builder *b, ir_value *a, int64_t column) {
+  return ir_reshape(b, ir_slice_axis(b, a, 2, column, column + 1), &IR_DIMS(1, ir_dim(a, 1)));
+}
+
+/* Starts a program of three matrices, and gives them and their square parts. */
+static ir_builder open_program(factor_case *c, ir_value **a, ir_value **square) {
+  ir_module *module = ir_module_in(test_arena());
+  c->program = (test_program){module, ir_func_new(module, "main")};
+  ir_builder b = {.module = module, .block = c->program.entry->body};
+  *a = ir_block_add_arg(module, b.block, ir_tensor_type(module, c->dtype, &IR_DIMS(3, c->m, c->n)));
+  const int64_t k = base_min(c->m, c->n);
+  *square = ir_slice_axis(&b, ir_slice_axis(&b, *a, 1, 0, k), 2, 0, k);
+  return b;
+}
+
+/* These become plain loops. */
+static void build_loops(void *context) {
+  ir_value *a, *square;
+  ir_builder builder = open_program(context, &a, &square), *b = &builder;
+  const int64_t n = ir_dim(a, 2);
+  give(b, 3, ir_lapack(b, (base_lapack_options){.routine = BASE_GETRF}, &a)->out);
+  const bool wide = ir_dim(a, 1) < n;
+  base_lapack_options rows = {.routine = BASE_GEHRD};
+  if (!wide && n > 3) rows = (base_lapack_options){BASE_GEHRD, .low = 2, .high = (int32_t)n - 1};
+  give(b, 3, ir_lapack(b, rows, &square)->out);
+  give(b, 5, ir_lapack(b, (base_lapack_options){BASE_SYTRD, .lower = wide}, &square)->out);
+  ir_value *fixed = ir_iota(b, BASE_I32, &IR_DIMS(3, n), 1);
+  fixed = ir_convert(b, ir_compare(b, IR_EQ, fixed, ir_full_like(b, fixed, 2)), BASE_I32);
+  ir_value **qr =
+      ir_lapack(b, (base_lapack_options){.routine = BASE_GEQP3}, (ir_value *[]){a, fixed})->out;
+  give(b, 3, qr);
+  ir_value *in[] = {qr[0], qr[2], wide ? a : ir_transpose(b, a, &IR_DIMS(0, 2, 1))};
+  give(b, 1,
+       ir_lapack(b, (base_lapack_options){BASE_ORMQR, .left = wide, .transpose = wide || n > 1}, in)
+           ->out);
+  a = ir_slice_axis(b, a, 0, 2, 3);
+  ir_value *system[] = {column_of(b, a, 0), column_of(b, a, 1 % n), column_of(b, a, 2 % n), a};
+  give(b, 2, ir_lapack(b, (base_lapack_options){.routine = BASE_GTSV}, system)->out + 3);
+}
+
 /* It returns factors where they are unique, and elsewhere their products. */
 static void build_factorisations(void *context) {
   factor_case *c = context;
-  ir_module *module = ir_module_in(test_arena());
-  c->program = (test_program){module, ir_func_new(module, "main")};
-  ir_builder *b = &(ir_builder){.module = module, .block = c->program.entry->body};
-  ir_value *a =
-      ir_block_add_arg(module, b->block, ir_tensor_type(module, c->dtype, &IR_DIMS(3, c->m, c->n)));
-  int64_t k = base_min(c->m, c->n);
-  ir_value *square = ir_slice_axis(b, ir_slice_axis(b, a, 1, 0, k), 2, 0, k);
-  give(b, 3, ir_lapack(b, (base_lapack_options){.routine = BASE_GETRF}, &a)->out);
+  ir_value *a, *square;
+  ir_builder builder = open_program(c, &a, &square), *b = &builder;
+  const int64_t k = base_min(c->m, c->n);
   ir_value **qr = ir_lapack(b, (base_lapack_options){.routine = BASE_GEQRF}, &a)->out;
   give(b, 2, qr);
   give(b, 1,
@@ -244,31 +314,52 @@ static void build_factorisations(void *context) {
                                        .conjugate = true},
                  (ir_value *[]){root[0], definite})
            ->out);
-  give(b, 2,
-       ir_lapack(b, (base_lapack_options){.routine = BASE_GEHRD}, &square)->out); /* on the host */
+  give(b, 1,
+       ir_lapack(b, (base_lapack_options){.routine = BASE_GEES}, &square)->out); /* the host's */
+}
+
+static void expand_for_xla(void *program) {
+  opt_expand_for_xla(((test_program *)program)->module, ((test_program *)program)->entry);
 }
 
 /* Of the three matrices, the first is zero and the second has a column of zeros. */
-static void factorisations_agree_with_lapack(void **state) {
-  (void)state;
-  test_need_devices(1);
+static void compare_with_lapack(void (*build)(void *), factor_case c, compile_options options) {
   base_error missing = {0};
   const bool has_reference = rt_lapack_load(&missing); /* many GPU machines have no OpenBLAS */
   base_error_clear(&missing);
   if (!has_reference) skip();
-  factor_case cases[] = {{BASE_F64, 9, 7, {0}}, {BASE_C128, 4, 6, {0}}, {BASE_F32, 3, 1, {0}}};
-  uint64_t seed = 3;
-  for (factor_case *c = cases; c < cases + BASE_COUNT(cases); c++) {
-    base_tensor a = test_random_array(&seed, c->dtype, IR_DIMS(3, c->m, c->n));
-    for (int64_t i = 0; i < 2 * c->m * c->n; i++)
-      if (i < c->m * c->n || i % c->n == 1)
-        base_store(c->dtype, a.data, i, (base_scalar){.re = 0, .im = 0});
-    test_protect(build_factorisations, c);
-    test_arrays expected = test_run_program(c->program, TEST_REFERENCE, TEST_ARRAYS(a));
-    test_protect(build_factorisations, c);
-    test_assert_close(test_run_program(c->program, TEST_PJRT, TEST_ARRAYS(a)), expected,
-                      c->dtype == BASE_F32 ? 1e-5 : 1e-12);
+  base_tensor a = test_random_array(&(uint64_t){3}, c.dtype, IR_DIMS(3, c.m, c.n));
+  for (int64_t i = 0; i < 2 * c.m * c.n; i++)
+    if (i < c.m * c.n || i % c.n == 1)
+      base_store(c.dtype, a.data, i, (base_scalar){.re = 0, .im = 0});
+  test_protect(build, &c);
+  test_arrays expected = test_run_program(c.program, TEST_REFERENCE, TEST_ARRAYS(a));
+  test_protect(build, &c);
+  test_protect(expand_for_xla, &c.program);
+  test_assert_close(test_run_program(c.program, options, TEST_ARRAYS(a)), expected,
+                    c.dtype == BASE_F32 ? 1e-5 : 1e-12);
+}
+
+static const factor_case factor_cases[] = {
+    {BASE_F64, 9, 7, {0}}, {BASE_C128, 4, 6, {0}}, {BASE_F32, 3, 1, {0}}};
+
+static void factorisations_agree_with_lapack(void **state) {
+  (void)state;
+  test_need_devices(1);
+  for (int i = 0; i < BASE_COUNT(factor_cases); i++)
+    compare_with_lapack(build_factorisations, factor_cases[i], TEST_PJRT);
+}
+
+/* XLA is slow to compile them, so the interpreter runs most. */
+static void factorisations_as_loops_agree_with_lapack(void **state) {
+  (void)state;
+  for (int i = 0; i < BASE_COUNT(factor_cases); i++) {
+    factor_case c = factor_cases[i];
+    compare_with_lapack(build_loops, c, TEST_REFERENCE);
+    compare_with_lapack(build_loops, (factor_case){c.dtype, c.n, c.m, {0}}, TEST_REFERENCE);
   }
+  test_need_devices(1);
+  compare_with_lapack(build_loops, factor_cases[0], TEST_PJRT);
 }
 
 static void xla_messages_arrive_whole(void **state) {
@@ -289,10 +380,12 @@ int main(void) {
       cmocka_unit_test(plugins_are_found_under_pyenv_and_in_the_source_tree),
       cmocka_unit_test(maximum_keeps_nan),
       cmocka_unit_test(nested_slices_clamp_each_start),
+      cmocka_unit_test(what_xla_gets_wrong_is_rewritten),
       cmocka_unit_test(ops_that_xla_lacks_are_expanded),
       cmocka_unit_test(every_type_comes_back_from_any_sharding),
       cmocka_unit_test(the_host_is_called_from_loops_and_branches),
       cmocka_unit_test(factorisations_agree_with_lapack),
+      cmocka_unit_test(factorisations_as_loops_agree_with_lapack),
       cmocka_unit_test(xla_messages_arrive_whole),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,154 @@
+/* Hermitian eigenvalues and singular values by Jacobi's method. (XLA's own eigensolver stops at
+ * half the digits.) Each round turns every column of the left half with its partner in the right.
+ */
+#include "opt/stacks.h"
+
+enum { MOST_SWEEPS = 40 };
+
+/* Divides each matrix by its largest element, so that sums of squares stay in range. */
+static ir_value *normalise(ir_builder *b, ir_value **a) {
+  ir_value *largest = ir_reduce(b, IR_MAXIMUM, CALL(ABS, *a), &IR_DIMS(ROW, COLUMN));
+  ir_value *scale = SELECT(IS(largest, EQ, 0), 1, largest), *divisor = spread(b, scale, *a, 0);
+  *a = ir_dtype(*a) == ir_dtype(scale)
+           ? DIV(*a, divisor)
+           : BINARY(IR_COMPLEX, DIV(CALL(REAL, *a), divisor), DIV(CALL(IMAG, *a), divisor));
+  return scale;
+}
+
+/* LAPACK's `info`: negative for a matrix that is not finite. */
+static ir_value *info_of_scale(ir_builder *b, ir_value *scale) {
+  return SUB(ir_convert(b, CALL(IS_FINITE, scale), BASE_I32), 1);
+}
+
+static double epsilon(base_dtype dtype) { return ldexp(1, -base_dtypes[dtype].mantissa_bits); }
+
+typedef struct {
+  ir_value *cosine, *sine; /* [batch, pairs] */
+} rotation;
+
+static ir_value *half(ir_builder *b, ir_value *x, int axis, int which) {
+  int64_t size = ir_dim(x, axis) / 2;
+  return ir_slice_axis(b, x, axis, which * size, (which + 1) * size);
+}
+
+static ir_value *column_products(ir_builder *b, ir_value *x, ir_value *y) {
+  return ir_reduce(b, IR_ADD, MUL(ir_conj(b, x), y), &IR_DIMS(ROW));
+}
+
+static ir_value *phase_of(ir_builder *b, ir_value *z) {
+  return SELECT(IS(z, EQ, 0), 1, CALL(SIGN, z));
+}
+
+/* An entry of each pair's 2 by 2 matrix: a's own if it is Hermitian, else that of its Gram matrix.
+ */
+static ir_value *pair_entry(ir_builder *b, ir_value *a, bool is_hermitian, int row, int column) {
+  ir_value *columns = half(b, a, COLUMN, column);
+  return is_hermitian ? diagonal(b, half(b, columns, ROW, row))
+                      : column_products(b, half(b, a, COLUMN, row), columns);
+}
+
+/* The rotation that makes those matrices diagonal. One that is so to rounding is left alone. */
+static rotation find_rotation(ir_builder *b, ir_value *a, bool is_hermitian) {
+  ir_value *xx = CALL(REAL, pair_entry(b, a, is_hermitian, 0, 0)),
+           *yy = CALL(REAL, pair_entry(b, a, is_hermitian, 1, 1));
+  ir_value *xy = pair_entry(b, a, is_hermitian, 0, 1), *overlap = CALL(ABS, xy);
+  ir_value *zeta = DIV(SUB(yy, xx), MUL(overlap, 2));
+  ir_value *tangent =
+      DIV(phase_of(b, zeta), ADD(CALL(ABS, zeta), CALL(SQRT, ADD(MUL(zeta, zeta), 1))));
+  const double unit = epsilon(ir_dtype(xx));
+  ir_value *size = MUL(CALL(SQRT, CALL(ABS, xx)), CALL(SQRT, CALL(ABS, yy)));
+  ir_value *noise =
+      is_hermitian ? MUL(ADD(size, unit), unit) : MUL(size, unit * sqrt((double)ir_dim(a, ROW)));
+  tangent = SELECT(IS(overlap, GT, noise), tangent, 0);
+  ir_value *cosine = DIV(1, CALL(SQRT, ADD(MUL(tangent, tangent), 1)));
+  return (rotation){cosine, MUL(ir_convert(b, MUL(cosine, tangent), ir_dtype(a)), phase_of(b, xy))};
+}
+
+/* The columns then change partners as in a round-robin tournament: after one round less than there
+ * are columns, all have met and are back in place. */
+static ir_value *turn_columns(ir_builder *b, ir_value *a, rotation r) {
+  ir_value *left = half(b, a, COLUMN, 0), *right = half(b, a, COLUMN, 1);
+  ir_value *c = spread_as(b, r.cosine, left, COLUMN), *s = spread(b, r.sine, left, COLUMN);
+  ir_value *x = SUB(MUL(c, left), MUL(ir_conj(b, s), right)), *y = ADD(MUL(s, left), MUL(c, right));
+  int64_t h = ir_dim(x, COLUMN);
+  if (h == 1) return ir_concatenate(b, 2, (ir_value *[]){x, y}, COLUMN);
+  ir_value *parts[] = {ir_slice_axis(b, x, COLUMN, 0, 1), ir_slice_axis(b, y, COLUMN, 0, 1),
+                       ir_slice_axis(b, x, COLUMN, 1, h - 1), ir_slice_axis(b, y, COLUMN, 1, h),
+                       ir_slice_axis(b, x, COLUMN, h - 1, h)};
+  return ir_concatenate(b, BASE_COUNT(parts), parts, COLUMN);
+}
+
+/* Returns a unitary V. A Hermitian a becomes the diagonal V* a V; any other becomes a V, whose
+ * columns are orthogonal. A column of zeros makes their number even, and never turns. */
+static ir_value *jacobi(ir_builder *b, ir_value **a, bool is_hermitian) {
+  int64_t m = ir_dim(*a, ROW), n = ir_dim(*a, COLUMN), even = n + n % 2;
+  ir_value *x = widen(b, *a, even, 0), *top = ir_slice_axis(b, x, ROW, 0, n);
+  if (is_hermitian) x = widen(b, adjoint(b, x), even, 0);
+  ir_value *identity =
+      ir_convert(b, IS(indices(b, top, ROW), EQ, indices(b, top, COLUMN)), ir_dtype(x));
+  loop sweeps =
+      loop_open(b, MOST_SWEEPS, true, 3, (ir_value *[]){x, identity, ir_scalar(b, BASE_BOOL, 1)});
+  sweeps.values[2] = ir_scalar(&sweeps.inside, BASE_BOOL, 0); /* whether any pair has turned */
+  loop rounds = loop_open(&sweeps.inside, even - 1, false, 3, sweeps.values);
+  ir_builder *inside = &rounds.inside;
+  ir_value **state = rounds.values;
+  rotation r = find_rotation(inside, state[0], is_hermitian);
+  for (int i = 0; i < 2; i++) state[i] = turn_columns(inside, state[i], r);
+  if (is_hermitian) state[0] = turn_columns(inside, adjoint(inside, state[0]), r);
+  ir_value *turned = ir_compare(inside, IR_NE, r.sine, ir_full_like(inside, r.sine, 0));
+  state[2] = ir_binary(inside, IR_OR, state[2], ir_reduce(inside, IR_OR, turned, &IR_DIMS(0, 1)));
+  ir_value **swept = loop_close(&sweeps.inside, &rounds);
+  for (int i = 0; i < 3; i++) sweeps.values[i] = swept[i];
+  ir_value **last = loop_close(b, &sweeps);
+  *a = ir_slice_axis(b, ir_slice_axis(b, last[0], COLUMN, 0, n), ROW, 0, m);
+  return ir_slice_axis(b, last[1], COLUMN, 0, n);
+}
+
+/* Puts the columns, and their keys, in the order of the keys. */
+static ir_value *sort_columns(ir_builder *b, ir_value *x, ir_value **keys, ir_direction direction) {
+  ir_value *in[] = {spread(b, *keys, x, COLUMN), x}, *args[4];
+  ir_builder order = ir_region_builder(b);
+  for (int i = 0; i < 4; i++)
+    args[i] =
+        ir_block_add_arg(b->module, order.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
+  ir_block_add_result(b->module, order.block, ir_compare(&order, direction, args[0], args[1]));
+  ir_op *sort = ir_build(
+      b, &(ir_spec){IR_SORT, 2, 2, 1, in, &order.block, .attrs = &(ir_sort_attrs){COLUMN, true}});
+  *keys = ir_reshape(b, ir_slice_axis(b, sort->out[0], ROW, 0, 1), ir_shape(*keys));
+  return sort->out[1];
+}
+
+void opt_eigh(ir_builder *b, ir_value *a, bool lower, ir_value **out) {
+  a = hermitian(b, a, lower);
+  ir_value *scale = normalise(b, &a), *vectors = jacobi(b, &a, true);
+  ir_value *values = CALL(REAL, diagonal(b, a));
+  out[0] = sort_columns(b, vectors, &values, IR_LT);
+  out[1] = MUL(values, spread(b, scale, values, 0));
+  out[2] = info_of_scale(b, scale);
+}
+
+/* The lengths of the columns of a V are the singular values. Their QR factorisation gives U, also
+ * where a length is zero. */
+static void tall_svd(ir_builder *b, ir_value *a, bool full, ir_value **out) {
+  int64_t m = ir_dim(a, ROW), n = ir_dim(a, COLUMN);
+  ir_value *scale = normalise(b, &a), *v = jacobi(b, &a, false);
+  ir_value *lengths = CALL(SQRT, CALL(REAL, column_products(b, a, a)));
+  ir_value *x = sort_columns(b, ir_concatenate(b, 2, (ir_value *[]){a, v}, ROW), &lengths, IR_GT);
+  ir_op *qr = householder_qr(b, ir_slice_axis(b, x, ROW, 0, m));
+  ir_value *q = form_q(b, widen(b, qr->out[0], full ? m : n, 0), qr->out[1]);
+  ir_value *phases = widen(b, phase_of(b, diagonal(b, qr->out[0])), full ? m : n, 1);
+  out[1] = MUL(lengths, spread(b, scale, lengths, 0));
+  out[2] = MUL(q, spread(b, phases, q, COLUMN));
+  out[3] = adjoint(b, ir_slice_axis(b, x, ROW, m, m + n));
+  out[4] = info_of_scale(b, scale);
+}
+
+void opt_svd(ir_builder *b, ir_value *a, bool full, ir_value **out) {
+  bool tall = ir_dim(a, ROW) >= ir_dim(a, COLUMN);
+  tall_svd(b, tall ? a : adjoint(b, a), full, out);
+  out[0] = a;
+  if (tall) return;
+  ir_value *u = adjoint(b, out[3]);
+  out[3] = adjoint(b, out[2]);
+  out[2] = u;
+}
