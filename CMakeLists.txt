@@ -37,7 +37,9 @@ if(REAGENT_FUZZ_SECONDS)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(REAGENT_SANITIZE)
-  add_compile_options(-fsanitize=${REAGENT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  # ThreadSanitizer runs only a few short tests, so its build is what takes the time.
+  add_compile_options(-fsanitize=${REAGENT_SANITIZE} -fno-sanitize-recover=all -g1
+    $<IF:$<STREQUAL:${REAGENT_SANITIZE},thread>,-O0,-O1>)
   add_compile_options(-Wno-error) # Instrumented code draws false warnings.
   add_link_options(-fsanitize=${REAGENT_SANITIZE})
 endif()

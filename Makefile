@@ -56,6 +56,14 @@ sanitize: ## run the tests under ASan and UBSan
 	@$(MAKE) test BUILD=$(BUILD)-asan CTEST_FLAGS='-E ship_installed' \
 	  CMAKE_FLAGS='$(CMAKE_FLAGS) -DREAGENT_SANITIZE=address,undefined'
 
+# XLA's plugin is not instrumented, so the back ends are named.
+.PHONY: sanitize-threads
+sanitize-threads: ## run the tests of threads and fork under ThreadSanitizer
+	@$(MAKE) configure BUILD=$(BUILD)-tsan CMAKE_FLAGS='$(CMAKE_FLAGS) -DREAGENT_SANITIZE=thread'
+	@cmake --build $(BUILD)-tsan --parallel $(shell nproc) --target trace_robustness runtime_pool
+	@for backend in interp cpu; do REAGENT_BACKEND=$$backend TSAN_OPTIONS=die_after_fork=0 \
+	  scripts/test $(BUILD)-tsan -R '^(trace_robustness|runtime_pool)$$' || exit; done
+
 lint: configure ## run the linters
 	@$(SETUP) lint python
 	@PYTHON_BIN=$(PYTHON_BIN) scripts/lint $(BUILD)
@@ -130,7 +138,7 @@ package: configure ## build a .deb
 	@cd $(BUILD) && cpack -G DEB
 
 clean: ## remove the builds
-	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-fuzz
+	rm -rf $(BUILD) $(BUILD)-asan $(BUILD)-tsan $(BUILD)-fuzz
 
 help: ## list the targets
 	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "make %-16s%s\n", $$1, $$2 }' Makefile

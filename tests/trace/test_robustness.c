@@ -176,8 +176,8 @@ TEST(threads_share_the_pool_and_write_rows_of_one_array_while_another_forks) {
     void *failed;
     pthread_join(threads[i], &failed);
     assert_null(failed);
-    assert_values(rg_at(t.grid, i), (double)(i * size + 1));
   }
+  for (int i = 0; i < THREADS; i++) assert_values(rg_at(t.grid, i), (double)(i * size + 1));
   rg_set_threads(0);
 }
 
