@@ -1,4 +1,4 @@
-/* What can be known of integers at compile time: ranges, loop counters and affine indices. */
+/* What can be known at compile time: ranges, loop counters, affine indices and signs of zeros. */
 #ifndef OPT_ANALYSIS_H
 #define OPT_ANALYSIS_H
 
@@ -47,5 +47,10 @@ bool opt_affine_of(const ir_value *v, int axis, int64_t position, opt_affine *af
 /* For a scalar in the body of a loop of `trips` iterations, which are axis 0. */
 bool opt_affine_in_loop(const ir_value *v, const ir_op *loop, int64_t trips, opt_affine *affine);
 opt_range opt_affine_range(const opt_affine *affine, const ir_dims *shape);
+
+/* Signs of zeros (zero_sign.c) */
+
+/* Whether `zeros` is a splat, and adding its element to any of x's changes nothing. */
+bool opt_adds_nothing(opt_context *c, const ir_value *zeros, ir_value *x);
 
 #endif

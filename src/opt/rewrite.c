@@ -18,13 +18,13 @@ opt_facts *opt_add_facts_page(opt_context *c, int page) {
   return c->pages.at[page] = BASE_NEW(c->arena, opt_facts, OPT_PAGE);
 }
 
-static ir_value *resolve(opt_context *c, ir_value *v) {
+ir_value *opt_resolve(opt_context *c, ir_value *v) {
   for (ir_value *next; (next = opt_facts_of(c, v)->replacement);) v = next;
   return v;
 }
 
 static void resolve_all(opt_context *c, ir_value **values, int count) {
-  for (int i = 0; i < count; i++) values[i] = resolve(c, values[i]);
+  for (int i = 0; i < count; i++) values[i] = opt_resolve(c, values[i]);
 }
 
 static void refresh_op(opt_context *c, ir_op *op) {
@@ -50,12 +50,12 @@ static void change_uses(opt_context *c, ir_value *v, const ir_op *user, int chan
 /* Counts the uses that a new op makes, and returns its size. */
 static int64_t count_new(opt_context *c, ir_op *op) {
   int64_t size = 1 + op->in_count;
-  for (int i = 0; i < op->in_count; i++) change_uses(c, resolve(c, op->in[i]), op, 1);
+  for (int i = 0; i < op->in_count; i++) change_uses(c, opt_resolve(c, op->in[i]), op, 1);
   for (int r = 0; r < op->region_count; r++) {
     const ir_block *region = op->regions[r];
     for (ir_op *inner = region->first; inner; inner = inner->next) size += count_new(c, inner);
     for (int i = 0; i < region->results.len; i++)
-      change_uses(c, resolve(c, region->results.at[i]), NULL, 1);
+      change_uses(c, opt_resolve(c, region->results.at[i]), NULL, 1);
   }
   return size;
 }
@@ -96,7 +96,7 @@ static void count_block(opt_context *c, ir_block *block) {
 }
 
 bool opt_replace(opt_context *c, ir_value *old, ir_value *value) {
-  value = resolve(c, value);
+  value = opt_resolve(c, value);
   assert(old->type == value->type && "a rule changed a type");
   if (old->uses == 0 || old == value) return false;
   opt_facts *facts = opt_facts_of(c, old);
@@ -133,7 +133,7 @@ static void doom(opt_context *c, ir_op *op, ir_op **cursor) {
 }
 
 static void release(opt_context *c, ir_value *v, const ir_op *user, ir_op **cursor) {
-  v = resolve(c, v);
+  v = opt_resolve(c, v);
   change_uses(c, v, user, -1);
   if (v->uses == 0 && v->op && is_unused(v->op)) doom(c, v->op, cursor);
 }

@@ -107,6 +107,8 @@ static inline void opt_prefetch(const ir_op *op) {
 
 /* Tries the rules on every op. Returns whether another sweep is called for. */
 bool opt_sweep(opt_context *c, ir_block *body);
+/* What has replaced v, or v itself. Ops that the sweep has not reached may still name v. */
+ir_value *opt_resolve(opt_context *c, ir_value *v);
 /* Brings every operand in the block up to date with opt_replace. */
 void opt_refresh(opt_context *c, ir_block *block);
 /* Gives the uses of `old` to `value`. Returns whether there were any. */

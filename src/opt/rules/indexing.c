@@ -310,13 +310,13 @@ static ir_value *add_of_sparse(opt_context *c, ir_op *op) {
     ir_value *x = op->in[!side];
     ir_opcode combine;
     if (!sparse || op->in[side]->uses != 1 || sparse->block != op->block) continue;
-    if (sparse->code == IR_DYNAMIC_UPDATE_SLICE && opt_is_neutral(c, IR_ADD, sparse->in[0]))
+    if (sparse->code == IR_DYNAMIC_UPDATE_SLICE && opt_adds_nothing(c, sparse->in[0], x))
       return update_window(c->b, x, IR_ADD, sparse->in[1], sparse->in + 2);
-    if (sparse->code == IR_SCATTER && opt_is_neutral(c, IR_ADD, sparse->in[0]) &&
+    if (sparse->code == IR_SCATTER && opt_adds_nothing(c, sparse->in[0], x) &&
         opt_scatter_combine(sparse, &combine) && combine == IR_ADD &&
         (sparse->gather->unique || opt_obeys_algebra(c, x)))
       return ir_scatter(c->b, IR_ADD, x, sparse->in[1], sparse->in[2], sparse->gather);
-    if (!opt_sole_pad(op->in[side], op) || !opt_is_neutral(c, IR_ADD, sparse->in[1]) ||
+    if (!opt_sole_pad(op->in[side], op) || !opt_adds_nothing(c, sparse->in[1], x) ||
         !ir_dims_all(&sparse->pad->interior, 0) || ir_count(sparse->in[0]) > ir_count(x) / 64 ||
         opt_waits_a_round(c))
       continue;

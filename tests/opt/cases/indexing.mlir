@@ -327,6 +327,49 @@ func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<2xf32>, %arg2: tensor<i32>) 
   return %2 : tensor<9xf32>
 }
 
+// ----- a sum that starts from +0 holds no -0
+// FIRES: add_of_sparse
+// LEAVES: and while compare dynamic_slice add dynamic_update_slice add
+func.func @main(%arg0: tensor<2xf32>, %arg1: tensor<i32>) -> tensor<9xf32> {
+  %zeros = stablehlo.constant dense<0.0> : tensor<9xf32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %four = stablehlo.constant dense<4> : tensor<i32>
+  %first = stablehlo.and %arg1, %one : tensor<i32>
+  %0:2 = stablehlo.while(%i = %first, %sum = %zeros) : tensor<i32>, tensor<9xf32>
+  cond {
+    %more = stablehlo.compare LT, %i, %four : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %term = stablehlo.dynamic_update_slice %zeros, %arg0, %i : (tensor<9xf32>, tensor<2xf32>, tensor<i32>) -> tensor<9xf32>
+    %added = stablehlo.add %sum, %term : tensor<9xf32>
+    %next = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %next, %added : tensor<i32>, tensor<9xf32>
+  }
+  return %0#1 : tensor<9xf32>
+}
+
+// ----- unless the loop makes one
+// SPARES: add_of_sparse
+// LEAVES: and while compare dynamic_update_slice add negate add
+func.func @main(%arg0: tensor<2xf32>, %arg1: tensor<i32>) -> tensor<9xf32> {
+  %zeros = stablehlo.constant dense<0.0> : tensor<9xf32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %four = stablehlo.constant dense<4> : tensor<i32>
+  %first = stablehlo.and %arg1, %one : tensor<i32>
+  %0:2 = stablehlo.while(%i = %first, %sum = %zeros) : tensor<i32>, tensor<9xf32>
+  cond {
+    %more = stablehlo.compare LT, %i, %four : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %term = stablehlo.dynamic_update_slice %zeros, %arg0, %i : (tensor<9xf32>, tensor<2xf32>, tensor<i32>) -> tensor<9xf32>
+    %added = stablehlo.add %sum, %term : tensor<9xf32>
+    %flipped = stablehlo.negate %added : tensor<9xf32>
+    %next = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %next, %flipped : tensor<i32>, tensor<9xf32>
+  }
+  return %0#1 : tensor<9xf32>
+}
+
 // ----- a scatter into zeros
 // FAST-MATH
 // FIRES: add_of_sparse_fast
