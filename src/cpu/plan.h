@@ -261,8 +261,6 @@ void cpu_choose_stored(cpu_plan *plan);
 
 /* Whether the op is a task of its own kind, and never part of another's. */
 bool cpu_is_task(const ir_op *op);
-/* The axis along which a reduce_window accumulates, as in a cumulative sum, or -1. */
-int cpu_scan_axis(const ir_op *op);
 /* The task of such an op, or the one that computes `value` of any other. */
 cpu_task *cpu_task_new(cpu_plan *plan, const ir_op *op, ir_value *const *value);
 static inline bool cpu_task_overwrites(const cpu_task *task) {

@@ -206,7 +206,7 @@ static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
   double points = (double)ir_count(op->in[op->code == IR_SCATTER ? op->in_count - 1 : 1]);
   if (cpu_is_reduction(op)) {
     ir_dims sizes = cpu_reduced_sizes(op);
-    points = (double)ir_count(op->out[0]) * (cpu_scan_axis(op) < 0 ? ir_dims_product(&sizes) : 1);
+    points = (double)ir_count(op->out[0]) * (ir_scan_axis(op) < 0 ? ir_dims_product(&sizes) : 1);
   }
   for (int i = 0; !cpu_is_reduction(op) && i < op->out_count; i++) {
     if (cpu_ignores(c->plan, op, i)) continue;
@@ -214,7 +214,7 @@ static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
     c->notes[cpu_storage(c->plan, op->in[i])->id].overwritten = true;
   }
   /* A scan along the last axis is scalar code, so its terms are better made beforehand. */
-  bool is_scalar = cpu_scan_axis(op) >= 0 && cpu_scan_axis(op) == ir_rank(op->out[0]) - 1;
+  bool is_scalar = ir_scan_axis(op) >= 0 && ir_scan_axis(op) == ir_rank(op->out[0]) - 1;
   for (int i = 0; is_scalar && i < op->out_count; i++)
     if (c->notes[op->in[i]->id].cost > LIGHT_COST / 2) demand(c, op->in[i]);
   start_task(c, op, points, loop_depth);

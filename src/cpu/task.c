@@ -2,23 +2,6 @@
  * memory is contiguous, and where its pads and concatenations change source. */
 #include "cpu/plan.h"
 
-int cpu_scan_axis(const ir_op *op) {
-  if (op->code != IR_REDUCE_WINDOW) return -1;
-  const ir_window_attrs *w = op->window;
-  if (!ir_dims_all(&w->stride, 1) || !ir_dims_all(&w->base_dilation, 1) ||
-      !ir_dims_all(&w->window_dilation, 1))
-    return -1;
-  int found = -1;
-  for (int axis = 0; axis < w->size.len; axis++) {
-    int64_t size = w->size.at[axis], low = w->low.at[axis], high = w->high.at[axis];
-    if (size == 1 && !low && !high) continue;
-    if (found >= 0 || size < ir_dim(op->in[0], axis) || low + high != size - 1 || (low && high))
-      return -1;
-    found = axis;
-  }
-  return found;
-}
-
 /* An update of most of an array is one pass as a select, whatever its update reads. */
 static bool updates_in_place(const ir_op *op) {
   bool fixed = true;
@@ -51,7 +34,7 @@ static void add_operand_axes(cpu_domain *domain, const ir_op *op, int operand) {
 /* In the order of the largest operand's memory. */
 static cpu_domain reduction_domain(const ir_op *op) {
   cpu_domain domain = {0};
-  int rank = ir_rank(op->out[0]), scanned = cpu_scan_axis(op);
+  int rank = ir_rank(op->out[0]), scanned = ir_scan_axis(op);
   if (op->code == IR_REDUCE_WINDOW) {
     for (int axis = 0; axis < rank; axis++)
       add_axis(&domain, ir_dim(op->out[0], axis), axis, axis == scanned);
@@ -265,7 +248,7 @@ static void survey(cpu_plan *plan, cpu_task *task) {
 
 static cpu_task_kind kind_of(const ir_op *op) {
   if (!cpu_is_task(op)) return CPU_MAP;
-  if (cpu_is_reduction(op)) return cpu_scan_axis(op) < 0 ? CPU_REDUCE : CPU_SCAN;
+  if (cpu_is_reduction(op)) return ir_scan_axis(op) < 0 ? CPU_REDUCE : CPU_SCAN;
   return op->code == IR_SCATTER ? CPU_SCATTER : CPU_UPDATE;
 }
 

@@ -203,6 +203,9 @@ bool ir_splat_value(const ir_value *v, base_scalar *value);
 bool ir_is_splat_of(const ir_value *v, double number);
 /* The opcode, if the region is just `op(arg0, arg1)` or commutes to that; else IR_OPCODE_COUNT. */
 ir_opcode ir_region_opcode(const ir_block *region);
+/* For a reduce_window whose windows are the prefixes or the suffixes along one axis, that axis;
+ * else -1. Suffixes have high padding. */
+int ir_scan_axis(const ir_op *op);
 /* The values from outside that the op's regions use, each once, in order of first use. */
 ir_values ir_captures(base_arena *arena, const ir_op *op);
 /* Sets `uses` for each value in the block and its regions. A block's result counts as a use. */

@@ -138,3 +138,20 @@ int64_t ir_count_ops(const ir_block *block) {
   }
   return count;
 }
+
+int ir_scan_axis(const ir_op *op) {
+  if (op->code != IR_REDUCE_WINDOW) return -1;
+  const ir_window_attrs *w = op->window;
+  if (!ir_dims_all(&w->stride, 1) || !ir_dims_all(&w->base_dilation, 1) ||
+      !ir_dims_all(&w->window_dilation, 1))
+    return -1;
+  int found = -1;
+  for (int axis = 0; axis < w->size.len; axis++) {
+    int64_t size = w->size.at[axis], low = w->low.at[axis], high = w->high.at[axis];
+    if (size == 1 && !low && !high) continue;
+    if (found >= 0 || size < ir_dim(op->in[0], axis) || low + high != size - 1 || (low && high))
+      return -1;
+    found = axis;
+  }
+  return found;
+}

@@ -82,8 +82,53 @@ static ir_value **fold_window_axis(ir_builder *b, const folder *f, const ir_wind
   return folded;
 }
 
-static ir_value **fold_windows(ir_builder *b, const folder *f, const ir_window_attrs *w,
+/* even[0], odd[0], even[1], … along the axis. There may be one even element more. */
+static ir_value *interleave(ir_builder *b, ir_value *even, ir_value *odd, int axis) {
+  int64_t pairs = ir_dim(even, axis), size = pairs + ir_dim(odd, axis);
+  ir_value *columns[] = {even, ad_pad_axis(b, odd, NULL, axis, 0, size % 2)};
+  for (int i = 0; i < 2; i++) columns[i] = ad_split_axis(b, columns[i], axis, pairs);
+  ir_value *joined = ad_join_axes(b, ir_concatenate(b, 2, columns, axis + 1), axis);
+  return ir_slice_axis(b, joined, axis, 0, size);
+}
+
+/* `earlier` and `later` are in the order of a scan, which may run against that of the array. */
+static ir_value **combine_in_order(ir_builder *b, const folder *f, bool backward,
+                                   ir_value **earlier, ir_value **later) {
+  f->combine(b, f, backward ? later : earlier, backward ? earlier : later);
+  return backward ? later : earlier;
+}
+
+/* Every prefix, in linear work: those of the pairs are the odd ones, and give the even ones. */
+static ir_value **fold_prefixes(ir_builder *b, const folder *f, int axis, bool backward,
+                                ir_value **x) {
+  int64_t size = ir_dim(x[0], axis), half = size / 2, rest = (size - 1) / 2;
+  if (size < 2) return x;
+  ir_value **left = slice_each(b, f, x, axis, 0, half, 2);
+  ir_value **pairs = combine_in_order(b, f, backward, left, slice_each(b, f, x, axis, 1, half, 2));
+  ir_value **odd = fold_prefixes(b, f, axis, backward, pairs);
+  ir_value **before = slice_each(b, f, odd, axis, 0, rest, 1);
+  ir_value **even = combine_in_order(b, f, backward, before, slice_each(b, f, x, axis, 2, rest, 2));
+  for (int i = 0; i < f->count; i++) {
+    ir_value *parts[] = {ir_slice_axis(b, x[i], axis, 0, 1), even[i]};
+    odd[i] = interleave(b, ir_concatenate(b, 2, parts, axis), odd[i], axis);
+  }
+  return odd;
+}
+
+static ir_value **fold_scan(ir_builder *b, const folder *f, const ir_op *op, ir_value *const *x) {
+  int axis = ir_scan_axis(op);
+  ir_dims turned = op->window->high.at[axis] ? IR_DIMS(axis) : IR_NO_DIMS;
+  ir_value **folded = ad_list(b, f->count);
+  for (int i = 0; i < f->count; i++) folded[i] = ir_reverse(b, x[i], &turned);
+  folded = fold_prefixes(b, f, axis, turned.len, folded);
+  for (int i = 0; i < f->count; i++) folded[i] = ir_reverse(b, folded[i], &turned);
+  return folded;
+}
+
+static ir_value **fold_windows(ir_builder *b, const folder *f, const ir_op *op,
                                const ir_dims *shape, ir_value *const *x, ir_value *const *fill) {
+  if (ir_scan_axis(op) >= 0 && shape->len < BASE_MAX_RANK) return fold_scan(b, f, op, x);
+  const ir_window_attrs *w = op->window;
   ir_pad_attrs pad = {w->low, w->high, w->base_dilation};
   for (int axis = 0; axis < shape->len; axis++) pad.interior.at[axis]--;
   ir_value **folded = ad_list(b, f->count);
@@ -106,7 +151,7 @@ void ad_expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
     out[i] = ir_broadcast(b, initial[i], shape);
   }
   if (op->code == IR_REDUCE_WINDOW) {
-    x = fold_windows(b, &f, op->window, shape, x, initial);
+    x = fold_windows(b, &f, op, shape, x, initial);
   } else if (ir_count(x[0]) == 0) {
     return;
   } else {
@@ -235,7 +280,7 @@ static void jvp_window_extreme(ir_builder *b, ir_op *op, ir_value *const *din, i
     entries[i][TANGENTS] = ir_convert(b, ad_or_zeros(b, din[i], op->in[i]), wide);
   }
   ir_value *zero = ad_zeros(b, wide, &IR_NO_DIMS), *fill[] = {entries[1][BEST], zero, zero};
-  ir_value **folded = fold_windows(b, &f, op->window, ir_shape(y), entries[0], fill);
+  ir_value **folded = fold_windows(b, &f, op, ir_shape(y), entries[0], fill);
   if (initial_competes(op)) {
     for (int k = 0; k < f.count; k++) entries[1][k] = ir_broadcast(b, entries[1][k], ir_shape(y));
     combine_contest(b, &f, folded, entries[1]);
@@ -281,7 +326,7 @@ void ad_expand_select_and_scatter(ir_builder *b, const ir_op *op, ir_value **out
   folder f = {2, combine_selection, op->regions[0]};
   ir_value *entries[] = {x, ad_positions(b, ir_shape(x))};
   ir_value *fill[] = {ir_scalar(b, ir_dtype(x), 0), ir_scalar(b, BASE_I64, -1)};
-  ir_value *chosen = fold_windows(b, &f, op->window, ir_shape(source), entries, fill)[1];
+  ir_value *chosen = fold_windows(b, &f, op, ir_shape(source), entries, fill)[1];
   ir_value *in[] = {out[0], chosen, ir_convert(b, source, dtype)};
   for (int i = 0; i < 3; i++) in[i] = ad_flatten(b, in[i]);
   base_map map = {.arena = &b->module->arena};

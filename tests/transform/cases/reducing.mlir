@@ -161,6 +161,20 @@ func.func @running_minimum(%x: tensor<7xf64>) -> (tensor<7xf64>) {
   return %y : tensor<7xf64>
 }
 
+// The body is associative, and does not commute: it composes the maps t -> a t + b.
+func.func @running_composition_backward(%x: tensor<2x11xf64>, %y: tensor<2x11xf64>) -> (tensor<2x11xf64>, tensor<2x11xf64>) {
+  %one = stablehlo.constant dense<1.0> : tensor<f64>
+  %zero = stablehlo.constant dense<0.0> : tensor<f64>
+  %r:2 = "stablehlo.reduce_window"(%x, %y, %one, %zero) <{window_dimensions = array<i64: 1, 11>, padding = dense<[[0, 0], [0, 10]]> : tensor<2x2xi64>}> ({
+  ^bb0(%a: tensor<f64>, %b: tensor<f64>, %c: tensor<f64>, %d: tensor<f64>):
+    %slope = stablehlo.multiply %a, %c : tensor<f64>
+    %scaled = stablehlo.multiply %b, %c : tensor<f64>
+    %offset = stablehlo.add %scaled, %d : tensor<f64>
+    stablehlo.return %slope, %offset : tensor<f64>, tensor<f64>
+  }) : (tensor<2x11xf64>, tensor<2x11xf64>, tensor<f64>, tensor<f64>) -> (tensor<2x11xf64>, tensor<2x11xf64>)
+  return %r#0, %r#1 : tensor<2x11xf64>, tensor<2x11xf64>
+}
+
 func.func @select_and_add(%x: tensor<4x5xf64>, %source: tensor<2x3xf64>, %initial: tensor<f64>) -> (tensor<4x5xf64>) {
   %y = "stablehlo.select_and_scatter"(%x, %source, %initial) <{window_dimensions = array<i64: 3, 3>, window_strides = array<i64: 2, 2>, padding = dense<[[0, 1], [1, 1]]> : tensor<2x2xi64>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
