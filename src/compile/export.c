@@ -22,8 +22,13 @@ static void name_job(compile_export_job *job) {
 
 /* The function takes the file's name, so that must be a C name that is free. */
 static void check_name(const compile_export_job *job, compile_strings needed) {
+  static const char taken[] =
+      "@(auto|bool|break|case|char|const|continue|default|do|double|else|enum|extern|false|float|"
+      "for|goto|if|inline|int|long|register|restrict|return|short|signed|sizeof|static|struct|"
+      "switch|true|typedef|union|unsigned|void|volatile|while|"
+      "main|malloc|calloc|realloc|free|mem@(cpy|move|set|cmp)|rt_*|base_*|" CPU_PREFIX "*)";
   bool good = fnmatch("[A-Za-z_]*([A-Za-z0-9_])", job->name, FNM_EXTMATCH) == 0 &&
-              fnmatch("@(main|rt_*|base_*|" CPU_PREFIX "*)", job->name, FNM_EXTMATCH) != 0;
+              fnmatch(taken, job->name, FNM_EXTMATCH) != 0;
   for (int i = 0; i < needed.len; i++) good &= strcmp(needed.at[i], job->name) != 0;
   if (!good)
     base_throw(BASE_INVALID, (base_loc){.file = job->options->path},

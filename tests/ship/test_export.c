@@ -110,6 +110,7 @@ static void what_cannot_be_exported_leaves_no_file(void **state) {
       {"reagent export small.mlir -o out/f.a", "out/f.a: error: ", "libNAME.so or NAME.o"},
       {"reagent export small.mlir -o out/my-f.o", "out/my-f.o: error: ", "'my-f'"},
       {"reagent export small.mlir -o out/main.o", "out/main.o: error: ", "'main'"},
+      {"reagent export small.mlir -o out/while.o", "out/while.o: error: ", "'while'"},
       {"reagent export small.mlir -o out/no/f.o", "out/no/f.o: error: ", "No such file"},
       {"reagent export small.mlir -o out/f.o --target riscv64", "small.mlir: error: ", "riscv64"},
       {"reagent export small.mlir -o out/f.o --cpu z80", "small.mlir: error: ", "z80"},
