@@ -12,7 +12,8 @@
 #include <string.h>
 
 enum {
-  TILE = 16, /* of a transposition */
+  TILE = 16,                      /* of a transposition */
+  ELEMENTS_FOR_THREADS = 1 << 16, /* the same */
   FLOPS_IN_A_TASK = 200000,
   FLOPS_IN_A_CALL = 2000,         /* what entering OpenBLAS costs */
   NOT_FINITE = -4,                /* gesdd's `info` for such a matrix */
@@ -101,25 +102,33 @@ bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int oper
   plan->chunk = (int64_t)ceil(FLOPS_IN_A_TASK / flops);
   plan->width =
       base_min(base_max(call->batch / plan->chunk, 1), base_min(threads, RT_LAPACK_MOST_CALLERS));
+  plan->block_width = plan->width > 1 ? 1 : base_min(threads, RT_LAPACK_MOST_CALLERS);
   if (__builtin_mul_overflow(plan->offsets[END], plan->width, &plan->scratch_bytes))
     return base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
   return true;
 }
 
-static inline void transpose_tiles(int size, char *to, const char *from, int64_t rows,
-                                   int64_t columns) {
-  for (int64_t top = 0; top < rows; top += TILE)
-    for (int64_t j = 0; j < columns; j++)
-      for (int64_t i = top; i < base_min(top + TILE, rows); i++)
-        memcpy(to + (j * rows + i) * size, from + (i * columns + j) * size, size);
+typedef struct {
+  char *to;
+  const char *from;
+  int64_t rows, columns;
+  int size;
+} transposition;
+
+static inline void transpose_rows(int size, transposition t, int64_t top) {
+  for (int64_t j = 0; j < t.columns; j++)
+    for (int64_t i = top; i < base_min(top + TILE, t.rows); i++)
+      memcpy(t.to + (j * t.rows + i) * size, t.from + (i * t.columns + j) * size, size);
 }
 
 /* Each case gives memcpy a constant size. */
-static void transpose(base_dtype dtype, void *to, const void *from, int64_t rows, int64_t columns) {
-  switch (base_dtype_bytes(dtype)) {
-  case 4: transpose_tiles(4, to, from, rows, columns); break;
-  case 8: transpose_tiles(8, to, from, rows, columns); break;
-  default: transpose_tiles(16, to, from, rows, columns); break;
+static void transpose_band(void *context, int64_t band, int64_t worker) {
+  (void)worker;
+  const transposition *t = context;
+  switch (t->size) {
+  case 4: transpose_rows(4, *t, band * TILE); break;
+  case 8: transpose_rows(8, *t, band * TILE); break;
+  default: transpose_rows(16, *t, band * TILE); break;
   }
 }
 
@@ -144,12 +153,23 @@ static void fill_with_nan(const base_lapack_array *array, void *data) {
     base_store(array->dtype, data, i, (base_scalar){.re = NAN, .im = NAN});
 }
 
-static void clear_other_triangle(const base_lapack_call *call, char *a) {
+static void clear_lower_triangle(const base_lapack_call *call, char *a) {
   int64_t n = call->n, size = base_dtype_bytes(call->dtype);
-  for (int64_t j = 0; j < n; j++) {
-    int64_t first = call->options.lower ? 0 : j + 1, end = call->options.lower ? j : n;
-    memset(a + (j * n + first) * size, 0, (end - first) * size);
-  }
+  for (int64_t j = 0; j < n; j++) memset(a + (j * n + j + 1) * size, 0, (n - j - 1) * size);
+}
+
+/* Between rows and columns. A lower triangle by rows is already the upper one that potrf takes. */
+static void reorder(const rt_lapack_plan *plan, transposition t) {
+  if (plan->call.options.routine == BASE_POTRF && plan->call.options.lower)
+    memcpy(t.to, t.from, t.rows * t.columns * t.size);
+  else
+    rt_parallel_for(transpose_band, &t, base_ceil_div(t.rows, TILE),
+                    t.rows * t.columns < ELEMENTS_FOR_THREADS ? 1 : plan->block_width);
+}
+
+static int32_t invoke(const rt_lapack_plan *plan, rt_lapack_args *args) {
+  if (!rt_lapack_has_blocks(&plan->call)) return rt_lapack_invoke(args);
+  return rt_lapack_in_blocks(args, rt_lapack_callers(plan->block_width));
 }
 
 typedef struct {
@@ -173,7 +193,7 @@ static void solve_one(const job *j, int64_t item) {
   if (!bytes) return;
   rt_lapack_args args = {&j->plan->call, .in = {operand_of(j, 0, item)}, {result_of(j, 0, item)}};
   memcpy(args.out[0], operand_of(j, 1, item), bytes);
-  rt_lapack_invoke(&args);
+  invoke(j->plan, &args);
 }
 
 static void factorise_one(const job *j, int64_t item, char *scratch) {
@@ -190,7 +210,8 @@ static void factorise_one(const job *j, int64_t item, char *scratch) {
   for (int i = 0; i < s->in_count; i++) {
     args.in[i] = scratch + plan->offsets[i];
     if (count_of(&in[i]))
-      transpose(in[i].dtype, args.in[i], operand_of(j, i, item), in[i].shape[0], in[i].shape[1]);
+      reorder(plan, (transposition){args.in[i], operand_of(j, i, item), in[i].shape[0],
+                                    in[i].shape[1], base_dtype_bytes(in[i].dtype)});
   }
   for (int i = 0; i < s->out_count; i++)
     args.out[i] = out[i].starts_as >= 0
@@ -198,13 +219,14 @@ static void factorise_one(const job *j, int64_t item, char *scratch) {
                       : memset(scratch + plan->offsets[s->in_count + i], 0, bytes_of(&out[i]));
 
   bool diverges = would_diverge(&plan->call, args.in[0]);
-  int32_t info = diverges ? NOT_FINITE : rt_lapack_invoke(&args);
+  int32_t info = diverges ? NOT_FINITE : invoke(plan, &args);
   if (!out[s->out_count - 1].rank) memcpy(args.out[s->out_count - 1], &info, sizeof info);
-  if (plan->is_cholesky) clear_other_triangle(&plan->call, args.out[0]);
+  if (plan->is_cholesky) clear_lower_triangle(&plan->call, args.out[0]);
   for (int i = 0; i < (plan->is_cholesky ? 1 : s->out_count); i++) {
     if (diverges || (plan->is_cholesky && info)) fill_with_nan(&out[i], args.out[i]);
     if (count_of(&out[i]))
-      transpose(out[i].dtype, result_of(j, i, item), args.out[i], out[i].shape[1], out[i].shape[0]);
+      reorder(plan, (transposition){result_of(j, i, item), args.out[i], out[i].shape[1],
+                                    out[i].shape[0], base_dtype_bytes(out[i].dtype)});
   }
 }
 

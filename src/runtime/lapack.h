@@ -1,6 +1,7 @@
 /* Factorisations, by the LAPACK in OpenBLAS, which is loaded on first need.
  *
- * OpenBLAS works on the calling thread alone; the matrices of a batch go to our pool. */
+ * OpenBLAS works on the calling thread alone; our pool takes the matrices of a batch, or the blocks
+ * of a large one. */
 #ifndef RUNTIME_LAPACK_H
 #define RUNTIME_LAPACK_H
 
@@ -20,6 +21,7 @@ typedef struct {
   /* In one thread's scratch: each array, by columns, then the three workspaces, then the end. */
   size_t offsets[BASE_LAPACK_MOST_ARRAYS + 4];
   int64_t chunk, width; /* matrices in a task; threads */
+  int64_t block_width;  /* threads for one matrix */
   size_t scratch_bytes;
   int64_t flops; /* a rough figure */
 } rt_lapack_plan;

@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static void *symbols[BASE_LAPACK_COUNT][2][2]; /* by routine, whether complex, whether double */
+static void *symbols[RT_ROUTINE_COUNT][2][2]; /* by routine, whether complex, whether double */
 static char failure[512];
 
-static void **symbol_slot(base_lapack_routine routine, base_dtype dtype) {
+static void **symbol_slot(int routine, base_dtype dtype) {
   return &symbols[routine][base_is(dtype, BASE_KIND_COMPLEX)][base_real_dtype(dtype) == BASE_F64];
 }
 
@@ -59,6 +59,15 @@ int64_t rt_lapack_callers(int64_t wanted) {
   return count;
 }
 
+static base_lapack_name name_of(int routine, base_dtype dtype) {
+  static const char *const stems[][2] = {{"gemm", "gemm"}, {"syrk", "herk"}, {"laswp", "laswp"}};
+  if (routine < RT_GEMM) return base_lapack_name_of(routine, dtype);
+  base_lapack_name name = base_lapack_name_of(BASE_TRSM, dtype);
+  snprintf(name.text + 1, sizeof name.text - 1, "%s",
+           stems[routine - RT_GEMM][base_is(dtype, BASE_KIND_COMPLEX)]);
+  return name;
+}
+
 static void load(void) {
   static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_C64, BASE_C128};
   const char *chosen = secure_getenv("REAGENT_LAPACK");
@@ -68,10 +77,10 @@ static void load(void) {
     snprintf(failure, sizeof failure, "%s", dlerror());
     return;
   }
-  for (int r = 0; r < BASE_LAPACK_COUNT; r++)
+  for (int r = 0; r < RT_ROUTINE_COUNT; r++)
     for (int t = 0; t < BASE_COUNT(dtypes); t++) {
       char symbol[sizeof(base_lapack_name) + 1];
-      snprintf(symbol, sizeof symbol, "%s_", base_lapack_name_of(r, dtypes[t]).text);
+      snprintf(symbol, sizeof symbol, "%s_", name_of(r, dtypes[t]).text);
       void *address = dlsym(library, symbol);
       if (!address) snprintf(failure, sizeof failure, "%s has no %s", name, symbol);
       *symbol_slot(r, dtypes[t]) = address;
@@ -92,6 +101,4 @@ bool rt_lapack_load(base_error *error) {
                    failure);
 }
 
-void *rt_lapack_symbol(base_lapack_routine routine, base_dtype dtype) {
-  return *symbol_slot(routine, dtype);
-}
+void *rt_lapack_symbol(int routine, base_dtype dtype) { return *symbol_slot(routine, dtype); }

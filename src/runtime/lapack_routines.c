@@ -5,26 +5,24 @@
 
 #include <string.h>
 
-/* Fortran takes every argument by address, and then the length of each letter among them. So one
+/* After the arguments, Fortran takes the length of each letter among them. So one
  * prototype serves all routines: each ignores the words beyond its own. */
 enum { MOST_WORDS = 20 };
 typedef const void *word;
 typedef void fortran_routine(word, word, word, word, word, word, word, word, word, word, word, word,
                              word, word, word, word, word, word, word, word);
 
-static void call_fortran(const base_lapack_call *call, int count, const word *given) {
+void rt_call_fortran(void *address, int count, const void *const *arguments) {
   word w[MOST_WORDS];
   for (int i = 0; i < MOST_WORDS; i++)
-    w[i] = i < count ? given[i] : (word)1; /* NOLINT(performance-no-int-to-ptr) */
-  void *address = rt_lapack_symbol(call->options.routine, call->dtype);
+    w[i] = i < count ? arguments[i] : (word)1; /* NOLINT(performance-no-int-to-ptr) */
   fortran_routine *routine;
   memcpy(&routine, &address, sizeof routine);
   routine(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13],
           w[14], w[15], w[16], w[17], w[18], w[19]);
 }
 
-#define CALL(x, ...)                                                                               \
-  call_fortran((x)->call, BASE_COUNT(((word[]){__VA_ARGS__})), (word[]){__VA_ARGS__})
+#define CALL(x, ...) RT_FORTRAN((x)->call->options.routine, (x)->call->dtype, __VA_ARGS__)
 
 /* The scalars that the routines take, as Fortran's integers. */
 typedef struct {
@@ -36,13 +34,21 @@ typedef struct {
 static const char *job(bool vectors) { return vectors ? "V" : "N"; }
 
 /* A row-major matrix is its transpose by columns, so the side and the triangle change places. */
-static void solve_triangular(const rt_lapack_args *x, const scalars *s) {
-  const base_lapack_options *o = &x->call->options;
+void rt_lapack_solve(const rt_lapack_args *x, int64_t first, int64_t count) {
+  const base_lapack_call *call = x->call;
+  const base_lapack_options *o = &call->options;
   base_scalar one;
-  base_store(x->call->dtype, &one, 0, (base_scalar){.re = 1, .im = 0});
-  const char *operation = !o->transpose ? "N" : o->conjugate && s->is_complex ? "C" : "T";
-  CALL(x, o->left ? "R" : "L", o->lower ? "U" : "L", operation, o->unit_diagonal ? "U" : "N", &s->n,
-       &s->m, &one, x->in[0], o->left ? &s->ld_m : &s->ld_n, x->out[0], &s->ld_n);
+  base_store(call->dtype, &one, 0, (base_scalar){.re = 1, .im = 0});
+  int32_t order = (int32_t)(o->left ? call->m : call->n), sides = (int32_t)count,
+          ld = (int32_t)call->n;
+  char *b = (char *)x->out[0] + first * (o->left ? 1 : call->n) * base_dtype_bytes(call->dtype);
+  bool conjugate = o->conjugate && base_is(call->dtype, BASE_KIND_COMPLEX);
+  CALL(x, o->left ? "R" : "L", o->lower ? "U" : "L",
+       !o->transpose ? "N"
+       : conjugate   ? "C"
+                     : "T",
+       o->unit_diagonal ? "U" : "N", o->left ? &sides : &order, o->left ? &order : &sides, &one,
+       x->in[0], &order, b, &ld);
 }
 
 static void apply_reflectors(rt_lapack_args *x, scalars *s) {
@@ -146,8 +152,8 @@ int32_t rt_lapack_invoke(rt_lapack_args *x) {
 #define WORKSPACE x->work, &x->work_count, &s.info
   switch (o->routine) {
   case BASE_GETRF: CALL(x, &s.m, &s.n, out[0], &s.ld_m, out[1], &s.info); break;
-  case BASE_POTRF: CALL(x, s.uplo, &s.n, out[0], &s.ld_n, &s.info); break;
-  case BASE_TRSM: solve_triangular(x, &s); break;
+  case BASE_POTRF: CALL(x, "U", &s.n, out[0], &s.ld_n, &s.info); break;
+  case BASE_TRSM: rt_lapack_solve(x, 0, o->left ? call->n : call->m); break;
   case BASE_GEQRF: CALL(x, &s.m, &s.n, out[0], &s.ld_m, out[1], WORKSPACE); break;
   case BASE_GEQP3: pivoted_qr(x, &s); break;
   case BASE_ORGQR: CALL(x, &s.m, &s.n, &s.p, out[0], &s.ld_m, x->in[1], WORKSPACE); break;

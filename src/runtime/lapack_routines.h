@@ -13,8 +13,15 @@ typedef struct {
   int32_t work_count, real_work_count, integer_work_count;
 } rt_lapack_args;
 
-/* Takes matrices by columns, except for trsm. Returns `info`, and does not store it. */
+/* Takes matrices by columns, except for trsm; potrf works on the upper triangle, whatever the call
+ * says. Returns `info`, and does not store it. */
 int32_t rt_lapack_invoke(rt_lapack_args *x);
+/* A trsm, for some of its right-hand sides. */
+void rt_lapack_solve(const rt_lapack_args *x, int64_t first, int64_t count);
+
+/* The same as rt_lapack_invoke, for a call that is large enough to share among threads. */
+bool rt_lapack_has_blocks(const base_lapack_call *call);
+int32_t rt_lapack_in_blocks(rt_lapack_args *x, int64_t threads);
 
 /* The tiny calls, which take row-major matrices. Without `info`, potrf gives the result of
  * stablehlo.cholesky. */
@@ -28,7 +35,16 @@ enum { RT_LAPACK_MOST_CALLERS = 32 }; /* OpenBLAS has a fixed number of buffers 
 /* How many of `wanted` threads the library has memory for: 1 at least, once it is loaded. */
 int64_t rt_lapack_callers(int64_t wanted);
 
+/* Routines that no program calls, numbered after base_lapack_routine. */
+enum { RT_GEMM = BASE_LAPACK_COUNT, RT_HERK, RT_LASWP, RT_ROUTINE_COUNT };
+
 /* The routine's address, once rt_lapack_load has succeeded. */
-void *rt_lapack_symbol(base_lapack_routine routine, base_dtype dtype);
+void *rt_lapack_symbol(int routine, base_dtype dtype);
+
+/* Calls a routine. Fortran takes every argument by address. */
+void rt_call_fortran(void *address, int count, const void *const *arguments);
+#define RT_FORTRAN(routine, dtype, ...)                                                            \
+  rt_call_fortran(rt_lapack_symbol(routine, dtype), BASE_COUNT(((const void *[]){__VA_ARGS__})),   \
+                  (const void *[]){__VA_ARGS__})
 
 #endif

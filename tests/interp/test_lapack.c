@@ -27,7 +27,8 @@ static ir_value *argument(base_tensor array) {
 }
 
 static ir_value *matrix(int64_t rows, int64_t columns) {
-  return argument(test_random_array(&seed, dtype, IR_DIMS(BATCH, rows, columns)));
+  return argument(
+      test_random_array(&seed, dtype, IR_DIMS(n > BEYOND_TINY ? 1 : BATCH, rows, columns)));
 }
 
 static void expect_equal(ir_value *actual, ir_value *expected) {
@@ -69,6 +70,7 @@ static void lu(void) {
   a = ir_add(&b, a, keep(ir_full_like(&b, a, 40), IR_EQ));
   ir_value **out = LAPACK(&a, .routine = BASE_GETRF);
   expect_equal(times(ir_add(&b, keep(out[0], IR_GT), identity_like(a)), keep(out[0], IR_LE)), a);
+  expect_equal(LAPACK(OF(ir_reverse(&b, a, &IR_DIMS(1))), .routine = BASE_GETRF)[0], out[0]);
   ir_value *rows = ir_iota(&b, BASE_I32, ir_shape(out[1]), 1);
   expect_equal(out[1], ir_add(&b, rows, ir_full_like(&b, rows, 1)));
 }
@@ -200,19 +202,22 @@ static void (*const factorisations[])(void) = {lu,
                                                tridiagonal,
                                                nan_and_empty_matrices};
 
+static void assert_zeros(compile_options options, double tolerance) {
+  test_arrays zeros = {b.block->results.len,
+                       BASE_NEW(test_arena(), base_tensor, b.block->results.len)};
+  for (int k = 0; k < zeros.len; k++)
+    zeros.at[k] =
+        test_array(ir_dtype(b.block->results.at[k]), *ir_shape(b.block->results.at[k]), NULL);
+  test_arrays args = {b.block->args.len, arguments};
+  test_assert_close(test_run_program(program, options, args), zeros, tolerance);
+}
+
 static void differences_are_zero(compile_options options) {
   for (base_dtype type = BASE_F32; type <= BASE_C128; type++)
     for (int i = 0; i < BASE_COUNT(factorisations); i++) {
       begin(type);
       factorisations[i]();
-      test_arrays zeros = {b.block->results.len,
-                           BASE_NEW(test_arena(), base_tensor, b.block->results.len)};
-      for (int k = 0; k < zeros.len; k++)
-        zeros.at[k] =
-            test_array(ir_dtype(b.block->results.at[k]), *ir_shape(b.block->results.at[k]), NULL);
-      test_arrays args = {b.block->args.len, arguments};
-      test_assert_close(test_run_program(program, options, args), zeros,
-                        base_real_dtype(type) == BASE_F32 ? 2e-4 : 1e-12);
+      assert_zeros(options, base_real_dtype(type) == BASE_F32 ? 2e-4 : 1e-12);
     }
 }
 
@@ -232,6 +237,20 @@ static void on_interp(void **state) {
 static void on_cpu(void **state) {
   (void)state;
   in_both_sizes(TEST_CPU);
+}
+
+/* LU, Cholesky and triangular solves, in sizes that end with part of a block. */
+static void large_matrices_in_blocks(void **state) {
+  (void)state;
+  rt_set_threads(4);
+  for (int i = 0; i < 8; i++) {
+    n = factorisations[i / 2] == triangular_solves ? 100 : 301, m = n + 1;
+    begin(i % 2 ? BASE_C128 : BASE_F64);
+    factorisations[i / 2]();
+    assert_zeros(TEST_CPU, 1e-10);
+  }
+  n = TINY;
+  rt_set_threads(0);
 }
 
 static void assert_kernel_matches(const ir_op *op, void **in) {
@@ -309,6 +328,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(on_interp),
       cmocka_unit_test(on_cpu),
+      cmocka_unit_test(large_matrices_in_blocks),
       cmocka_unit_test(large_batches_on_threads),
       cmocka_unit_test(calls_are_written_as_jax_writes_them),
       cmocka_unit_test(bad_calls_are_refused),
