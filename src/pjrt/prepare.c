@@ -96,10 +96,20 @@ static void make_barrier(ir_op *op) {
   op->attrs = NULL;
 }
 
+/* XLA's simplifier cannot see through this. */
+static ir_value *hidden(ir_builder *b, ir_value *x) {
+  return ir_build(b, &(ir_spec){IR_BARRIER, 1, 1, .in = &x})->out[0];
+}
+
+/* The CUDA plugin folds a transpose into a scatter without permuting the updates' windows. */
+static void keep_transpose_apart(ir_module *module, ir_op *op) {
+  ir_builder b = ir_builder_before(module, op);
+  if (ir_defined_by(behind_reshapes(op->in[0]), IR_SCATTER)) op->in[0] = hidden(&b, op->in[0]);
+}
+
 /* XLA fuses through a barrier, but not through a branch. */
 static ir_value *stored(ir_builder *b, ir_value *x) {
-  ir_value *always = ir_scalar(b, BASE_BOOL, 1);
-  always = ir_build(b, &(ir_spec){IR_BARRIER, 1, 1, .in = &always})->out[0];
+  ir_value *always = hidden(b, ir_scalar(b, BASE_BOOL, 1));
   ir_builder taken = ir_region_builder(b), other = ir_region_builder(b);
   ir_block_add_result(b->module, taken.block, x);
   ir_block_add_result(b->module, other.block, ir_full_like(&other, x, 0));
@@ -171,6 +181,7 @@ void pjrt_prepare(ir_module *module, ir_block *block, const pjrt_placement *home
       update_by_selecting(module, op);
     if (op->code == IR_DYNAMIC_UPDATE_SLICE) read_before_writing(module, op);
     if (op->code == IR_SCATTER && op->gather->index_map.len == 0) give_an_index(module, op);
+    if (op->code == IR_TRANSPOSE) keep_transpose_apart(module, op);
     if (op->code == IR_ADD && !fast_math) keep_added_zero(module, op);
     if (op->code == IR_SHARDING &&
         (home->device_count == 1 || ir_dims_product(&op->sharding->mesh) == 1)) {
