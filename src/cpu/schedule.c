@@ -97,6 +97,9 @@ static bool splits_into(const scheduler *s, const cpu_kernel *kernel, const cpu_
   bool rows_reduced = task->domain.reduced & cpu_axes_below(axes);
   bool rows_kept = ~task->domain.reduced & cpu_axes_below(axes);
   if (rows_reduced && (task->ordered || rows_kept)) return false;
+  /* A row of one window would leave no axis to cut at the padding. */
+  bool slides = task->kind == CPU_REDUCE && task->op->code == IR_REDUCE_WINDOW;
+  if (slides && task->domain.reduced & cpu_axis_bit(axes)) return false;
   for (int i = 0; i < task->reads.len; i++) {
     const cpu_task *maker = maker_in(s, kernel, task->reads.at[i].value);
     if (maker && !(task->reads.at[i].by_rows & cpu_axis_bit(axes) &&

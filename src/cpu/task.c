@@ -241,6 +241,9 @@ static void survey(cpu_plan *plan, cpu_task *task) {
   task->operations = run.probe.operations;
   task->unmergeable |= run.probe.tangled | run.probe.tangled >> 1;
   task->unmergeable |= domain->reduced ^ domain->reduced >> 1;
+  /* No cut of a window's own axis keeps it clear of the padding. */
+  for (int axis = 0; task->op->code == IR_REDUCE_WINDOW && axis < domain->sizes.len; axis++)
+    if (run.guarded & domain->reduced & cpu_axis_bit(axis)) task->scattered[axis] += 2;
   /* A clamped index may reach into another row. */
   for (int i = 0; run.guarded && i < task->reads.len; i++)
     task->reads.at[i].by_rows &= cpu_axes_below(__builtin_ctzll(run.guarded) + 1);
