@@ -72,7 +72,7 @@ typedef struct {
   ((condition) ? (void)0                                                                           \
                : base_throw(BASE_INVALID, (at).loc,                                                \
                             "%s: " format "\n  hint: export the program again for the CPU, and "   \
-                                          "leave this call as it is written",                      \
+                            "leave this call as it is written",                                    \
                             (at).target, __VA_ARGS__))
 
 static const char *show(const ir_value *v) { return ir_type_str(base_temp_open(), v->type); }
