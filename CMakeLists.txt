@@ -37,9 +37,10 @@ if(REAGENT_FUZZ_SECONDS)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 if(REAGENT_SANITIZE)
-  # ThreadSanitizer runs only a few short tests, so its build is what takes the time.
-  add_compile_options(-fsanitize=${REAGENT_SANITIZE} -fno-sanitize-recover=all -g1
-    $<IF:$<STREQUAL:${REAGENT_SANITIZE},thread>,-O0,-O1>)
+  add_compile_options(-fsanitize=${REAGENT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  if(REAGENT_SANITIZE STREQUAL "thread")
+    add_compile_options(-O0) # It runs only a few short tests, so the build is what takes the time.
+  endif()
   add_compile_options(-Wno-error) # Instrumented code draws false warnings.
   add_link_options(-fsanitize=${REAGENT_SANITIZE})
 endif()

@@ -292,8 +292,7 @@ static row_indices window_indices(const step *st, int first) {
                                  .index_vector_axis = 1}};
 }
 
-/* Beside each index along the row, where that row starts or ends. Beside the others, `otherwise`.
- */
+/* For each index along a row, where that starts or ends. For the others, `otherwise`. */
 static ir_value *row_bounds(const step *st, const row_indices *ix, int side, double otherwise) {
   ir_builder *b = st->b;
   ir_value *bounds = layout_of(st, st->op->in[0]).offsets;

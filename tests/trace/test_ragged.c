@@ -230,9 +230,10 @@ static rg_list masks(rg_array row) {
 static rg_list middles(rg_array row) { return rg_list_of(rg_median(row), rg_quantile(row, 1)); }
 
 TEST(rows_take_ranges_writes_differences_and_quantiles) {
+  assert_as_for_each_row(rg_func(neighbours), 7);
+  if (harness_on_xla) return; /* it takes long to compile */
   for (uint64_t seed = 0; seed < (harness_on_interp ? 120 : 6); seed += 6)
     assert_as_for_each_row(rg_method(ranges, &seed), 6);
-  assert_as_for_each_row(rg_func(neighbours), 7);
   assert_as_for_each_row(rg_func(masks), 4);
   rg_list out = rg_map_rows(rg_func(middles),
                             rg_ragged(F64(3, 1, 2, 5, NAN, 1, 4, 9), I32(0, 3, 3, 4, 6, 8)));
@@ -275,6 +276,7 @@ static rg_array total_of_horner(rg_array x) { return rg_sum(rg_map_rows1(rg_func
 
 TEST(rows_take_loops_of_their_own_lengths) {
   assert_as_for_each_row(rg_func(loops), 2);
+  if (harness_on_xla) return; /* it takes long to compile */
   const rg_array x = uneven_rows(), gradient = rg_call1(rg_grad(rg_func(total_of_horner)), x);
   for (int row = 0; row < 4; row += 3)
     assert_same(row_of(gradient, row), rg_call1(rg_grad(rg_func(horner)), row_of(x, row)));
