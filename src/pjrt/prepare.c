@@ -135,17 +135,13 @@ static ir_value *with_first_axis(ir_builder *b, ir_value *x) {
   return ir_reshape(b, x, &shape);
 }
 
-static void shift_axes(ir_dims *axes) {
-  for (int i = 0; i < axes->len; i++) axes->at[i]++;
-}
-
 /* Where the index vectors are empty, XLA combines only one update. So the arrays get a first axis
  * of size 1, which the vectors index. */
 static void give_an_index(ir_module *module, ir_op *op) {
   ir_builder b = ir_builder_before(module, op);
   ir_gather_attrs attrs = *op->gather;
-  shift_axes(&attrs.collapsed_axes);
-  shift_axes(&attrs.operand_batch_axes);
+  attrs.collapsed_axes = ir_dims_shifted(&attrs.collapsed_axes);
+  attrs.operand_batch_axes = ir_dims_shifted(&attrs.operand_batch_axes);
   ir_dims_insert(&attrs.collapsed_axes, 0, 0);
   attrs.index_map = IR_DIMS(0);
   const int count = op->out_count;

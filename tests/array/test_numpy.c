@@ -2,6 +2,8 @@
  * row's batched form against its lanes, and its gradient against finite differences. */
 #include "trace/harness.h"
 
+#include "pjrt/plugin.h"
+
 #include <complex.h>
 #include <math.h>
 #include <stdio.h>
@@ -184,6 +186,7 @@ static const char *compare_slopes(const row *r, const rg_array *in) {
 /* Running */
 
 static int faults;
+static bool has_xla;
 
 static void note(const row *r, int run, const char *mode, const char *fault) {
   if (fault) print_error("tests/array/cases.inc:%d: set %d, %s: %s\n", r->line, run, mode, fault);
@@ -200,9 +203,11 @@ static void check_run(const row *r, int run, rg_list inputs) {
   if (r->checks == ONLY_EAGER || (run && !getenv("REAGENT_TEST_ALL"))) return;
   note(r, run, "batched", compare_lanes(r, in, wanted));
   if (r->checks < NO_GRADIENT && !run) note(r, run, "gradient", compare_slopes(r, in));
-  rg_set_backend("cpu");
-  note(r, run, "compiled",
-       compare_lists(rg_call(rg_jit(rg_func(r->function)), in[0], in[1], in[2]), wanted));
+  for (int i = 0; i < 1 + has_xla; i++) {
+    rg_set_backend(i ? "pjrt" : "cpu");
+    note(r, run, i ? "on pjrt" : "on cpu",
+         compare_lists(rg_call(rg_jit(rg_func(r->function)), in[0], in[1], in[2]), wanted));
+  }
   rg_set_backend("interp");
 }
 
@@ -212,6 +217,11 @@ TEST(every_row_agrees) {
   double *stream = test_malloc(size * sizeof *stream);
   assert_int_equal(rg_read(stored, stream, size * sizeof *stream), RG_OK);
   rg_set_backend("interp");
+#ifndef __SANITIZE_ADDRESS__ /* which cannot see into XLA */
+  has_xla = test_find_plugin() != NULL;
+#endif
+  /* This halves the time that XLA takes. */
+  if (!getenv("REAGENT_TEST_ALL")) setenv("XLA_FLAGS", "--xla_backend_optimization_level=0", 0);
   cursor = stream;
   rg_list inputs = next_list();
   for (const row *r = rows; r < rows + sizeof rows / sizeof *rows; r++) {

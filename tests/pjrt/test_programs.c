@@ -124,6 +124,24 @@ static void what_xla_gets_wrong_is_rewritten(void **state) {
       test_run(text, TEST_REFERENCE, args), 0);
 }
 
+/* It is the CUDA plugin that gets this wrong. */
+static void a_scatter_can_be_transposed(void **state) {
+  (void)state;
+  test_need_devices(1);
+  const char *text =
+      "!x = tensor<4x2x4x4xf32>\n!u = tensor<4x1x4x4xf32>\n!s = tensor<f32>\n"
+      "func.func @main(%x: !x, %u: !u) -> tensor<4x4x2x4xf32> {\n"
+      "  %i = stablehlo.constant dense<[[0], [1], [1], [0]]> : tensor<4x1xi32>\n"
+      "  %0 = \"stablehlo.scatter\"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<"
+      "update_window_dims = [1, 2, 3], input_batching_dims = [0], scatter_indices_batching_dims = "
+      "[0], scatter_dims_to_operand_dims = [1], index_vector_dim = 1>}> ({ ^bb0(%p: !s, %q: !s):\n"
+      "    stablehlo.return %q : !s }) : (!x, tensor<4x1xi32>, !u) -> !x\n"
+      "  %1 = stablehlo.transpose %0, dims = [0, 2, 1, 3] : (!x) -> tensor<4x4x2x4xf32>\n"
+      "  return %1 : tensor<4x4x2x4xf32> }";
+  test_arrays args = test_random_args(text, 1);
+  test_assert_close(test_run(text, TEST_PJRT, args), test_run(text, TEST_REFERENCE, args), 0);
+}
+
 static void ops_that_xla_lacks_are_expanded(void **state) {
   (void)state;
   test_need_devices(1);
@@ -381,6 +399,7 @@ int main(void) {
       cmocka_unit_test(maximum_keeps_nan),
       cmocka_unit_test(nested_slices_clamp_each_start),
       cmocka_unit_test(what_xla_gets_wrong_is_rewritten),
+      cmocka_unit_test(a_scatter_can_be_transposed),
       cmocka_unit_test(ops_that_xla_lacks_are_expanded),
       cmocka_unit_test(every_type_comes_back_from_any_sharding),
       cmocka_unit_test(the_host_is_called_from_loops_and_branches),
