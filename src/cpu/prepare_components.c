@@ -9,11 +9,20 @@
 #include "opt/expand.h"
 #include "opt/match.h"
 
-enum { WHOLE = -1, USUAL_VECTOR_BYTES = 32 };
+enum { WHOLE = -1, USUAL_VECTOR_BYTES = 32, MOST_COMPONENTS = 32 };
+
+/* A component may be split again along another axis, so the short axes' sizes multiply. */
+static bool has_few_components(const ir_value *x) {
+  int64_t count = 1;
+  for (int axis = 0; axis < ir_rank(x) && count <= MOST_COMPONENTS; axis++)
+    if (ir_dim(x, axis) <= CPU_MOST_PARTS) count *= ir_dim(x, axis);
+  return count <= MOST_COMPONENTS;
+}
 
 static bool is_short(const ir_value *x, int axis) {
   int64_t size = ir_dim(x, axis);
-  return size > 1 && size <= CPU_MOST_PARTS && ir_count(x) / size > CPU_TINY;
+  return size > 1 && size <= CPU_MOST_PARTS && ir_count(x) / size > CPU_TINY &&
+         has_few_components(x);
 }
 
 /* The axis along which x is split, or WHOLE. */

@@ -1,5 +1,6 @@
 /* What the back end makes of typical programs: the right values, from few kernels and little
  * memory. */
+#include "cpu/plan.h"
 #include "cpu/program.h"
 #include "support/program.h"
 
@@ -142,6 +143,44 @@ static void the_components_of_a_state_share_a_kernel(void **state) {
   assert_plan(with_type(grid_loop("%x", 5, body), "tensor<500x2xf64>"), 3, 2 * 4096);
 }
 
+/* The type of a cube of side 2, or of its half along one axis. */
+static const char *cube(int rank, int halved) {
+  const char *sizes = "";
+  for (int axis = 0; axis < rank; axis++) sizes = test_format("%s%dx", sizes, 2 - (axis == halved));
+  return test_format("tensor<%sf64>", sizes);
+}
+
+static const char *half_of_cube(int rank, int axis, int half) {
+  const char *ranges = "";
+  for (int i = 0; i < rank; i++)
+    ranges = test_format("%s%s%d:%d", ranges, i ? ", " : "", i == axis ? half : 0,
+                         i == axis ? half + 1 : 2);
+  return test_format("stablehlo.slice %%x%d [%s] : (!cube) -> %s", axis, ranges, cube(rank, axis));
+}
+
+static void assert_few_ops(void *context) {
+  const test_program *program = context;
+  int before = program->module->value_count;
+  cpu_split_components(program->module, program->entry);
+  assert_in_range(program->module->value_count, before, 32 * before);
+}
+
+static void stacks_along_many_axes_do_not_multiply(void **state) {
+  (void)state;
+  enum { RANK = 12 };
+  const char *text =
+      test_format("!cube = %s\nfunc.func @main(%%x0: !cube) -> !cube {\n", cube(RANK, -1));
+  for (int i = 0; i < RANK; i++) {
+    const char *half = cube(RANK, i);
+    text = test_format("%s%%a%d = %s\n%%b%d = %s\n%%c%d = stablehlo.subtract %%a%d, %%b%d : %s\n"
+                       "%%x%d = stablehlo.concatenate %%c%d, %%a%d, dim = %d : (%s, %s) -> !cube\n",
+                       text, i, half_of_cube(RANK, i, 0), i, half_of_cube(RANK, i, 1), i, i, i,
+                       half, i + 1, i, i, i, half, half);
+  }
+  test_program program = test_parse(test_format("%sreturn %%x%d : !cube\n}", text, RANK));
+  test_protect(assert_few_ops, &program);
+}
+
 static void narrow_integers_multiply_exactly(void **state) {
   (void)state;
   static const char *const types[][2] = {{"i8", "i32"},  {"ui8", "i32"}, {"i8", "i8"},
@@ -279,6 +318,7 @@ int main(void) {
       cmocka_unit_test(a_border_is_read_before_the_update_that_it_follows),
       cmocka_unit_test(trips_over_a_large_array_share_a_pass),
       cmocka_unit_test(the_components_of_a_state_share_a_kernel),
+      cmocka_unit_test(stacks_along_many_axes_do_not_multiply),
       cmocka_unit_test(narrow_integers_multiply_exactly),
       cmocka_unit_test(argmax_keeps_its_rule_for_ties_and_nan),
       cmocka_unit_test(any_comparator_sorts_stably),
