@@ -58,7 +58,8 @@ const pjrt_placement *pjrt_on_mesh(const ir_sharding_attrs *sharding, base_error
   if (count > system->device_count || count <= system->first_local) {
     base_fail(error, BASE_INVALID, BASE_NOWHERE,
               count > system->device_count
-                  ? "the mesh needs %lld devices, and there are %d"
+                  ? "the mesh needs %lld devices, and there are %d\n"
+                    "  hint: for the CPU plugin, set REAGENT_PJRT_OPTIONS=cpu_device_count=N"
                   : "a mesh of %lld of the %d devices leaves this process out",
               (long long)count, system->device_count);
     return NULL;
