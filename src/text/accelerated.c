@@ -73,44 +73,52 @@ static void build_ragged_dot(text_parser *p, text_op *op) {
 typedef struct {
   const ir_block *step;
   int inputs, outputs, carries;
-  int axis;
-  int64_t length;
+  int64_t axis, length;
   bool reverse;
 } scan;
 
+/* Whether `whole` is the scan's length of such slices. */
+static bool stacks(const scan *s, const ir_type *whole, const ir_value *slice) {
+  if (s->axis < 0 || s->axis >= whole->shape.len || whole->shape.at[s->axis] != s->length)
+    return false;
+  ir_dims shape = whole->shape;
+  ir_dims_remove(&shape, (int)s->axis);
+  return whole->dtype == ir_dtype(slice) && ir_dims_equal(&shape, ir_shape(slice));
+}
+
+/* Fills in the counts, which follow from the types. Returns whether those fit together. */
+static bool match_step(const text_op *op, scan *s) {
+  if (op->regions.len != 1 || !op->in.len || !op->types.len) return false;
+  s->step = op->regions.at[0];
+  ir_value **in = op->in.at, **args = s->step->args.at;
+  if (s->step->args.len != op->in.len || s->step->results.len != op->types.len) return false;
+  if (s->axis >= 0 && s->axis < ir_rank(in[0])) s->length = ir_dim(in[0], s->axis);
+  while (s->inputs < op->in.len && stacks(s, in[s->inputs]->type, args[s->inputs])) s->inputs++;
+  s->carries = op->in.len - s->inputs;
+  s->outputs = op->types.len - s->carries;
+  for (int i = s->inputs; i < op->in.len; i++)
+    if (in[i]->type != args[i]->type) return false;
+  for (int i = 0; i < s->outputs; i++)
+    if (!stacks(s, op->types.at[i], s->step->results.at[i])) return false;
+  return s->inputs > 0 && s->outputs >= 0;
+}
+
 static scan decode_scan(text_parser *p, text_op *op) {
   const text_attr *reverse = text_attr_named(&op->attrs, "is_reverse");
-  int64_t axis = text_decode_integer(p, text_required(p, op, "dimension"));
-  scan s = {.step = op->regions.len == 1 ? op->regions.at[0] : NULL,
-            .reverse = reverse && text_decode_bool(p, reverse->value)};
-  bool fits = s.step && s.step->args.len == op->in.len && s.step->results.len == op->types.len;
-  for (int i = 0; fits && i < op->in.len; i++) {
-    const ir_type *type = op->in.at[i]->type;
-    if (!s.carries && type->shape.len > ir_rank(s.step->args.at[i])) {
-      fits = axis >= 0 && axis < type->shape.len && (!i || type->shape.at[axis] == s.length);
-      s.length = fits ? type->shape.at[axis] : 0;
-      s.inputs++;
-    } else {
-      fits = type == s.step->args.at[i]->type;
-      s.carries++;
-    }
-  }
-  s.outputs = op->types.len - s.carries;
-  for (int i = 0; fits && i < s.outputs; i++)
-    fits = axis < op->types.at[i]->shape.len && op->types.at[i]->shape.at[axis] == s.length;
-  if (!fits || !s.inputs || s.outputs < 0 || !op->types.len)
+  scan s = {.axis = text_decode_integer(p, text_required(p, op, "dimension"))};
+  s.reverse = reverse && text_decode_bool(p, reverse->value);
+  if (!match_step(op, &s))
     TEXT_FAIL(p, op->at,
               "%s: the region does not fit the operands and results\n"
               "  hint: give inputs and outputs of one length; the region takes and returns a "
               "slice of each, then the carries",
               op->form->name);
   text_static_result(p, op);
-  s.axis = (int)axis;
   return s;
 }
 
 /* Where slice `index` of x starts, and its sizes. */
-static ir_dims slice_at(ir_builder *b, const ir_value *x, int axis, ir_value *index,
+static ir_dims slice_at(ir_builder *b, const ir_value *x, int64_t axis, ir_value *index,
                         ir_value **starts) {
   for (int i = 0; i < ir_rank(x); i++) starts[i] = i == axis ? index : ir_full_like(b, index, 0);
   ir_dims sizes = *ir_shape(x);
@@ -127,8 +135,7 @@ static void build_scan_step(text_parser *p, text_op *op, const scan *s, ir_build
   for (int i = 0; i < s->inputs; i++) {
     ir_dims sizes = slice_at(b, op->in.at[i], s->axis, index, starts);
     ir_value *slice = ir_dynamic_slice(b, op->in.at[i], starts, &sizes);
-    slice = ir_reshape(b, slice, ir_shape(s->step->args.at[i]));
-    BASE_PUSH(p->arena, &args, ir_convert(b, slice, ir_dtype(s->step->args.at[i])));
+    BASE_PUSH(p->arena, &args, ir_reshape(b, slice, ir_shape(s->step->args.at[i])));
   }
   for (int i = 0; i < s->carries; i++) BASE_PUSH(p->arena, &args, state[s->outputs + i]);
   ir_value **results = ir_inline_block(b, s->step, args.at, NULL);
