@@ -1,6 +1,7 @@
 /* Links a program, and runs it. */
 #include "cpu/loader.h"
 #include "cpu/program.h"
+#include "runtime/lapack.h"
 #include "runtime/pool.h"
 
 #include <dlfcn.h>
@@ -53,8 +54,9 @@ static bool run(const ir_executable *self, void *const *args, void *const *resul
   const executable *x = (const executable *)self;
   run_state state = {&x->program, error};
   int status = x->entry(args, results, work, x->data, &state);
-  return !status || base_fail(error, BASE_DEVICE, BASE_NOWHERE, "%s failed",
-                              status == CPU_HOST_FAILED ? "a custom call" : "a library kernel");
+  /* A library kernel fails only for want of LAPACK, whose loader says why. */
+  if (status == CPU_LIBRARY_FAILED && !rt_lapack_load(error)) return false;
+  return !status || base_fail(error, BASE_DEVICE, BASE_NOWHERE, "a custom call failed");
 }
 
 static void free_executable(ir_executable *self) {

@@ -68,6 +68,13 @@ static void a_hit_takes_this_programs_routines(void **state) {
               1, "b.mlir:6:", "is 1, expected 2");
 }
 
+static void a_hit_says_that_lapack_is_missing(void **state) {
+  (void)state;
+  test_succeeded(test_shell("reagent run factor.mlir x.npy"));
+  test_failed(test_shell("REAGENT_LAPACK=./absent.so reagent run factor.mlir x.npy"), 1,
+              "factor.mlir:", "needs LAPACK");
+}
+
 static void damage_only_costs_a_compile(void **state) {
   (void)state;
   static const char *const damage[] = {"truncate -s -1 $f",
@@ -158,6 +165,7 @@ static void the_digest_is_siphash(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test_setup(a_hit_needs_no_llvm, clear),
+      cmocka_unit_test_setup(a_hit_says_that_lapack_is_missing, clear),
       cmocka_unit_test_setup(the_key_holds_the_program_the_options_and_the_machine, clear),
       cmocka_unit_test_setup(a_hit_takes_this_programs_routines, clear),
       cmocka_unit_test_setup(damage_only_costs_a_compile, clear),
