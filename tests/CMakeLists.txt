@@ -47,6 +47,8 @@ set_tests_properties(ship_installed ship_export cli_conformance PROPERTIES COST 
 
 # A few samples keep the inlined functions within their stated errors.
 add_test(NAME cpu_math_error COMMAND bench_ulp 4)
+add_test(NAME cpu_math_error_without_fma COMMAND bench_ulp 1)
+set_tests_properties(cpu_math_error_without_fma PROPERTIES ENVIRONMENT REAGENT_ISA=sse2)
 
 # These examples check their own results.
 foreach(name demo complex_gradient write_product flat_indices plain_c)

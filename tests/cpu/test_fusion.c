@@ -43,19 +43,20 @@ static void run(trial *t, uint64_t seed, const int *aliases) {
   assert_true(t->executable->run(t->executable, t->args, t->results, work, &error));
 }
 
-/* LLVM splits vectors that are too wide, so any processor can run the plan for any other. */
+/* LLVM splits vectors that are too wide, so any processor can run the plan for any other. Where it
+ * can, it runs the other's instructions too. */
 static ir_executable *compile_for(base_arena *arena, ir_module *module, ir_func *func,
                                   cpu_machine machine, const int *aliases) {
   cpu_program *program = cpu_program_in(arena);
   ir_backend_options options = {.result_aliases = aliases};
   cpu_source source = cpu_generate(arena, module, func, &options, &machine, program);
-  cpu_assemble(&source, rt_host_isa(), program);
+  cpu_assemble(&source, rt_host_runs(machine.isa) ? machine.isa : rt_host_isa(), program);
   return cpu_executable(program);
 }
 
 static void check_seed(void *context) {
   static const int aliases[][ARRAYS] = {{-1, -1, -1}, {0, 1, 2}, {1, -1, 0}};
-  static const rt_isa isas[] = {RT_ISA_AVX2, RT_ISA_AVX512, RT_ISA_AVX2, RT_ISA_NEON};
+  static const rt_isa isas[] = {RT_ISA_AVX2, RT_ISA_AVX512, RT_ISA_SSE2, RT_ISA_NEON};
   uint64_t seed = *(uint64_t *)context;
   base_arena *arena = base_temp_open();
   ir_module *module = ir_module_in(arena);

@@ -309,6 +309,26 @@ static void a_wide_integer_for_each_row_leaves_the_vectors_whole(void **state) {
   test_protect(assert_sixteen_floats, &program);
 }
 
+/* More updates than one list holds, of which some repeat a row and some fall outside. */
+static void threads_apply_their_own_updates_in_order(void **state) {
+  (void)state;
+  const char *text =
+      "!x = tensor<500x512xi32>\n!u = tensor<601x512xi32>\n!i = tensor<601x1xi32>\n"
+      "func.func @main(%x: !x, %i: !i, %u: !u) -> !x {\n"
+      "  %y = \"stablehlo.scatter\"(%x, %i, %u) ({\n"
+      "  ^bb0(%old: tensor<i32>, %new: tensor<i32>):\n"
+      "    %d = stablehlo.subtract %new, %old : tensor<i32>\n"
+      "    stablehlo.return %d : tensor<i32>\n"
+      "  }) {scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1],\n"
+      "      inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = "
+      "1>}\n"
+      "    : (!x, !i, !u) -> !x\n"
+      "  return %y : !x\n}";
+  test_arrays args = test_random_args(text, 1);
+  for (int i = 0; i < 601; i++) ((int32_t *)args.at[1].data)[i] = i * i % 521 - 5;
+  test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(row_and_column_reductions_share_one_kernel),
@@ -325,6 +345,7 @@ int main(void) {
       cmocka_unit_test(a_constant_can_be_an_imaginary_part),
       cmocka_unit_test(a_profile_counts_runs_bytes_and_arithmetic),
       cmocka_unit_test(a_wide_integer_for_each_row_leaves_the_vectors_whole),
+      cmocka_unit_test(threads_apply_their_own_updates_in_order),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
