@@ -36,7 +36,10 @@ static inline void rg_scope_guard_(const int *scope) { rg_scope_close(*scope); }
 /* Moves an object of the innermost scope to the enclosing one. The macro takes any handle, and
  * returns it.
  *
- *   return rg_keep(result);
+ *   static rg_array hypotenuse(rg_array a, rg_array b) {
+ *     RG_SCOPE;
+ *     return rg_keep(rg_sqrt(rg_add(rg_square(a), rg_square(b))));
+ *   }
  */
 RG_API void rg_keep(uint64_t id);
 #define rg_keep(object) RG_ON_HANDLE_(RG_UNIQUE_(), rg_keep, object)

@@ -30,7 +30,7 @@ RG_API rg_status rg_save(const char *path, rg_arg arrays, int count, const rg_ar
  * mapped, and read only as it is used: then no one may rewrite the file in place. A write to an
  * array never reaches the file.
  *
- *   rg_array embeddings = rg_find(rg_load("model.safetensors"), "wte.weight");
+ *   rg_array embeddings = rg_find(rg_load("gpt2.safetensors"), "wte.weight");
  */
 RG_API rg_list rg_load(const char *path, int count, const rg_arg *tags);
 #define rg_load(...) RG_CALL_TAGS_(rg_load, (RG_P_), __VA_ARGS__)

@@ -86,7 +86,7 @@ RG_API rg_array rg_collective_gather(rg_array x, rg_mesh mesh, const char *axis_
 
 /* x with its pieces passed round a ring: device i gets that of device i - shift.
  *
- *   rg_array from_left = rg_collective_permute(edges, mesh, "x", 1);
+ *   rg_array from_left = rg_collective_permute(edges, mesh, "data", 1);
  */
 RG_API rg_array rg_collective_permute(rg_array x, rg_mesh mesh, const char *axis_name, int shift,
                                       int count, const rg_arg *tags);

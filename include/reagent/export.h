@@ -22,7 +22,7 @@
  * arguments and then its captures. The outputs are its results, and then the new contents of each
  * input that it writes. It needs a C compiler. Tags: RG_NAMES, RG_THREADS, RG_TARGET, RG_CPU.
  *
- *   rg_export(predict, "predict.o", rg_placeholder(RG_F32, RG_SHAPE(1, 4)), RG_THREADS(1));
+ *   rg_export(classify, "classify.o", rg_placeholder(RG_F32, RG_SHAPE(1, 784)), RG_THREADS(1));
  */
 RG_API rg_status rg_export(rg_fn f, const char *path, int count, const rg_arg *args);
 #define rg_export(...) RG_CALL_TAGS_(rg_export, (RG_P_, RG_P_), __VA_ARGS__)

@@ -66,7 +66,7 @@ RG_API rg_fn rg_jit(rg_fn f, int count, const rg_arg *tags);
 
 /* Compiles a function from rg_jit for these arguments, which may be placeholders, and runs nothing.
  *
- *   rg_compile(f, rg_placeholder(RG_F32, RG_SHAPE(32, 784)));
+ *   rg_compile(classify, rg_placeholder(RG_F32, RG_SHAPE(32, 784)));
  */
 RG_API rg_status rg_compile(rg_fn f, int count, const rg_arg *args);
 #define rg_compile(...) RG_CALL_TAGS_(rg_compile, (RG_P_), __VA_ARGS__)

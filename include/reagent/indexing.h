@@ -14,7 +14,7 @@ RG_API rg_array rg_take(rg_arg x, rg_arg indices, int count, const rg_arg *tags)
 
 /* The same, with `fill` where an index is negative or out of range. Tags: RG_AXIS.
  *
- *   return rg_take_or(eta, rg_argmax(pt), NAN);
+ *   rg_array found = rg_take_or(x, indices, NAN);
  */
 RG_API rg_array rg_take_or(rg_arg x, rg_arg indices, rg_arg fill, int count, const rg_arg *tags);
 #define rg_take_or(...) RG_CALL_TAGS_(rg_take_or, (RG_A_, RG_A_, RG_A_), __VA_ARGS__)
@@ -22,7 +22,7 @@ RG_API rg_array rg_take_or(rg_arg x, rg_arg indices, rg_arg fill, int count, con
 /* Picks along an axis, by default the last, with other indices for each place on the other axes,
  * which broadcast. Tags: RG_AXIS, RG_UNCHECKED.
  *
- *   rg_array sorted = rg_take_along_axis(x, rg_argsort(keys));
+ *   rg_array sorted = rg_take_along_axis(x, rg_argsort(scores));
  */
 RG_API rg_array rg_take_along_axis(rg_arg x, rg_arg indices, int count, const rg_arg *tags);
 #define rg_take_along_axis(...) RG_CALL_TAGS_(rg_take_along_axis, (RG_A_, RG_A_), __VA_ARGS__)

@@ -8,7 +8,7 @@
 
 /* A list of the given arrays. A list among them gives all of its own.
  *
- *   return rg_list_of(loss, accuracy);
+ *   rg_list results = rg_list_of(loss, accuracy);
  */
 RG_API rg_list rg_list_of(int count, const rg_arg *items);
 #define rg_list_of(...) RG_CALL_ALL_(rg_list_of, __VA_ARGS__)

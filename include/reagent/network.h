@@ -128,7 +128,7 @@ RG_API rg_array rg_batch_norm(rg_arg x, rg_array mean, rg_array variance, int co
 /* Correlates x [batch, in, ...] with weight [out, in / groups, ...], and returns [batch, out,
  * ...]. Tags: RG_STRIDE, RG_PADDING, RG_DILATION, RG_GROUPS, RG_BIAS, RG_CHANNELS_LAST.
  *
- *   x = rg_conv(x, weight, RG_STRIDE(2), RG_PADDING(3));
+ *   rg_array features = rg_conv(images, filters, RG_STRIDE(2), RG_PADDING(3));
  */
 RG_API rg_array rg_conv(rg_arg x, rg_arg weight, int count, const rg_arg *tags);
 #define rg_conv(...) RG_CALL_TAGS_(rg_conv, (RG_A_, RG_A_), __VA_ARGS__)

@@ -99,10 +99,7 @@ template <class T> using if_number = decltype(number(std::declval<T>()), rg_arra
 } // namespace detail
 
 /* rg_func for a lambda or any other object with one operator(). The function keeps a copy of it
- * for as long as anything uses the function. An exception becomes the thread's error.
- *
- *   rg_fn f = rg_jit(rg::func([scale](rg_array x) { return scale * x; }));
- */
+ * for as long as anything uses the function. An exception becomes the thread's error. */
 template <class Callable> rg_fn func(Callable callable) {
   using signature = decltype(std::function(callable));
   return detail::make_func(new Callable(std::move(callable)), static_cast<signature *>(nullptr));

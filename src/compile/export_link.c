@@ -136,7 +136,8 @@ static void run_compiler(const compile_export_job *job, compile_strings args) {
       base_arena_format(arena, "%s-linux-gnu-gcc", architecture),
       base_arena_format(arena, "clang --target=%s-linux-gnu", architecture)};
   const char *log = path_of(job, "log");
-  for (int i = 0; i < (chosen && *chosen ? 1 : BASE_COUNT(compilers)); i++) {
+  bool is_chosen = chosen && *chosen;
+  for (int i = 0; i < (is_chosen ? 1 : BASE_COUNT(compilers)); i++) {
     compile_strings words = {0};
     if (compilers[i]) push_words(arena, &words, compilers[i]);
     if (!words.len) continue;
@@ -145,7 +146,11 @@ static void run_compiler(const compile_export_job *job, compile_strings args) {
     if (status == 0) return;
     if (status != -1) report_log(job, compilers[i], log);
   }
-  base_throw(BASE_DEVICE, (base_loc){.file = job->options->path},
+  base_loc loc = {.file = job->options->path};
+  if (is_chosen)
+    base_throw(BASE_DEVICE, loc, "REAGENT_CC names the C compiler '%s', which cannot be started",
+               chosen);
+  base_throw(BASE_DEVICE, loc,
              "exporting needs a C compiler for %s, and none could be started\n"
              "  hint: install %s, or name a compiler in REAGENT_CC",
              architecture, compilers[2]);

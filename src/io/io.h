@@ -20,7 +20,8 @@ typedef struct io_archive io_archive;
 
 /* The contents decide the format, whatever the name. NULL on failure. */
 io_archive *io_open(const char *path, base_error *error);
-/* The same for bytes that outlive the archive. Errors name `path`. */
+/* The same for bytes that outlive the archive. Errors name `path`. The fuzzers come in here, since
+ * a sanitizer cannot see a read past the end of a mapped file. */
 io_archive *io_open_bytes(const char *path, void *bytes, size_t size, base_error *error);
 void io_close(io_archive *archive); /* NULL is fine */
 

@@ -329,8 +329,3 @@ ir_op *ir_if(ir_builder *b, ir_value *predicate, ir_block *on_true, ir_block *on
   ir_block *regions[] = {on_true, on_false};
   return ir_build(b, &(ir_spec){IR_IF, 1, 0, 2, .in = &predicate, .regions = regions});
 }
-
-ir_op *ir_call(ir_builder *b, ir_func *callee, ir_value *const *args) {
-  ir_call_attrs attrs = {.callee = callee};
-  return ir_build(b, &(ir_spec){IR_CALL, callee->body->args.len, .in = args, .attrs = &attrs});
-}

@@ -114,7 +114,6 @@ ir_value *ir_convolution(ir_builder *b, ir_value *lhs, ir_value *rhs, const ir_c
 ir_op *ir_while(ir_builder *b, int count, ir_value *const *initial, ir_block *condition,
                 ir_block *body);
 ir_op *ir_if(ir_builder *b, ir_value *predicate, ir_block *on_true, ir_block *on_false);
-ir_op *ir_call(ir_builder *b, ir_func *callee, ir_value *const *args);
 
 /* Copying, within a module or from another. The map takes old values and old functions to new
  * ones (base_map_get). A value that is not in it stands for itself; a callee from another module

@@ -79,7 +79,7 @@ struct ir_block {
 };
 
 typedef struct ir_func {
-  const char *name; /* changed by ir_func_rename alone */
+  const char *name; /* unique in its module, and never changed */
   ir_block *body;
   bool is_public;
   base_loc loc;
@@ -109,8 +109,6 @@ void ir_module_free(ir_module *module);
 ir_module *ir_module_in(base_arena *owner);
 /* Adds a function with an empty body. A name that is taken gets a suffix. */
 ir_func *ir_func_new(ir_module *module, const char *name);
-/* A function that has the name already gives it up, and gets a suffix. */
-void ir_func_rename(ir_module *module, ir_func *func, const char *name);
 ir_func *ir_func_find(const ir_module *module, const char *name);
 /* Drops every function that `entry` does not reach. */
 void ir_keep_reachable(ir_module *module, ir_func *entry);

@@ -39,28 +39,16 @@ static void index_name(ir_module *module, ir_func *func) {
   base_map_put(&module->func_names, base_hash_string(func->name), has_name, func->name, func);
 }
 
-static void give_free_name(ir_module *module, ir_func *func, const char *stem) {
-  const char *name = base_arena_copy(&module->arena, stem, strlen(stem) + 1, 1);
-  while (ir_func_find(module, name))
-    name = base_arena_format(&module->arena, "%s_%d", stem, ++module->suffix_count);
-  func->name = name;
-  index_name(module, func);
-}
-
 ir_func *ir_func_new(ir_module *module, const char *name) {
   ir_func *func = BASE_NEW(&module->arena, ir_func, 1);
   func->module = module;
   func->body = ir_block_new(module);
-  give_free_name(module, func, name);
+  func->name = base_arena_copy(&module->arena, name, strlen(name) + 1, 1);
+  while (ir_func_find(module, func->name))
+    func->name = base_arena_format(&module->arena, "%s_%d", name, ++module->suffix_count);
+  index_name(module, func);
   BASE_PUSH(&module->arena, &module->funcs, func);
   return func;
-}
-
-void ir_func_rename(ir_module *module, ir_func *func, const char *name) {
-  ir_func *holder = ir_func_find(module, name);
-  if (holder == func) return;
-  if (holder) give_free_name(module, holder, name);
-  give_free_name(module, func, name);
 }
 
 /* A search through the call graph. */

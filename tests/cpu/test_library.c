@@ -127,7 +127,6 @@ static trial *start(trial *t, uint64_t seed) {
 
 static trial *parse(trial *t, uint64_t seed, const char *text) {
   start(t, seed);
-  ir_func_rename(t->module, t->func, "unused");
   t->func = text_parse(t->module, &(text_source){text, strlen(text), "test.mlir", 1});
   opt_legalize(t->module, t->func, NULL);
   return t;

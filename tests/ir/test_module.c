@@ -30,10 +30,7 @@ static void names_are_unique(void **state) {
   for (int i = 0; i < 5000; i++) last = ir_func_new(module, "f");
   assert_ptr_equal(ir_func_find(module, "f"), first);
   assert_ptr_equal(ir_func_find(module, last->name), last);
-  ir_func_rename(module, last, "f");
-  assert_ptr_equal(ir_func_find(module, "f"), last);
-  assert_ptr_equal(ir_func_find(module, first->name), first);
-  ir_keep_reachable(module, first);
+  ir_keep_reachable(module, last);
   assert_int_equal(module->funcs.len, 1);
   assert_null(ir_func_find(module, "f"));
 }
@@ -96,7 +93,8 @@ static void long_call_chains_need_no_stack(void **state) {
   ir_op *call = ir_build(&b, &(ir_spec){IR_CUSTOM_CALL, .attrs = &effect});
   for (int i = 0; i < LENGTH; i++) {
     b = new_function(module, "f");
-    call = ir_call(&b, module->funcs.at[i], NULL);
+    ir_call_attrs previous = {.callee = module->funcs.at[i]};
+    call = ir_build(&b, &(ir_spec){IR_CALL, .attrs = &previous});
   }
   assert_true(ir_has_effect(call));
   ir_keep_reachable(other, ir_import_func(other, module->funcs.at[LENGTH]));

@@ -10,12 +10,16 @@ Each page gets a folder, where its blocks are taken in order:
                            `...` stands for any text
     <!-- needs: MODULE --> skips the rest of the page if Python cannot import it
     <!-- not run: WHY -->  before a block, skips it
+
+The examples of reference.md are its indented blocks, from the headers' comments. They
+become one program, where reference_context.h declares what they take for granted.
 """
 
 import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 BLOCK = re.compile(
@@ -23,6 +27,8 @@ BLOCK = re.compile(
     r"|^<!-- needs: (\w+) -->$",
     re.S | re.M,
 )
+EXAMPLE = re.compile(r"(?<=\n\n)(?: {4}.*\n)+")
+CONTEXT = Path(__file__).resolve().with_name("reference_context.h")
 FLAGS = "$(pkg-config --cflags --libs reagent) -lm"
 WARNINGS = "-Wall -Wextra -Wno-unused -Werror"
 BUILD = {
@@ -70,13 +76,23 @@ def run_console(text: str, folder: Path) -> None:
             raise SnippetError(f"`{command}` printed:\n{printed}")
 
 
+def with_main(outer: str, body: str) -> str:
+    """Return a program of these declarations and statements."""
+    main = f"int main(void) {{\nRG_SCOPE;\n{body}return rg_failed();\n}}\n"
+    return INCLUDES + outer + main
+
+
 def whole_program(text: str) -> str:
     """Give a fragment a main, around all that does not belong at file scope."""
     if re.search(r"^int main\(", text, re.M):
         return text if "#include" in text else INCLUDES + text
-    outer, body = "".join(FILE_SCOPE.findall(text)), FILE_SCOPE.sub("", text)
-    main = f"int main(void) {{\nRG_SCOPE;\n{body}return rg_failed();\n}}\n"
-    return INCLUDES + outer + main
+    return with_main("".join(FILE_SCOPE.findall(text)), FILE_SCOPE.sub("", text))
+
+
+def run_program(text: str, language: str, folder: Path) -> None:
+    """Build and run a whole program."""
+    (folder / f"snippet.{language}").write_text(text)
+    shell(BUILD[language], folder)
 
 
 def run_block(block: re.Match[str], folder: Path) -> None:
@@ -88,15 +104,35 @@ def run_block(block: re.Match[str], folder: Path) -> None:
     elif language == "console" and not marker:
         run_console(text, folder)
     elif language in BUILD and not marker:
-        (folder / f"snippet.{language}").write_text(whole_program(text))
-        shell(BUILD[language], folder)
+        run_program(whole_program(text), language, folder)
+
+
+def line_of(match: re.Match[str]) -> int:
+    """Return the number of the line where a match starts."""
+    return match.string.count("\n", 0, match.start()) + 1
+
+
+def run_reference(page: Path, folder: Path) -> int:
+    """Run the reference's examples, each on fresh arrays, and return 1 on failure."""
+    outer, body = f'#include "{CONTEXT}"\n', ""
+    for example in EXAMPLE.finditer(page.read_text()):
+        code = textwrap.dedent(example[0])
+        place = f'#line {line_of(example)} "{page}"\n'
+        outer += place + "".join(FILE_SCOPE.findall(code))
+        body += f"{{\nRG_SCOPE;\nset_up();\n{place}{FILE_SCOPE.sub('', code)}}}\n"
+    try:
+        run_program(with_main(outer, body), "c", folder)
+    except SnippetError as error:
+        print(f"{page}: error: {error}")
+        return 1
+    return 0
 
 
 def run_page(page: Path, folder: Path) -> int:
     """Run a page's blocks, and return how many failed."""
-    text, failures = page.read_text(), 0
-    for block in BLOCK.finditer(text):
-        place = f"{page}:{text.count(chr(10), 0, block.start()) + 1}"
+    failures = 0
+    for block in BLOCK.finditer(page.read_text()):
+        place = f"{page}:{line_of(block)}"
         try:
             if block[5]:
                 shell(f"python3 -c 'import {block[5]}'", folder)
@@ -114,9 +150,10 @@ def run_page(page: Path, folder: Path) -> int:
 def main() -> int:
     """Run every page, and return the exit status."""
     failures = 0
-    for page in sys.argv[1:]:
+    for page in map(Path, sys.argv[1:]):
+        run = run_reference if page.name == "reference.md" else run_page
         with tempfile.TemporaryDirectory() as folder:
-            failures += run_page(Path(page), Path(folder))
+            failures += run(page, Path(folder))
     return 1 if failures else 0
 
 

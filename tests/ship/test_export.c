@@ -115,7 +115,7 @@ static void what_cannot_be_exported_leaves_no_file(void **state) {
       {"reagent export small.mlir -o out/f.o --target riscv64", "small.mlir: error: ", "riscv64"},
       {"reagent export small.mlir -o out/f.o --cpu z80", "small.mlir: error: ", "z80"},
       {"reagent export checks.mlir -o out/f.o", "checks.mlir:2:", "check.expect_eq"},
-      {"REAGENT_CC=absent reagent export small.mlir -o out/f.o", "out/f.o: error: ", "C compiler"},
+      {"REAGENT_CC=absent reagent export small.mlir -o out/f.o", "out/f.o: error: ", "'absent'"},
       {"REAGENT_CC=false reagent export small.mlir -o out/f.o", "out/f.o: error: ", "failed"}};
   test_succeeded(test_shell("mkdir out"));
   for (int i = 0; i < BASE_COUNT(cases); i++)

@@ -95,7 +95,7 @@ static void the_manuals_snippets_run(void **state) {
   print_message("%s",
                 test_succeeded(test_shell(INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "
                                                     "python3 tests/ship/snippets.py README.md "
-                                                    "$(ls docs/*.md | grep -v reference.md)")));
+                                                    "docs/*.md")));
 }
 
 int main(void) {
