@@ -9,6 +9,7 @@ enum {
   LARGE = 1 << 17,    /* elements, below which a pass is not bound by memory */
   UNROLLED_COST = 64, /* of a trip, in instructions; longer chains are bound by their latency */
   MOST_COPIES = 8,
+  MOST_OPS = 200, /* in a trip; those on smaller arrays are copied too, and gain nothing */
 };
 
 /* The instructions for one element in one trip, or 0 if trips would not fuse. */
@@ -34,7 +35,9 @@ static ir_value *const *repeat(ir_builder *b, const ir_block *body, ir_value *co
 static void unroll(ir_module *module, ir_op *loop) {
   const ir_block *body = loop->regions[1];
   int64_t trips = opt_trip_count(loop), cost = cost_of_trip(body);
-  if (trips < 2 || !cost || 2 * cost > UNROLLED_COST || ir_has_effect(loop)) return;
+  if (trips < 2 || !cost || 2 * cost > UNROLLED_COST || ir_count_ops(body) > MOST_OPS ||
+      ir_has_effect(loop))
+    return;
   int64_t most = base_min(base_min(UNROLLED_COST / cost, MOST_COPIES), trips), copies = most;
   for (int64_t fewer = most - 1; fewer > 1 && 2 * fewer >= most; fewer--)
     if (trips % fewer < trips % copies) copies = fewer;

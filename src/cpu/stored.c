@@ -116,13 +116,32 @@ static void add_context(chooser *c, const ir_value *value, context added) {
     BASE_PUSH(c->arena, &n->contexts, added);
 }
 
+static uint64_t hash_of_attrs(const ir_op *op) {
+  return base_hash_word(op->code, ir_attrs_hash(ir_ops[op->code].attrs, op->attrs));
+}
+
+/* Maps that read other elements must differ here. Were two taken for one, a chain of them would be
+ * fused, and its code would double at each link. Only shifts may come in any order. */
+static uint64_t map_through(uint64_t map, const ir_op *op, bool rolls) {
+  if (ir_has_trait(op, IR_ELEMENTWISE)) return map;
+  uint64_t hash = hash_of_attrs(op);
+  for (int i = 0; rolls && i < op->in_count; i++)
+    hash = base_hash_word(hash, hash_of_attrs(op->in[i]->op));
+  for (int i = 0; op->code == IR_CONCATENATE && i < op->in_count; i++)
+    hash = base_hash_word(hash, ir_dim(op->in[i], op->axis->axis));
+  for (int i = 0; op->code == IR_RESHAPE && i < ir_rank(op->in[0]); i++)
+    hash = base_hash_word(hash, ir_dim(op->in[0], i));
+  if (!ir_has_trait(op, IR_MOVES)) hash = base_hash_word(hash, (uintptr_t)op);
+  bool shifts = op->code == IR_SLICE || op->code == IR_PAD || op->code == IR_CONCATENATE;
+  return shifts ? map + hash : base_hash_word(map, hash);
+}
+
 static void pass_on(chooser *c, const ir_op *op, context from) {
   ir_value *rolled = cpu_rolled_value(op);
-  const ir_op *mover = rolled ? op->in[0]->op : op;
+  bool reads_apart =
+      op->code == IR_CONCATENATE || op->code == IR_DOT_GENERAL || op->code == IR_GATHER;
   ++*from.ops;
-  if (!ir_has_trait(op, IR_ELEMENTWISE))
-    from.map += base_hash_word(op->code, ir_attrs_hash(ir_ops[mover->code].attrs, mover->attrs)) +
-                (ir_has_trait(op, IR_MOVES) ? 0 : base_hash_word(0, (uintptr_t)op));
+  from.map = map_through(from.map, op, rolled);
   if (is_computed(op)) {
     from.reads *= terms_of(op);
     from.copies = (int)base_min((int64_t)from.copies * terms_of(op), 1 << 20);
@@ -132,7 +151,7 @@ static void pass_on(chooser *c, const ir_op *op, context from) {
     context to = from;
     if (!rolled && (op->code == IR_CONCATENATE || op->code == IR_PAD))
       to.reads *= (double)ir_count(op->in[i]) / (double)base_max(ir_count(op->out[0]), 1);
-    if (!rolled && (op->code == IR_CONCATENATE || op->code == IR_DOT_GENERAL)) to.map += i;
+    if (reads_apart) to.map += i;
     add_context(c, rolled ? rolled : op->in[i], to);
   }
 }

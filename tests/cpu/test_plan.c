@@ -131,6 +131,27 @@ static void trips_over_a_large_array_share_a_pass(void **state) {
   assert_plan(with_type(grid_loop("%x", 11, body), "tensor<131072xf64>"), 2, 0);
 }
 
+static void assert_not_unrolled(void *context) {
+  const test_program *program = context;
+  int64_t before = ir_count_ops(program->entry->body);
+  cpu_unroll_loops(program->module, program->entry->body);
+  assert_int_equal(ir_count_ops(program->entry->body), before);
+}
+
+static void a_trip_with_much_else_to_do_is_not_copied(void **state) {
+  (void)state;
+  enum { SCALAR_OPS = 250 };
+  const char *body = "%k0 = stablehlo.convert %t : (tensor<i32>) -> tensor<f64>\n";
+  for (int i = 0; i < SCALAR_OPS; i++)
+    body = test_format("%s%%k%d = stablehlo.sine %%k%d : tensor<f64>\n", body, i + 1, i);
+  body = test_format("%s%%b = stablehlo.broadcast_in_dim %%k%d, dims = [] : (tensor<f64>) -> " GRID
+                     "\n"
+                     "%%next = stablehlo.subtract %%b, %%u : " GRID "\n",
+                     body, SCALAR_OPS);
+  test_program program = test_parse(with_type(grid_loop("%x", 11, body), "tensor<131072xf64>"));
+  test_protect(assert_not_unrolled, &program);
+}
+
 static void the_components_of_a_state_share_a_kernel(void **state) {
   (void)state;
   const char *body = "%p = stablehlo.slice %u [0:500, 0:1] : (" GRID ") -> tensor<500x1xf64>\n"
@@ -179,6 +200,53 @@ static void stacks_along_many_axes_do_not_multiply(void **state) {
   }
   test_program program = test_parse(test_format("%sreturn %%x%d : !cube\n}", text, RANK));
   test_protect(assert_few_ops, &program);
+}
+
+static cpu_source source_of(const test_program *program, rt_isa isa) {
+  base_arena *arena = test_arena();
+  return cpu_generate(arena, program->module, program->entry, &(ir_backend_options){0},
+                      &(cpu_machine){isa, 1}, cpu_program_in(arena));
+}
+
+static void assert_short_code(void *context) {
+  const test_program *program = context;
+  compile_simplify(program->module, program->entry, &TEST_REFERENCE);
+  cpu_source source = source_of(program, RT_ISA_AVX2);
+  for (int i = 0; i < source.functions.len; i++)
+    assert_in_range(source.functions.at[i]->size, 0, 2000);
+}
+
+/* Each link reads the one before at two places. */
+static void a_chain_of_double_reads_does_not_double_its_code(void **state) {
+  (void)state;
+  static const char *const links[] = {
+      "%y = \"stablehlo.gather\"(%x, %x) {slice_sizes = array<i64: 1, 1>, dimension_numbers =\n"
+      "  #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0],\n"
+      "  index_vector_dim = 1>} : (!t, !t) -> !t\n",
+      "%a = call @roll(%x) : (!t) -> !t\n%b = stablehlo.reverse %a, dims = [0] : !t\n"
+      "%c = stablehlo.reverse %x, dims = [0] : !t\n%d = call @roll(%c) : (!t) -> !t\n"
+      "%y = stablehlo.subtract %b, %d : !t\n",
+      "%a = stablehlo.reshape %x : (!t) -> !r\n%b = stablehlo.reverse %a, dims = [0] : !r\n"
+      "%c = stablehlo.reshape %x : (!t) -> !s\n%d = stablehlo.reverse %c, dims = [0] : !s\n"
+      "%e = stablehlo.reshape %b : (!r) -> !t\n%f = stablehlo.reshape %d : (!s) -> !t\n"
+      "%y = stablehlo.subtract %e, %f : !t\n"};
+  const char *calls = "";
+  for (int i = 0; i < 12; i++)
+    calls = test_format("%s%%x%d = call @link(%%x%d) : (!t) -> !t\n", calls, i + 1, i);
+  for (int i = 0; i < BASE_COUNT(links); i++) {
+    test_program program = test_parse(
+        test_format("!t = tensor<480x1xi32>\n!r = tensor<30x16xi32>\n!s = tensor<10x48xi32>\n"
+                    "func.func @main(%%x0: !t) -> !t {\n%sreturn %%x12 : !t\n}\n"
+                    "func.func private @link(%%x: !t) -> !t {\n%sreturn %%y : !t\n}\n"
+                    "func.func private @roll(%%x: !t) -> !t {\n"
+                    "%%a = stablehlo.slice %%x [80:480, 0:1] : (!t) -> tensor<400x1xi32>\n"
+                    "%%b = stablehlo.slice %%x [0:80, 0:1] : (!t) -> tensor<80x1xi32>\n"
+                    "%%y = stablehlo.concatenate %%a, %%b, dim = 0 : (tensor<400x1xi32>, "
+                    "tensor<80x1xi32>) -> !t\n"
+                    "return %%y : !t\n}",
+                    calls, links[i]));
+    test_protect(assert_short_code, &program);
+  }
 }
 
 static void narrow_integers_multiply_exactly(void **state) {
@@ -291,10 +359,7 @@ static void a_profile_counts_runs_bytes_and_arithmetic(void **state) {
 }
 
 static void assert_sixteen_floats(void *context) {
-  const test_program *program = context;
-  base_arena *arena = test_arena();
-  cpu_source source = cpu_generate(arena, program->module, program->entry, &(ir_backend_options){0},
-                                   &(cpu_machine){RT_ISA_AVX512, 1}, cpu_program_in(arena));
+  cpu_source source = source_of(context, RT_ISA_AVX512);
   assert_non_null(strstr(source.functions.at[0]->text.at, "fadd <16 x float>"));
 }
 
@@ -339,6 +404,8 @@ int main(void) {
       cmocka_unit_test(trips_over_a_large_array_share_a_pass),
       cmocka_unit_test(the_components_of_a_state_share_a_kernel),
       cmocka_unit_test(stacks_along_many_axes_do_not_multiply),
+      cmocka_unit_test(a_chain_of_double_reads_does_not_double_its_code),
+      cmocka_unit_test(a_trip_with_much_else_to_do_is_not_copied),
       cmocka_unit_test(narrow_integers_multiply_exactly),
       cmocka_unit_test(argmax_keeps_its_rule_for_ties_and_nan),
       cmocka_unit_test(any_comparator_sorts_stably),
