@@ -78,6 +78,7 @@ void compile_add_runtime(compile_export_job *job, compile_strings symbols) {
   compile_strings patterns = {0};
   BASE_PUSH(job->arena, &patterns,
             job->threads > 1 ? "runtime/@(isa|pool|threads).c" : "runtime/isa.c");
+  if (job->needs_lapack) BASE_PUSH(job->arena, &patterns, "runtime/fork.c");
   for (int i = 0; i < symbols.len; i++) {
     const char *pattern = pattern_for(job->arena, symbols.at[i]);
     if (pattern) BASE_PUSH(job->arena, &patterns, pattern);

@@ -3,7 +3,7 @@
 #include "cpu/llvm.h"
 
 #include "cpu/cpu.h"
-#include "cpu/fork.h"
+#include "runtime/fork.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -123,9 +123,9 @@ static void load(void) {
 }
 
 bool cpu_load(base_error *error) {
-  cpu_delay_forks();
+  rt_delay_forks();
   pthread_once(&load_once, load);
-  cpu_allow_forks();
+  rt_allow_forks();
   if (!load_failure[0]) return true;
   return base_fail(error, BASE_DEVICE, BASE_NOWHERE,
                    "the cpu back end needs LLVM %d or later: %s\n"
@@ -142,7 +142,7 @@ static base_blob *take_object(void *buffer) {
 }
 
 base_blob *cpu_llvm_emit(const base_text *module, rt_isa isa, bool cold, base_error *error) {
-  cpu_delay_forks();
+  rt_delay_forks();
   void *context = llvm.ContextCreate(), *parsed, *target, *buffer;
   void *source = llvm.CreateMemoryBufferWithMemoryRange(module->at, module->len, "reagent", 1);
   char *message = NULL;
@@ -163,6 +163,6 @@ base_blob *cpu_llvm_emit(const base_text *module, rt_isa isa, bool cold, base_er
     base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
   llvm.DisposeMessage(message);
   llvm.ContextDispose(context);
-  cpu_allow_forks();
+  rt_allow_forks();
   return object;
 }

@@ -2,6 +2,7 @@
 #include "runtime/lapack_routines.h"
 
 #include "base/alloc.h"
+#include "runtime/fork.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -46,16 +47,24 @@ static bool has_room_for_buffer(void) {
   return room != MAP_FAILED && munmap(room, BUFFER_BYTES) == 0;
 }
 
-int64_t rt_lapack_callers(int64_t wanted) {
-  if (!buffers.take || !buffers.give_back) return wanted;
-  int64_t known = __atomic_load_n(&buffers.count, __ATOMIC_RELAXED), count = 0;
-  if (known >= wanted || pthread_mutex_trylock(&buffers.lock) != 0) return base_min(known, wanted);
+static int64_t reserve_buffers(int64_t known, int64_t wanted) {
+  if (pthread_mutex_trylock(&buffers.lock) != 0) return known;
+  int64_t count = 0;
   void *taken[RT_LAPACK_MOST_CALLERS];
   while (count < wanted && (count < known || has_room_for_buffer()))
     taken[count++] = buffers.take(0);
   for (int64_t i = 0; i < count; i++) buffers.give_back(taken[i]);
   __atomic_store_n(&buffers.count, count, __ATOMIC_RELAXED);
   pthread_mutex_unlock(&buffers.lock);
+  return count;
+}
+
+int64_t rt_lapack_callers(int64_t wanted) {
+  const int64_t known = __atomic_load_n(&buffers.count, __ATOMIC_RELAXED);
+  if (!buffers.take || !buffers.give_back || known >= wanted) return wanted;
+  rt_delay_forks();
+  const int64_t count = reserve_buffers(known, wanted);
+  rt_allow_forks();
   return count;
 }
 

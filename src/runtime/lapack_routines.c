@@ -1,6 +1,8 @@
 /* The argument lists of the Fortran routines. */
 #include "runtime/lapack_routines.h"
 
+#include "runtime/fork.h"
+
 #include "base/alloc.h"
 
 #include <string.h>
@@ -18,8 +20,10 @@ void rt_call_fortran(void *address, int count, const void *const *arguments) {
     w[i] = i < count ? arguments[i] : (word)1; /* NOLINT(performance-no-int-to-ptr) */
   fortran_routine *routine;
   memcpy(&routine, &address, sizeof routine);
+  rt_delay_forks();
   routine(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13],
           w[14], w[15], w[16], w[17], w[18], w[19]);
+  rt_allow_forks();
 }
 
 #define CALL(x, ...) RT_FORTRAN((x)->call->options.routine, (x)->call->dtype, __VA_ARGS__)

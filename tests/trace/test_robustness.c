@@ -2,6 +2,7 @@
 #include "trace/harness.h"
 
 #include "base/alloc.h"
+#include "runtime/lapack_routines.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -200,6 +201,37 @@ TEST(a_forked_child_calls_and_compiles) {
   rg_set_threads(0);
 }
 
+static atomic_bool has_entered, has_left;
+
+static void linger(void) {
+  has_entered = true;
+  usleep(30000);
+  has_left = true;
+}
+
+static void *linger_in_lapack(void *routine) {
+  rt_call_fortran(*(void **)routine, 0, NULL);
+  return NULL;
+}
+
+/* OpenBLAS takes a lock in each call, which nothing would release in the child. */
+TEST(fork_waits_for_lapack_and_the_child_can_use_it) {
+  if (harness_on_xla) skip();
+  rg_array twos = rg_mul(rg_eye(RG_F64, 20), 2);
+  assert_values(rg_trace(rg_inv(twos)), 10);
+  has_entered = has_left = false;
+  pthread_t thread;
+  rg_code *routine = linger;
+  assert_int_equal(pthread_create(&thread, NULL, linger_in_lapack, (void *)&routine), 0);
+  while (!has_entered) usleep(100);
+  const pid_t child = fork();
+  if (!child) _exit(!has_left || rg_item(rg_trace(rg_inv(twos))) != 10);
+  int status;
+  assert_int_equal(waitpid(child, &status, 0), child);
+  pthread_join(thread, NULL);
+  assert_int_equal(status, 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(each_allocation_may_fail),
@@ -207,6 +239,7 @@ int main(void) {
       harness_test(threads_trace_and_call_at_once_and_keep_their_own_errors),
       harness_test(threads_share_the_pool_and_write_rows_of_one_array_while_another_forks),
       harness_test(a_forked_child_calls_and_compiles),
+      harness_test(fork_waits_for_lapack_and_the_child_can_use_it),
   };
   return harness_run(tests);
 }

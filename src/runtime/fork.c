@@ -1,5 +1,5 @@
 /* Two counters and no lock, because a child must be able to start afresh. Forks go first. */
-#include "cpu/fork.h"
+#include "runtime/fork.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -25,11 +25,11 @@ __attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(before_fork, in_parent, in_child);
 }
 
-void cpu_delay_forks(void) {
+void rt_delay_forks(void) {
   for (delays++; forks; delays++) {
     delays--;
     wait_for_none(&forks);
   }
 }
 
-void cpu_allow_forks(void) { delays--; }
+void rt_allow_forks(void) { delays--; }
