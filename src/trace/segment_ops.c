@@ -180,20 +180,23 @@ static ir_value *with_lead_in(ir_builder *b, ir_value *x) {
                 &pad);
 }
 
-/* Each value goes through the ones before it by itself, in the same order, so nothing is serial. */
+/* Each value goes through the ones before it by itself, in the same order, so nothing is serial.
+ * Those of other rows give way to the identity, which keeps the selects out of the chain of
+ * operations that wait for each other. */
 static ir_value *scan_short_rows(ir_builder *b, trace_rows_layout layout, ir_opcode combine,
                                  ir_value *x) {
   const int64_t count = ir_dim(x, 0);
-  ir_value *values = with_lead_in(b, x), *owners = with_lead_in(b, layout.owners);
-  ir_value *total = ir_slice_axis(b, values, 0, 0, count);
-  for (int k = 1; k < SHORT_ROW; k++) {
-    ir_value *entry = ir_slice_axis(b, values, 0, k, k + count);
-    ir_value *goes_on =
-        ir_compare(b, IR_EQ, ir_slice_axis(b, owners, 0, k - 1, k - 1 + count), layout.owners);
-    goes_on = ir_broadcast_in_dim(b, goes_on, ir_shape(x), &IR_DIMS(0));
-    total = ir_select(b, goes_on, ir_binary(b, combine, total, entry), entry);
+  ir_value *values = with_lead_in(b, x), *owners = with_lead_in(b, layout.owners), *total = NULL;
+  ir_value *identity = combine == IR_ADD ? ir_full_like(b, x, -0.0)
+                                         : ir_splat(b, x->type, ir_identity(combine, ir_dtype(x)));
+  for (int k = 0; k < SHORT_ROW - 1; k++) {
+    ir_value *in_row =
+        ir_compare(b, IR_EQ, ir_slice_axis(b, owners, 0, k, k + count), layout.owners);
+    in_row = ir_broadcast_in_dim(b, in_row, ir_shape(x), &IR_DIMS(0));
+    ir_value *entry = ir_select(b, in_row, ir_slice_axis(b, values, 0, k, k + count), identity);
+    total = total ? ir_binary(b, combine, total, entry) : entry;
   }
-  return total;
+  return ir_binary(b, combine, total, x);
 }
 
 ir_value *trace_segment_scan(ir_builder *b, trace_rows_layout layout, int axis, ir_value *values,

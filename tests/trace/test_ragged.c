@@ -42,6 +42,21 @@ static rg_array total_of_cumsums(rg_array ragged) {
   return rg_sum(rg_map_rows1(rg_func(sum_of_cumsums), ragged));
 }
 
+static rg_list three_scans(rg_array row) {
+  return rg_list_of(rg_cumprod(row), rg_cummax(row), rg_div(1, rg_cumsum(rg_mul(row, 0))));
+}
+
+TEST(a_scan_of_short_rows_takes_nothing_from_their_neighbours) {
+  rg_array values = rg_tile(F64(-2, -3), RG_SHAPE(2100));
+  rg_list scans =
+      rg_map_rows(rg_func(three_scans), rg_ragged(values, rg_arange(RG_I32, 0, 4201, RG_STEP(2))));
+  const rg_array expected[] = {F64(-2, 6), F64(-2), F64(-INFINITY)};
+  for (int i = 0; i < 3; i++) {
+    rg_array rows = rg_reshape(rg_ragged_values(rg_get(scans, i)), RG_SHAPE(-1, 2));
+    assert_values(rg_all(rg_equal(rows, expected[i])), 1);
+  }
+}
+
 TEST(many_rows_scan_and_search_as_a_loop_does_whether_short_or_long) {
   enum { ROWS = 800, MOST = 17 * ROWS };
   static float values[MOST], expected[2][MOST], found[MOST];
@@ -321,6 +336,7 @@ TEST(misuse_is_an_error) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(other_lengths_do_not_recompile),
+      harness_test(a_scan_of_short_rows_takes_nothing_from_their_neighbours),
       harness_test(many_rows_scan_and_search_as_a_loop_does_whether_short_or_long),
       harness_test(rows_take_reductions_cuts_sorts_and_indexing),
       harness_test(the_values_may_have_more_axes),
