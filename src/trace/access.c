@@ -49,6 +49,7 @@ typedef struct {
   ir_dims kept,
       order; /* the sizes of the axes that the view has, and the order that it has them in */
   bool is_dynamic;
+  bool overflows; /* it is larger than its parent, so a check fails wherever it is reached */
 } box;
 
 static box measure(const trace_array *view) {
@@ -66,6 +67,7 @@ static box measure(const trace_array *view) {
     ir_dims_push(&m.spans, span);
     if (stride < 0) ir_dims_push(&m.reversed, k);
     m.is_dynamic |= cut->index != NULL;
+    m.overflows |= span > view->parent->shape[k];
     if (size == 1) continue;
     ir_dims_push(&m.kept, size);
     ir_dims_push(&view_axes, cut->axis);
@@ -90,6 +92,7 @@ static ir_value **box_starts(ir_builder *b, const trace_array *view, const box *
 
 static ir_value *read_box(ir_builder *b, const trace_array *view, ir_value *x) {
   box m = measure(view);
+  if (m.overflows) return ir_full(b, trace_type_of(view), 0);
   if (m.is_dynamic) {
     x = ir_dynamic_slice(b, x, box_starts(b, view, &m), &m.spans);
     m.window.start = ir_dims_filled(m.spans.len, 0);
@@ -113,6 +116,7 @@ static ir_value *interleave(ir_builder *b, const box *m, ir_value *value, ir_val
 
 static ir_value *write_box(ir_builder *b, const trace_array *view, ir_value *value) {
   const box m = measure(view);
+  if (m.overflows) return value_of(b, view->parent, NULL);
   if (!ir_dims_is_identity(&m.order)) {
     const ir_dims ordered = ir_dims_pick(&m.kept, &m.order), back = ir_dims_invert(&m.order);
     value = ir_transpose(b, ir_reshape(b, value, &ordered), &back);

@@ -197,10 +197,17 @@ ir_value *trace_checked_index(ir_value *index, int64_t size, int64_t length, boo
   checked &= !trace_here.recorder->unchecked;
   range r = {INT64_MIN, INT64_MAX};
   const bool is_known = trace_known_range(index, &r.least, &r.greatest);
-  if (size < length && ir_count(index)) TRACE_THROW("%s", out_of_range("any", size, length));
   if (is_known && ir_defined_by(index, IR_CONSTANT)) {
     trace_checked_integer(r.least, size, length, checked);
     trace_checked_integer(r.greatest, size, length, checked);
+  }
+  if (size < length && ir_count(index)) {
+    /* Nothing can be clamped to. But a body may never run, as a loop over an empty array does. */
+    const trace_recorder *recorder = trace_here.recorder;
+    if (recorder->region == recorder->top)
+      TRACE_THROW("an axis of size %" PRId64 " has no room for %s", size,
+                  length == 1 ? "any index" : trace_format("a slice of %" PRId64, length));
+    checked = !recorder->trial;
   }
   const bool may_be_negative = r.least < 0 && base_is(ir_dtype(index), BASE_KIND_SIGNED);
   if (ir_dtype(index) == BASE_U64)

@@ -176,9 +176,23 @@ static void return_from_arm(const trace_region *arm, const variables *written, b
   }
 }
 
+/* `y = z` leaves no mark, but a block that does nothing else is left empty. That is no proof: C's
+ * own `if` may have skipped its contents. */
+static void warn_of_empty_arm(const body *b) {
+  trace_recorder *r = trace_here.recorder;
+  for (int arm = 0; arm < b->passes && !r->allow_empty_arms; arm++) {
+    if (b->regions[arm]->builder.block->first || b->regions[arm]->versions.len) continue;
+    r->allow_empty_arms = true;
+    trace_warn(arm ? "RG_ELSE" : "RG_IF",
+               "its block does nothing to any array\n  hint: a trace runs the block whatever the "
+               "condition; write rg_assign(y, z), not y = z");
+  }
+}
+
 static void end_branch(const trace_call *c) {
   body *b = innermost();
   trace_require_sound();
+  warn_of_empty_arm(b);
   for (; b->passes < 2; b->passes++) open_arm(c);
   trace_unwind(trace_here.recorder, b->outer_depth);
   if (b->on_trial) return;

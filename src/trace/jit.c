@@ -71,6 +71,7 @@ static trace_recorder *begin(trace_fn *fn, trace_arrays arrays, bool quietly) {
   r->program->code->options.fast_math = j && j->fast_math;
   r->unchecked = j && j->unchecked;
   r->allow_scalar = quietly || (j && j->allow_scalar);
+  r->allow_empty_arms = quietly;
   return r;
 }
 

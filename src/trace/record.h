@@ -81,7 +81,7 @@ typedef struct trace_recorder {
   const trace_trial *trial;                /* or NULL */
   int rechecking;                          /* how many loops are on their second pass */
   uintptr_t frames; /* the traced function's frames lie below this address; 0 outside it */
-  bool unchecked, allow_scalar;
+  bool unchecked, allow_scalar, allow_empty_arms;
 } trace_recorder;
 
 /* Builds in the current region, at the user's line. */

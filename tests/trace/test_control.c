@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static rg_array triple_a_copy(rg_array x) {
   rg_array y = rg_copy(x);
@@ -351,6 +352,50 @@ TEST(reagent_check_finds_a_body_that_changes_a_handle_or_a_c_variable) {
                 skips ? 24 : 176);
 }
 
+static rg_array picks_otherwise(rg_array y, rg_array z) {
+  RG_IF (rg_greater(z, y)) {
+    rg_assign(y, z);
+  }
+  RG_ELSE { y = z; }
+  RG_ENDIF
+  return y;
+}
+
+TEST(a_branch_that_only_changes_a_handle_gets_a_warning) {
+  captured = F64(3);
+  rg_call(rg_jit(rg_func(captures_in_a_branch)), F64(2));
+  rg_call(rg_func(picks_a_handle), F64(2), F64(1));
+  assert_int_equal(harness_warnings, 0);
+  rg_call(rg_jit(rg_func(picks_in_both_arms)), F64(2), F64(1));
+  assert_int_equal(harness_warnings, 1);
+  assert_non_null(strstr(harness_warning, harness_line(line)));
+  rg_call(rg_jit(rg_func(picks_otherwise)), F64(2), F64(1));
+  assert_non_null(strstr(harness_warning, "RG_ELSE: its block does nothing"));
+}
+
+static rg_array sums_windows(rg_array x, rg_array count) {
+  rg_array total = rg_copy(0.0), none = rg_at(x, RG_RANGE(0, 0));
+  RG_FOR (i, 0, count) {
+    rg_add_at(total, rg_sum(rg_at(x, RG_SLICE(i, 4))));
+    rg_assign(rg_at(x, RG_SLICE(i, 4)), 1);
+    rg_add_at(rg_at(none, i), rg_take(none, i));
+  }
+  return total;
+}
+
+TEST(an_axis_that_is_too_short_is_an_error_only_if_the_body_runs) {
+  FOR_MODES(f, rg_func(sums_windows)) {
+    rg_array x = F64(1, 2, 3);
+    assert_values(rg_call1(f, x, 0), 0);
+    assert_values(x, 1, 2, 3);
+    rg_call(f, x, 1);
+    assert_error("a slice of 4 from 0 is out of range for an axis of size 3");
+    rg_call(f, F64(1, 2, 3, 4), 1);
+    assert_error("index 0 is out of range for an axis of size 0");
+  }
+  assert_values(rg_call1(with_reagent_check(rg_func(sums_windows)), F64(1), 0), 0);
+}
+
 static rg_fn itself;
 
 static rg_array never_ends(rg_array x) { return rg_add(rg_call1(itself, x), rg_call1(itself, x)); }
@@ -511,6 +556,8 @@ int main(void) {
       harness_test(mistakes_in_a_trace_name_both_lines),
       harness_test(a_continue_that_no_branch_surrounds_ends_the_pass_in_both_modes),
       harness_test(reagent_check_finds_a_body_that_changes_a_handle_or_a_c_variable),
+      harness_test(a_branch_that_only_changes_a_handle_gets_a_warning),
+      harness_test(an_axis_that_is_too_short_is_an_error_only_if_the_body_runs),
       harness_test(a_recursion_that_the_trace_cannot_end_is_an_error),
       harness_test(checks_do_not_keep_a_loop_from_becoming_array_ops_and_the_first_still_wins),
       harness_test(prints_happen_at_run_time_in_order),
