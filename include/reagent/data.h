@@ -47,6 +47,7 @@ RG_API rg_status rg_load_into(const char *path, rg_arg arrays, int count, const 
 /* DLPack, for host memory */
 
 struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 /* Shares x's memory, which lasts until the receiver calls the tensor's deleter. A read-only
  * array, or a view that strides cannot describe, is copied. It returns NULL on failure. */
@@ -57,5 +58,15 @@ RG_API struct DLManagedTensor *rg_to_dlpack(rg_array x, int count, const rg_arg 
  * On failure the tensor is still the caller's. Tags: RG_READ_ONLY. */
 RG_API rg_array rg_from_dlpack(struct DLManagedTensor *tensor, int count, const rg_arg *tags);
 #define rg_from_dlpack(...) RG_CALL_TAGS_(rg_from_dlpack, (RG_P_), __VA_ARGS__)
+
+/* rg_to_dlpack, for DLPack 1. A read-only array is shared too, and the tensor's flags say so. */
+RG_API struct DLManagedTensorVersioned *rg_to_dlpack_versioned(rg_array x, int count,
+                                                               const rg_arg *tags);
+#define rg_to_dlpack_versioned(...) RG_CALL_TAGS_(rg_to_dlpack_versioned, (RG_P_), __VA_ARGS__)
+
+/* rg_from_dlpack, for DLPack 1. The array is read-only if the tensor is. Tags: RG_READ_ONLY. */
+RG_API rg_array rg_from_dlpack_versioned(struct DLManagedTensorVersioned *tensor, int count,
+                                         const rg_arg *tags);
+#define rg_from_dlpack_versioned(...) RG_CALL_TAGS_(rg_from_dlpack_versioned, (RG_P_), __VA_ARGS__)
 
 #endif

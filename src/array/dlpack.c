@@ -1,4 +1,4 @@
-/* Sharing host memory with other libraries, through DLPack's DLManagedTensor. */
+/* Sharing host memory with other libraries, through either of DLPack's managed tensors. */
 #include "array/common.h"
 #include "array/dlpack_abi.h"
 
@@ -15,58 +15,92 @@ static DLDataType dl_type_of(base_dtype dtype) {
 /* Lending */
 
 typedef struct {
-  DLManagedTensor tensor;
+  union {
+    DLManagedTensor plain;
+    DLManagedTensorVersioned versioned;
+  };
+  trace_array *array;
   int64_t shape[BASE_MAX_RANK], strides[BASE_MAX_RANK];
 } loan;
 
-static void end_loan(DLManagedTensor *tensor) {
-  trace_release(tensor->manager_ctx);
-  base_free(tensor);
+static void end_loan(loan *l) {
+  trace_release(l->array);
+  base_free(l);
 }
 
-/* Receivers cannot be told that memory is read-only, and some refuse negative strides. */
-static bool can_share(const trace_array *x) {
+static void end_plain_loan(DLManagedTensor *tensor) { end_loan(tensor->manager_ctx); }
+
+static void end_versioned_loan(DLManagedTensorVersioned *tensor) { end_loan(tensor->manager_ctx); }
+
+typedef struct {
+  bool is_versioned;
+  void *tensor;
+} offer;
+
+/* Some receivers refuse negative strides. Only a versioned tensor can say that it is read-only. */
+static bool can_share(const trace_array *x, bool is_versioned) {
   for (int k = 0; k < x->rank; k++)
     if (x->layout.strides[k] < 0) return false;
-  return !x->read_only && !x->layout.table;
+  return (is_versioned || !x->read_only) && !x->layout.table;
 }
 
 static void lend(const trace_call *c) {
+  offer *o = c->data;
   trace_check_tags(c->tags, NULL);
   array_require_eager();
   trace_array *x = trace_array_arg(c->args.at[0]);
   trace_require_on_host(x);
   if (!trace_public_dtype(x->dtype)) TRACE_THROW("DLPack has no type for %s", trace_array_str(x));
-  if (!can_share(x)) x = trace_copy(x);
+  const bool copies = !can_share(x, o->is_versioned);
+  if (copies) x = trace_copy(x);
   char *data = trace_host_data(x) + x->layout.offset * base_dtype_bytes(x->dtype);
   x->root->storage.lent = true;
   loan *l = base_alloc(sizeof *l);
   if (!l) base_throw_no_memory();
   memcpy(l->shape, x->shape, x->rank * sizeof *l->shape);
   memcpy(l->strides, x->layout.strides, x->rank * sizeof *l->strides);
-  l->tensor =
-      (DLManagedTensor){{data, {kDLCPU, 0}, x->rank, dl_type_of(x->dtype), l->shape, l->strides, 0},
-                        trace_retain(x),
-                        end_loan};
-  *(DLManagedTensor **)c->data = &l->tensor;
+  l->array = trace_retain(x);
+  const DLTensor t = {data, {kDLCPU, 0}, x->rank, dl_type_of(x->dtype), l->shape, l->strides, 0};
+  const uint64_t flags = (copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0) |
+                         (x->read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0);
+  if (o->is_versioned) {
+    l->versioned =
+        (DLManagedTensorVersioned){{DLPACK_MAJOR_VERSION, 0}, l, end_versioned_loan, flags, t};
+  } else {
+    l->plain = (DLManagedTensor){t, l, end_plain_loan};
+  }
+  o->tensor = l;
 }
 
 DLManagedTensor *(rg_to_dlpack)(rg_array x, int count, const rg_arg *tags) {
-  DLManagedTensor *tensor = NULL;
-  TRACE_DO(lend, .args = TRACE_ARGS(x), .tags = {count, tags}, .data = &tensor);
-  return tensor;
+  offer o = {.is_versioned = false};
+  TRACE_DO(lend, .args = TRACE_ARGS(x), .tags = {count, tags}, .data = &o);
+  return o.tensor;
+}
+
+DLManagedTensorVersioned *(rg_to_dlpack_versioned)(rg_array x, int count, const rg_arg *tags) {
+  offer o = {.is_versioned = true};
+  TRACE_DO(lend, .args = TRACE_ARGS(x), .tags = {count, tags}, .data = &o);
+  return o.tensor;
 }
 
 /* Borrowing */
 
+/* At most one is not NULL. */
+typedef struct {
+  DLManagedTensor *plain;
+  DLManagedTensorVersioned *versioned;
+} managed;
+
 typedef struct {
   trace_object object;
-  DLManagedTensor *tensor; /* NULL until the call has succeeded */
+  managed tensor; /* none until the call has succeeded */
 } borrowed;
 
 static void give_back(void *object) {
-  DLManagedTensor *tensor = ((borrowed *)object)->tensor;
-  if (tensor && tensor->deleter) tensor->deleter(tensor);
+  const managed t = ((borrowed *)object)->tensor;
+  if (t.plain && t.plain->deleter) t.plain->deleter(t.plain);
+  if (t.versioned && t.versioned->deleter) t.versioned->deleter(t.versioned);
 }
 
 static const trace_class borrowed_class = {.noun = "a DLPack tensor", .destroy = give_back};
@@ -83,8 +117,18 @@ static base_dtype dtype_from(DLDataType given) {
              given.lanes);
 }
 
+static const DLTensor *contents_of(managed t) {
+  if (t.plain) return &t.plain->dl_tensor;
+  if (!t.versioned) TRACE_THROW("the tensor is NULL");
+  if (t.versioned->version.major != DLPACK_MAJOR_VERSION)
+    base_throw(BASE_UNSUPPORTED, trace_here.loc,
+               "the tensor is of DLPack's version %" PRIu32 ", and must be of version %d",
+               t.versioned->version.major, DLPACK_MAJOR_VERSION);
+  return &t.versioned->dl_tensor;
+}
+
 typedef struct {
-  const DLManagedTensor *tensor;
+  managed tensor;
   borrowed *owner;
 } request;
 
@@ -92,8 +136,7 @@ static void *borrow(const trace_call *c) {
   request *r = c->data;
   trace_check_tags(c->tags, "RG_READ_ONLY");
   array_require_eager();
-  if (!r->tensor) TRACE_THROW("the tensor is NULL");
-  const DLTensor *t = &r->tensor->dl_tensor;
+  const DLTensor *t = contents_of(r->tensor);
   if (t->device.device_type != kDLCPU && t->device.device_type != kDLCUDAHost)
     base_throw(BASE_UNSUPPORTED, trace_here.loc,
                "the tensor is on a device of type %d, and must be in host memory",
@@ -113,13 +156,24 @@ static void *borrow(const trace_call *c) {
     TRACE_THROW("the tensor's data is NULL, or is not aligned for %s", base_dtypes[dtype].name);
   trace_array *array =
       trace_wrap(data, dtype, &shape, t->strides ? &strides : NULL, r->owner = TRACE_NEW(borrowed));
-  array->read_only = trace_tag(c->tags, "RG_READ_ONLY");
+  array->read_only =
+      trace_tag(c->tags, "RG_READ_ONLY") ||
+      (r->tensor.versioned && r->tensor.versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY);
+  return array;
+}
+
+static rg_array take_over(const char *name, managed tensor, trace_args tags) {
+  request r = {.tensor = tensor};
+  const rg_array array = {trace_make(borrow, &(trace_call){name, .tags = tags, .data = &r})};
+  if (array.id) r.owner->tensor = tensor;
   return array;
 }
 
 rg_array(rg_from_dlpack)(DLManagedTensor *tensor, int count, const rg_arg *tags) {
-  request r = {.tensor = tensor};
-  const rg_array array = TRACE_MAKE(rg_array, borrow, .tags = {count, tags}, .data = &r);
-  if (array.id) r.owner->tensor = tensor;
-  return array;
+  return take_over(__func__, (managed){.plain = tensor}, (trace_args){count, tags});
+}
+
+rg_array(rg_from_dlpack_versioned)(DLManagedTensorVersioned *tensor, int count,
+                                   const rg_arg *tags) {
+  return take_over(__func__, (managed){.versioned = tensor}, (trace_args){count, tags});
 }

@@ -1,4 +1,4 @@
-/* The layout of DLPack's tensor, which is fixed. Declaring it here lets the library build where
+/* The layout of DLPack's tensors, which is fixed. Declaring it here lets the library build where
  * DLPack's header is missing, as on most GPU machines; the tests use the real header. */
 #ifndef ARRAY_DLPACK_ABI_H
 #define ARRAY_DLPACK_ABI_H
@@ -29,5 +29,18 @@ typedef struct DLManagedTensor {
   void *manager_ctx;
   void (*deleter)(struct DLManagedTensor *self);
 } DLManagedTensor;
+
+enum { DLPACK_MAJOR_VERSION = 1 };
+enum { DLPACK_FLAG_BITMASK_READ_ONLY = 1, DLPACK_FLAG_BITMASK_IS_COPIED = 2 };
+
+typedef struct DLManagedTensorVersioned {
+  struct {
+    uint32_t major, minor;
+  } version;
+  void *manager_ctx;
+  void (*deleter)(struct DLManagedTensorVersioned *self);
+  uint64_t flags;
+  DLTensor dl_tensor;
+} DLManagedTensorVersioned;
 
 #endif

@@ -51,9 +51,40 @@ TEST(every_type_and_view_comes_back) {
   assert_values(rg_from_dlpack(rg_to_dlpack(rg_at(F32(5, 6, 7), I32(2, 0)))), 7, 5);
 }
 
+#ifndef DLPACK_MAJOR_VERSION /* the header is older than DLPack 1 */
+typedef struct DLManagedTensorVersioned {
+  struct {
+    uint32_t major, minor;
+  } version;
+  void *manager_ctx;
+  void (*deleter)(struct DLManagedTensorVersioned *self);
+  uint64_t flags;
+  DLTensor dl_tensor;
+} DLManagedTensorVersioned;
+#endif
+
+TEST(a_versioned_tensor_says_whether_it_is_read_only_or_a_copy) {
+  double data[] = {1, 2};
+  rg_array x = rg_wrap(data, RG_F64, RG_SHAPE(2), RG_READ_ONLY);
+  DLManagedTensorVersioned *shared = rg_to_dlpack_versioned(x),
+                           *copied = rg_to_dlpack_versioned(rg_flip(x));
+  assert_true(shared->version.major == 1 && shared->flags == 1 && shared->dl_tensor.data == data);
+  assert_int_equal(copied->flags, 2);
+  rg_array back = rg_from_dlpack_versioned(copied);
+  rg_add_at(back, 1);
+  assert_values(back, 3, 2);
+  shared->version.major = 2;
+  rg_from_dlpack_versioned(shared);
+  assert_error("rg_from_dlpack_versioned", "version 2");
+  shared->version.major = 1;
+  rg_assign(rg_from_dlpack_versioned(shared), 0);
+  assert_error("read-only");
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {harness_test(a_borrowed_tensor_is_shared_and_deleted_once),
-                                     harness_test(a_lent_array_outlives_its_handle),
-                                     harness_test(every_type_and_view_comes_back)};
+  const struct CMUnitTest tests[] = {
+      harness_test(a_borrowed_tensor_is_shared_and_deleted_once),
+      harness_test(a_lent_array_outlives_its_handle), harness_test(every_type_and_view_comes_back),
+      harness_test(a_versioned_tensor_says_whether_it_is_read_only_or_a_copy)};
   return harness_run(tests);
 }
