@@ -15,7 +15,7 @@ typedef struct {
  * parameter by this times the rate. */
 #define RG_WEIGHT_DECAY(decay) RG_TAG_("RG_WEIGHT_DECAY", decay)
 
-/* Takes the step from where the momentum leads. */
+/* Takes the step from where the momentum leads. It needs RG_MOMENTUM. */
 #define RG_NESTEROV RG_FLAG_("RG_NESTEROV")
 
 /* How slowly the mean of the gradients decays: 0.9 by default. */
@@ -81,10 +81,16 @@ RG_API rg_list rg_clip_by_norm(rg_arg gradients, rg_arg limit);
 RG_API rg_list rg_lbfgs(rg_fn f, rg_arg start, int count, const rg_arg *args);
 #define rg_lbfgs(...) RG_CALL_TAGS_(rg_lbfgs, (RG_P_, RG_A_), __VA_ARGS__)
 
-/* Solves f(x) = b by conjugate gradients, where f is linear in x, Hermitian and positive
- * definite. It has converged when |f(x) - b| <= max(RG_RTOL |b|, RG_ATOL): by default, with 0
- * and the type's epsilon to the power 3/4. Derivatives by b, `args` and what f captures take
- * another solve, and do not pass through the steps. Tags: RG_RTOL, RG_ATOL, RG_MAX_STEPS. */
+/* An rg_fn that is called as f is, and is near its inverse. It too must be linear, Hermitian and
+ * positive definite. */
+#define RG_PRECONDITIONER(function) RG_TAG_("RG_PRECONDITIONER", function)
+
+/* Solves f(x) = b by conjugate gradients from x = 0, where f is linear in x, Hermitian and positive
+ * definite. It has converged when the residual that the steps carry, which is b - f(x) but for
+ * their rounding, is no longer than max(RG_RTOL |b|, RG_ATOL). By default RG_RTOL is the type's
+ * epsilon to the power 3/4, and RG_ATOL is 0. Derivatives by b, `args` and what f captures take
+ * another solve, and do not pass through the steps. Tags: RG_RTOL, RG_ATOL, RG_MAX_STEPS,
+ * RG_PRECONDITIONER. */
 RG_API rg_list rg_cg(rg_fn f, rg_arg b, int count, const rg_arg *args);
 #define rg_cg(...) RG_CALL_TAGS_(rg_cg, (RG_P_, RG_A_), __VA_ARGS__)
 

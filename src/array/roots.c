@@ -10,11 +10,15 @@
  * takes one level in reverse mode and two in forward mode, and any beyond them is NaN. */
 enum { CG_LEVELS = 4, NEWTON_STEPS = 100 };
 
-typedef struct {
+typedef struct problem {
   const ir_block *block; /* takes x and the parameters, and has one result */
   ir_values params;
   double rtol, atol;
   int64_t max_steps;
+  /* For conjugate gradients. An f that is not quite Hermitian may still converge, so derivatives
+   * solve with its adjoint, and never with f itself. */
+  bool is_adjoint;
+  const struct problem *preconditioner; /* or NULL; its parameters are constants */
 } problem;
 
 /* Functions of x */
@@ -97,15 +101,28 @@ static ir_value *scaled(ir_builder *b, ir_value *factor, ir_value *x) {
   return MUL(array_spread(b, factor, x), x);
 }
 
-enum { CG_X, CG_RESIDUAL, CG_DIRECTION, CG_SQUARE, CG_COUNT, CG_STATE };
+static ir_value *image_of(ir_builder *b, const problem *p, ir_value *x) {
+  return p->is_adjoint ? pull_back(b, p, ir_full_like(b, x, 0), x, true)[0] : evaluate(b, p, x);
+}
+
+static ir_value *preconditioned(ir_builder *b, const problem *p, ir_value *residual) {
+  return p->preconditioner ? evaluate(b, p->preconditioner, residual) : residual;
+}
+
+/* CG_SQUARE is the residual's inner product with itself, and CG_WEIGHT with its preconditioned
+ * form.
+ */
+enum { CG_X, CG_RESIDUAL, CG_DIRECTION, CG_SQUARE, CG_WEIGHT, CG_COUNT, CG_STATE };
 
 static void cg_step(ir_builder *b, const problem *p, ir_value **s) {
-  ir_value *image = evaluate(b, p, s[CG_DIRECTION]), *old_square = s[CG_SQUARE];
-  ir_value *length = DIV(old_square, inner_product(b, s[CG_DIRECTION], image));
+  ir_value *image = image_of(b, p, s[CG_DIRECTION]), *old_weight = s[CG_WEIGHT];
+  ir_value *length = DIV(old_weight, inner_product(b, s[CG_DIRECTION], image));
   s[CG_X] = ADD(s[CG_X], scaled(b, length, s[CG_DIRECTION]));
   s[CG_RESIDUAL] = SUB(s[CG_RESIDUAL], scaled(b, length, image));
   s[CG_SQUARE] = inner_product(b, s[CG_RESIDUAL], s[CG_RESIDUAL]);
-  s[CG_DIRECTION] = ADD(s[CG_RESIDUAL], scaled(b, DIV(s[CG_SQUARE], old_square), s[CG_DIRECTION]));
+  ir_value *descent = preconditioned(b, p, s[CG_RESIDUAL]);
+  s[CG_WEIGHT] = inner_product(b, s[CG_RESIDUAL], descent);
+  s[CG_DIRECTION] = ADD(descent, scaled(b, DIV(s[CG_WEIGHT], old_weight), s[CG_DIRECTION]));
   s[CG_COUNT] = ADD(s[CG_COUNT], 1);
 }
 
@@ -116,7 +133,8 @@ static void cg_loop(ir_builder *b, const problem *p, ir_value *rhs) {
   rhs = DIV(rhs, array_spread(b, size, rhs));
   ir_value *square = inner_product(b, rhs, rhs), *floor = DIV(p->atol, size);
   ir_value *bound = BINARY(IR_MAXIMUM, MUL(square, p->rtol * p->rtol), MUL(floor, floor));
-  ir_value *start[CG_STATE] = {ir_full_like(b, rhs, 0), rhs, rhs, square,
+  ir_value *descent = preconditioned(b, p, rhs), *weight = inner_product(b, rhs, descent);
+  ir_value *start[CG_STATE] = {ir_full_like(b, rhs, 0),  rhs, descent, square, weight,
                                ir_scalar(b, BASE_I64, 0)};
   ad_loop loop = ad_loop_begin(b, ad_view(CG_STATE, start));
   cg_step(&loop.body, p, loop.state);
@@ -149,22 +167,27 @@ static ir_value **cg_to_level(ir_builder *b, const problem *p, ir_value *rhs, in
   add_argument(&rule, rhs);
   problem adjoint = inside(&rule, *p);
   adjoint.atol = 0; /* which was chosen for the size of another right-hand side */
+  adjoint.is_adjoint = !p->is_adjoint;
   ir_value **results = add_results(&rule, body.block), *x = results[SOLUTION];
   ir_value *lambda =
       adjoint_by_cg(&rule, &adjoint, add_argument(&rule, x), levels - 1, results[CONVERGED]);
   ir_block_add_result(b->module, rule.block, lambda);
-  return_gradients(&rule, &adjoint, x, lambda);
+  /* ⟨λ, Aᴴ x⟩ is ⟨A λ, x⟩ */
+  return_gradients(&rule, &adjoint, p->is_adjoint ? lambda : x, p->is_adjoint ? x : lambda);
   return transform_custom(b, IR_CUSTOM_VJP, body.block, rule.block, arguments(b, p, rhs))->out;
 }
 
 static int64_t usual_cg_steps(const ir_value *x) { return 10 * base_min(ir_count(x), INT32_MAX); }
 
 /* The steps update the residual and never measure it, so they would not notice a constant in f. */
-static ir_value **cg(ir_builder *b, problem p, ir_value *rhs) {
+static void check_linear(ir_builder *b, const problem *p, const ir_value *rhs) {
   if (!trace_here.recorder->unchecked)
-    trace_check(IS(CALL(ABS, evaluate(b, &p, ir_full_like(b, rhs, 0))), GT, 0), NULL,
+    trace_check(IS(CALL(ABS, evaluate(b, p, ir_full_like(b, rhs, 0))), GT, 0), NULL,
                 "the function is not linear, since it is not 0 at 0\n"
                 "  hint: return A x alone, and pass the constant as b");
+}
+
+static ir_value **cg(ir_builder *b, problem p, ir_value *rhs) {
   if (p.max_steps < 0) p.max_steps = usual_cg_steps(rhs);
   return cg_to_level(b, &p, rhs, CG_LEVELS);
 }
@@ -289,33 +312,61 @@ static ir_value **newton(ir_builder *b, problem p, ir_value *start) {
 
 /* Recording */
 
-static void check_function(const trace_nest *nest, const ir_value *x) {
+static void check_function(const trace_nest *nest, const char *what, const ir_value *x) {
   if (nest->results.count != 1)
-    TRACE_THROW("the function has %d results, and must have one", nest->results.count);
+    TRACE_THROW("%s has %d results, and must have one", what, nest->results.count);
   if (nest->block->results.at[0]->type != x->type)
-    TRACE_THROW("the function takes %s and returns %s, and must keep the type and the shape",
+    TRACE_THROW("%s takes %s and returns %s, and must keep the type and the shape", what,
                 trace_value_str(x), trace_array_str(nest->results.at[0]));
   for (int i = 0; i < nest->change_count; i++)
     if (nest->changes[i].arg >= 0 || nest->changes[i].variable != trace_here.recorder->fault)
-      TRACE_THROW("the function writes to an array that it did not make, or draws random numbers");
+      TRACE_THROW("%s writes to an array that it did not make, or draws random numbers", what);
+}
+
+static trace_nest traced(trace_fn *f, const char *what, trace_arrays args, const ir_value *x) {
+  trace_nest nest = trace_nest_open(args);
+  trace_nest_argument(&nest, 0, x->type);
+  trace_nest_call(&nest, f);
+  check_function(&nest, what, x);
+  return nest;
+}
+
+/* A function's own run-time checks are made once, outside the loop. This would undo any check that
+ * was made since the function was traced. */
+static void check_at(const trace_nest *nest, ir_value *x) {
+  if (nest->change_count)
+    trace_nest_finish(nest, ir_inline_block(trace_builder(), nest->block, &x, NULL));
+}
+
+/* It changes the steps and not the solution, so it has no part in a derivative. */
+static const problem *tag_preconditioner(trace_args tags, trace_arrays args, ir_value *rhs) {
+  const rg_arg *tag = trace_tag(tags, "RG_PRECONDITIONER");
+  if (!tag) return NULL;
+  const trace_nest nest =
+      traced(trace_fn_arg(rg_arg_tagged_(NULL, *tag, 0)), "the preconditioner", args, rhs);
+  ir_builder *b = trace_builder();
+  problem *p = TRACE_SCRATCH(problem, 1);
+  *p = with_parameters(b, nest.block);
+  for (int i = 0; i < p->params.len; i++)
+    p->params.at[i] = transform_stop_gradient(b, p->params.at[i]);
+  check_at(&nest, rhs);
+  return p;
 }
 
 static trace_arrays record(trace_fn *f, trace_arrays args, trace_args tags,
                            ir_value **(*solve)(ir_builder *, problem, ir_value *)) {
   ir_value *given = trace_read(args.at[0]);
-  trace_nest nest = trace_nest_open(args);
-  trace_nest_argument(&nest, 0, given->type);
-  trace_nest_call(&nest, f);
-  check_function(&nest, given);
+  const problem *preconditioner = tag_preconditioner(tags, args, given);
+  const trace_nest nest = traced(f, "the function", args, given);
   ir_builder *b = trace_builder();
   problem p = with_parameters(b, nest.block);
+  p.preconditioner = preconditioner;
   p.rtol = array_tag_tolerance(tags, "RG_RTOL", pow(array_epsilon(ir_dtype(given)), 0.75));
   p.atol = array_tag_tolerance(tags, "RG_ATOL", 0);
   p.max_steps = array_tag_count(tags, "RG_MAX_STEPS", -1);
   ir_value **solved = solve(b, p, given);
-  /* The function's own run-time checks are made at the solution. */
-  if (nest.change_count)
-    trace_nest_finish(&nest, ir_inline_block(b, nest.block, &solved[SOLUTION], NULL));
+  check_at(&nest, solved[SOLUTION]);
+  if (solve == cg) check_linear(b, &p, given);
   const trace_arrays results = trace_arrays_new(RESULT_COUNT);
   for (int i = 0; i < RESULT_COUNT; i++) results.at[i] = trace_traced(solved[i]);
   return results;
@@ -336,7 +387,7 @@ trace_array *array_implicit_minimum(trace_fn *gradient, trace_arrays args) {
 #define ROOT_TAGS "RG_RTOL RG_ATOL RG_MAX_STEPS"
 
 rg_list(rg_cg)(rg_fn f, rg_arg b, int count, const rg_arg *args) {
-  static const array_solver solver = {ROOT_TAGS, record_cg};
+  static const array_solver solver = {ROOT_TAGS " RG_PRECONDITIONER", record_cg};
   return array_run_solver(&solver, __func__, f, b, (trace_args){count, args});
 }
 

@@ -169,6 +169,48 @@ TEST(cg_works_at_any_scale) {
   assert_values(rg_isnan(rg_get(rg_cg(rg_func(stretch), F32(1, NAN, 1)), 0)), 1, 1, 1);
 }
 
+static rg_array by_matrix(rg_array x, rg_array a) { return rg_matmul(a, x); }
+
+static rg_array lopsided_loss(const bool *iterates, rg_array t) {
+  rg_array a = rg_add(rg_diag(F64(2, 3, 4)), rg_diag(rg_mul(t, F64(1, 2)), RG_OFFSET(1)));
+  rg_array b = rg_add(F64(1, 2, 3), t);
+  rg_array x =
+      *iterates ? solution(rg_cg(rg_func(by_matrix), b, a, RG_MAX_STEPS(200))) : rg_solve(a, b);
+  return rg_sum(rg_sin(x));
+}
+
+TEST(cg_has_true_derivatives_where_it_converges_without_symmetry) {
+  static const bool by_cg = true, direct = false;
+  rg_fn f = rg_method(lopsided_loss, &by_cg), g = rg_method(lopsided_loss, &direct);
+  for (int order = 0; order < 3; order++, f = rg_grad(f), g = rg_grad(g))
+    assert_near(rg_call1(f, 0.02), rg_call1(g, 0.02), 1e-8);
+}
+
+static rg_array over(rg_array x, rg_array t) { return rg_div(x, t); }
+
+static rg_array sum_in_one_step(rg_array t) {
+  return rg_sum(solution(
+      rg_cg(rg_func(times), F64(1, 2, 3), t, RG_MAX_STEPS(1), RG_PRECONDITIONER(rg_func(over)))));
+}
+
+static rg_array by_diagonal(rg_array x, rg_array a) { return rg_div(x, rg_diagonal(a)); }
+
+TEST(a_preconditioner_serves_the_solve_and_its_derivatives) {
+  rg_fn f = rg_func(sum_in_one_step);
+  assert_values(rg_call1(f, F64(1, 2, 4)), 2.75);
+  assert_values(rg_call1(rg_vmap(rg_grad(f)), rg_stack(F64(1, 2, 4), F64(2, 1, 1))), -1, -0.5,
+                -0.1875, -0.25, -2, -3);
+  assert_values(rg_diagonal(rg_call1(rg_hessian(f), F64(1, 2, 4))), 2, 0.5, 0.09375);
+  rg_array a = rg_add(rg_diag(F64(1, 1e3, 1e6)), 0.5), b = F64(1, 2, 3);
+  assert_near(solution(rg_cg(rg_func(by_matrix), b, a, RG_MAX_STEPS(4),
+                             RG_PRECONDITIONER(rg_func(by_diagonal)))),
+              rg_solve(a, b), 1e-10);
+  rg_cg(rg_func(stretch), F32(1, 2, 3), RG_PRECONDITIONER(rg_func(rosenbrock)));
+  assert_error("rg_cg", "the preconditioner takes f32[3] and returns f32[]");
+  rg_cg(rg_func(stretch), F32(1, 2, 3), RG_PRECONDITIONER(b));
+  assert_error("rg_cg", "a function");
+}
+
 /* Newton's method */
 
 /* Its root is {p^(1/3), p^(-1/3)}. */
@@ -211,6 +253,8 @@ TEST(solvers_check_their_functions) {
   assert_error(harness_line(__LINE__ - 1), "rg_cg", "takes f64[2] and returns f64[]");
   rg_cg(rg_func(never_zero), F64(1, 2));
   assert_error(harness_line(__LINE__ - 1), "rg_cg", "not linear");
+  rg_cg(rg_func(picks), F64(1), I32(0));
+  assert_error("not linear");
   rg_lbfgs(rg_func(arctangent), F64(1, 2));
   assert_error("rg_lbfgs", "real scalar");
   rg_newton(rg_func(writes), F64(1), F64(2));
@@ -232,6 +276,8 @@ int main(void) {
       harness_test(cg_differentiates_in_every_mode_or_gives_nan),
       harness_test(a_derivative_that_does_not_converge_is_nan),
       harness_test(cg_works_at_any_scale),
+      harness_test(cg_has_true_derivatives_where_it_converges_without_symmetry),
+      harness_test(a_preconditioner_serves_the_solve_and_its_derivatives),
       harness_test(newton_finds_roots_and_their_derivatives),
       harness_test(solvers_check_their_functions)};
   return harness_run(tests);
