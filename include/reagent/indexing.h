@@ -104,8 +104,8 @@ RG_API rg_array rg_histogram(rg_arg x, int64_t bins, rg_arg low, rg_arg high, in
 
 /* Interpolating */
 
-/* The line through the points (xs, ys), at each x. `xs` must rise. Beyond its ends the result is
- * the nearest of `ys`. */
+/* The line through the points (xs, ys), at each x. It is an error if `xs` falls anywhere. Beyond
+ * its ends the result is the nearest of `ys`. Tags: RG_UNCHECKED. */
 RG_API rg_array rg_interp(rg_arg x, rg_arg xs, rg_arg ys, int count, const rg_arg *tags);
 #define rg_interp(...) RG_CALL_TAGS_(rg_interp, (RG_A_, RG_A_, RG_A_), __VA_ARGS__)
 

@@ -54,8 +54,8 @@ RG_API rg_array rg_integers(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg l
 RG_API rg_array rg_bernoulli(rg_rng rng, rg_shape shape, rg_arg p, int count, const rg_arg *tags);
 #define rg_bernoulli(...) RG_CALL_TAGS_(rg_bernoulli, (RG_P_, RG_P_, RG_A_), __VA_ARGS__)
 
-/* An i64 index along an axis, by default the last, drawn with probability softmax(logits). Tags:
- * RG_AXIS. */
+/* An i64 index along an axis, by default the last, drawn with probability softmax(logits). A NaN
+ * is an error, and so are logits that are all -inf. Tags: RG_AXIS, RG_UNCHECKED. */
 RG_API rg_array rg_categorical(rg_rng rng, rg_arg logits, int count, const rg_arg *tags);
 #define rg_categorical(...) RG_CALL_TAGS_(rg_categorical, (RG_P_, RG_A_), __VA_ARGS__)
 

@@ -88,6 +88,23 @@ int array_tag_choice(trace_args tags, const char *name, const char *const *words
   return tag ? array_choice_arg(*tag, name, words) : 0;
 }
 
+double array_tag_tolerance(trace_args tags, const char *name, double otherwise) {
+  const double tolerance = trace_tag_number(tags, name, otherwise);
+  if (!(tolerance >= 0)) TRACE_THROW("%s is %g, and must not be negative", name, tolerance);
+  return tolerance;
+}
+
+double array_tag_fraction(trace_args tags, const char *name, double otherwise) {
+  const double fraction = trace_tag_number(tags, name, otherwise);
+  if (!(fraction >= 0 && fraction <= 1))
+    TRACE_THROW("%s is %g, and must be from 0 to 1", name, fraction);
+  return fraction;
+}
+
+bool array_checks_values(const trace_op_call *c) {
+  return !trace_tag(c->tags, "RG_UNCHECKED") && !trace_here.recorder->unchecked;
+}
+
 ir_dims array_tag_axes_or_last(trace_args tags, int rank) {
   if (trace_tag(tags, "RG_AXES")) return trace_tag_axes(tags, rank);
   return IR_DIMS(trace_tag_axis(tags, rank, -1));

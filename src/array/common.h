@@ -54,6 +54,11 @@ base_dtype array_dtype_arg(rg_arg arg, base_kind kinds);
 int array_choice_arg(rg_arg arg, const char *what, const char *const *words);
 /* The same for a tag; 0 if it is not given. */
 int array_tag_choice(trace_args tags, const char *name, const char *const *words);
+/* A number that may not be negative, and one that must be from 0 to 1. */
+double array_tag_tolerance(trace_args tags, const char *name, double otherwise);
+double array_tag_fraction(trace_args tags, const char *name, double otherwise);
+/* Whether to check values at run time, which RG_UNCHECKED turns off. */
+bool array_checks_values(const trace_op_call *c);
 /* RG_AXIS or RG_AXES, or else the last axis. */
 ir_dims array_tag_axes_or_last(trace_args tags, int rank);
 /* The array of a tag, in its own type, or NULL. */

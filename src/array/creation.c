@@ -91,7 +91,7 @@ static ir_value *linspace(trace_op_call *c) {
   const base_dtype dtype = array_dtype_arg(c->params[0], BASE_KIND_INEXACT);
   const int64_t size = array_count_arg(c->params[1], "the size");
   const int64_t steps = base_max(size - !trace_tag(c->tags, "RG_NO_ENDPOINT"), 1);
-  trace_require_assignable(dtype, ir_dtype(c->in[0]));
+  for (int i = 0; i < c->count; i++) trace_require_assignable(dtype, ir_dtype(c->in[i]));
   ir_value *index = ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
   ir_value *place = ir_convert(b, index, base_is(dtype, BASE_KIND_FLOAT) ? BASE_F64 : BASE_C128);
   ir_value *start = array_spread(b, array_scalar(b, c->in[0], "the start"), place);
@@ -102,7 +102,7 @@ static ir_value *linspace(trace_op_call *c) {
 
 rg_array(rg_linspace)(rg_dtype dtype, rg_arg start, rg_arg stop, int64_t size, int count,
                       const rg_arg *tags) {
-  static const trace_op op = {linspace, .operands = 2, .flags = ARRAY_FLOATING,
+  static const trace_op op = {linspace, .operands = 2, .flags = TRACE_STRONG,
                               .tags = "RG_NO_ENDPOINT"};
   return TRACE_APPLY(&op, count, tags, start, stop, dtype, size);
 }

@@ -248,8 +248,8 @@ static ir_value *has_sign_bit(trace_op_call *c) { return sign_bit(c->b, c->in[0]
 ir_value *array_is_close(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = array_widen(b, c->in[0]), *y = array_widen(b, c->in[1]), *size = CALL(ABS, y);
-  ir_value *bound = ADD(MUL(size, trace_tag_number(c->tags, "RG_RTOL", 1e-5)),
-                        trace_tag_number(c->tags, "RG_ATOL", 1e-8));
+  ir_value *bound = ADD(MUL(size, array_tag_tolerance(c->tags, "RG_RTOL", 1e-5)),
+                        array_tag_tolerance(c->tags, "RG_ATOL", 1e-8));
   return OR(IS(x, EQ, y), AND(IS(CALL(ABS, SUB(x, y)), LE, bound), CALL(IS_FINITE, size)));
 }
 

@@ -15,6 +15,10 @@ static ir_value *interp(trace_op_call *c) {
     TRACE_THROW("xs is %s and ys is %s, and they must be vectors of one length that is not 0",
                 trace_value_str(c->in[1]), trace_value_str(c->in[2]));
   const int64_t last = ir_count(xs) - 1;
+  if (array_checks_values(c))
+    trace_check(
+        CALL(NOT, IS(ir_slice_axis(b, xs, 0, 0, last), LE, ir_slice_axis(b, xs, 0, 1, last + 1))),
+        NULL, "xs must rise\n  hint: put xs and ys in the order of rg_argsort(xs)");
   ir_value *right = BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, array_search(b, xs, x, true), 1), last);
   ir_value *left = SUB(right, 1), *x0 = array_take(b, xs, left, 0),
            *y0 = array_take(b, ys, left, 0);
@@ -28,7 +32,7 @@ static ir_value *interp(trace_op_call *c) {
 
 rg_array(rg_interp)(rg_arg x, rg_arg xs, rg_arg ys, int count, const rg_arg *tags) {
   static const trace_op op = {interp, .operands = 3, .flags = ARRAY_FLOATING,
-                              .kinds = BASE_KIND_FLOAT};
+                              .tags = "RG_UNCHECKED", .kinds = BASE_KIND_FLOAT};
   return TRACE_APPLY(&op, count, tags, x, xs, ys);
 }
 

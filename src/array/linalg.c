@@ -152,6 +152,13 @@ static ir_value *significant(ir_builder *b, ir_value *values, ir_value *cutoff) 
   return CALL(NOT, IS(values, LE, array_unreduce(b, bound, values, &last)));
 }
 
+/* x y z, by way of the smaller of x y and y z: for a tall matrix the other would be huge. */
+static ir_value *product_of_three(ir_builder *b, ir_value *x, ir_value *y, ir_value *z) {
+  return (double)ad_rows(x) * (double)ad_columns(y) <= (double)ad_rows(y) * (double)ad_columns(z)
+             ? ad_matmul(b, ad_matmul(b, x, y), z)
+             : ad_matmul(b, x, ad_matmul(b, y, z));
+}
+
 /* The derivative of the pseudo-inverse p of a matrix of constant rank (Golub and Pereyra, 1973).
  * That of the decomposition would be infinite wherever two singular values are equal. */
 static ir_block *pseudo_inverse_rule(const ir_builder *outer, const ir_type *of_a,
@@ -160,12 +167,11 @@ static ir_block *pseudo_inverse_rule(const ir_builder *outer, const ir_type *of_
   ir_value *a = ir_block_add_arg(b->module, b->block, of_a);
   ir_value *p = ir_block_add_arg(b->module, b->block, of_p), *p_dagger = ad_dagger(b, p);
   ir_value *da = ir_block_add_arg(b->module, b->block, of_a), *da_dagger = ad_dagger(b, da);
-  ir_value *left = ad_matmul(b, p, ad_matmul(b, p_dagger, da_dagger));
-  ir_value *right = ad_matmul(b, ad_matmul(b, da_dagger, p_dagger), p);
-  left = SUB(left, ad_matmul(b, ad_matmul(b, left, a), p));
-  right = SUB(right, ad_matmul(b, p, ad_matmul(b, a, right)));
-  ir_block_add_result(b->module, b->block,
-                      SUB(ADD(left, right), ad_matmul(b, ad_matmul(b, p, da), p)));
+  ir_value *left = product_of_three(b, p, p_dagger, da_dagger);
+  ir_value *right = product_of_three(b, da_dagger, p_dagger, p);
+  left = SUB(left, product_of_three(b, left, a, p));
+  right = SUB(right, product_of_three(b, p, a, right));
+  ir_block_add_result(b->module, b->block, SUB(ADD(left, right), product_of_three(b, p, da, p)));
   return b->block;
 }
 
@@ -357,7 +363,9 @@ static ir_value *norm_of(ir_builder *b, ir_value *x, const ir_dims *axes, double
   }
   if (order == 0) return ir_reduce(b, IR_ADD, ir_convert(b, IS(x, NE, 0), ir_dtype(x)), axes);
   if (order == 1) return ir_reduce(b, IR_ADD, x, axes);
-  return BINARY(IR_POWER, ir_reduce(b, IR_ADD, BINARY(IR_POWER, x, order), axes), 1 / order);
+  ir_value *sum = ir_reduce(b, IR_ADD, BINARY(IR_POWER, x, order), axes);
+  ir_value *root = BINARY(IR_POWER, sum, 1 / order);
+  return order > 0 ? SELECT(IS(sum, EQ, 0), 0, root) : root; /* with the gradient 0 at 0 */
 }
 
 static ir_value *vector_norm(trace_op_call *c) {

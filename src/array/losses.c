@@ -33,8 +33,7 @@ static ir_value *cross_entropy(trace_op_call *c) {
   ir_builder *b = c->b;
   const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]), -1);
   const ir_dims classes = IR_DIMS(axis);
-  const double smoothing = trace_tag_number(c->tags, "RG_SMOOTHING", 0);
-  if (!(smoothing >= 0 && smoothing <= 1)) TRACE_THROW("RG_SMOOTHING must be from 0 to 1");
+  const double smoothing = array_tag_fraction(c->tags, "RG_SMOOTHING", 0);
   ir_value *log_p = array_log_softmax(b, array_widen(b, c->in[0]), &classes);
   ir_value *likelihood = ir_reduce(b, IR_ADD, at_labels(c, log_p, axis), &classes);
   if (smoothing > 0)
@@ -83,7 +82,9 @@ static ir_value *absolute_error(trace_op_call *c) {
 static ir_value *huber(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *error = error_of(c), *size = CALL(ABS, error);
-  ir_value *delta = array_spread(b, array_scalar(b, c->in[2], "`delta`"), size);
+  ir_value *delta = array_scalar(b, c->in[2], "`delta`");
+  if (array_checks_values(c)) trace_check(IS(delta, LE, 0), NULL, "`delta` must be positive");
+  delta = array_spread(b, delta, size);
   return reduced(c, SELECT(IS(size, LE, delta), MUL(MUL(error, error), 0.5),
                            MUL(delta, SUB(size, MUL(delta, 0.5)))));
 }

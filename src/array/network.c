@@ -115,7 +115,7 @@ ir_value *array_checked_ids(trace_op_call *c, ir_value *ids, const char *what, i
   ir_builder *b = c->b;
   array_require_kind(ids, trace_format("each %s", what), BASE_KIND_INTEGER);
   ids = ir_convert(b, ids, BASE_I64);
-  if (!trace_tag(c->tags, "RG_UNCHECKED") && !trace_here.recorder->unchecked)
+  if (array_checks_values(c))
     trace_check(OR(IS(ids, LT, 0), IS(ids, GE, count)), ids, "%s {} is not from 0 to %" PRId64,
                 what, count - 1);
   return BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, ids, 0), count - 1);
@@ -177,7 +177,7 @@ rg_array(rg_attention)(rg_arg q, rg_arg k, rg_arg v, int count, const rg_arg *ta
 static ir_value *standardised(trace_op_call *c, ir_value *centred, ir_value *variance,
                               const ir_dims *axes) {
   ir_builder *b = c->b;
-  ir_value *scale = CALL(RSQRT, ADD(variance, trace_tag_number(c->tags, "RG_EPSILON", 1e-5)));
+  ir_value *scale = CALL(RSQRT, ADD(variance, array_tag_tolerance(c->tags, "RG_EPSILON", 1e-5)));
   return MUL(centred, array_unreduce(b, scale, centred, axes));
 }
 
@@ -196,7 +196,7 @@ TRACE_UNARY_TAGS(rg_rms_norm, layer_norm, LAYER, .tags = NORM_TAGS " RG_AXES")
 
 static ir_value *moved_toward(trace_op_call *c, ir_value *running, ir_value *seen) {
   ir_builder *b = c->b;
-  const double share = trace_tag_number(c->tags, "RG_MOMENTUM", 0.1);
+  const double share = array_tag_fraction(c->tags, "RG_MOMENTUM", 0.1);
   ir_value *kept = MUL(ir_convert(b, running, ir_dtype(seen)), 1 - share);
   return ir_convert(b, ADD(kept, MUL(transform_stop_gradient(b, seen), share)), ir_dtype(running));
 }

@@ -55,6 +55,8 @@ static double tag_within(trace_args tags, const char *name, double otherwise, do
 static settings read_settings(update_rule rule, trace_args tags) {
   trace_check_tags(tags, rule == SGD ? "RG_MOMENTUM RG_NESTEROV RG_WEIGHT_DECAY"
                                      : "RG_BETA1 RG_BETA2 RG_EPSILON RG_WEIGHT_DECAY");
+  if (trace_tag(tags, "RG_NESTEROV") && !trace_tag(tags, "RG_MOMENTUM"))
+    TRACE_THROW("RG_NESTEROV needs RG_MOMENTUM");
   return (settings){
       trace_tag(tags, "RG_NESTEROV") ? NESTEROV : rule,
       rule == SGD ? tag_within(tags, "RG_MOMENTUM", 0, 1) : tag_within(tags, "RG_BETA1", 0.9, 1),
@@ -221,21 +223,25 @@ rg_status(rg_optimizer_step)(rg_optimizer optimizer, rg_arg params, rg_arg gradi
 
 /* Clipping */
 
+/* In f64, because the gradients that need clipping most are those whose squares overflow. */
+static ir_value *sum_of_squares(ir_builder *b, ir_value *x) {
+  array_require_kind(x, "a gradient", BASE_KIND_INEXACT);
+  x = ir_convert(b, x, ir_is_complex(x) ? BASE_C128 : BASE_F64);
+  return array_reduce_all(b, IR_ADD, array_abs_squared(b, x));
+}
+
 static ir_value *clip_by_norm(trace_op_call *c) {
   ir_builder *b = c->b;
   const int count = c->count - 1;
   ir_value *limit = ir_convert(b, array_scalar(b, c->in[count], "the limit"), BASE_F64),
            *sum = ir_scalar(b, BASE_F64, 0);
   trace_check(CALL(NOT, IS(limit, GE, 0)), NULL, "the limit must not be negative");
-  for (int i = 0; i < count; i++) {
-    array_require_kind(c->in[i], "a gradient", BASE_KIND_INEXACT);
-    sum = ADD(
-        sum,
-        ir_convert(b, array_reduce_all(b, IR_ADD, array_abs_squared(b, array_widen(b, c->in[i]))),
-                   BASE_F64));
-  }
+  for (int i = 0; i < count; i++) sum = ADD(sum, sum_of_squares(b, c->in[i]));
   ir_value *norm = CALL(SQRT, sum), *scale = SELECT(IS(norm, LE, limit), 1, DIV(limit, norm));
-  for (int i = 0; i < count; i++) trace_yield(c, MUL(c->in[i], array_spread(b, scale, c->in[i])));
+  for (int i = 0; i < count; i++) {
+    ir_value *x = array_widen(b, c->in[i]);
+    trace_yield(c, ir_convert(b, MUL(x, array_spread(b, scale, x)), ir_dtype(c->in[i])));
+  }
   return NULL;
 }
 

@@ -285,13 +285,16 @@ static ir_value *categorical(trace_op_call *c) {
   ir_value *logits = array_widen(b, c->in[1]);
   const int axis = trace_tag_axis(c->tags, ir_rank(logits), -1);
   array_require_elements(logits, &IR_DIMS(axis));
+  if (array_checks_values(c))
+    trace_check(CALL(NOT, IS(ir_reduce(b, IR_MAXIMUM, logits, &IR_DIMS(axis)), GT, -INFINITY)),
+                NULL, "the logits of a draw have a NaN, or are all -inf");
   ir_value *u = open_fractions(c, ir_dtype(logits), ir_shape(logits));
   return drawn(c, array_index_of_extreme(b, IR_MAXIMUM,
                                          SUB(logits, CALL(LOG, CALL(NEGATE, CALL(LOG, u)))), axis));
 }
 
 rg_array(rg_categorical)(rg_rng rng, rg_arg logits, int count, const rg_arg *tags) {
-  static const trace_op op = {categorical, .operands = 1, .tags = "RG_AXIS"};
+  static const trace_op op = {categorical, .operands = 1, .tags = "RG_AXIS RG_UNCHECKED"};
   return DRAW(&op, logits);
 }
 

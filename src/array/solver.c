@@ -34,12 +34,6 @@ rg_list array_run_solver(const array_solver *solver, const char *name, rg_fn f, 
       trace_make(run, &(trace_call){name, TRACE_ARGS(f, first), tail, (void *)solver})};
 }
 
-double array_tag_tolerance(trace_args tags, const char *name, double otherwise) {
-  const double tolerance = trace_tag_number(tags, name, otherwise);
-  if (!(tolerance >= 0)) TRACE_THROW("%s is %g, and must not be negative", name, tolerance);
-  return tolerance;
-}
-
 int64_t array_tag_count(trace_args tags, const char *name, int64_t otherwise) {
   const rg_arg *tag = trace_tag(tags, name);
   return tag ? array_count_arg(*tag, name) : otherwise;

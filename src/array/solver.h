@@ -19,7 +19,6 @@ rg_list array_run_solver(const array_solver *solver, const char *name, rg_fn f, 
 trace_array *array_implicit_minimum(trace_fn *gradient, trace_arrays args);
 
 /* A tag that may not be negative. */
-double array_tag_tolerance(trace_args tags, const char *name, double otherwise);
 int64_t array_tag_count(trace_args tags, const char *name, int64_t otherwise);
 
 #endif

@@ -122,6 +122,14 @@ static ir_value *joined_last(ir_builder *b, ir_value *x, const ir_dims *axes) {
   return ir_reshape(b, ir_transpose(b, x, &order), &shape);
 }
 
+/* By the gap where that is finite, so that between equal elements it is exactly their value. */
+static ir_value *blend(ir_builder *b, ir_value *low, ir_value *high, ir_value *fraction) {
+  ir_value *gap = SUB(high, low);
+  ir_value *by_weights = ADD(MUL(low, SUB(1, fraction)), MUL(high, fraction));
+  return SELECT(CALL(IS_FINITE, gap), ADD(low, MUL(gap, fraction)),
+                SELECT(IS(fraction, EQ, 0), low, by_weights));
+}
+
 static ir_value *quantile_at(trace_op_call *c, ir_value *q) {
   ir_builder *b = c->b;
   const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
@@ -136,8 +144,7 @@ static ir_value *quantile_at(trace_op_call *c, ir_value *q) {
            *high = array_take(b, x, BINARY(IR_MINIMUM, ADD(index, 1), last), axis);
   ir_value *fraction = array_spread(b, SUB(place, below), low);
   top = SELECT(IS(last, LT, 0), NAN, top); /* an empty row of a ragged array */
-  high = SELECT(AND(IS(fraction, EQ, 0), opt_is_infinite(b, high)), 0, high);
-  ir_value *between = ADD(MUL(low, SUB(1, fraction)), MUL(high, fraction));
+  ir_value *between = blend(b, low, high, fraction);
   return array_keep_axes(c, array_narrow(c, SELECT(opt_is_nan(b, top), top, between)), &axes);
 }
 

@@ -42,6 +42,31 @@ static ir_value *ndtri(trace_op_call *c) {
 
 /* The gamma function's family */
 
+static ir_value *is_pole(ir_builder *b, ir_value *x) {
+  return AND(IS(x, LE, 0), IS(x, EQ, CALL(FLOOR, x)));
+}
+
+/* At their poles CHLO's ops give NaN where SciPy has an infinity. */
+
+static ir_value *mended_at_zero(ir_builder *b, ir_value *x, ir_value *digamma_of_x) {
+  return SELECT(IS(x, EQ, 0), DIV(-1, x), digamma_of_x);
+}
+
+static ir_value *digamma(trace_op_call *c) { return mended_at_zero(c->b, c->in[0], one_op(c)); }
+
+static ir_value *polygamma(trace_op_call *c) {
+  ir_builder *b = c->b;
+  ir_value *n = c->in[0], *x = c->in[1], *y = one_op(c);
+  ir_value *falls = AND(is_pole(b, x), IS(BINARY(IR_REMAINDER, n, 2), EQ, 0));
+  return SELECT(IS(n, EQ, 0), mended_at_zero(b, x, y),
+                SELECT(AND(falls, IS(n, GT, 0)), -INFINITY, y));
+}
+
+static ir_value *zeta(trace_op_call *c) {
+  ir_builder *b = c->b;
+  return SELECT(AND(IS(c->in[0], GT, 1), is_pole(b, c->in[1])), INFINITY, one_op(c));
+}
+
 /* In f64, because the exponential magnifies the logarithm's rounding. */
 static ir_value *gamma_function(trace_op_call *c) {
   ir_builder *b = c->b;
@@ -58,14 +83,22 @@ static ir_value *stirling_rest(ir_builder *b, ir_value *x) {
   return DIV(POLYNOMIAL(DIV(1, MUL(x, x)), series), x);
 }
 
+/* Where the pole of gamma(x) meets that of gamma(x + y), |B(x, y)| is B(1 - x - y, y). */
+static ir_value *off_shared_pole(ir_builder *b, ir_value *x, ir_value *y) {
+  return SELECT(AND(is_pole(b, x), is_pole(b, ADD(x, y))), SUB(1, ADD(x, y)), x);
+}
+
 /* For a large argument, its lgamma and that of the sum would cancel. */
 static ir_value *log_beta(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = ir_convert(b, c->in[0], BASE_F64), *y = ir_convert(b, c->in[1], BASE_F64);
+  x = off_shared_pole(b, x, y);
+  y = off_shared_pole(b, y, x);
   ir_value *x_leads = IS(x, GT, y), *large = SELECT(x_leads, x, y), *small = SELECT(x_leads, y, x);
   ir_value *sum = ADD(x, y), *far = SUB(stirling_rest(b, large), stirling_rest(b, sum));
   far = ADD(far, SUB(small, MUL(SUB(large, 0.5), CALL(LOG1P, DIV(small, large)))));
   far = SUB(far, MUL(small, CALL(LOG, sum)));
+  far = SELECT(IS(large, EQ, INFINITY), SELECT(IS(small, GT, 0), CALL(NEGATE, large), large), far);
   ir_value *near = SUB(CALL(LGAMMA, large), CALL(LGAMMA, sum));
   ir_value *is_far = IS(BINARY(IR_MINIMUM, large, sum), GE, 100);
   return array_narrow(c, ADD(CALL(LGAMMA, small), SELECT(is_far, far, near)));
@@ -105,9 +138,9 @@ TRACE_UNARY(rg_ndtri, ndtri, FLOAT)
 TRACE_UNARY(rg_gamma, gamma_function, FLOAT)
 TRACE_UNARY(rg_lgamma, one_op, FLOAT, .variant = IR_LGAMMA)
 TRACE_BINARY(rg_betaln, log_beta, FLOAT)
-TRACE_UNARY(rg_digamma, one_op, FLOAT, .variant = IR_DIGAMMA)
-TRACE_BINARY(rg_polygamma, one_op, FLOAT, .variant = IR_POLYGAMMA)
-TRACE_BINARY(rg_zeta, one_op, FLOAT, .variant = IR_ZETA)
+TRACE_UNARY(rg_digamma, digamma, FLOAT, .variant = IR_DIGAMMA)
+TRACE_BINARY(rg_polygamma, polygamma, FLOAT, .variant = IR_POLYGAMMA)
+TRACE_BINARY(rg_zeta, zeta, FLOAT, .variant = IR_ZETA)
 TRACE_UNARY(rg_i1e, one_op, FLOAT, .variant = IR_BESSEL_I1E)
 TRACE_UNARY(rg_sigmoid, one_op, FLOAT, .variant = IR_LOGISTIC)
 TRACE_UNARY(rg_logit, logit, FLOAT)

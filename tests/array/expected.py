@@ -71,6 +71,8 @@ def make_inputs() -> dict[str, Array]:
     )
     x["odd"] = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -2.5])
     x["odd_column"] = x["odd"][:, None]
+    x["poles"] = np.array([-3.0, -1.0, 0.0, 0.25, 1.0, 2.0, 4.0])
+    x["poles_column"] = x["poles"][:, None]
     x["gaps"] = np.where([[0, 1, 1], [0, 0, 1]], np.nan, x["m23"])
     # Pivots of 0: the last, the second, all of them, and all but the first.
     sums = [[1, 2, 0, 1], [2, 0, 4, 2], [4, 4, 0, 1], [3, 2, 4, 3]]

@@ -2,6 +2,8 @@
  * NumPy's values cannot show: which results are views, and the questions about types. */
 #include "trace/harness.h"
 
+#include <math.h>
+
 #define Z(...) rg_zeros(RG_F32, RG_SHAPE(__VA_ARGS__))
 
 /* Calls the function with the arguments in parentheses. */
@@ -80,6 +82,11 @@ TEST(types_tags_and_text_are_checked) {
   REFUSES(rg_einsum, ("i->j", Z(2)), "'j'");
   REFUSES(rg_einsum, ("i", Z(2, 2)), "f32[2,2]");
   REFUSES(rg_adam, (Z(2), 0.1, RG_BETA1(1)), "RG_BETA1 is 1");
+  REFUSES(rg_sgd, (Z(2), 0.1, RG_NESTEROV), "needs RG_MOMENTUM");
+  REFUSES(rg_layer_norm, (Z(2), RG_EPSILON(-1)), "RG_EPSILON is -1");
+  REFUSES(rg_batch_norm, (Z(2, 1), Z(1), Z(1), RG_TRAINING, RG_MOMENTUM(9)), "RG_MOMENTUM is 9");
+  REFUSES(rg_isclose, (1, 2, RG_RTOL(-1)), "RG_RTOL is -1");
+  REFUSES(rg_linspace, (RG_F32, 0, rg_complex(0, 1), 2), "c128");
 }
 
 TEST(values_are_checked_when_they_are_known) {
@@ -90,6 +97,10 @@ TEST(values_are_checked_when_they_are_known) {
   REFUSES(rg_unravel_index, (I32(6), RG_SHAPE(2, 3)), "place 6 is not from 0 to 5");
   REFUSES(rg_quantile, (Z(2), 50), "from 0 to 1");
   REFUSES(rg_histogram, (Z(2), 4, 1, 1), "below `high`");
+  REFUSES(rg_interp, (0.5, F32(0, 2, 1), Z(3)), "must rise", "rg_argsort");
+  REFUSES(rg_huber_loss, (Z(2), Z(2), -1), "must be positive");
+  REFUSES(rg_categorical, (rg_rng_new(0), F32(0, NAN, 1)), "NaN");
+  REFUSES(rg_categorical, (rg_rng_new(0), rg_log(Z(2))), "all -inf");
 }
 /* clang-format on */
 
