@@ -120,6 +120,11 @@ static uint64_t hash_of_attrs(const ir_op *op) {
   return base_hash_word(op->code, ir_attrs_hash(ir_ops[op->code].attrs, op->attrs));
 }
 
+static bool is_shift(const ir_op *op) {
+  if (op->code == IR_SLICE) return ir_dims_all(&op->slice->stride, 1);
+  return op->code == IR_PAD ? ir_dims_all(&op->pad->interior, 0) : op->code == IR_CONCATENATE;
+}
+
 /* Maps that read other elements must differ here. Were two taken for one, a chain of them would be
  * fused, and its code would double at each link. Only shifts may come in any order. */
 static uint64_t map_through(uint64_t map, const ir_op *op, bool rolls) {
@@ -132,8 +137,7 @@ static uint64_t map_through(uint64_t map, const ir_op *op, bool rolls) {
   for (int i = 0; op->code == IR_RESHAPE && i < ir_rank(op->in[0]); i++)
     hash = base_hash_word(hash, ir_dim(op->in[0], i));
   if (!ir_has_trait(op, IR_MOVES)) hash = base_hash_word(hash, (uintptr_t)op);
-  bool shifts = op->code == IR_SLICE || op->code == IR_PAD || op->code == IR_CONCATENATE;
-  return shifts ? map + hash : base_hash_word(map, hash);
+  return is_shift(op) ? map + hash : base_hash_word(map, hash);
 }
 
 static void pass_on(chooser *c, const ir_op *op, context from) {

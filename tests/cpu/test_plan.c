@@ -226,6 +226,9 @@ static void a_chain_of_double_reads_does_not_double_its_code(void **state) {
       "%a = call @roll(%x) : (!t) -> !t\n%b = stablehlo.reverse %a, dims = [0] : !t\n"
       "%c = stablehlo.reverse %x, dims = [0] : !t\n%d = call @roll(%c) : (!t) -> !t\n"
       "%y = stablehlo.subtract %b, %d : !t\n",
+      "%a = stablehlo.slice %x [0:480:2, 0:1] : (!t) -> !h\n"
+      "%b = stablehlo.slice %x [1:480:2, 0:1] : (!t) -> !h\n"
+      "%y = stablehlo.concatenate %a, %b, dim = 0 : (!h, !h) -> !t\n",
       "%a = stablehlo.reshape %x : (!t) -> !r\n%b = stablehlo.reverse %a, dims = [0] : !r\n"
       "%c = stablehlo.reshape %x : (!t) -> !s\n%d = stablehlo.reverse %c, dims = [0] : !s\n"
       "%e = stablehlo.reshape %b : (!r) -> !t\n%f = stablehlo.reshape %d : (!s) -> !t\n"
@@ -235,7 +238,8 @@ static void a_chain_of_double_reads_does_not_double_its_code(void **state) {
     calls = test_format("%s%%x%d = call @link(%%x%d) : (!t) -> !t\n", calls, i + 1, i);
   for (int i = 0; i < BASE_COUNT(links); i++) {
     test_program program = test_parse(
-        test_format("!t = tensor<480x1xi32>\n!r = tensor<30x16xi32>\n!s = tensor<10x48xi32>\n"
+        test_format("!t = tensor<480x1xi32>\n!h = tensor<240x1xi32>\n"
+                    "!r = tensor<30x16xi32>\n!s = tensor<10x48xi32>\n"
                     "func.func @main(%%x0: !t) -> !t {\n%sreturn %%x12 : !t\n}\n"
                     "func.func private @link(%%x: !t) -> !t {\n%sreturn %%y : !t\n}\n"
                     "func.func private @roll(%%x: !t) -> !t {\n"
