@@ -22,7 +22,10 @@ static rg_dtype dtype_of(const CFI_cdesc_t *array) {
 rg_array rg_fortran_wrap(const CFI_cdesc_t *array) {
   rg_shape shape = {.rank = array->rank}, strides = shape;
   rg_dtype dtype = dtype_of(array);
-  const char *fault = dtype ? NULL : "an array must be integer, real, complex or logical(c_bool)";
+  const char *fault =
+      dtype ? NULL
+            : "Reagent has no element type for this Fortran array\n"
+              "  hint: use integer, real or complex of up to 64 bits, or logical(c_bool)";
   for (int axis = 0; axis < shape.rank && !fault; axis++) {
     CFI_index_t size = (CFI_index_t)array->elem_len;
     shape.dims[axis] = array->dim[axis].extent;

@@ -2,6 +2,7 @@
 #include "trace/arg.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static struct {
   rg_error_handler *call;
@@ -29,19 +30,20 @@ static void announce(rg_status status, const char *message) {
   trace_here.loc = loc;
 }
 
-/* An error that has a place keeps it: a check that failed at run time names its own line. */
+/* An error that has a place keeps it: a check that failed at run time names its own line. The
+ * function's name goes first, unless the cause has one, or is the user's own words. */
 static void keep_error(trace_thread *t, const char *name, const base_error *error) {
   const char *cause = base_error_cause(error);
+  const bool is_whole = strncmp(cause, "rg_", 3) == 0 || strcmp(name, "rg_fail") == 0;
+  const char *prefix = is_whole ? "" : name, *colon = is_whole ? "" : ": ";
   if (!error->has_place) {
-    base_fail(&t->error, error->status, t->loc, "%s: %s", name, cause);
+    base_fail(&t->error, error->status, t->loc, "%s%s%s", prefix, colon, cause);
     return;
   }
-  const bool is_named = cause[0] == 'r' && cause[1] == 'g' && cause[2] == '_';
   const int place_size = error->cause_at - (int)sizeof(": error: ") + 1;
   char place[1024];
   snprintf(place, sizeof place, "%.*s", place_size, error->text);
-  base_fail(&t->error, error->status, (base_loc){place, 0, 0}, "%s%s%s", is_named ? "" : name,
-            is_named ? "" : ": ", cause);
+  base_fail(&t->error, error->status, (base_loc){place, 0, 0}, "%s%s%s", prefix, colon, cause);
 }
 
 void trace_report(const char *name, base_error *error) {

@@ -9,7 +9,7 @@ Each page gets a folder, where its blocks are taken in order:
     ```console             runs each `$` line, which must print the lines below it;
                            `...` stands for any text
     <!-- needs: MODULE --> skips the rest of the page if Python cannot import it
-    <!-- not run: WHY -->  before a block, skips it
+    ```sh                  is not run
 
 The examples of reference.md are its indented blocks, from the headers' comments. They
 become one program, where reference_context.h declares what they take for granted.
@@ -23,7 +23,7 @@ import textwrap
 from pathlib import Path
 
 BLOCK = re.compile(
-    r"^(?:<!-- (file|not run): ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$"
+    r"^(?:<!-- file: ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$"
     r"|^<!-- needs: (\w+) -->$",
     re.S | re.M,
 )
@@ -97,13 +97,13 @@ def run_program(text: str, language: str, folder: Path) -> None:
 
 def run_block(block: re.Match[str], folder: Path) -> None:
     """Save, build or run one block."""
-    marker, name, language, text = block.groups()[:4]
-    if marker == "file":
+    name, language, text = block.groups()[:3]
+    if name:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    elif language == "console" and not marker:
+    elif language == "console":
         run_console(text, folder)
-    elif language in BUILD and not marker:
+    elif language in BUILD:
         run_program(whole_program(text), language, folder)
 
 
@@ -134,13 +134,13 @@ def run_page(page: Path, folder: Path) -> int:
     for block in BLOCK.finditer(page.read_text()):
         place = f"{page}:{line_of(block)}"
         try:
-            if block[5]:
-                shell(f"python3 -c 'import {block[5]}'", folder)
+            if block[4]:
+                shell(f"python3 -c 'import {block[4]}'", folder)
             else:
                 run_block(block, folder)
         except SnippetError as error:
-            if block[5]:
-                print(f"{place}: note: the rest is skipped, for want of {block[5]}")
+            if block[4]:
+                print(f"{place}: note: the rest is skipped, for want of {block[4]}")
                 break
             print(f"{place}: error: {error}")
             failures += 1

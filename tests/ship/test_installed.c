@@ -14,14 +14,14 @@ static int set_up(void **state) {
   (void)state;
   test_succeeded(test_shell(
       "cmake --install \"$BUILD\" --prefix prefix && mkdir app && "
-      "sed -n '/^#include <reagent/,/^```/{/^```/q;p}' \"$SOURCE/README.md\" >app/main.c"));
+      "sed -n '/^#include <reagent/,/^```/{/^```/q;p}' \"$SOURCE/README.md\" >app/main.c && "
+      "sed -n '/^include(FetchContent/,/^```/{/^```/q;p}' \"$SOURCE/docs/installing.md\" "
+      ">app/fetch.cmake"));
   test_scratch_write("app/CMakeLists.txt",
                      "cmake_minimum_required(VERSION 3.21)\n"
                      "project(App C)\n"
-                     "if(URL)\n"
-                     "  include(FetchContent)\n"
-                     "  FetchContent_Declare(Reagent GIT_REPOSITORY ${URL} GIT_TAG main)\n"
-                     "  FetchContent_MakeAvailable(Reagent)\n"
+                     "if(REAGENT_URL)\n"
+                     "  include(fetch.cmake)\n"
                      "else()\n"
                      "  find_package(Reagent 0.1 REQUIRED)\n"
                      "endif()\n"
@@ -67,7 +67,7 @@ static void cmake_fetches_it_from_git(void **state) {
       "git init -q -b main fetched && cd fetched && for f in CMakeLists.txt cli cmake include src; "
       "do cp -r \"$SOURCE/$f\" .; done && git add . && "
       "git -c user.name=test -c user.email=test@example.org commit -qm copy"));
-  build_app("-DURL=file://$PWD/fetched -DCMAKE_BUILD_TYPE=None");
+  build_app("-DREAGENT_URL=file://$PWD/fetched -DCMAKE_BUILD_TYPE=None");
 }
 
 static void the_library_is_small_and_exports_only_its_interface(void **state) {

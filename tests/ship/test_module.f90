@@ -21,6 +21,7 @@ program main
   real, target :: a(3, 4)
   real :: columns(1, 4)
   complex(8) :: z
+  logical :: flags(3, 4)
   integer :: i, status, scope, counts(3)
   type(rg_array) :: x, copy
   type(rg_list) :: out
@@ -53,6 +54,9 @@ program main
   call rg_read(x, counts, status)
   call require(status == RG_INVALID, "a read of another type fails")
   call require(index(rg_error_message(), "same type and shape") > 0, "its message")
+  call rg_clear_error()
+  call rg_read(x > 0, flags, status)
+  call require(index(rg_error_message(), "logical(c_bool)") > 0, "a default logical is too wide")
   call rg_clear_error()
   call rg_scope_close(scope)
   call require(.not. rg_is_valid(x), "scopes")

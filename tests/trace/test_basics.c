@@ -81,7 +81,7 @@ TEST(the_first_error_is_kept_and_announced_once) {
   rg_sum(bad);
   assert_error("invalid");
   assert_int_equal(rg_fail("no data"), RG_INVALID);
-  assert_error("no data");
+  assert_error("error: no data");
 }
 
 TEST(a_failed_write_spoils_its_target_until_it_is_assigned_whole) {
