@@ -146,7 +146,8 @@ static void copy_op(const opt_site *site) {
   if (ir_has_trait(op, IR_TRANSFORM) && site->legalizer->device)
     base_throw(BASE_UNSUPPORTED, op->loc,
                "a manual computation cannot hold another, or a transform\n"
-               "  hint: use one shard_map over all the axes");
+               "  hint: use one shard_map over all the mesh's axes; in one over fewer, JAX "
+               "writes axis_index as another");
   if (ir_has_trait(op, IR_TRANSFORM)) add_func(site->legalizer, op->call->callee);
   if (ir_has_trait(op, IR_SURFACE))
     opt_legalize_surface_op(site);

@@ -50,6 +50,7 @@ static bool lacks(search *s, ir_value *v, const assumption *assumed) {
     return opt_splat(v) && !is_negative_zero(opt_splat_value(v).re) &&
            !(ir_is_complex(v) && is_negative_zero(opt_splat_value(v).im));
   case IR_ADD: return lacks(s, op->in[0], assumed) || lacks(s, op->in[1], assumed);
+  case IR_REDUCE: return opt_reduce_combine(op) == IR_ADD && lacks(s, op->in[1], assumed);
   case IR_DYNAMIC_SLICE: return lacks(s, op->in[0], assumed);
   case IR_DYNAMIC_UPDATE_SLICE: return all_lack(s, 2, op->in, assumed);
   case IR_SCATTER:

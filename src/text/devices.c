@@ -220,6 +220,11 @@ static device_table read_devices(text_parser *p, text_op *op, const char *attrib
                         BASE_NEW(p->arena, int64_t, count)};
   for (int64_t i = 0; i < count; i++) {
     table.at[i] = base_load(BASE_I64, given.attrs.blob->data, given.attrs.splat ? 0 : i).i;
+    if (table.at[i] == -1) /* it fills a row */
+      TEXT_REFUSE(p, op->at,
+                  "%s has groups of unequal sizes, which are not supported\n"
+                  "  hint: mask the values, and exchange them among all the devices",
+                  op->form->name);
     if (table.at[i] < 0 || table.at[i] >= devices) refuse_many(p, op);
   }
   return table;

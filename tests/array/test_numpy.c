@@ -220,8 +220,12 @@ TEST(every_row_agrees) {
 #ifndef __SANITIZE_ADDRESS__ /* which cannot see into XLA */
   has_xla = test_find_plugin() != NULL;
 #endif
-  /* This halves the time that XLA takes. */
-  if (!getenv("REAGENT_TEST_ALL")) setenv("XLA_FLAGS", "--xla_backend_optimization_level=0", 0);
+  /* XLA then compiles several times faster. Its newer emitters set up MLIR for each fusion. */
+  if (!getenv("REAGENT_TEST_ALL"))
+    setenv("XLA_FLAGS",
+           "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false "
+           "--xla_cpu_parallel_codegen_split_count=1",
+           0);
   cursor = stream;
   rg_list inputs = next_list();
   for (const row *r = rows; r < rows + sizeof rows / sizeof *rows; r++) {

@@ -142,11 +142,26 @@ static void bad_shardings_are_named(void **state) {
         cases[i][1]);
 }
 
+static void what_a_manual_computation_cannot_hold_is_named(void **state) {
+  (void)state;
+  static const char *const cases[][2] = {
+      {"%q = \"stablehlo.all_reduce\"(%p) <{" CHANNEL "replica_groups = dense<[[0, -1, -1], "
+       "[1, 2, 3]]> : tensor<2x3xi64>}> " SUM " : (" BLOCK ") -> " BLOCK,
+       "unequal sizes"},
+      {"%q = sdy.manual_computation(%p) in_shardings=[<@mesh, [{}, {}]>] out_shardings=[<@mesh, "
+       "[{}, {}]>] manual_axes={} (%r: " BLOCK ") { sdy.return %r : " BLOCK " } : (" BLOCK
+       ") -> " BLOCK,
+       "axis_index"}};
+  for (int i = 0; i < BASE_COUNT(cases); i++)
+    test_assert_holds(test_refusal(by_hand(cases[i][0]), TEST_REFERENCE), cases[i][1]);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(annotations_become_constraints),
       cmocka_unit_test(collectives_exchange_the_right_pieces),
       cmocka_unit_test(bad_shardings_are_named),
+      cmocka_unit_test(what_a_manual_computation_cannot_hold_is_named),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

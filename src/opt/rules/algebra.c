@@ -31,6 +31,7 @@ static ir_value *constant_to_right(opt_context *c, ir_op *op) {
 
 /* x + -0, x - 0, x * 1, x / 1, x & ~0, max(x, -inf), … → x */
 static ir_value *neutral_operand(opt_context *c, ir_op *op) {
+  if (op->code == IR_ADD) return opt_adds_nothing(c, op->in[1], op->in[0]) ? op->in[0] : NULL;
   return op->in_count == 2 && opt_is_neutral(c, op->code, op->in[1]) ? op->in[0] : NULL;
 }
 

@@ -30,6 +30,28 @@ func.func @main(%arg0: tensor<1x3xf32>) -> tensor<3xf32> {
   return %1 : tensor<3xf32>
 }
 
+// ----- a sum that starts from +0 is not changed by another
+// FIRES: neutral_operand
+// LEAVES: reduce
+func.func @main(%arg0: tensor<2x1x3xf32>) -> tensor<1x3xf32> {
+  %0 = stablehlo.constant dense<0.0> : tensor<f32>
+  %1 = stablehlo.reduce(%arg0 init: %0) applies stablehlo.add across dimensions = [0] : (tensor<2x1x3xf32>, tensor<f32>) -> tensor<1x3xf32>
+  %2 = stablehlo.constant dense<0.0> : tensor<1x3xf32>
+  %3 = stablehlo.add %1, %2 : tensor<1x3xf32>
+  return %3 : tensor<1x3xf32>
+}
+
+// ----- a sum that starts from -0 may be -0
+// SPARES: neutral_operand
+// LEAVES: reduce add
+func.func @main(%arg0: tensor<2x3xf32>) -> tensor<3xf32> {
+  %0 = stablehlo.constant dense<-0.0> : tensor<f32>
+  %1 = stablehlo.reduce(%arg0 init: %0) applies stablehlo.add across dimensions = [0] : (tensor<2x3xf32>, tensor<f32>) -> tensor<3xf32>
+  %2 = stablehlo.constant dense<0.0> : tensor<3xf32>
+  %3 = stablehlo.add %1, %2 : tensor<3xf32>
+  return %3 : tensor<3xf32>
+}
+
 // ----- over two elements
 // SPARES: trivial_reduce
 // LEAVES: reduce
