@@ -50,7 +50,7 @@ static ir_value *take_along_axis(trace_op_call *c) {
                 trace_value_str(c->in[1]), trace_value_str(x), axis);
   if (shape.len == 1) return array_take(b, x, checked_indices(c, axis), axis);
   ir_value *index = ir_broadcast(b, checked_indices(c, axis), &shape);
-  if (!ir_count(index)) return ad_zeros(b, ir_dtype(x), &shape);
+  if (!ir_count(index) || !ir_count(x)) return ad_zeros(b, ir_dtype(x), &shape);
   shape.at[axis] = ir_dim(x, axis);
   return ad_take_along(b, ir_broadcast(b, x, &shape), index, axis);
 }

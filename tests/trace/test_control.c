@@ -379,6 +379,7 @@ static rg_array sums_windows(rg_array x, rg_array count) {
     rg_add_at(total, rg_sum(rg_at(x, RG_SLICE(i, 4))));
     rg_assign(rg_at(x, RG_SLICE(i, 4)), 1);
     rg_add_at(rg_at(none, i), rg_take(none, i));
+    rg_take_along_axis(rg_reshape(none, RG_SHAPE(1, 0)), rg_reshape(i, RG_SHAPE(1, 1)));
   }
   return total;
 }
