@@ -1,5 +1,5 @@
-/* The layers and losses of neural networks. Layouts and defaults are PyTorch's, so its weights
- * load as they are. */
+/* The layers and losses of neural networks. Layouts are PyTorch's, so its weights load as they
+ * are. */
 #ifndef REAGENT_NETWORK_H
 #define REAGENT_NETWORK_H
 
