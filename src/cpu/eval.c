@@ -227,5 +227,6 @@ static kir_value *build_element(cpu_eval *e, const ir_value *value, const cpu_po
   }
   if (op->code == IR_BITCAST || ir_has_trait(op, IR_ELEMENTWISE)) return elementwise(e, op, point);
   if (cpu_is_reduction(op)) return cpu_compute_reduction(e, value, point);
-  return cpu_compute_move(e, op, point);
+  kir_value *moved = cpu_compute_move(e, op, point);
+  return moved ? moved : zero_of(e->k, type_of(value));
 }

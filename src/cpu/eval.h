@@ -76,6 +76,7 @@ static inline const cpu_index *cpu_position(cpu_eval *e, const ir_value *value,
 
 /* Ops that move elements (eval_move.c) */
 
+/* NULL if the point has no source: a dry run may follow a way that no point takes. */
 kir_value *cpu_compute_move(cpu_eval *e, const ir_op *op, const cpu_point *point);
 /* Whether each element of the op is one of its first operand, with no test between. */
 bool cpu_is_view(const ir_op *op);

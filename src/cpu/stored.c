@@ -12,6 +12,7 @@ enum {
   LIGHT_COST = 6,      /* a shared value above this is expected to be stored */
   MOST_REPEATED = 160, /* instructions of code that repeating one value may add */
   MOST_OPS = 250,      /* in one task, which bounds the recursion of cpu_read */
+  MOST_PIECES = 32,
   USUAL_LANES = 16,
 };
 
@@ -21,6 +22,7 @@ typedef struct {
   double reads; /* of elements, in all */
   int copies;   /* of the code */
   int loop_depth;
+  int pieces; /* that rolls on the way make, each of which a dry run visits */
 } context;
 
 typedef struct {
@@ -146,6 +148,7 @@ static void pass_on(chooser *c, const ir_op *op, context from) {
       op->code == IR_CONCATENATE || op->code == IR_DOT_GENERAL || op->code == IR_GATHER;
   ++*from.ops;
   from.map = map_through(from.map, op, rolled);
+  if (rolled) from.pieces *= op->in_count;
   if (is_computed(op)) {
     from.reads *= terms_of(op);
     from.copies = (int)base_min((int64_t)from.copies * terms_of(op), 1 << 20);
@@ -161,7 +164,7 @@ static void pass_on(chooser *c, const ir_op *op, context from) {
 }
 
 static void start_task(chooser *c, const ir_op *op, double points, int loop_depth) {
-  pass_on(c, op, (context){BASE_NEW(c->arena, int, 1), 0, points, 1, loop_depth});
+  pass_on(c, op, (context){BASE_NEW(c->arena, int, 1), 0, points, 1, loop_depth, 1});
 }
 
 /* A read of part of an array must happen before the array is overwritten, or else the update would
@@ -177,7 +180,7 @@ static bool repeats_too_much(const notes *n, const ir_op *op, int loop_depth) {
   double reads = 0;
   int64_t copies = 0;
   for (const context *at = n->contexts.at; at < n->contexts.at + n->contexts.len; at++) {
-    if (*at->ops > (is_free ? 2 * MOST_OPS : MOST_OPS)) return true;
+    if (*at->ops > (is_free ? 2 * MOST_OPS : MOST_OPS) || at->pieces > MOST_PIECES) return true;
     if (at->loop_depth > loop_depth && !is_free) return true;
     reads += at->reads;
     copies += at->copies;

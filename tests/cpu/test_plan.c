@@ -216,13 +216,19 @@ static void assert_short_code(void *context) {
     assert_in_range(source.functions.at[i]->size, 0, 2000);
 }
 
+static const char *chain_of(int links) {
+  const char *calls = "";
+  for (int i = 0; i < links; i++)
+    calls = test_format("%s%%x%d = call @link(%%x%d, %%x0) : (!t, !t) -> !t\n", calls, i + 1, i);
+  return calls;
+}
+
 /* Each link reads the one before at two places. */
 static void a_chain_of_double_reads_does_not_double_its_code(void **state) {
   (void)state;
   static const char *const links[] = {
-      "%y = \"stablehlo.gather\"(%x, %x) {slice_sizes = array<i64: 1, 1>, dimension_numbers =\n"
-      "  #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0],\n"
-      "  index_vector_dim = 1>} : (!t, !t) -> !t\n",
+      "%y = call @take(%x, %x) : (!t, !t) -> !t\n",
+      "%a = call @roll(%x) : (!t) -> !t\n%y = call @take(%a, %order) : (!t, !t) -> !t\n",
       "%a = call @roll(%x) : (!t) -> !t\n%b = stablehlo.reverse %a, dims = [0] : !t\n"
       "%c = stablehlo.reverse %x, dims = [0] : !t\n%d = call @roll(%c) : (!t) -> !t\n"
       "%y = stablehlo.subtract %b, %d : !t\n",
@@ -233,24 +239,48 @@ static void a_chain_of_double_reads_does_not_double_its_code(void **state) {
       "%c = stablehlo.reshape %x : (!t) -> !s\n%d = stablehlo.reverse %c, dims = [0] : !s\n"
       "%e = stablehlo.reshape %b : (!r) -> !t\n%f = stablehlo.reshape %d : (!s) -> !t\n"
       "%y = stablehlo.subtract %e, %f : !t\n"};
-  const char *calls = "";
-  for (int i = 0; i < 12; i++)
-    calls = test_format("%s%%x%d = call @link(%%x%d) : (!t) -> !t\n", calls, i + 1, i);
   for (int i = 0; i < BASE_COUNT(links); i++) {
-    test_program program = test_parse(
-        test_format("!t = tensor<480x1xi32>\n!h = tensor<240x1xi32>\n"
-                    "!r = tensor<30x16xi32>\n!s = tensor<10x48xi32>\n"
-                    "func.func @main(%%x0: !t) -> !t {\n%sreturn %%x12 : !t\n}\n"
-                    "func.func private @link(%%x: !t) -> !t {\n%sreturn %%y : !t\n}\n"
-                    "func.func private @roll(%%x: !t) -> !t {\n"
-                    "%%a = stablehlo.slice %%x [80:480, 0:1] : (!t) -> tensor<400x1xi32>\n"
-                    "%%b = stablehlo.slice %%x [0:80, 0:1] : (!t) -> tensor<80x1xi32>\n"
-                    "%%y = stablehlo.concatenate %%a, %%b, dim = 0 : (tensor<400x1xi32>, "
-                    "tensor<80x1xi32>) -> !t\n"
-                    "return %%y : !t\n}",
-                    calls, links[i]));
+    test_program program = test_parse(test_format(
+        "!t = tensor<480x1xi32>\n!h = tensor<240x1xi32>\n"
+        "!r = tensor<30x16xi32>\n!s = tensor<10x48xi32>\n"
+        "func.func @main(%%x0: !t) -> !t {\n%sreturn %%x40 : !t\n}\n"
+        "func.func private @link(%%x: !t, %%order: !t) -> !t {\n%sreturn %%y : !t\n}\n"
+        "func.func private @take(%%x: !t, %%i: !t) -> !t {\n"
+        "%%y = \"stablehlo.gather\"(%%x, %%i) {slice_sizes = array<i64: 1, 1>,\n"
+        "  dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0],\n"
+        "  start_index_map = [0], index_vector_dim = 1>} : (!t, !t) -> !t\n"
+        "return %%y : !t\n}\n"
+        "func.func private @roll(%%x: !t) -> !t {\n"
+        "%%a = stablehlo.slice %%x [80:480, 0:1] : (!t) -> tensor<400x1xi32>\n"
+        "%%b = stablehlo.slice %%x [0:80, 0:1] : (!t) -> tensor<80x1xi32>\n"
+        "%%y = stablehlo.concatenate %%a, %%b, dim = 0 : (tensor<400x1xi32>, "
+        "tensor<80x1xi32>) -> !t\n"
+        "return %%y : !t\n}",
+        chain_of(40), links[i]));
     test_protect(assert_short_code, &program);
   }
+}
+
+static const char *roll_of(const char *result, const char *x, int by) {
+  return test_format("%1$sa = stablehlo.slice %2$s [%3$d:960] : (!t) -> tensor<%4$dxi32>\n"
+                     "%1$sb = stablehlo.slice %2$s [0:%3$d] : (!t) -> tensor<%3$dxi32>\n"
+                     "%1$s = stablehlo.concatenate %1$sa, %1$sb, dim = 0\n"
+                     "  : (tensor<%4$dxi32>, tensor<%3$dxi32>) -> !t\n",
+                     result, x, by, 960 - by);
+}
+
+static void a_way_through_concatenations_may_have_no_points(void **state) {
+  (void)state;
+  const char *text =
+      test_format("!t = tensor<960xi32>\n!r = tensor<16x60xi32>\n!s = tensor<60x16xi32>\n"
+                  "func.func @main(%%x0: !t) -> !t {\n%sreturn %%x10 : !t\n}\n"
+                  "func.func private @link(%%x: !t, %%unused: !t) -> !t {\n%s"
+                  "%%r = stablehlo.reshape %%u : (!t) -> !r\n"
+                  "%%s = stablehlo.transpose %%r, dims = [1, 0] : (!r) -> !s\n"
+                  "%%v = stablehlo.reshape %%s : (!s) -> !t\n%sreturn %%y : !t\n}",
+                  chain_of(10), roll_of("%u", "%x", 1), roll_of("%y", "%v", 2));
+  test_arrays args = test_random_args(text, 1);
+  test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 0);
 }
 
 static void narrow_integers_multiply_exactly(void **state) {
@@ -410,6 +440,7 @@ int main(void) {
       cmocka_unit_test(stacks_along_many_axes_do_not_multiply),
       cmocka_unit_test(a_chain_of_double_reads_does_not_double_its_code),
       cmocka_unit_test(a_trip_with_much_else_to_do_is_not_copied),
+      cmocka_unit_test(a_way_through_concatenations_may_have_no_points),
       cmocka_unit_test(narrow_integers_multiply_exactly),
       cmocka_unit_test(argmax_keeps_its_rule_for_ties_and_nan),
       cmocka_unit_test(any_comparator_sorts_stably),
