@@ -44,12 +44,7 @@ static bool expand_routine(ir_builder *b, base_lapack_options options, ir_value 
   case BASE_GEQP3: opt_pivoted_qr(b, in[0], in[1], out); return true;
   case BASE_GEHRD: opt_hessenberg(b, in[0], options.low - 1, options.high, out); return true;
   case BASE_SYTRD: opt_tridiagonalise(b, in[0], options.lower, out); return true;
-  case BASE_GEQRF: {
-    const ir_op *qr = householder_qr(b, in[0]);
-    out[0] = qr->out[0];
-    out[1] = qr->out[1];
-    return true;
-  }
+  case BASE_GEQRF: opt_qr(b, in[0], out); return true;
   case BASE_TRSM:
     out[0] =
         triangular(b, IR_TRIANGULAR_SOLVE, in,

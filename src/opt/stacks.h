@@ -17,6 +17,7 @@ void opt_lu(ir_builder *b, ir_value *a, ir_value **out);
 void opt_solve_tridiagonal(ir_builder *b, ir_value *const *in, ir_value **out);
 
 /* stacks_householder.c */
+void opt_qr(ir_builder *b, ir_value *a, ir_value **out);
 ir_value *opt_apply_q(ir_builder *b, ir_value *const *in, bool left, bool adjoined);
 void opt_pivoted_qr(ir_builder *b, ir_value *a, ir_value *fixed, ir_value **out);
 /* Reduces the rows from `begin` up to `end`. */
@@ -170,12 +171,6 @@ static inline ir_op *call_xla(ir_builder *b, const ir_custom_attrs *attrs, int c
   const ir_type *types[] = {in[0]->type, vector};
   return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, count, vector ? 2 : 1, .in = in, .attrs = attrs,
                                 .types = types});
-}
-
-static inline ir_op *householder_qr(ir_builder *b, ir_value *a) {
-  ir_dims taus = IR_DIMS(ir_dim(a, BATCH), base_min(ir_dim(a, ROW), ir_dim(a, COLUMN)));
-  return call_xla(b, &(ir_custom_attrs){.target = XLA_QR}, 1, &a,
-                  ir_tensor_type(b->module, ir_dtype(a), &taus));
 }
 
 static inline ir_value *form_q(ir_builder *b, ir_value *reflectors, ir_value *taus) {

@@ -46,6 +46,30 @@ static ir_value *finish_column(ir_builder *b, ir_value *a, ir_value *k, ir_value
                 SELECT(is_at(b, a, COLUMN, IR_EQ, k), spread(b, packed, a, ROW), a));
 }
 
+/* For each column, the power of two that brings it near the largest size whose squares can still be
+ * summed, over 2^31 rows. */
+static ir_value *column_scales(ir_builder *b, ir_value *a) {
+  ir_value *largest = ir_reduce(b, IR_MAXIMUM, CALL(ABS, a), &IR_DIMS(ROW));
+  const base_dtype real = ir_dtype(largest);
+  const int top = base_dtypes[real].bias - 1, goal = top / 2 - 16;
+  const int digits = base_dtypes[real].mantissa_bits;
+  largest = BINARY(IR_MAXIMUM, largest, ldexp(1, goal - top));
+  ir_value *power = opt_reinterpret(b, SHL(SHR(opt_bits_of(b, largest), digits), digits), real);
+  return DIV(ldexp(1, goal), power);
+}
+
+/* XLA's own, which sums squares whatever their range. Scaling the columns leaves the reflections as
+ * they are, and scales R's columns. */
+void opt_qr(ir_builder *b, ir_value *a, ir_value **out) {
+  const ir_dims taus = IR_DIMS(ir_dim(a, BATCH), base_min(ir_dim(a, ROW), ir_dim(a, COLUMN)));
+  ir_value *scales = column_scales(b, a), *scaled = MUL(a, spread_as(b, scales, a, COLUMN));
+  const ir_op *qr = call_xla(b, &(ir_custom_attrs){.target = XLA_QR}, 1, &scaled,
+                             ir_tensor_type(b->module, ir_dtype(a), &taus));
+  ir_value *r = MUL(qr->out[0], spread_as(b, DIV(1, scales), a, COLUMN));
+  out[0] = SELECT(in_triangle(b, a, false), r, qr->out[0]);
+  out[1] = qr->out[1];
+}
+
 /* `in` is the packed reflections, their taus, and the matrix. c Q is the adjoint of Q* c*. */
 ir_value *opt_apply_q(ir_builder *b, ir_value *const *in, bool left, bool adjoined) {
   if (!left)

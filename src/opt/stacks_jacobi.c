@@ -134,9 +134,10 @@ static void tall_svd(ir_builder *b, ir_value *a, bool full, ir_value **out) {
   ir_value *scale = normalise(b, &a), *v = jacobi(b, &a, false);
   ir_value *lengths = CALL(SQRT, CALL(REAL, column_products(b, a, a)));
   ir_value *x = sort_columns(b, ir_concatenate(b, 2, (ir_value *[]){a, v}, ROW), &lengths, IR_GT);
-  ir_op *qr = householder_qr(b, ir_slice_axis(b, x, ROW, 0, m));
-  ir_value *q = form_q(b, widen(b, qr->out[0], full ? m : n, 0), qr->out[1]);
-  ir_value *phases = widen(b, phase_of(b, diagonal(b, qr->out[0])), full ? m : n, 1);
+  ir_value *qr[2];
+  opt_qr(b, ir_slice_axis(b, x, ROW, 0, m), qr);
+  ir_value *q = form_q(b, widen(b, qr[0], full ? m : n, 0), qr[1]);
+  ir_value *phases = widen(b, phase_of(b, diagonal(b, qr[0])), full ? m : n, 1);
   out[1] = MUL(lengths, spread(b, scale, lengths, 0));
   out[2] = MUL(q, spread(b, phases, q, COLUMN));
   out[3] = adjoint(b, ir_slice_axis(b, x, ROW, m, m + n));

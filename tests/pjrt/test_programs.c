@@ -336,6 +336,23 @@ static void build_factorisations(void *context) {
        ir_lapack(b, (base_lapack_options){.routine = BASE_GEES}, &square)->out); /* the host's */
 }
 
+/* The columns' squares are out of range, at both ends. It gives Q, and R without the scales. */
+static void build_scaled_qr(void *context) {
+  ir_value *a, *square;
+  ir_builder builder = open_program(context, &a, &square), *b = &builder;
+  static const double sizes[] = {1e-30, 1e30, 1e-20, 1};
+  ir_value *scales = ir_broadcast_in_dim(b, ir_constant(b, BASE_F64, &IR_DIMS(4), sizes),
+                                         ir_shape(a), &IR_DIMS(2));
+  scales = ir_convert(b, scales, ir_dtype(a));
+  a = ir_multiply(b, a, scales);
+  ir_value **qr = ir_lapack(b, (base_lapack_options){.routine = BASE_GEQRF}, &a)->out;
+  ir_value *upper = ir_compare(b, IR_LE, ir_iota(b, BASE_I32, ir_shape(a), 1),
+                               ir_iota(b, BASE_I32, ir_shape(a), 2));
+  give(b, 2,
+       (ir_value *[]){ir_lapack(b, (base_lapack_options){.routine = BASE_ORGQR}, qr)->out[0],
+                      ir_select(b, upper, ir_divide(b, qr[0], scales), qr[0])});
+}
+
 static void expand_for_xla(void *program) {
   opt_expand_for_xla(((test_program *)program)->module, ((test_program *)program)->entry);
 }
@@ -366,6 +383,12 @@ static void factorisations_agree_with_lapack(void **state) {
   test_need_devices(1);
   for (int i = 0; i < BASE_COUNT(factor_cases); i++)
     compare_with_lapack(build_factorisations, factor_cases[i], TEST_PJRT);
+}
+
+static void qr_takes_columns_of_any_size(void **state) {
+  (void)state;
+  test_need_devices(1);
+  compare_with_lapack(build_scaled_qr, (factor_case){BASE_F32, 5, 4, {0}}, TEST_PJRT);
 }
 
 /* XLA is slow to compile them, so the interpreter runs most. */
@@ -404,6 +427,7 @@ int main(void) {
       cmocka_unit_test(every_type_comes_back_from_any_sharding),
       cmocka_unit_test(the_host_is_called_from_loops_and_branches),
       cmocka_unit_test(factorisations_agree_with_lapack),
+      cmocka_unit_test(qr_takes_columns_of_any_size),
       cmocka_unit_test(factorisations_as_loops_agree_with_lapack),
       cmocka_unit_test(xla_messages_arrive_whole),
   };
