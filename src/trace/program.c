@@ -1,6 +1,9 @@
 /* Beginning and ending a trace, and compiling what it recorded. */
 #include "trace/device.h"
 
+#include "ir/lapack.h"
+#include "runtime/lapack.h"
+
 /* What the interpreter may spend on a program, in elements, before compiling it is worth the wait.
  */
 enum { SMALL_WORK = 4096, SMALL_WORK_PER_OP = 256 };
@@ -230,7 +233,20 @@ static void spend(const ir_block *block, double *allowance) {
   }
 }
 
+static bool needs_lapack(const ir_block *block) {
+  for (const ir_op *op = block->first; op; op = op->next) {
+    for (int i = 0; i < op->region_count; i++)
+      if (needs_lapack(op->regions[i])) return true;
+    if (!ir_is_lapack(op)) continue;
+    const base_lapack_call call = ir_lapack_decode(op);
+    if (!rt_lapack_is_tiny(&call)) return true;
+  }
+  return false;
+}
+
+/* The pjrt back end must work where there is no LAPACK. */
 void trace_interpret_if_small(trace_code *code) {
+  if (code->options.backend == COMPILE_PJRT && needs_lapack(code->func->body)) return;
   double allowance = SMALL_WORK;
   spend(code->func->body, &allowance);
   if (allowance >= 0) code->options.backend = COMPILE_INTERP;

@@ -2,6 +2,7 @@
 #include "pjrt/plugin.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,16 @@ TEST(a_large_result_comes_back) {
   rg_array large = rg_add(rg_zeros(RG_F32, RG_SHAPE(1 << 20)), 3);
   assert_int_equal(rg_device_of(large), 0);
   assert_values(rg_at(large, -1), 3);
+}
+
+static rg_array nuclear_norm(rg_array x) { return rg_sum(rg_svdvals(x)); }
+
+/* This program hides OpenBLAS from itself. */
+TEST(small_eager_factorisations_need_no_lapack) {
+  use_devices(1);
+  rg_array x = rg_reshape(F64(3, 0, 0, -4), RG_SHAPE(2, 2));
+  assert_values(rg_call1(rg_grad(rg_func(nuclear_norm)), x), 1, 0, 0, -1);
+  assert_values(rg_get(rg_qr(rg_reshape(F64(3, 4), RG_SHAPE(2, 1))), 1), -5);
 }
 
 TEST(the_host_and_the_device_see_each_others_writes) {
@@ -257,9 +268,11 @@ TEST(the_examples_match_one_device) {
 }
 
 int main(void) {
+  setenv("REAGENT_LAPACK", "./absent.so", 1);
   const struct CMUnitTest tests[] = {
       harness_test(warm_calls_copy_nothing_and_results_stay_apart),
       harness_test(a_large_result_comes_back),
+      harness_test(small_eager_factorisations_need_no_lapack),
       harness_test(the_host_and_the_device_see_each_others_writes),
       harness_test(loaded_weights_stay_on_the_device_and_lent_memory_on_the_host),
       harness_test(an_array_stays_on_its_device),
