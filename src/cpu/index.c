@@ -62,6 +62,9 @@ const cpu_index *cpu_index_atom(cpu_indexer *x, cpu_atom atom) {
     known = base_arena_copy(x->k->arena, &atom, 1, sizeof atom);
     base_map_set(&x->atoms, atom.value, known);
   }
+  /* A dry run assumes a range for each source, and several may share the value. */
+  known->low = base_min(known->low, atom.low);
+  known->high = base_max(known->high, atom.high);
   cpu_index *a = sketch(x, 1);
   a->terms[a->term_count++] = (cpu_term){known, 1};
   a->low = atom.low;
@@ -190,9 +193,22 @@ static const cpu_index *divide_at_run_time(cpu_indexer *x, const cpu_index *a, i
   return cpu_index_atom(x, quotient);
 }
 
+/* Each reshape in a chain multiplies the factors of terms that nearly cancel. Before they can
+ * overflow, their sum becomes one atom. */
+static const cpu_index *with_small_factors(cpu_indexer *x, const cpu_index *a) {
+  int64_t low = 0, high = 0;
+  for (const cpu_term *t = a->terms; t < a->terms + a->term_count; t++)
+    widen(&low, &high, t->factor, t->atom->low, t->atom->high);
+  if ((high - low) / 4 <= base_max(a->high, INT32_MAX)) return a;
+  return cpu_index_atom(x, (cpu_atom){cpu_index_value(x, a, KIR_I64), a->low, a->high,
+                                      .depends = cpu_index_depends(a),
+                                      .varies = cpu_index_depends(a)});
+}
+
 /* The remainder stays a - quotient * divisor, so that it cancels when flattened again. */
 const cpu_index *cpu_index_divide(cpu_indexer *x, const cpu_index *a, int64_t divisor,
                                   const cpu_index **remainder) {
+  a = with_small_factors(x, a);
   const cpu_index *quotient = cpu_index_constant(x, a->low / divisor);
   if (a->low / divisor != a->high / divisor) {
     cpu_index *whole = sketch(x, a->term_count);

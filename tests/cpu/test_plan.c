@@ -283,6 +283,26 @@ static void a_way_through_concatenations_may_have_no_points(void **state) {
   test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 0);
 }
 
+/* Both reads divide the same index, the first within a narrower range. */
+static void a_padded_read_does_not_hide_a_whole_one(void **state) {
+  (void)state;
+  const char *text =
+      "!t = tensor<960xi32>\n!h = tensor<480xi32>\n!p = tensor<30x16xi32>\n!r = tensor<60x16xi32>\n"
+      "func.func @main(%p: !p, %q: !p) -> !t {\n"
+      "  %r = stablehlo.concatenate %p, %q, dim = 0 : (!p, !p) -> !r\n"
+      "  %t = stablehlo.reshape %r : (!r) -> !t\n"
+      "  %a = stablehlo.slice %t [0:480] : (!t) -> !h\n"
+      "  %z = stablehlo.constant dense<1> : tensor<i32>\n"
+      "  %b = stablehlo.pad %a, %z, low = [0], high = [480], interior = [0] : (!h, tensor<i32>) -> "
+      "!t\n"
+      "  %y = stablehlo.subtract %b, %t : !t\n"
+      "  return %y : !t\n}";
+  compile_options as_written = TEST_CPU;
+  as_written.no_opt = true;
+  test_arrays args = test_random_args(text, 1);
+  test_assert_close(test_run(text, as_written, args), test_run(text, TEST_REFERENCE, args), 0);
+}
+
 static void narrow_integers_multiply_exactly(void **state) {
   (void)state;
   static const char *const types[][2] = {{"i8", "i32"},  {"ui8", "i32"}, {"i8", "i8"},
@@ -441,6 +461,7 @@ int main(void) {
       cmocka_unit_test(a_chain_of_double_reads_does_not_double_its_code),
       cmocka_unit_test(a_trip_with_much_else_to_do_is_not_copied),
       cmocka_unit_test(a_way_through_concatenations_may_have_no_points),
+      cmocka_unit_test(a_padded_read_does_not_hide_a_whole_one),
       cmocka_unit_test(narrow_integers_multiply_exactly),
       cmocka_unit_test(argmax_keeps_its_rule_for_ties_and_nan),
       cmocka_unit_test(any_comparator_sorts_stably),
