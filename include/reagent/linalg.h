@@ -130,7 +130,8 @@ RG_API rg_array rg_det(rg_arg a, int count, const rg_arg *tags);
 RG_API rg_list rg_slogdet(rg_arg a, int count, const rg_arg *tags);
 #define rg_slogdet(...) RG_CALL_TAGS_(rg_slogdet, (RG_A_), __VA_ARGS__)
 
-/* How many singular values rg_pinv would keep, as i64. Tags: RG_RTOL. */
+/* How many singular values rg_pinv would keep, as i64; -1 for a matrix with a NaN or an infinity.
+ * Tags: RG_RTOL. */
 RG_API rg_array rg_matrix_rank(rg_arg a, int count, const rg_arg *tags);
 #define rg_matrix_rank(...) RG_CALL_TAGS_(rg_matrix_rank, (RG_A_), __VA_ARGS__)
 

@@ -27,7 +27,7 @@ RG_API rg_list rg_top_k(rg_arg x, int64_t k, int count, const rg_arg *tags);
 RG_API rg_array rg_quantile(rg_arg x, rg_arg q, int count, const rg_arg *tags);
 #define rg_quantile(...) RG_CALL_TAGS_(rg_quantile, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* The middle value. NaN wins. Tags: RG_AXIS, RG_AXES, RG_KEEPDIMS. */
+/* The middle value, or NaN of none. NaN wins. Tags: RG_AXIS, RG_AXES, RG_KEEPDIMS. */
 RG_API rg_array rg_median(rg_arg x, int count, const rg_arg *tags);
 #define rg_median(...) RG_CALL_TAGS_(rg_median, (RG_A_), __VA_ARGS__)
 

@@ -70,6 +70,8 @@ static singular decompose(ir_builder *b, ir_value *a, bool vectors, bool full) {
       ir_lapack(b, (base_lapack_options){BASE_GESDD, .vectors = vectors, .full = full}, &a);
   ir_value *values = unless_failed(b, op, op->out[1]);
   if (!vectors) return (singular){.values = values};
+  if (!ir_count(a)) /* LAPACK then writes no vectors */
+    return (singular){identity_like(b, op->out[2]), values, identity_like(b, op->out[3])};
   return (singular){unless_failed(b, op, op->out[2]), values, unless_failed(b, op, op->out[3])};
 }
 
@@ -238,8 +240,11 @@ static ir_value *inverse(trace_op_call *c) {
 static ir_value *pseudo_inverse(trace_op_call *c) { return pseudo_inverse_of(c, matrix(c)); }
 
 static ir_value *matrix_rank(trace_op_call *c) {
-  ir_value *values = singular_values(c), *kept = significant(c->b, values, tag_cutoff(c));
-  return array_total(c->b, IR_ADD, kept, &IR_DIMS(ir_rank(kept) - 1));
+  ir_builder *b = c->b;
+  ir_value *values = singular_values(c), *kept = significant(b, values, tag_cutoff(c));
+  const ir_dims last = IR_DIMS(ir_rank(kept) - 1);
+  ir_value *failed = ir_reduce(b, IR_OR, opt_is_nan(b, values), &last);
+  return SELECT(failed, -1, array_total(b, IR_ADD, kept, &last));
 }
 
 TRACE_BINARY_TAGS(rg_solve, solve, FLOATING, .variant = GENERAL)

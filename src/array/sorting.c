@@ -156,7 +156,12 @@ static ir_value *quantile(trace_op_call *c) {
   return quantile_at(c, q);
 }
 
-static ir_value *median(trace_op_call *c) { return quantile_at(c, ir_scalar(c->b, BASE_F64, 0.5)); }
+static ir_value *median(trace_op_call *c) {
+  ir_builder *b = c->b;
+  if (ir_count(c->in[0])) return quantile_at(c, ir_scalar(b, BASE_F64, 0.5));
+  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
+  return array_keep_axes(c, ADD(ir_reduce(b, IR_ADD, c->in[0], &axes), NAN), &axes);
+}
 
 #define QUANTILE                                                                                   \
   .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .tags = ARRAY_AXES_TAGS, .kinds = BASE_KIND_FLOAT

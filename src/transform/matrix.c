@@ -74,6 +74,7 @@ static ir_value *swap_once(ir_builder *b, ir_value *order, ir_value *pivots, ir_
 }
 
 ir_value *ad_swap_rows(ir_builder *b, ir_value *x, ir_value *pivots) {
+  if (!ir_count(x)) return x;
   int axis = ir_rank(x) - 2;
   ir_dims shape = *ir_shape(x), axes = ir_dims_range(0, axis + 1);
   shape.len--;

@@ -2,10 +2,13 @@
 
 The file holds one stream of f64. An array in it is its rg_dtype, its rank, its sizes
 and its elements. The stream has the number of inputs and each input; and then, for each
-row, the CRC-32 of its two strings, its number of runs, and for each run three input
-numbers, the number of results, and the results.
+row, the CRC-32 of its two strings and three lists of runs: those that it names, those
+with a NaN, and those with empty inputs. A list starts with its length. A run is three
+input numbers, the number of results, and the results.
 """
 
+import contextlib
+import itertools
 import re
 import warnings
 import zlib
@@ -19,9 +22,11 @@ import scipy.ndimage
 import scipy.special
 
 Array: TypeAlias = np.ndarray[Any, Any]
+Names: TypeAlias = tuple[str, ...]
+Run: TypeAlias = tuple[Names, list[Array]]
 
 HERE = Path(__file__).resolve().parent
-ROW = re.compile(r'^[A-Z]+\("([^"]*)", .*, "([^"]*)"\)$', re.MULTILINE)
+ROW = re.compile(r'^[A-Z]+\("([^"]*)", (.*), "([^"]*)"\)$', re.MULTILINE)
 DTYPES = [
     "",
     "b1",
@@ -49,6 +54,22 @@ GROUPS = {
     "ANY": "m23 i23 b23 z23 m0",
     "PAIRS": "m23,v3 f23,f3 f23,v3 i23,i3 i23,n3 odd_column,odd m0,v3",
 }
+
+# Derived runs to leave out, as patterns for "KIND VARIED-INPUTS C-EXPRESSION".
+EXCEPTIONS = [
+    # We differ on purpose, as docs/library.md says. A NaN reaches more of the result:
+    r"nan x rg_(solve|cholesky_solve|cholesky|inv|slogdet|expm|irfftn)\(",
+    r"nan y rg_(convolve|conv_transpose|map_coordinates)\(",
+    # These are errors:
+    r"nan y rg_interp",
+    r"empty x rg_(top_k|get\(rg_top_k|map_coordinates|batch_norm)",
+    r"empty x statistics_after",
+    # NumPy lets an empty mask fit any axis, and ignores the weights of no numbers.
+    r"empty y rg_segment_",
+    r"empty xy? rg_bincount.*RG_WEIGHTS",
+    # The Python side holds only for a matrix that has the answer.
+    r"\w+ x rebuilt",
+]
 
 
 def make_inputs() -> dict[str, Array]:
@@ -108,10 +129,8 @@ def windows(
 ) -> Array:
     """The windows of x [batch, channels, ...], on new last axes."""
     x = np.pad(x, [(0, 0)] * 2 + [(pad, pad)] * len(size), constant_values=fill)
-    view = np.lib.stride_tricks.sliding_window_view(x, (1, 1, *size))
-    picked = view[
-        (slice(None), slice(None), *(slice(None, None, s) for s in step), 0, 0)
-    ]
+    view = np.lib.stride_tricks.sliding_window_view(x, size, tuple(range(2, x.ndim)))
+    picked = view[(slice(None), slice(None), *(slice(None, None, s) for s in step))]
     return np.asarray(picked)
 
 
@@ -130,29 +149,67 @@ def encode(value: object) -> Iterator[float]:
     yield from x.astype("c16").ravel().view("f8") if x.dtype.kind == "c" else x.ravel()
 
 
+def with_nan(x: Array) -> Array:
+    x = x.copy()
+    x.flat[x.size // 2] = np.nan
+    return x
+
+
+def all_inputs() -> dict[str, Array]:
+    """The named inputs, and the variants that they can have."""
+    named = make_inputs()
+    full = {name: x for name, x in named.items() if x.size}
+    floating = {name: x for name, x in full.items() if x.dtype.kind in "fc"}
+    nans = {f"nan {name}": with_nan(x) for name, x in floating.items()}
+    return named | nans | {f"empty {name}": x[:0] for name, x in full.items() if x.ndim}
+
+
+INPUTS = all_inputs()
+SCOPE = vars(np) | {"fft": np.fft, "linalg": np.linalg}
+SCOPE |= {"sp": scipy.special, "sl": scipy.linalg, "nd": scipy.ndimage}
+SCOPE |= {"standardise": standardise, "windows": windows, "spread": spread}
+
+
+def evaluate(python: str, names: Names) -> Run:
+    names = (*names, "unused", "unused", "unused")[:3]
+    got = eval(python, SCOPE | dict(zip("xyz", map(INPUTS.get, names), strict=True)))
+    return names, list(got) if isinstance(got, list | tuple | map) else [got]
+
+
+def derived_runs(c: str, python: str, kind: str, first: Names) -> Iterator[Run]:
+    """The first set with a NaN in one input, or with any of its inputs empty, wherever
+    Python accepts that."""
+    given = dict(zip("xyz", first, strict=False))
+    can_vary = [x for x, name in given.items() if f"{kind} {name}" in INPUTS]
+    for count in (1,) if kind == "nan" else (1, 2, 3):
+        for varied in map("".join, itertools.combinations(can_vary, count)):
+            if any(re.match(e, f"{kind} {varied} {c}") for e in EXCEPTIONS):
+                continue
+            names = (f"{kind} {n}" if x in varied else n for x, n in given.items())
+            with contextlib.suppress(ValueError, IndexError, RuntimeError):
+                yield evaluate(python, tuple(names))
+
+
+def encode_runs(runs: list[Run]) -> Iterator[float]:
+    yield len(runs)
+    for names, results in runs:
+        yield from map(list(INPUTS).index, names)
+        yield len(results)
+        for result in results:
+            yield from encode(result)
+
+
 def stream() -> Iterator[float]:
-    inputs = make_inputs()
-    scope = vars(np) | {"fft": np.fft, "linalg": np.linalg}
-    scope |= {"sp": scipy.special, "sl": scipy.linalg, "nd": scipy.ndimage}
-    scope |= {"standardise": standardise, "windows": windows, "spread": spread}
-    yield len(inputs)
-    for x in inputs.values():
+    yield len(INPUTS)
+    for x in INPUTS.values():
         yield from encode(x)
-    for sets, python in ROW.findall((HERE / "cases.inc").read_text()):
-        runs = " ".join(GROUPS.get(word, word) for word in sets.split()).split() or [
-            "unused"
-        ]
-        yield from (zlib.crc32((sets + python).encode()), len(runs))
-        for run in runs:
-            names = [*run.split(","), "unused", "unused"][:3]
-            yield from map(list(inputs).index, names)
-            got = eval(
-                python, scope | dict(zip("xyz", map(inputs.get, names), strict=True))
-            )
-            results = list(got) if isinstance(got, list | tuple | map) else [got]
-            yield len(results)
-            for result in results:
-                yield from encode(result)
+    for sets, c, python in ROW.findall((HERE / "cases.inc").read_text()):
+        words = " ".join(GROUPS.get(word, word) for word in sets.split()).split()
+        named = [tuple(word.split(",")) for word in words] or [()]
+        yield zlib.crc32((sets + python).encode())
+        yield from encode_runs([evaluate(python, names) for names in named])
+        for kind in ("nan", "empty"):
+            yield from encode_runs(list(derived_runs(c, python, kind, named[0])))
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ TEST(axes_and_sizes_are_checked) {
   REFUSES(rg_split, (Z(5), RG_SHAPE(3, 2)), "must rise");
   REFUSES(rg_pad, (Z(2, 2), RG_SHAPE(1), RG_SHAPE(1)), "for each axis");
   REFUSES(rg_pad, (Z(0), RG_SHAPE(1), RG_SHAPE(1), RG_MODE("wrap")), "no elements");
-  REFUSES(rg_median, (Z(0)), "no elements");
+  REFUSES(rg_quantile, (Z(0), 0.5), "no elements");
   REFUSES(rg_top_k, (Z(2), 3), "k is 3");
   REFUSES(rg_tril, (Z(2)), "at least 2 axes");
   REFUSES(rg_inv, (Z(2, 3)), "must be square");

@@ -1,6 +1,7 @@
 /* Inputs on which the obvious formula rounds, overflows, gives NaN or needs far too much memory. */
 #include "trace/harness.h"
 
+#include <math.h>
 #include <string.h>
 
 TEST(a_quantile_between_equal_elements_is_exact) {
@@ -33,8 +34,30 @@ TEST(a_norm_of_any_order_has_the_gradient_zero_at_zero) {
   assert_values(rg_call1(rg_grad(rg_func(cubic_norm)), F64(0, 0)), 0, 0);
 }
 
+TEST(a_matrix_that_is_not_finite_has_no_rank) {
+  rg_array batch = F64(1, 2, 2, 4, 1, NAN, 0, 1, 1, 0, 0, INFINITY);
+  assert_values(rg_matrix_rank(rg_reshape(batch, RG_SHAPE(3, 2, 2))), 1, -1, -1);
+}
+
+static bool is_all_nan(rg_array x) { return rg_item(rg_all(rg_isnan(x))) == 1; }
+
+TEST(a_nan_in_a_matrix_reaches_the_result) {
+  rg_array a = rg_reshape(F64(4, 1, 1, 1, NAN, 1, 1, 1, 4), RG_SHAPE(3, 3));
+  assert_true(is_all_nan(rg_solve(a, F64(1, 2, 3))));
+  assert_true(is_all_nan(rg_inv(a)));
+  assert_true(is_all_nan(rg_cholesky(a)));
+  assert_true(is_all_nan(rg_expm(a)));
+  assert_true(is_all_nan(rg_stack(rg_slogdet(a))));
+  assert_true(is_all_nan(rg_pinv(a)));
+  assert_true(is_all_nan(rg_stack(rg_svdvals(a), rg_eigvalsh(a), rg_eigvals(a))));
+  assert_true(
+      is_all_nan(rg_stack(rg_get(rg_svd(a), 0), rg_get(rg_eigh(a), 1), rg_get(rg_eig(a), 1))));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      harness_test(a_matrix_that_is_not_finite_has_no_rank),
+      harness_test(a_nan_in_a_matrix_reaches_the_result),
       harness_test(a_quantile_between_equal_elements_is_exact),
       harness_test(gradients_are_clipped_when_their_squares_overflow),
       harness_test(a_norm_of_any_order_has_the_gradient_zero_at_zero),

@@ -76,7 +76,7 @@ static rg_array next_array(void) {
 }
 
 static rg_list next_list(void) {
-  rg_array arrays[64];
+  rg_array arrays[256];
   const int count = next();
   assert_in_range(count, 0, sizeof arrays / sizeof *arrays);
   for (int i = 0; i < count; i++) arrays[i] = next_array();
@@ -99,6 +99,11 @@ static double *parts_of(rg_array x) {
   return parts;
 }
 
+/* Whether the number that has this part is NaN. As in NumPy, either part makes it so. */
+static bool is_nan_at(const double *parts, int64_t i) {
+  return isnan(parts[i]) || isnan(parts[i ^ 1]);
+}
+
 static const char *compare_arrays(rg_array got, rg_array wanted) {
   const rg_shape shape = rg_shape_of(got), other = rg_shape_of(wanted);
   if (rg_dtype_of(got) != rg_dtype_of(wanted)) return "the type";
@@ -109,7 +114,7 @@ static const char *compare_arrays(rg_array got, rg_array wanted) {
   const char *found = NULL;
   for (int64_t i = 0; i < 2 * rg_size(got) && !found; i++) {
     const double bound = tolerance(rg_dtype_of(got)) * (fabs(y[i]) + 0.1);
-    if (x[i] == y[i] || (isnan(x[i]) && isnan(y[i])) ||
+    if (x[i] == y[i] || (is_nan_at(x, i) && is_nan_at(y, i)) ||
         (isfinite(y[i]) && fabs(x[i] - y[i]) <= bound))
       continue;
     snprintf(difference, sizeof difference, "element %d is %.17g, not %.17g", (int)i / 2, x[i],
@@ -194,13 +199,14 @@ static void note(const row *r, int run, const char *mode, const char *fault) {
   rg_clear_error();
 }
 
-static void check_run(const row *r, int run, rg_list inputs) {
+static void check_run(const row *r, int run, rg_list inputs, const char *variant) {
   RG_SCOPE;
   rg_array in[ARGUMENTS];
   for (int i = 0; i < ARGUMENTS; i++) in[i] = rg_get(inputs, next());
   rg_list wanted = next_list();
-  note(r, run, "eager", compare_lists(r->function(in[0], in[1], in[2]), wanted));
-  if (r->checks == ONLY_EAGER || (run && !getenv("REAGENT_TEST_ALL"))) return;
+  note(r, run, variant ? variant : "eager",
+       compare_lists(r->function(in[0], in[1], in[2]), wanted));
+  if (variant || r->checks == ONLY_EAGER || (run && !getenv("REAGENT_TEST_ALL"))) return;
   note(r, run, "batched", compare_lanes(r, in, wanted));
   if (r->checks < NO_GRADIENT && !run) note(r, run, "gradient", compare_slopes(r, in));
   for (int i = 0; i < 1 + has_xla; i++) {
@@ -232,7 +238,9 @@ TEST(every_row_agrees) {
     if (cursor == stream + size ||
         *cursor++ != (double)crc32(0, (const Bytef *)r->strings, strlen(r->strings)))
       fail_msg("cases.inc:%d has changed: run tests/array/expected.py", r->line);
-    for (int run = 0, runs = next(); run < runs; run++) check_run(r, run, inputs);
+    static const char *const variants[] = {NULL, "with a NaN", "empty"};
+    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++)
+      for (int run = 0, runs = next(); run < runs; run++) check_run(r, run, inputs, variants[i]);
   }
   test_free(stream);
   assert_int_equal(faults, 0);
