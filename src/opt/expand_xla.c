@@ -1,6 +1,7 @@
 /* What XLA lacks: a few ops on rare types, and factorisations, as its plugins have no LAPACK.
  *
- * XLA has its own Cholesky, triangular solve and QR. The others become plain loops (stacks.h). */
+ * XLA has its own Cholesky and triangular solve, and forms Q. The others become plain loops
+ * (stacks.h). */
 #include <string.h>
 
 #include "ir/lapack.h"
@@ -8,15 +9,7 @@
 #include "opt/lower.h"
 #include "opt/stacks.h"
 
-bool opt_is_xla_call(const ir_op *op) {
-  const char *target = op->custom->target;
-  return strcmp(target, XLA_QR) == 0 || strcmp(target, XLA_FORM_Q) == 0;
-}
-
-static ir_value *triangular(ir_builder *b, ir_opcode code, ir_value *const *in,
-                            ir_triangle_attrs attrs) {
-  return ir_build(b, &(ir_spec){code, ir_ops[code].arity, 1, .in = in, .attrs = &attrs})->out[0];
-}
+bool opt_is_xla_call(const ir_op *op) { return strcmp(op->custom->target, XLA_FORM_Q) == 0; }
 
 /* XLA gives NaN for a matrix that is not positive definite. */
 static void cholesky(ir_builder *b, ir_value *a, bool lower, ir_value **out) {

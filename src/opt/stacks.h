@@ -9,7 +9,6 @@
 
 enum { BATCH, ROW, COLUMN, MOST_CARRIED = 3 };
 
-#define XLA_QR "Qr"
 #define XLA_FORM_Q "ProductOfElementaryHouseholderReflectors"
 
 /* stacks_elimination.c */
@@ -164,18 +163,17 @@ static inline ir_value *exchange(ir_builder *b, ir_value *x, int axis, ir_value 
                 SELECT(is_chosen, spread(b, pick(b, x, axis, k), x, across), x));
 }
 
-/* XLA's own. Each gives a matrix like its first operand, and perhaps a vector. */
+/* XLA's own */
 
-static inline ir_op *call_xla(ir_builder *b, const ir_custom_attrs *attrs, int count,
-                              ir_value *const *in, const ir_type *vector) {
-  const ir_type *types[] = {in[0]->type, vector};
-  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, count, vector ? 2 : 1, .in = in, .attrs = attrs,
-                                .types = types});
+static inline ir_value *triangular(ir_builder *b, ir_opcode code, ir_value *const *in,
+                                   ir_triangle_attrs attrs) {
+  return ir_build(b, &(ir_spec){code, ir_ops[code].arity, 1, .in = in, .attrs = &attrs})->out[0];
 }
 
 static inline ir_value *form_q(ir_builder *b, ir_value *reflectors, ir_value *taus) {
-  return call_xla(b, &(ir_custom_attrs){.target = XLA_FORM_Q}, 2, (ir_value *[]){reflectors, taus},
-                  NULL)
+  ir_value *in[] = {reflectors, taus};
+  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 2, 1, .in = in, .types = &reflectors->type,
+                                .attrs = &(ir_custom_attrs){.target = XLA_FORM_Q}})
       ->out[0];
 }
 

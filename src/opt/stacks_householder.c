@@ -46,28 +46,55 @@ static ir_value *finish_column(ir_builder *b, ir_value *a, ir_value *k, ir_value
                 SELECT(is_at(b, a, COLUMN, IR_EQ, k), spread(b, packed, a, ROW), a));
 }
 
-/* For each column, the power of two that brings it near the largest size whose squares can still be
- * summed, over 2^31 rows. */
-static ir_value *column_scales(ir_builder *b, ir_value *a) {
-  ir_value *largest = ir_reduce(b, IR_MAXIMUM, CALL(ABS, a), &IR_DIMS(ROW));
-  const base_dtype real = ir_dtype(largest);
-  const int top = base_dtypes[real].bias - 1, goal = top / 2 - 16;
-  const int digits = base_dtypes[real].mantissa_bits;
-  largest = BINARY(IR_MAXIMUM, largest, ldexp(1, goal - top));
-  ir_value *power = opt_reinterpret(b, SHL(SHR(opt_bits_of(b, largest), digits), digits), real);
-  return DIV(ldexp(1, goal), power);
+/* Returns the packed panel, which is not wide, and its taus. */
+static ir_value **factor_panel(ir_builder *b, ir_value *panel) {
+  const int64_t width = ir_dim(panel, COLUMN);
+  ir_value *initial[] = {panel, zeros(b, ir_dtype(panel), IR_DIMS(ir_dim(panel, BATCH), width))};
+  loop l = loop_open(b, width, false, 2, initial);
+  ir_value *column = pick(&l.inside, l.values[0], COLUMN, l.step);
+  const reflection h = find_reflection(&l.inside, &column, l.step);
+  l.values[0] = finish_column(&l.inside, l.values[0], l.step, column, h);
+  l.values[1] = put(&l.inside, l.values[1], l.step, h.tau);
+  return loop_close(b, &l);
 }
 
-/* XLA's own, which sums squares whatever their range. Scaling the columns leaves the reflections as
- * they are, and scales R's columns. */
+static ir_value *product(ir_builder *b, ir_value *x, ir_value *y) {
+  const ir_dot_attrs dot = {IR_DIMS(BATCH), IR_DIMS(BATCH), IR_DIMS(COLUMN), IR_DIMS(ROW),
+                            IR_PRECISION_HIGHEST};
+  return ir_dot_general(b, x, y, &dot, ir_dtype(x));
+}
+
+/* Q* a, by all of a panel's reflections at once: a - V W. Row k of W is what reflection k takes
+ * from a after those before it, so W solves a triangular system. */
+static ir_value *reflect_by_panel(ir_builder *b, ir_value *a, ir_value *packed, ir_value *taus) {
+  ir_value *rows = indices(b, packed, ROW), *columns = indices(b, packed, COLUMN);
+  ir_value *v = SELECT(IS(rows, EQ, columns), 1, SELECT(IS(rows, GT, columns), packed, 0));
+  ir_value *takers = adjoint(b, MUL(v, spread(b, taus, v, COLUMN)));
+  ir_value *system[] = {product(b, takers, v), product(b, takers, a)};
+  const ir_triangle_attrs unit_lower = {.lower = true, .left_side = true, .unit_diagonal = true};
+  return SUB(a, product(b, v, triangular(b, IR_TRIANGULAR_SOLVE, system, unit_lower)));
+}
+
+/* XLA's own sums squares whatever their range, and so goes wrong on columns that are, or that
+ * become, very small or large. */
 void opt_qr(ir_builder *b, ir_value *a, ir_value **out) {
-  const ir_dims taus = IR_DIMS(ir_dim(a, BATCH), base_min(ir_dim(a, ROW), ir_dim(a, COLUMN)));
-  ir_value *scales = column_scales(b, a), *scaled = MUL(a, spread_as(b, scales, a, COLUMN));
-  const ir_op *qr = call_xla(b, &(ir_custom_attrs){.target = XLA_QR}, 1, &scaled,
-                             ir_tensor_type(b->module, ir_dtype(a), &taus));
-  ir_value *r = MUL(qr->out[0], spread_as(b, DIV(1, scales), a, COLUMN));
-  out[0] = SELECT(in_triangle(b, a, false), r, qr->out[0]);
-  out[1] = qr->out[1];
+  enum { PANEL = 128 };
+  const int64_t m = ir_dim(a, ROW), n = ir_dim(a, COLUMN), steps = base_min(m, n);
+  out[0] = a;
+  out[1] = zeros(b, ir_dtype(a), IR_DIMS(ir_dim(a, BATCH), steps));
+  for (int64_t k = 0, width; k < steps; k += width) { /* `a` starts at row and column k */
+    width = base_min(PANEL, steps - k);
+    ir_value **panel = factor_panel(b, ir_slice_axis(b, a, COLUMN, 0, width)), *done = panel[0];
+    if (k + width < n) {
+      a = reflect_by_panel(b, ir_slice_axis(b, a, COLUMN, width, n - k), panel[0], panel[1]);
+      done = ir_concatenate(b, 2, (ir_value *[]){done, a}, COLUMN);
+      a = ir_slice_axis(b, a, ROW, width, m - k);
+    }
+    ir_value *at = ir_scalar(b, BASE_I32, (double)k);
+    ir_value *corner[] = {ir_full_like(b, at, 0), at, at};
+    out[0] = ir_dynamic_update_slice(b, out[0], done, corner);
+    out[1] = ir_dynamic_update_slice(b, out[1], panel[1], corner);
+  }
 }
 
 /* `in` is the packed reflections, their taus, and the matrix. c Q is the adjoint of Q* c*. */

@@ -59,6 +59,13 @@ TEST(small_eager_factorisations_need_no_lapack) {
   assert_values(rg_get(rg_qr(rg_reshape(F64(3, 4), RG_SHAPE(2, 1))), 1), -5);
 }
 
+/* What each reflection leaves of it is rounding, which shrinks until its squares underflow. */
+TEST(a_matrix_of_ones_has_an_orthogonal_q) {
+  use_devices(1);
+  rg_array q = rg_get(rg_qr(rg_ones(RG_F32, RG_SHAPE(200, 200))), 0);
+  assert_true(rg_item(rg_max(rg_abs(rg_triu(rg_matmul(rg_transpose(q), q), RG_OFFSET(1))))) < 5e-5);
+}
+
 TEST(the_host_and_the_device_see_each_others_writes) {
   use_devices(1);
   float borrowed[2] = {1, 2};
@@ -273,6 +280,7 @@ int main(void) {
       harness_test(warm_calls_copy_nothing_and_results_stay_apart),
       harness_test(a_large_result_comes_back),
       harness_test(small_eager_factorisations_need_no_lapack),
+      harness_test(a_matrix_of_ones_has_an_orthogonal_q),
       harness_test(the_host_and_the_device_see_each_others_writes),
       harness_test(loaded_weights_stay_on_the_device_and_lent_memory_on_the_host),
       harness_test(an_array_stays_on_its_device),

@@ -353,6 +353,12 @@ static void build_scaled_qr(void *context) {
                       ir_select(b, upper, ir_divide(b, qr[0], scales), qr[0])});
 }
 
+static void build_qr(void *context) {
+  ir_value *a, *square;
+  ir_builder b = open_program(context, &a, &square);
+  give(&b, 2, ir_lapack(&b, (base_lapack_options){.routine = BASE_GEQRF}, &a)->out);
+}
+
 static void expand_for_xla(void *program) {
   opt_expand_for_xla(((test_program *)program)->module, ((test_program *)program)->entry);
 }
@@ -391,6 +397,12 @@ static void qr_takes_columns_of_any_size(void **state) {
   compare_with_lapack(build_scaled_qr, (factor_case){BASE_F32, 5, 4, {0}}, TEST_PJRT);
 }
 
+static void qr_goes_on_after_its_first_panel(void **state) {
+  (void)state;
+  test_need_devices(1);
+  compare_with_lapack(build_qr, (factor_case){BASE_C128, 140, 131, {0}}, TEST_PJRT);
+}
+
 /* XLA is slow to compile them, so the interpreter runs most. */
 static void factorisations_as_loops_agree_with_lapack(void **state) {
   (void)state;
@@ -406,12 +418,14 @@ static void factorisations_as_loops_agree_with_lapack(void **state) {
 static void xla_messages_arrive_whole(void **state) {
   (void)state;
   test_need_devices(1);
-  const char *text = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
-                     "  %0 = stablehlo.custom_call @Qr(%x) : (tensor<f32>) -> tensor<f32>\n"
-                     "  return %0 : tensor<f32> }";
+  const char *text =
+      "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+      "  %0 = stablehlo.custom_call @ProductOfElementaryHouseholderReflectors(%x, %x) "
+      ": (tensor<f32>, tensor<f32>) -> tensor<f32>\n"
+      "  return %0 : tensor<f32> }";
   test_assert_holds(test_refusal(text, TEST_PJRT),
                     "XLA cannot compile the program: Arguments to QR must have rank >= 2");
-  test_assert_holds(test_refusal(text, TEST_REFERENCE), "unknown custom call 'Qr'");
+  test_assert_holds(test_refusal(text, TEST_REFERENCE), "unknown custom call 'ProductOf");
 }
 
 int main(void) {
@@ -428,6 +442,7 @@ int main(void) {
       cmocka_unit_test(the_host_is_called_from_loops_and_branches),
       cmocka_unit_test(factorisations_agree_with_lapack),
       cmocka_unit_test(qr_takes_columns_of_any_size),
+      cmocka_unit_test(qr_goes_on_after_its_first_panel),
       cmocka_unit_test(factorisations_as_loops_agree_with_lapack),
       cmocka_unit_test(xla_messages_arrive_whole),
   };
