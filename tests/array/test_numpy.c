@@ -228,7 +228,9 @@ TEST(every_row_agrees) {
 #endif
   /* XLA then compiles several times faster. Its newer emitters set up MLIR for each fusion. */
   if (!getenv("REAGENT_TEST_ALL"))
-    setenv("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false",
+    setenv("XLA_FLAGS",
+           "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false "
+           "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1",
            0);
   cursor = stream;
   rg_list inputs = next_list();
