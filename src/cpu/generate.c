@@ -62,8 +62,6 @@ static void plan_library_call(const cpu_plan *plan, cpu_step *step) {
   step->scratch->bytes = (int64_t)step->call.scratch_bytes;
 }
 
-static bool has_function(const cpu_step *step) { return step->kernel && !step->kernel->in_driver; }
-
 cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
                         const ir_backend_options *options, const cpu_machine *machine,
                         cpu_program *program) {
@@ -75,8 +73,7 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
   cpu_plan plan = {arena, *machine, entry, .views = {.arena = arena}};
   cpu_choose_stored(&plan);
   cpu_schedule(&plan);
-  for (int i = 0; i < plan.all_steps.len; i++)
-    if (has_function(plan.all_steps.at[i])) cpu_choose_loops(&plan, plan.all_steps.at[i]);
+  cpu_choose_loops(&plan, &plan.main);
   cpu_assign_buffers(&plan, options->result_aliases);
 
   function_set set = {arena, .by_text = {.arena = arena}};
@@ -84,7 +81,7 @@ cpu_source cpu_generate(base_arena *arena, ir_module *module, ir_func *entry,
   bool scalar_loop = false;
   for (int i = 0; i < plan.all_steps.len; i++) {
     cpu_step *step = plan.all_steps.at[i];
-    if (has_function(step)) generate_kernel(&set, &plan, step);
+    if (cpu_has_function(step)) generate_kernel(&set, &plan, step);
     if (step->kind == CPU_LIBRARY) plan_library_call(&plan, step);
     if (step->kind != CPU_REGISTERS) continue;
     scalars += ir_count(step->writes.at[0]);

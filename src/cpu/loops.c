@@ -6,7 +6,8 @@ enum {
   /* Work is counted in instructions. */
   CHUNK_WORK = 10000,
   WORK_FOR_THREADS = 60000,
-  WORK_FOR_THREADS_IN_LOOP = 20000, /* where the workers are still awake */
+  WORK_FOR_THREADS_IN_LOOP = 25000, /* where the workers are still awake */
+  SLIGHT_WORK = 5000,               /* which no thread can shorten */
   MOST_CHUNKS = 64,
   PARTIAL_SHARE = 16, /* partial results may be this fraction of the points */
   MOST_CUT_CODE = 4000,
@@ -288,20 +289,45 @@ static int64_t choose_bands(const cpu_kernel *kernel, rt_isa isa, int64_t work_f
   return kernel->rows / cpu_band_rows(kernel, NULL, kernel->rows, limit);
 }
 
-void cpu_choose_loops(const cpu_plan *plan, cpu_step *step) {
+static int64_t work_for_threads(const cpu_step *step) {
+  return step->repeats > 1 ? WORK_FOR_THREADS_IN_LOOP : WORK_FOR_THREADS;
+}
+
+static double choose_for_kernel(const cpu_plan *plan, const cpu_step *step) {
   cpu_kernel *kernel = step->kernel;
-  int64_t work_for_threads = step->repeats > 1 ? WORK_FOR_THREADS_IN_LOOP : WORK_FOR_THREADS;
-  kernel->bands = choose_bands(kernel, plan->machine.isa, work_for_threads);
+  kernel->bands = choose_bands(kernel, plan->machine.isa, work_for_threads(step));
   double work = 0;
   for (int i = 0; i < kernel->stages.len; i++)
     work += choose_for_stage(plan, kernel->stages.at[i], step->repeats);
-  int64_t chunks = 1;
-  if (work >= (double)work_for_threads)
-    while (chunks < MOST_CHUNKS && 2 * (double)chunks * CHUNK_WORK <= work) chunks *= 2;
-  if (kernel->rows)
-    kernel->chunks = chunk_rows(kernel, chunks);
-  else if (kernel->tasks.at[0]->kind == CPU_SCATTER)
-    kernel->chunks = chunk_scatter(plan, kernel->stages.at[0], chunks);
-  else
-    kernel->chunks = chunk_stage(kernel->stages.at[0], chunks);
+  return work;
+}
+
+static int64_t choose_chunks(const cpu_plan *plan, cpu_kernel *kernel, double work, bool threaded) {
+  int64_t chunks = threaded ? 2 : 1;
+  while (threaded && chunks < MOST_CHUNKS && 2 * (double)chunks * CHUNK_WORK <= work) chunks *= 2;
+  if (kernel->rows) return chunk_rows(kernel, chunks);
+  if (kernel->tasks.at[0]->kind == CPU_SCATTER)
+    return chunk_scatter(plan, kernel->stages.at[0], chunks);
+  return chunk_stage(kernel->stages.at[0], chunks);
+}
+
+/* The kernels of a loop use threads together or not at all. If only some did, their arrays would
+ * move from one core's cache to another's and back in every trip. */
+void cpu_choose_loops(const cpu_plan *plan, const cpu_sequence *sequence) {
+  double *works = BASE_NEW(plan->arena, double, sequence->steps.len), total = 0;
+  int counted = 0;
+  for (int i = 0; i < sequence->steps.len; i++) {
+    const cpu_step *step = sequence->steps.at[i];
+    for (int j = 0; step->regions && j < step->op->region_count; j++)
+      cpu_choose_loops(plan, &step->regions[j]);
+    if (cpu_has_function(step)) works[i] = choose_for_kernel(plan, step);
+    if (works[i] >= SLIGHT_WORK) total += works[i], counted++;
+  }
+  for (int i = 0; i < sequence->steps.len; i++) {
+    const cpu_step *step = sequence->steps.at[i];
+    if (!cpu_has_function(step)) continue;
+    double usual = step->repeats > 1 && works[i] >= SLIGHT_WORK ? total / counted : works[i];
+    step->kernel->chunks =
+        choose_chunks(plan, step->kernel, works[i], usual >= (double)work_for_threads(step));
+  }
 }

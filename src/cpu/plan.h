@@ -245,6 +245,9 @@ static inline bool cpu_stays_in_band(const cpu_plan *plan, const ir_value *v) {
 static inline bool cpu_ignores(const cpu_plan *plan, const ir_op *op, int operand) {
   return operand < op->out_count && cpu_about(plan, op->out[operand])->starts_blank;
 }
+static inline bool cpu_has_function(const cpu_step *step) {
+  return step->kernel && !step->kernel->in_driver;
+}
 static inline bool cpu_has_fma(const cpu_plan *plan) { return plan->machine.isa != RT_ISA_SSE2; }
 
 /* prepare*.c: rewrites what the passes below do not take, or would do slowly. */
@@ -275,7 +278,7 @@ int64_t cpu_band_rows(const cpu_kernel *kernel, const cpu_task *another, int64_t
 cpu_view cpu_view_of(cpu_plan *plan, const ir_op *op, int operand);
 
 void cpu_schedule(cpu_plan *plan);
-void cpu_choose_loops(const cpu_plan *plan, cpu_step *step);
+void cpu_choose_loops(const cpu_plan *plan, const cpu_sequence *sequence);
 void cpu_assign_buffers(cpu_plan *plan, const int *result_aliases);
 /* Sets the offsets, and returns the size of the workspace. */
 int64_t cpu_pack_workspace(cpu_plan *plan);

@@ -13,8 +13,8 @@ enum {
   MAX_PARTS = 16,
   MAX_PARTIAL_SUMS = 64 * 1024,
   MIN_SYMMETRIC_PANELS = 3,
-  TASK_CYCLES = 2000, /* to claim a task and fill its tables */
-  FORK_CYCLES = 3000, /* to start other threads and move data to them */
+  TASK_CYCLES = 2000,  /* to claim a task and fill its tables */
+  FORK_CYCLES = 12000, /* to start other threads and move data to them */
 };
 
 void rt_axes_offsets(const rt_axes *axes, int operand, int64_t first, int64_t count,

@@ -234,12 +234,15 @@ static bool misses(const opt_box *box, const ir_dims *shape, const written_span 
 
 /* A slice that lies within an update reads that; one that misses it reads what was there before. */
 static ir_value *slice_of_update(opt_context *c, ir_op *op) {
-  enum { MAX_STEPS = 16, CHEAP_TO_COPY = 1 << 16 };
+  enum { MAX_STEPS = 16, CHEAP_TO_COPY = 1 << 10, MEDIUM = 1 << 16 };
   if (!ir_defined_by(op->in[0], IR_DYNAMIC_UPDATE_SLICE)) return NULL;
   /* Many reads of one array, as a step of a stencil makes, are vectorised first. */
   if (op->in[0]->uses >= OPT_MANY && opt_waits_a_round(c)) return NULL;
-  /* Reading the old array after the update may stop that from running in place. */
-  bool may_read_old = ir_count(op->in[0]) <= CHEAP_TO_COPY || opt_dies_with(op->in[0], op);
+  /* Reading the old array after the update may stop that from running in place, though a back end
+   * can take a small part of it beforehand. */
+  int64_t count = ir_count(op->in[0]);
+  bool may_read_old = count <= (2 * ir_count(op->out[0]) <= count ? MEDIUM : CHEAP_TO_COPY) ||
+                      opt_dies_with(op->in[0], op);
   opt_box box = opt_box_of(op);
   ir_value *x = op->in[0];
   ir_dims starts;

@@ -193,6 +193,16 @@ func.func @main(%arg0: tensor<99xf32>, %arg1: tensor<4xf32>, %arg2: tensor<70000
   return %2, %5, %4 : tensor<3xf32>, tensor<2xf32>, tensor<70000xf32>
 }
 
+// ----- most of a shared array, beside an update
+// SPARES: slice_of_update
+// LEAVES: dynamic_update_slice slice
+func.func @main(%arg0: tensor<5000xf32>, %arg1: tensor<4xf32>) -> (tensor<4990xf32>, tensor<5000xf32>) {
+  %0 = stablehlo.constant dense<2> : tensor<i32>
+  %1 = stablehlo.dynamic_update_slice %arg0, %arg1, %0 : (tensor<5000xf32>, tensor<4xf32>, tensor<i32>) -> tensor<5000xf32>
+  %2 = stablehlo.slice %1 [10:5000] : (tensor<5000xf32>) -> tensor<4990xf32>
+  return %2, %1 : tensor<4990xf32>, tensor<5000xf32>
+}
+
 // ----- through a reshape, of a slice
 // REACTANT: slice_reshape_slice
 // FIRES: slice_of_reshape
