@@ -56,12 +56,14 @@ sanitize: ## run the tests under ASan and UBSan
 	@$(MAKE) test BUILD=$(BUILD)-asan CTEST_FLAGS='-E ship_installed' \
 	  CMAKE_FLAGS='$(CMAKE_FLAGS) -DREAGENT_SANITIZE=address,undefined'
 
-# XLA's plugin is not instrumented, so the back ends are named.
+# XLA's plugin is not instrumented, so the back ends are named. A forked child would report its
+# parent's threads as leaks.
 .PHONY: sanitize-threads
 sanitize-threads: ## run the tests of threads and fork under ThreadSanitizer
 	@$(MAKE) configure BUILD=$(BUILD)-tsan CMAKE_FLAGS='$(CMAKE_FLAGS) -DREAGENT_SANITIZE=thread'
 	@cmake --build $(BUILD)-tsan --parallel $(shell nproc) --target trace_robustness runtime_pool
-	@for backend in interp cpu; do REAGENT_BACKEND=$$backend TSAN_OPTIONS=die_after_fork=0 \
+	@for backend in interp cpu; do REAGENT_BACKEND=$$backend \
+	  TSAN_OPTIONS=die_after_fork=0:report_thread_leaks=0 \
 	  scripts/test $(BUILD)-tsan -R '^(trace_robustness|runtime_pool)$$' || exit; done
 
 lint: configure ## run the linters

@@ -22,6 +22,7 @@ typedef struct {
   long double (*binary)(long double, long double);
   double bound;
   int inlined_binades; /* above which f32 goes to libm, or 0 */
+  bool positive_only;  /* a negative argument goes to libm */
   double constant;     /* the second operand, if not 0 */
 } function;
 
@@ -46,7 +47,7 @@ static const function functions[] = {
     {"chlo.atanh", atanhl, .bound = 2.5},
     {"chlo.erf", erfl, .bound = 2},
     {"chlo.erfc", erfcl, .bound = 4},
-    {"chlo.lgamma", lgammal, .bound = 6},
+    {"chlo.lgamma", lgammal, .bound = 6, .positive_only = true},
     {"stablehlo.remainder", .binary = fmodl, .bound = 0},
     {"stablehlo.atan2", .binary = atan2l, .bound = 2.5},
     {"stablehlo.power", .binary = powl, .bound = 0.9},
@@ -180,7 +181,8 @@ static double exhaustive_error(const function *f, long binades) {
   double error, worst = 0;
   rg_fn program = sweeping_program(f);
   rg_array in = rg_wrap(&first, RG_U32, RG_SHAPE()), out = rg_wrap(&error, RG_F64, RG_SHAPE());
-  for (uint64_t pattern = 0; pattern <= UINT32_MAX; pattern += SWEEP) {
+  for (uint64_t pattern = 0; pattern <= (f->positive_only ? INT32_MAX : UINT32_MAX);
+       pattern += SWEEP) {
     first = (uint32_t)pattern;
     long exponent = (long)(first >> 23 & 0xFF) - 127;
     if (exponent < -binades || exponent >= binades ||

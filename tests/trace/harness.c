@@ -38,12 +38,20 @@ int harness_close(void **state) {
 
 bool harness_on_xla, harness_on_interp;
 
+/* ASan cannot see into XLA, and makes its compiler several times slower. */
+static bool includes_xla(void) {
+#ifdef __SANITIZE_ADDRESS__
+  if (!getenv("REAGENT_TEST_ALL")) return false;
+#endif
+  return test_find_plugin();
+}
+
 int harness_run_all(const struct CMUnitTest *tests, size_t count) {
   const char *const backends[] = {"interp", "cpu", "pjrt"}, *only = getenv("REAGENT_BACKEND");
   int failed = 0;
   for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
     if (only && strcmp(only, backends[i]) != 0) continue;
-    if (!only && strcmp(backends[i], "pjrt") == 0 && !test_find_plugin()) continue;
+    if (!only && strcmp(backends[i], "pjrt") == 0 && !includes_xla()) continue;
     if (rg_set_backend(backends[i]) != RG_OK) return 1;
     harness_on_interp = i == 0;
     harness_on_xla = strcmp(backends[i], "pjrt") == 0;
