@@ -157,9 +157,9 @@ static ir_value *pack_panels(ir_builder *b, ir_value *x, int64_t width) {
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                     ir_value **results) {
   if (!is_large_product(op)) return false;
-  if (!takes(op))
-    return base_is(ir_dtype(op->out[0]), BASE_KIND_SIGNED | BASE_KIND_UNSIGNED) &&
-           (results[0] = product_in_floats(b, op));
+  if (base_is(ir_dtype(op->out[0]), BASE_KIND_SIGNED | BASE_KIND_UNSIGNED))
+    return (results[0] = product_in_floats(b, op));
+  if (!base_is(ir_dtype(op->out[0]), BASE_KIND_FLOAT)) return false;
   factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
   rt_target target = cpu_library_target(machine, ir_dtype(op->out[0]));
   int64_t width = rt_panel_width(&target), columns = size_along(&rhs, &rhs.free);

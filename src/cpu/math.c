@@ -314,8 +314,10 @@ static value wide_power(kir *k, value x, value y) {
 static value half_power(kir *k, value x, value y) {
   double exponent = kir_constant_number(y), range = ldexp(1, format_of(x)->bias / 4);
   value root = kir_unary(k, KIR_SQRT, x), lost = OP(MUL, FMA(NEG(root), root, x), NUMBER(0.5));
-  twofold power = {root, fabs(exponent) < 1 ? OP(DIV, lost, root) : NULL};
-  if (!power.low) {
+  twofold power;
+  if (fabs(exponent) < 1) {
+    power = (twofold){root, OP(DIV, lost, root)};
+  } else {
     power.high = OP(MUL, x, root);
     power.low = FMA(lost, root, FMA(x, root, NEG(power.high)));
   }

@@ -2,7 +2,6 @@
  * arrays. */
 #include "cpu/plan.h"
 
-#include "opt/expand.h"
 #include "opt/opt.h"
 
 enum {

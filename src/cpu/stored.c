@@ -13,7 +13,7 @@ enum {
   MOST_REPEATED = 160, /* instructions of code that repeating one value may add */
   MOST_OPS = 250,      /* in one task, which bounds the recursion of cpu_read */
   MOST_PIECES = 32,
-  USUAL_LANES = 16,
+  MOST_F32_LANES = 16,
 };
 
 typedef struct {
@@ -200,7 +200,8 @@ static bool scrambles_lanes(chooser *c, const ir_op *op) {
   int from = ir_rank(in) - 1, to = ir_rank(out) - 1;
   while (from > 0 && ir_dim(in, from) == 1) from--;
   while (to > 0 && ir_dim(out, to) == 1) to--;
-  return ir_count(in) > 1 && ir_dim(in, from) % USUAL_LANES && ir_dim(in, from) % ir_dim(out, to);
+  return ir_count(in) > 1 && ir_dim(in, from) % MOST_F32_LANES &&
+         ir_dim(in, from) % ir_dim(out, to);
 }
 
 /* A loop cannot be cut where the source changes if that place is known only at run time, so each
