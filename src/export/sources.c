@@ -54,10 +54,10 @@ static io_words wanted_sources(const export_job *job, io_words symbols) {
 
 void export_add_runtime(export_job *job, io_words symbols) {
   const io_words wanted = wanted_sources(job, symbols);
-  for (const compile_source *source = compile_runtime_sources; source->path; source++) {
+  for (const compile_source *source = compile_runtime_sources(job->arena); source->path; source++) {
     const bool is_wanted = export_holds(wanted, source->path);
     if (!is_wanted && !io_has_suffix(source->path, ".h")) continue;
-    const char *path = export_add_file(job, source->path, source->text, strlen(source->text));
+    const char *path = export_add_file(job, source->path, source->text, source->length);
     if (is_wanted) BASE_PUSH(job->arena, &job->inputs, path);
   }
 }

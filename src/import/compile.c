@@ -169,12 +169,12 @@ static void write_supports(const job *j) {
   base_arena *arena = j->unit->arena;
   base_error error = {0};
   mkdir(base_arena_format(arena, "%s/include", j->folder), S_IRWXU);
-  for (const compile_source *s = compile_runtime_sources; s->path; s++) {
+  for (const compile_source *s = compile_runtime_sources(arena); s->path; s++) {
     if (!import_starts_with(s->path, prefix)) continue;
     const char *name = s->path + strlen(prefix);
     const char *path = base_arena_format(arena, "%s/%s%s", j->folder,
                                          strcmp(name, "omp.h") ? "" : "include/", name);
-    if (!io_write_file(path, s->text, strlen(s->text), &error)) base_rethrow(&error);
+    if (!io_write_file(path, s->text, s->length, &error)) base_rethrow(&error);
   }
 }
 
