@@ -2,6 +2,7 @@
  * and memory that has been freed must neither fail the check nor hide a change. */
 #include "trace/harness.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,9 +19,11 @@ typedef struct {
 
 static Config *config;
 static void (*effect)(void);
+static bool has_a_loop = true;
 
 static rg_array has_an_effect(rg_array x) {
   effect();
+  if (!has_a_loop) return rg_sum(rg_mul(x, 2 * config->dt));
   rg_array y = rg_copy(0.0);
   RG_FOR (i, 0, 2) {
     rg_add_at(y, rg_sum(rg_mul(x, config->dt)));
@@ -115,6 +118,7 @@ static void starts_a_process(void) {
 
 TEST(checks_reach_no_other_process_and_still_see_a_change) {
   char received[16];
+  has_a_loop = false;
   assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets), 0);
   assert_sees_a_change(called_with(sends));
   assert_int_equal(read(sockets[1], received, sizeof received), 1);
@@ -138,6 +142,22 @@ TEST(checks_reach_no_other_process_and_still_see_a_change) {
   munmap((void *)shared, sizeof *shared);
   close(sockets[0]);
   close(sockets[1]);
+  has_a_loop = true;
+}
+
+static void *do_nothing(void *nothing) { return nothing; }
+
+static void runs_a_thread(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, do_nothing, NULL) == 0) pthread_join(thread, NULL);
+}
+
+TEST(a_body_that_cannot_be_tried_is_an_error) {
+  config = &(Config){.dt = 3};
+  effect = runs_a_thread;
+  rg_call1(rg_jit(rg_func(has_an_effect)), F64(2));
+  assert_error("this body cannot be checked", "RG_TRACE_ONCE");
+  assert_values(rg_call1(rg_jit(rg_func(has_an_effect), RG_TRACE_ONCE), F64(2)), 12);
 }
 
 /* Freed memory */
@@ -222,6 +242,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       harness_test(checks_change_no_file),
       harness_test(checks_reach_no_other_process_and_still_see_a_change),
+      harness_test(a_body_that_cannot_be_tried_is_an_error),
       harness_test(freed_memory_is_no_change_and_hides_none),
       harness_test(a_freed_pointer_that_the_function_tests_is_a_change),
       harness_test(a_harmless_change_is_no_error),

@@ -284,17 +284,18 @@ static finding ask(inquiry q) {
   return f;
 }
 
-static void warn_of_blindness(const char *what) {
-  trace_warn(trace_here.name,
-             trace_format("the function does not run the same a second time, so %s\n"
-                          "  hint: if it is meant to run once, give it RG_TRACE_ONCE",
-                          what));
-}
-
+/* Where the system allows no sandbox, no function with a branch could run if that were an error. */
 static void try_first(trace_fn *fn, trace_arrays args, const trace_program *program) {
   const finding f = ask((inquiry){fn, args, program, .is_first = true, .tries_bodies = true});
-  if (f.verdict != SAME && program->bodies.len)
-    warn_of_blindness("its branches and loops are not checked for assignments to C variables");
+  if (f.verdict == SAME || !program->bodies.len) return;
+  if (trace_sandbox_is_allowed())
+    base_throw(
+        BASE_INVALID, program->bodies.at[0].loc,
+        "the function does not run the same a second time, so this body cannot be checked "
+        "for assignments to C variables\n  hint: use sockets, threads and streams before the "
+        "call; or see that no body has `y = z` or `n++`, and give the function RG_TRACE_ONCE");
+  trace_warn(trace_here.name, "this system refuses fork or seccomp, so branches and loops are not "
+                              "checked for assignments to C variables");
 }
 
 static bool is_checked(const trace_program *program) {
@@ -396,7 +397,10 @@ static void recheck(trace_fn *fn, trace_arrays args, trace_program *program, uin
   while (checks->due_call <= call) checks->due_call = 2 * checks->due_call;
   spend(checks, base_now() - start);
   if (f.verdict != SAME && !atomic_exchange(&checks->is_blind, true))
-    warn_of_blindness("only the memory that it can reach is checked for changes");
+    trace_warn(
+        trace_here.name,
+        "the function does not run the same a second time, so only the memory that it can "
+        "reach is checked for changes\n  hint: if it is meant to run once, give it RG_TRACE_ONCE");
 }
 
 static bool is_due(const trace_checks *checks, uint64_t call, double now) {

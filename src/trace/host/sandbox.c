@@ -115,3 +115,14 @@ void trace_sandbox_run(void (*body)(void *context, void *answer), void *context,
   if (status != TRACE_EXIT_STUCK && status != TRACE_EXIT_REFUSED) memcpy(answer, j->answer, size);
   munmap(j, bytes);
 }
+
+static void answer_yes(void *context, void *answer) {
+  (void)context;
+  *(bool *)answer = true;
+}
+
+bool trace_sandbox_is_allowed(void) {
+  bool has_run = false;
+  trace_sandbox_run(answer_yes, NULL, &has_run, sizeof has_run);
+  return has_run;
+}
