@@ -37,14 +37,19 @@ RG_API rg_array rg_wrap(const void *data, rg_dtype dtype, rg_shape shape, int co
 #ifdef __cplusplus
 #define rg_wrap(...) RG_CALL_TAGS_(rg_wrap, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
 #else
-static inline rg_array rg_wrap_at_(const char *file, int line, const void *data, rg_dtype dtype,
-                                   rg_shape shape, int count, const rg_arg *tags) {
-  rg_set_location(file, line);
-  return rg_wrap(data, dtype, shape, count, tags);
-}
+/* The same, given the text of `data`. A compound literal would end with any macro's call around
+ * this one, while a view lives on. Nothing else can reach the literal, so it is copied. */
+RG_API rg_array rg_wrap_written_(const char *text, const void *data, rg_dtype dtype, rg_shape shape,
+                                 int count, const rg_arg *tags);
+/* clang-format off */
+RG_KEEPER_(rg_array, rg_wrap_,
+           const char *text; const void *data; rg_dtype dtype; rg_shape shape; RG_TAGS_MEMBERS_,
+           rg_wrap_written_(c.text, c.data, c.dtype, c.shape, c.count, c.tags))
+/* clang-format on */
 #define rg_wrap(...) RG_WRAP_(__VA_ARGS__, 0)
 #define RG_WRAP_(data, dtype, shape, ...)                                                          \
-  rg_wrap_at_(__FILE__, __LINE__, RG_KEPT_(data), dtype, shape, RG_TAGS_(__VA_ARGS__))
+  RG_KEEP_(rg_wrap_, __extension__(*#data == '(' || *#data == '&' ? #data : ""), data, dtype,      \
+           shape, RG_TAGS_(__VA_ARGS__))
 #endif
 
 /* Points an array from rg_wrap at another buffer of the same layout. Its views follow it, and so do
@@ -53,12 +58,8 @@ RG_API rg_status rg_rebind(rg_array wrapped, const void *data);
 #ifdef __cplusplus
 #define rg_rebind(...) RG_CALL_(rg_rebind, (RG_P_, RG_P_), __VA_ARGS__)
 #else
-static inline rg_status rg_rebind_at_(const char *file, int line, rg_array wrapped,
-                                      const void *data) {
-  rg_set_location(file, line);
-  return rg_rebind(wrapped, data);
-}
-#define rg_rebind(wrapped, data) rg_rebind_at_(__FILE__, __LINE__, wrapped, RG_KEPT_(data))
+RG_KEEPER_(rg_status, rg_rebind_, rg_array wrapped; const void *data, rg_rebind(c.wrapped, c.data))
+#define rg_rebind(wrapped, data) RG_KEEP_(rg_rebind_, wrapped, data)
 #endif
 
 /* An array that has a type and a shape, and no elements. It describes an argument to rg_compile

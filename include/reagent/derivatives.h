@@ -16,11 +16,11 @@
  *   rg_fn f = rg_jit(rg_value_and_grad(rg_func(distance), RG_WRT(0)));
  */
 RG_API rg_fn rg_value_and_grad(rg_fn f, int count, const rg_arg *tags);
-#define rg_value_and_grad(...) RG_CALL_TAGS_(rg_value_and_grad, (RG_P_), __VA_ARGS__)
+#define rg_value_and_grad(...) RG_TRANSFORM_(rg_value_and_grad, __VA_ARGS__)
 
 /* The same without f's first result. Tags: RG_WRT. */
 RG_API rg_fn rg_grad(rg_fn f, int count, const rg_arg *tags);
-#define rg_grad(...) RG_CALL_TAGS_(rg_grad, (RG_P_), __VA_ARGS__)
+#define rg_grad(...) RG_TRANSFORM_(rg_grad, __VA_ARGS__)
 
 /* A copy of x that derivatives treat as a constant. */
 RG_API rg_array rg_stop_gradient(rg_arg x);
@@ -38,13 +38,13 @@ RG_API rg_array rg_stop_gradient(rg_arg x);
  *   rg_list out = rg_call(rg_jvp(rg_func(position)), angles, angular_speeds);
  */
 RG_API rg_fn rg_jvp(rg_fn f, int count, const rg_arg *tags);
-#define rg_jvp(...) RG_CALL_TAGS_(rg_jvp, (RG_P_), __VA_ARGS__)
+#define rg_jvp(...) RG_TRANSFORM_(rg_jvp, __VA_ARGS__)
 
 /* Reverse mode. The function takes f's arguments and then a cotangent for each result in RG_OF. It
  * returns those results, then a gradient for each argument in RG_WRT, then f's other results.
  * Tags: RG_WRT, RG_OF. */
 RG_API rg_fn rg_vjp(rg_fn f, int count, const rg_arg *tags);
-#define rg_vjp(...) RG_CALL_TAGS_(rg_vjp, (RG_P_), __VA_ARGS__)
+#define rg_vjp(...) RG_TRANSFORM_(rg_vjp, __VA_ARGS__)
 
 /* These choose the mode of a Jacobian. Without them, it is the one that takes fewer passes. */
 #define RG_FORWARD_MODE RG_FLAG_("RG_FORWARD_MODE")
@@ -58,18 +58,18 @@ RG_API rg_fn rg_vjp(rg_fn f, int count, const rg_arg *tags);
  * then f's other results. A Jacobian has the result's axes and then the argument's.
  * Tags: RG_WRT, RG_OF, RG_FORWARD_MODE, RG_REVERSE_MODE, RG_HOLOMORPHIC. */
 RG_API rg_fn rg_jacobian(rg_fn f, int count, const rg_arg *tags);
-#define rg_jacobian(...) RG_CALL_TAGS_(rg_jacobian, (RG_P_), __VA_ARGS__)
+#define rg_jacobian(...) RG_TRANSFORM_(rg_jacobian, __VA_ARGS__)
 
 /* The Jacobian of the gradient: a block for each pair of the real arguments in RG_WRT, row by row,
  * and then f's other results. Tags: RG_WRT. */
 RG_API rg_fn rg_hessian(rg_fn f, int count, const rg_arg *tags);
-#define rg_hessian(...) RG_CALL_TAGS_(rg_hessian, (RG_P_), __VA_ARGS__)
+#define rg_hessian(...) RG_TRANSFORM_(rg_hessian, __VA_ARGS__)
 
 /* Steering derivatives */
 
 /* The same function, but reverse mode keeps none of its inner values and computes them again. */
 RG_API rg_fn rg_checkpoint(rg_fn f, int count, const rg_arg *tags);
-#define rg_checkpoint(...) RG_CALL_TAGS_(rg_checkpoint, (RG_P_), __VA_ARGS__)
+#define rg_checkpoint(...) RG_TRANSFORM_(rg_checkpoint, __VA_ARGS__)
 
 /* The same function, with a derivative of your own. `rule` takes f's arguments, f's results, and a
  * tangent for each floating or complex argument. It returns a tangent for each such result, linear
@@ -81,13 +81,13 @@ RG_API rg_fn rg_checkpoint(rg_fn f, int count, const rg_arg *tags);
  *   rg_fn stable = rg_custom_jvp(rg_func(softplus), rg_func(softplus_rule));
  */
 RG_API rg_fn rg_custom_jvp(rg_fn f, rg_fn rule, int count, const rg_arg *tags);
-#define rg_custom_jvp(...) RG_CALL_TAGS_(rg_custom_jvp, (RG_P_, RG_P_), __VA_ARGS__)
+#define rg_custom_jvp(...) RG_WITH_RULE_(rg_custom_jvp, __VA_ARGS__)
 
 /* The same, where `rule` takes f's arguments, f's results, and a cotangent for each floating or
  * complex result, and returns a gradient for each such argument. It serves forward mode too, if it
  * is linear in the cotangents and passes none to a host routine; else that mode is an error. */
 RG_API rg_fn rg_custom_vjp(rg_fn f, rg_fn rule, int count, const rg_arg *tags);
-#define rg_custom_vjp(...) RG_CALL_TAGS_(rg_custom_vjp, (RG_P_, RG_P_), __VA_ARGS__)
+#define rg_custom_vjp(...) RG_WITH_RULE_(rg_custom_vjp, __VA_ARGS__)
 
 /* Compares the derivatives of f at these arguments with finite differences, along a few directions
  * for each argument, and fails if they differ. It calls f several times, on copies, and not in a
@@ -136,6 +136,6 @@ RG_API rg_list rg_backward(rg_tape tape, rg_array loss);
  *   rg_fn predict_all = rg_vmap(rg_func(predict), RG_IN_AXES(RG_SHARED, 0));
  */
 RG_API rg_fn rg_vmap(rg_fn f, int count, const rg_arg *tags);
-#define rg_vmap(...) RG_CALL_TAGS_(rg_vmap, (RG_P_), __VA_ARGS__)
+#define rg_vmap(...) RG_TRANSFORM_(rg_vmap, __VA_ARGS__)
 
 #endif

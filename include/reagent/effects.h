@@ -55,15 +55,14 @@ RG_API rg_status rg_register_target(const char *name, rg_routine *routine, void 
 #define rg_register_target(...)                                                                    \
   RG_CALL_TAGS_(rg_register_target, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
 #else
-static inline rg_status rg_register_target_at_(const char *file, int line, const char *name,
-                                               rg_routine *routine, void *context, int count,
-                                               const rg_arg *tags) {
-  rg_set_location(file, line);
-  return rg_register_target(name, routine, context, count, tags);
-}
+/* clang-format off */
+RG_KEEPER_(rg_status, rg_register_target_,
+           const char *name; rg_routine *routine; void *context; RG_TAGS_MEMBERS_,
+           rg_register_target(c.name, c.routine, c.context, c.count, c.tags))
+/* clang-format on */
 #define rg_register_target(...) RG_REGISTER_TARGET_(__VA_ARGS__, 0)
 #define RG_REGISTER_TARGET_(name, routine, context, ...)                                           \
-  rg_register_target_at_(__FILE__, __LINE__, name, routine, context, RG_TAGS_(__VA_ARGS__))
+  RG_KEEP_(rg_register_target_, name, routine, context, RG_TAGS_(__VA_ARGS__))
 #endif
 
 #endif

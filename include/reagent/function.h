@@ -45,14 +45,14 @@ RG_API rg_fn rg_method(rg_code *code, int signature, const void *self, size_t si
                             RG_JOIN_(id, x), sizeof *RG_JOIN_(id, x), RG_TAIL_OF_(id)),            \
                 __VA_ARGS__)
 #else
-static inline rg_fn rg_method_at_(const char *file, int line, rg_code *code, int signature,
-                                  const void *self, size_t size, int count, const rg_arg *tags) {
-  rg_set_location(file, line);
-  return (rg_method)(code, signature, self, size, count, tags);
-}
+/* clang-format off */
+RG_KEEPER_(rg_fn, rg_method_,
+           rg_code *code; int signature; const void *self; size_t size; RG_TAGS_MEMBERS_,
+           (rg_method)(c.code, c.signature, c.self, c.size, c.count, c.tags))
+/* clang-format on */
 #define RG_METHOD_AS_(id, code, self, ...)                                                         \
-  rg_method_at_(__FILE__, __LINE__, (rg_code *)(code), RG_SIGNATURE_OF_(id, code, self),           \
-                RG_KEPT_(self), __extension__ sizeof *(self), RG_TAGS_(__VA_ARGS__))
+  RG_KEEP_(rg_method_, (rg_code *)(code), RG_SIGNATURE_OF_(id, code, self), self,                  \
+           __extension__ sizeof *(self), RG_TAGS_(__VA_ARGS__))
 #define RG_SIGNATURE_OF_(id, code, self)                                                           \
   __extension__({                                                                                  \
     __typeof__((void)0, code) RG_JOIN_(id, f);                                                     \
@@ -87,7 +87,7 @@ RG_API rg_fn rg_parse(const char *text, int count, const rg_arg *tags);
  * again now and then, in a copy of the process. Inside a trace it is f.
  * Tags: RG_FAST_MATH, RG_UNCHECKED, RG_ALLOW_SCALAR, RG_TRACE_ONCE. */
 RG_API rg_fn rg_jit(rg_fn f, int count, const rg_arg *tags);
-#define rg_jit(...) RG_CALL_TAGS_(rg_jit, (RG_P_), __VA_ARGS__)
+#define rg_jit(...) RG_TRANSFORM_(rg_jit, __VA_ARGS__)
 
 /* Compiles a function from rg_jit for these arguments, which may be placeholders, and runs nothing.
  *

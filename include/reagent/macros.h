@@ -228,15 +228,56 @@ RG_ARG_TYPES_(RG_AS_CONVERTER_)
 #define RG_SECOND_(...) RG_SECOND_OF_(__VA_ARGS__)
 #define RG_SECOND_OF_(a, b, ...) b
 
-/* For a function that keeps a pointer. A compound literal ends with the innermost block, so such a
- * call opens none: an inline function sets the place, and each tag gets its address from an array
- * of one. Another tells Clang that what the pointer leads to may be written. */
-#define RG_KEPT_(pointer) ((const void *[]){pointer}[0])
+/* Calls that keep a pointer, or a function that has one. In C a compound literal ends with the
+ * innermost block, so these open none. The initialiser of a struct evaluates the arguments in
+ * order, and an inline function then sets the place. RG_KEEPER_ declares both: its arguments are
+ * the result, a name, the struct's members, and the call in terms of the struct `c`. */
+#ifndef __cplusplus
+#define RG_KEEPER_(result, name, members, call)                                                    \
+  struct name {                                                                                    \
+    members;                                                                                       \
+    const char *file;                                                                              \
+    int line;                                                                                      \
+  };                                                                                               \
+  static inline result name(struct name c) {                                                       \
+    rg_set_location(c.file, c.line);                                                               \
+    return call;                                                                                   \
+  }
+#define RG_KEEP_(name, ...) name((struct name){__VA_ARGS__, __FILE__, __LINE__})
+#define RG_TAGS_MEMBERS_                                                                           \
+  int count;                                                                                       \
+  const rg_arg *tags
 #define RG_TAGS_(...)                                                                              \
   RG_COUNT_(__VA_ARGS__) - 1, (const rg_arg[]) {                                                   \
     RG_EACH_(RG_LOWER_VALUE_, RG_COMMA_, _, __VA_ARGS__)                                           \
   }
-#define RG_LOWER_VALUE_(id, argument) RG_A_(((__typeof__((void)0, argument)[]){argument})[0])
+/* An array of one gives the value an address. The argument's text is repeated, so this would be
+ * too slow to compile for arithmetic, which nests deeply. */
+#define RG_LOWER_VALUE_(id, argument)                                                              \
+  _Generic((argument)RG_ARG_TYPES_(RG_AS_CHOICE_))(                                                \
+      (const void *)(__typeof__((void)0, argument)[]){argument})
+#endif
+
+/* A call that makes a function of one function, or of a function and its rule. */
+#ifdef __cplusplus
+#define RG_TRANSFORM_(function, ...) RG_CALL_TAGS_(function, (RG_P_), __VA_ARGS__)
+#define RG_WITH_RULE_(function, ...) RG_CALL_TAGS_(function, (RG_P_, RG_P_), __VA_ARGS__)
+#else
+typedef rg_fn rg_transform_type_(rg_fn, int, const rg_arg *);
+typedef rg_fn rg_with_rule_type_(rg_fn, rg_fn, int, const rg_arg *);
+/* clang-format off */
+RG_KEEPER_(rg_fn, rg_transform_, rg_transform_type_ *function; rg_fn f; RG_TAGS_MEMBERS_,
+           c.function(c.f, c.count, c.tags))
+RG_KEEPER_(rg_fn, rg_with_rule_, rg_with_rule_type_ *function; rg_fn f; rg_fn rule; RG_TAGS_MEMBERS_,
+           c.function(c.f, c.rule, c.count, c.tags))
+/* clang-format on */
+#define RG_TRANSFORM_(function, ...) RG_TRANSFORM_OF_(function, __VA_ARGS__, 0)
+#define RG_TRANSFORM_OF_(function, f, ...)                                                         \
+  RG_KEEP_(rg_transform_, function, f, RG_TAGS_(__VA_ARGS__))
+#define RG_WITH_RULE_(function, ...) RG_WITH_RULE_OF_(function, __VA_ARGS__, 0)
+#define RG_WITH_RULE_OF_(function, f, rule, ...)                                                   \
+  RG_KEEP_(rg_with_rule_, function, f, rule, RG_TAGS_(__VA_ARGS__))
+#endif
 
 #ifdef __cplusplus
 #define RG_CHECK_(condition, message) static_assert(condition, message)
@@ -247,7 +288,11 @@ RG_ARG_TYPES_(RG_AS_CONVERTER_)
 /* Tags: with no value, with an array, scalar or string, and with a list of integers. */
 
 #define RG_FLAG_(tag) rg_arg_new_(tag, RG_KIND_NONE, 0, 0, 0)
+#ifdef __cplusplus
 #define RG_TAG_(tag, value) RG_TAG_AS_(RG_UNIQUE_(), tag, value, 0)
+#else /* With no block, since the value may be a function that keeps a compound literal. */
+#define RG_TAG_(tag, value) rg_arg_tagged_(tag, RG_LOWER_VALUE_(_, value), 0)
+#endif
 #define RG_TAG_AS_(id, tag, value, extra)                                                          \
   __extension__({                                                                                  \
     RG_BIND_(id, value)                                                                            \

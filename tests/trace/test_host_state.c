@@ -335,6 +335,60 @@ TEST(a_wrapped_literal_lasts_as_long_as_its_block) {
   assert_values(rg_add(rg_add(rg_ones(RG_F64, RG_SHAPE(2)), x), y), 5, 7);
 }
 
+/* Takes the stack that a dead literal had. */
+static double sum_of_others(void) {
+  rg_array others = rg_wrap(((double[]){50, 60, 70, 80}), RG_F64, RG_SHAPE(4));
+  return rg_item(rg_sum(others));
+}
+
+TEST(a_wrapped_literal_outlasts_the_call_around_it) {
+  rg_array row = rg_at(rg_wrap(((double[]){1, 2, 3, 4}), RG_F64, RG_SHAPE(2, 2)), 1);
+  rg_list one = rg_list_of(rg_wrap(&(double){5}, RG_F64, RG_SHAPE(1)));
+  rg_array columns =
+      rg_transpose(rg_wrap(((double[]){1, 2, 3, 4}), RG_F64, RG_SHAPE(2, 2), RG_COL_MAJOR));
+  assert_true(sum_of_others() == 260);
+  assert_values(row, 3, 4);
+  assert_values(rg_get(one, 0), 5);
+  assert_values(columns, 1, 2, 3, 4);
+
+  double first[] = {1}, second[] = {2};
+  rg_array rebound = rg_wrap(((double[]){0}), RG_F64, RG_SHAPE(1));
+  assert_int_equal(rg_rebind(rebound, first), RG_OK);
+  rg_assign(rebound, 7);
+  rg_assign(rg_wrap(((double *[]){first, second}[1]), RG_F64, RG_SHAPE(1)), 8);
+  assert_true(first[0] == 7 && second[0] == 8);
+}
+
+typedef struct {
+  const double *factors;
+} scaling;
+
+static rg_array scaled_square(const scaling *s, rg_array x) {
+  return rg_mul(s->factors[1], rg_mul(x, x));
+}
+
+TEST(a_literal_self_outlasts_the_transforms_around_it) {
+  rg_fn slope = rg_jit(rg_grad(rg_method(scaled_square, (&(scaling){(double[]){2, 3}}))));
+  rg_fn square = rg_checkpoint(rg_method(scaled_square, (&(scaling){(double[]){4, 5}})));
+  assert_values(rg_call1(slope, rg_copy(2.0)), 12);
+  assert_values(rg_call1(square, rg_copy(2.0)), 20);
+}
+
+static double *fill(double *pair, int *count) {
+  pair[0] = pair[1] = 9;
+  *count = 2;
+  return pair;
+}
+
+TEST(calls_that_keep_a_pointer_evaluate_from_left_to_right) {
+  double pair[2], other[2] = {3, 4}, *pairs[] = {pair, other};
+  int count = 0, i = 0;
+  rg_array x[] = {rg_wrap(fill(pair, &count), RG_F64, RG_SHAPE(count)), rg_copy(0)};
+  assert_values(x[0], 9, 9);
+  assert_int_equal(rg_rebind(x[fill(pair, &i) - pair], pairs[i - 1]), RG_OK);
+  assert_values(x[0], 3, 4);
+}
+
 /* Counters and tapes */
 
 static rg_array last_count(const int64_t *step, rg_array start, rg_array stop) {
@@ -421,6 +475,9 @@ int main(void) {
       harness_test(a_wrapped_buffer_must_not_be_refilled),
       harness_test(c_code_must_not_read_a_buffer_that_the_trace_has_written),
       harness_test(a_wrapped_literal_lasts_as_long_as_its_block),
+      harness_test(a_wrapped_literal_outlasts_the_call_around_it),
+      harness_test(a_literal_self_outlasts_the_transforms_around_it),
+      harness_test(calls_that_keep_a_pointer_evaluate_from_left_to_right),
       harness_test(a_counter_does_not_overflow),
       harness_test(a_loss_that_comes_only_from_before_the_tape_is_an_error),
       harness_test(an_eager_tape_does_not_call_a_routine_again),

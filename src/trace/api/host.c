@@ -3,6 +3,8 @@
 #include "trace/call/tapes.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 static void check_address(const void *data, const trace_array *array) {
   if (!data && array->count) TRACE_THROW("the address is NULL");
@@ -36,6 +38,13 @@ static trace_array *wrap_arguments(const trace_call *c) {
   return wrap_as_tagged(c, dtype, &shape);
 }
 
+static trace_array *dense_copy(const trace_array *source) {
+  const ir_dims shape = trace_shape(source);
+  trace_array *copy = trace_array_new(source->dtype, &shape);
+  trace_copy_out(source, trace_host_data(copy));
+  return copy;
+}
+
 static void *from(const trace_call *c) {
   trace_check_tags(c->tags, "RG_STRIDES RG_COL_MAJOR");
   const trace_array *source = wrap_arguments(c);
@@ -47,9 +56,7 @@ static void *from(const trace_call *c) {
     if (snapshot) trace_snapshot_add_numbers(snapshot, begin, end);
     return trace_traced(ir_constant(trace_builder(), source->dtype, &shape, trace_dense(source)));
   }
-  trace_array *copy = trace_array_new(source->dtype, &shape);
-  trace_copy_out(source, trace_host_data(copy));
-  return copy;
+  return dense_copy(source);
 }
 
 rg_array(rg_from)(const void *data, rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {
@@ -78,6 +85,36 @@ static void *wrap(const trace_call *c) {
 rg_array(rg_wrap)(const void *data, rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {
   return TRACE_MAKE(rg_array, wrap, .args = TRACE_ARGS(dtype, shape), .tags = {count, tags},
                     .data = (void *)data);
+}
+
+static void *wrap_literal(const trace_call *c) {
+  trace_array *literal = wrap(c);
+  if (trace_here.recorder) return literal;
+  trace_array *copy = dense_copy(literal);
+  copy->read_only = literal->read_only;
+  if (literal->layout.dense) copy->storage.residence = TRACE_WRAPPED; /* for rg_rebind */
+  return copy;
+}
+
+/* Whether the expression is `(type){...}` or its address, in any number of parentheses. */
+static bool is_compound_literal(const char *text) {
+  int opening = 0;
+  (void)sscanf(text, "%*[(& ]%*[A-Za-z_]%n", &opening); /* NOLINT(cert-err34-c): no numbers */
+  if (!opening) return false;
+  text += opening + strcspn(text + opening, "()");
+  if (*text++ != ')' || text[strspn(text, " ")] != '{') return false;
+  const char *after = strrchr(text, '}') + 1;
+  return !after[strspn(after, " )")];
+}
+
+rg_array rg_wrap_written_(const char *text, const void *data, rg_dtype dtype, rg_shape shape,
+                          int count, const rg_arg *tags) {
+  if (!*text || !is_compound_literal(text)) return (rg_wrap)(data, dtype, shape, count, tags);
+  const trace_call call = {.name = "rg_wrap",
+                           .args = TRACE_ARGS(dtype, shape),
+                           .tags = {count, tags},
+                           .data = (void *)data};
+  return (rg_array){trace_make(wrap_literal, &call)};
 }
 
 static void rebind(const trace_call *c) {
