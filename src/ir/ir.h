@@ -78,13 +78,24 @@ struct ir_block {
   ir_op *owner; /* NULL for a function's body */
 };
 
+/* What an exporter says of a function's argument. */
+typedef struct {
+  const char *name; /* NULL if it has none */
+  int donated_to;   /* the result that may take its memory, or -1 */
+} ir_param;
+
 typedef struct ir_func {
   const char *name; /* unique in its module, and never changed */
   ir_block *body;
   bool is_public;
   base_loc loc;
   const ir_module *module;
+  BASE_LIST(ir_param) params; /* of a parsed entry; an argument that is added later has none */
 } ir_func;
+
+static inline ir_param ir_param_of(const ir_func *func, int index) {
+  return index < func->params.len ? func->params.at[index] : (ir_param){NULL, -1};
+}
 
 struct ir_module {
   base_arena arena;

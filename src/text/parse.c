@@ -275,6 +275,7 @@ ir_func *text_parse(ir_module *module, const text_source *source) {
   for (int i = 0; i < funcs.len; i++) text_read_body(p, funcs.at[i]);
   for (int i = 0; i < funcs.len; i++) refuse_recursion(p, funcs.at[i]);
   ir_func *entry = find_entry(p, funcs);
+  if (entry) text_describe_params(p, text_find(&p->funcs, text_span_of(entry->name)));
   base_temp_close(p->arena);
   return entry;
 }

@@ -52,6 +52,12 @@ text_param text_read_param(text_parser *p) {
     param.attrs = p->at;
     text_skip_group(p);
   }
+  const char *location = p->at;
+  if (text_accept_word(p, "loc") && text_accept(p, '(') && text_peek(p) == '"') {
+    const text_span label = text_string(p);
+    if (text_peek(p) != ':') param.label = label; /* or it is a file's name */
+  }
+  p->at = location;
   text_skip_location(p);
   return param;
 }
@@ -269,6 +275,7 @@ void text_read_body(text_parser *p, text_func *func) {
     same = text_types_equal(params.at[i].type, func->params.at[i].type);
   if (!same)
     TEXT_FAIL(p, func->body, "the arguments of @%s differ from its function_type", func->name.at);
+  for (int i = 0; i < params.len; i++) func->params.at[i].label = params.at[i].label;
   ir_block *body = func->func->body;
   const text_op *last =
       read_block(p, body, params, with_shardings(p, body, func->params, body->args));

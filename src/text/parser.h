@@ -52,6 +52,7 @@ typedef struct {
   text_span name;
   text_type type;
   const char *attrs; /* at their brace, or NULL */
+  text_span label;   /* the name in its location, as in loc("x"), or nothing */
 } text_param;
 
 typedef BASE_LIST(text_param) text_params;
@@ -230,6 +231,9 @@ int text_decode_enum(text_parser *p, text_span value, const text_enum *choices);
 const char *text_decode_name(text_parser *p, text_span value); /* a string or a symbol */
 /* The value on one line, with its aliases resolved. */
 const char *text_decode_verbatim(text_parser *p, text_span value);
+
+/* params.c: gives the entry its `params`, once every body is read. */
+void text_describe_params(text_parser *p, const text_func *entry);
 
 /* constants.c */
 

@@ -23,12 +23,7 @@ void text_put_integer(text_printer *p, int64_t number) {
   base_text_append(&p->buffer, at, (size_t)(end - at));
 }
 
-void text_put_name(text_printer *p, const char *name) {
-  static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789.$";
-  if (name[0] >= 'A' && !name[strspn(name, plain)]) {
-    text_put(p, name);
-    return;
-  }
+static void put_quoted(text_printer *p, const char *name) {
   text_put(p, "\"");
   for (const char *at = name; *at; at++) {
     if (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\')
@@ -37,6 +32,11 @@ void text_put_name(text_printer *p, const char *name) {
       base_text_format(&p->buffer, "\\%02X", (unsigned char)*at);
   }
   text_put(p, "\"");
+}
+
+void text_put_name(text_printer *p, const char *name) {
+  static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789.$";
+  (name[0] >= 'A' && !name[strspn(name, plain)] ? text_put : put_quoted)(p, name);
 }
 
 static void put_symbol(text_printer *p, const ir_func *func) {
@@ -122,6 +122,15 @@ static void put_annotation(text_printer *p, const char *before, const char *entr
   if (entries) base_text_format(&p->buffer, "%s{%s}", before, entries);
 }
 
+static void put_description(text_printer *p, ir_param param) {
+  if (param.donated_to >= 0)
+    base_text_format(&p->buffer, " {tf.aliasing_output = %d : i32}", param.donated_to);
+  if (!param.name) return;
+  text_put(p, " loc(");
+  put_quoted(p, param.name);
+  text_put(p, ")");
+}
+
 /* `annotations` is NULL, or has one for each. */
 static void put_params(text_printer *p, const ir_block *block, const char *const *annotations) {
   text_put(p, "(");
@@ -131,7 +140,10 @@ static void put_params(text_printer *p, const ir_block *block, const char *const
     put_value(p, block->args.at[i]);
     text_put(p, ": ");
     put_type(p, block->args.at[i]->type);
-    if (annotations) put_annotation(p, " ", annotations[i]);
+    if (annotations)
+      put_annotation(p, " ", annotations[i]);
+    else if (p->entry && block == p->entry->body)
+      put_description(p, ir_param_of(p->entry, i));
   }
   text_put(p, ")");
 }
