@@ -55,7 +55,7 @@ static void add_input(outline *o, base_map *seen, const ir_value *value,
 /* A table that is defined inside the loop is not among the loop's own reads. */
 static void add_tables(const cpu_driver *d, outline *o, base_map *seen, const fuse_step *step) {
   for (int i = 0; i < step->reads.len; i++) {
-    const fuse_buffer *buffer = fuse_about(d->plan, step->reads.at[i])->buffer;
+    const fuse_buffer *buffer = fuse_about(d->base.plan, step->reads.at[i])->buffer;
     if (buffer && buffer->kind == FUSE_IN_CONSTANT) add_input(o, seen, NULL, buffer);
   }
   for (int r = 0; step->regions && r < step->op->region_count; r++)
@@ -65,21 +65,21 @@ static void add_tables(const cpu_driver *d, outline *o, base_map *seen, const fu
 
 static outline lay_out(cpu_driver *d, const fuse_step *step) {
   static const cpu_sharing undivided = {.combine = IR_OPCODE_COUNT};
-  base_arena *arena = d->k->arena;
+  base_arena *arena = d->base.k->arena;
   const ir_op *loop = step->op;
   outline o = {step, &d->cpu->scalars[step->id], .copies = BASE_NEW(arena, int64_t, loop->in_count),
                .sharing = BASE_NEW(arena, const cpu_sharing *, (size_t)loop->in_count *CPU_TINY),
                .dtypes = BASE_NEW(arena, base_dtype, (size_t)loop->in_count * CPU_TINY)};
   base_map seen = {.arena = arena};
   for (int i = 0; i < step->reads.len; i++)
-    add_input(&o, &seen, step->reads.at[i], fuse_about(d->plan, step->reads.at[i])->buffer);
+    add_input(&o, &seen, step->reads.at[i], fuse_about(d->base.plan, step->reads.at[i])->buffer);
   add_tables(d, &o, &seen, step);
   for (int i = 0; i < loop->in_count; i++) {
     const fuse_buffer *first = step->memory->carries[i].first;
     const cpu_sharing *sharing = o.choice->sharing ? &o.choice->sharing[i] : &undivided;
     if (first) add_input(&o, &seen, NULL, first);
     if (sharing->is_private && loop->out[i]->uses) o.copies[i] = reserve(&o, first->bytes);
-    for (int64_t n = 0; n < cpu_register_count(loop->in[i]); n++, o.state_size++)
+    for (int64_t n = 0; n < fuse_register_count(&d->base, loop->in[i]); n++, o.state_size++)
       o.sharing[o.state_size] = sharing, o.dtypes[o.state_size] = ir_dtype(loop->in[i]);
   }
   o.record_bytes = (int64_t)sizeof(cpu_failed_check) + (int64_t)o.state_size * SLOT_BYTES;
@@ -88,7 +88,8 @@ static outline lay_out(cpu_driver *d, const fuse_step *step) {
 }
 
 static kir_value *record_of(cpu_driver *d, const outline *o, kir_value *chunk) {
-  return kir_offset(d->k, kir_beyond(d->k, d->frame, o->records), chunk, (int)o->record_bytes);
+  return kir_offset(d->base.k, kir_beyond(d->base.k, d->frame, o->records), chunk,
+                    (int)o->record_bytes);
 }
 
 static kir_value *state_slot(kir *k, kir_value *record, int index) {
@@ -103,17 +104,18 @@ static bool is_constant(const input *in) {
 /* The function */
 
 static kir_value *widened(cpu_driver *d, const ir_value *integer) {
-  return fuse_element_convert(d->k, cpu_nth_element(d, integer, 0), ir_dtype(integer), BASE_I64);
+  return fuse_element_convert(d->base.k, fuse_nth_element(&d->base, integer, 0), ir_dtype(integer),
+                              BASE_I64);
 }
 
 /* From how far apart the two sides of the loop's comparison are at first. */
 static kir_value *count_trips(cpu_driver *d, const outline *o) {
-  kir *k = d->k;
+  kir *k = d->base.k;
   const ir_op *loop = o->step->op;
   const ir_block *test = loop->regions[0];
-  cpu_set_registers(d, loop->in_count, test->args.at,
-                    cpu_all_registers(d, loop->in_count, loop->in));
-  cpu_run_sequence(d, &o->step->regions[0]);
+  fuse_set_registers(&d->base, loop->in_count, test->args.at,
+                     fuse_all_registers(&d->base, loop->in_count, loop->in));
+  d->base.run_sequence(&d->base, &o->step->regions[0]);
   const ir_op *compare = test->results.at[0]->op;
   const bool is_strict =
       compare->compare->direction != IR_LE && compare->compare->direction != IR_GE;
@@ -122,15 +124,15 @@ static kir_value *count_trips(cpu_driver *d, const outline *o) {
   kir_value *room =
       kir_sub(k, kir_binary(k, KIR_MAX, gap, kir_sub(k, zero, gap)), kir_i64(k, is_strict));
   kir_value *last = kir_binary(k, KIR_UDIV, room, kir_i64(k, o->choice->test_step));
-  return kir_select(k, cpu_nth_element(d, compare->out[0], 0), kir_add(k, last, kir_i64(k, 1)),
-                    zero);
+  return kir_select(k, fuse_nth_element(&d->base, compare->out[0], 0),
+                    kir_add(k, last, kir_i64(k, 1)), zero);
 }
 
 /* Moves the state to the chunk's first trip, and returns how many it has. The last chunk has at
  * least one, unless the loop has none. */
 static kir_value *enter_chunk(cpu_driver *d, const outline *o, kir_value *chunk,
                               kir_value **state) {
-  kir *k = d->k;
+  kir *k = d->base.k;
   kir_value *trips = count_trips(d, o), *ends[2];
   for (int i = 0; i < 2; i++)
     ends[i] = kir_binary(k, KIR_UDIV, kir_mul(k, kir_add(k, chunk, kir_i64(k, i)), trips),
@@ -148,26 +150,27 @@ static kir_value *enter_chunk(cpu_driver *d, const outline *o, kir_value *chunk,
   for (int i = 0; i < o->step->op->in_count; i++) {
     if (!o->choice->sharing[i].is_private) continue;
     kir_value *copy = kir_stack(k, carries[i].first->bytes);
-    cpu_copy(d, copy, cpu_buffer_address(d, carries[i].first), carries[i].first->bytes);
-    base_map_set(&d->pointers, carries[i].first, copy);
+    cpu_copy(d, copy, fuse_buffer_address(&d->base, carries[i].first), carries[i].first->bytes);
+    base_map_set(&d->base.pointers, carries[i].first, copy);
   }
   return kir_sub(k, ends[1], ends[0]);
 }
 
 static void leave_chunk(cpu_driver *d, const outline *o, kir_value *chunk) {
-  kir *k = d->k;
+  kir *k = d->base.k;
   for (int i = 0; i < o->step->op->in_count; i++) {
     if (!o->copies[i]) continue;
     const fuse_buffer *array = o->step->memory->carries[i].first;
     kir_value *if_last =
         kir_if(k, kir_binary(k, KIR_EQ, chunk, kir_i64(k, o->choice->chunks - 1)), KIR_RARELY);
-    cpu_copy(d, kir_beyond(k, d->frame, o->copies[i]), cpu_buffer_address(d, array), array->bytes);
+    cpu_copy(d, kir_beyond(k, d->frame, o->copies[i]), fuse_buffer_address(&d->base, array),
+             array->bytes);
     kir_end_if(k, if_last);
   }
 }
 
 static void build_body(cpu_driver *d, const outline *o) {
-  kir *k = d->k;
+  kir *k = d->base.k;
   const ir_op *loop = o->step->op;
   const bool is_divided = o->choice->chunks > 1;
   d->outlined = o->step;
@@ -176,29 +179,29 @@ static void build_body(cpu_driver *d, const outline *o) {
   for (const input *in = o->inputs.at; in < o->inputs.at + o->inputs.len; in++) {
     kir_value *slot = kir_beyond(k, d->frame, in->offset);
     if (in->buffer)
-      base_map_set(&d->pointers, in->buffer, kir_load(k, KIR_PTR, 1, slot, NULL));
+      base_map_set(&d->base.pointers, in->buffer, kir_load(k, KIR_PTR, 1, slot, NULL));
     else if (is_constant(in))
-      cpu_run_registers(d, in->value);
+      fuse_run_registers(&d->base, in->value);
     else
-      cpu_load_tiny(d, in->value, slot);
+      fuse_load_tiny(&d->base, in->value, slot);
   }
   d->run = record_of(d, o, chunk);
   kir_store(k, kir_beyond(k, d->run, offsetof(cpu_failed_check, fault)), kir_i64(k, NO_FAULT));
-  kir_value **state = cpu_all_registers(d, loop->in_count, loop->in);
-  cpu_run_loop(d, o->step, state, is_divided ? enter_chunk(d, o, chunk, state) : NULL);
+  kir_value **state = fuse_all_registers(&d->base, loop->in_count, loop->in);
+  fuse_run_loop(&d->base, o->step, state, is_divided ? enter_chunk(d, o, chunk, state) : NULL);
   for (int i = 0; i < o->state_size; i++) kir_store(k, state_slot(k, d->run, i), state[i]);
   leave_chunk(d, o, chunk);
 }
 
 /* Returns its name. */
 static const char *add_function(const cpu_driver *caller, const outline *o) {
-  base_arena *arena = caller->plan->arena, *temp = base_temp_open();
+  base_arena *arena = caller->base.plan->arena, *temp = base_temp_open();
   cpu_driver d;
   cpu_driver_start(&d, temp, caller->cpu, caller->program);
   build_body(&d, o);
   const char *name = base_arena_format(arena, CPU_PREFIX "while_%d", caller->source->functions.len);
   BASE_PUSH(arena, &caller->source->functions,
-            (cpu_function){name, kir_finish(arena, d.k), CPU_OPTIMISED});
+            (cpu_function){name, kir_finish(arena, d.base.k), CPU_OPTIMISED});
   base_temp_close(temp);
   return name;
 }
@@ -217,7 +220,7 @@ static kir_value *join(kir *k, const cpu_sharing *sharing, base_dtype dtype, kir
 }
 
 static void read_records(cpu_driver *d, const outline *o, kir_value **state) {
-  kir *k = d->k;
+  kir *k = d->base.k;
   kir_loop_open(k);
   kir_value *chunk = kir_loop_variable(k, kir_i64(k, 0)), *next = kir_add(k, chunk, kir_i64(k, 1));
   for (int i = 0; i < o->state_size; i++) state[i] = kir_loop_variable(k, state[i]);
@@ -240,24 +243,25 @@ static void read_records(cpu_driver *d, const outline *o, kir_value **state) {
 }
 
 void cpu_run_outlined(cpu_driver *d, const fuse_step *step) {
-  kir *k = d->k;
+  kir *k = d->base.k;
   const ir_op *loop = step->op;
   const outline o = lay_out(d, step);
   kir_value *frame = cpu_frame_slot(d, 0, o.bytes);
   for (const input *in = o.inputs.at; in < o.inputs.at + o.inputs.len; in++) {
     kir_value *slot = kir_beyond(k, frame, in->offset);
     if (in->buffer)
-      kir_store(k, slot, cpu_buffer_address(d, in->buffer));
+      kir_store(k, slot, fuse_buffer_address(&d->base, in->buffer));
     else if (!is_constant(in))
-      cpu_store_tiny(d, in->value, slot);
+      fuse_store_tiny(&d->base, in->value, slot);
   }
   cpu_run_chunks(d, &(cpu_call){.body = add_function(d, &o)}, o.choice->chunks);
-  kir_value **state = cpu_all_registers(d, loop->in_count, loop->in);
+  kir_value **state = fuse_all_registers(&d->base, loop->in_count, loop->in);
   read_records(d, &o, state);
-  cpu_set_registers(d, loop->out_count, loop->out, state);
+  fuse_set_registers(&d->base, loop->out_count, loop->out, state);
   for (int i = 0; i < loop->in_count; i++) {
     const fuse_buffer *array = step->memory->carries[i].first;
     if (o.copies[i])
-      cpu_copy(d, cpu_buffer_address(d, array), kir_beyond(k, frame, o.copies[i]), array->bytes);
+      cpu_copy(d, fuse_buffer_address(&d->base, array), kir_beyond(k, frame, o.copies[i]),
+               array->bytes);
   }
 }
