@@ -43,6 +43,31 @@ RG_API rg_array rg_exponential(rg_rng rng, rg_dtype dtype, rg_shape shape, int c
                                const rg_arg *tags);
 #define rg_exponential(...) RG_CALL_TAGS_(rg_exponential, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)
 
+/* Floats from the gamma distribution with the shape parameter a, which is positive and broadcasts
+ * to `shape`. They have derivatives by a. Tags: RG_SCALE. */
+RG_API rg_array rg_random_gamma(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg a, int count,
+                                const rg_arg *tags);
+#define rg_random_gamma(...)                                                                       \
+  RG_CALL_TAGS_(rg_random_gamma, (RG_P_, RG_P_, RG_P_, RG_A_), __VA_ARGS__)
+
+/* Floats from the beta distribution. The positive a and b broadcast to the shape, and the floats
+ * have derivatives by both. */
+RG_API rg_array rg_random_beta(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg a, rg_arg b,
+                               int count, const rg_arg *tags);
+#define rg_random_beta(...)                                                                        \
+  RG_CALL_TAGS_(rg_random_beta, (RG_P_, RG_P_, RG_P_, RG_A_, RG_A_), __VA_ARGS__)
+
+/* Counts from the Poisson distribution, as i64. The mean is from 0 to 10^12, and broadcasts to the
+ * shape. */
+RG_API rg_array rg_poisson(rg_rng rng, rg_shape shape, rg_arg mean, int count, const rg_arg *tags);
+#define rg_poisson(...) RG_CALL_TAGS_(rg_poisson, (RG_P_, RG_P_, RG_A_), __VA_ARGS__)
+
+/* How many of up to 10^12 `trials` succeed, each with probability p, as i64. Both broadcast to the
+ * shape. */
+RG_API rg_array rg_binomial(rg_rng rng, rg_shape shape, rg_arg trials, rg_arg p, int count,
+                            const rg_arg *tags);
+#define rg_binomial(...) RG_CALL_TAGS_(rg_binomial, (RG_P_, RG_P_, RG_A_, RG_A_), __VA_ARGS__)
+
 /* Integers drawn uniformly from `low` up to but not including `high`. The bounds may be arrays
  * that broadcast to the shape. */
 RG_API rg_array rg_integers(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg low, rg_arg high,

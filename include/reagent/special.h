@@ -36,6 +36,20 @@ RG_API rg_array rg_lgamma(rg_arg x);
 RG_API rg_array rg_betaln(rg_arg x, rg_arg y);
 #define rg_betaln(...) RG_CALL_(rg_betaln, (RG_A_, RG_A_), __VA_ARGS__)
 
+/* The regularised lower incomplete gamma function: the distribution function at x of the gamma
+ * distribution with shape a. It is NaN for an a above 10^12. */
+RG_API rg_array rg_gammainc(rg_arg a, rg_arg x);
+#define rg_gammainc(...) RG_CALL_(rg_gammainc, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* 1 - rg_gammainc(a, x), accurate for large x. */
+RG_API rg_array rg_gammaincc(rg_arg a, rg_arg x);
+#define rg_gammaincc(...) RG_CALL_(rg_gammaincc, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The regularised incomplete beta function: the distribution function at x of the beta
+ * distribution. It is NaN unless a and b are above 0, and at most 10^12. */
+RG_API rg_array rg_betainc(rg_arg a, rg_arg b, rg_arg x);
+#define rg_betainc(...) RG_CALL_(rg_betainc, (RG_A_, RG_A_, RG_A_), __VA_ARGS__)
+
 /* The derivative of lgamma. */
 RG_API rg_array rg_digamma(rg_arg x);
 #define rg_digamma(...) RG_CALL_(rg_digamma, (RG_A_), __VA_ARGS__)
@@ -47,6 +61,31 @@ RG_API rg_array rg_polygamma(rg_arg n, rg_arg x);
 /* Hurwitz's zeta function: the sum of (k + q)^-x over k = 0, 1, … */
 RG_API rg_array rg_zeta(rg_arg x, rg_arg q);
 #define rg_zeta(...) RG_CALL_(rg_zeta, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The Bessel function J, of any real order up to 10^6. It is NaN where its value is not real. Like
+ * the other Bessel functions, it has derivatives by the order too. */
+RG_API rg_array rg_jv(rg_arg order, rg_arg x);
+#define rg_jv(...) RG_CALL_(rg_jv, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The Bessel function Y. */
+RG_API rg_array rg_yv(rg_arg order, rg_arg x);
+#define rg_yv(...) RG_CALL_(rg_yv, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The modified Bessel function I. */
+RG_API rg_array rg_iv(rg_arg order, rg_arg x);
+#define rg_iv(...) RG_CALL_(rg_iv, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* The modified Bessel function K. */
+RG_API rg_array rg_kv(rg_arg order, rg_arg x);
+#define rg_kv(...) RG_CALL_(rg_kv, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* rg_iv(order, x), times exp(-|x|). */
+RG_API rg_array rg_ive(rg_arg order, rg_arg x);
+#define rg_ive(...) RG_CALL_(rg_ive, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* rg_kv(order, x), times exp(x). */
+RG_API rg_array rg_kve(rg_arg order, rg_arg x);
+#define rg_kve(...) RG_CALL_(rg_kve, (RG_A_, RG_A_), __VA_ARGS__)
 
 /* The modified Bessel function of order 1, times exp(-|x|). */
 RG_API rg_array rg_i1e(rg_arg x);

@@ -3,6 +3,7 @@
  * A generator is the u64 array {key, counter}. The i-th word of a draw is Threefry of counter + i,
  * in elementwise integer ops, so it fuses and has the same bits everywhere. Under rg_vmap each lane
  * derives a key of its own, and all advance the one counter. */
+#include "array/random.h"
 #include "array/check.h"
 #include "array/element.h"
 #include "array/indexing.h"
@@ -60,8 +61,8 @@ static void split_word(ir_builder *b, ir_value *word, ir_value *halves[2]) {
   halves[1] = ir_convert(b, SHR(word, 32), BASE_U32);
 }
 
-/* A u64 for each of `counters`. The low half of each word comes first in the cipher's order. */
-static ir_value *threefry(ir_builder *b, ir_value *key, ir_value *counters) {
+/* The low half of each word comes first in the cipher's order. */
+ir_value *array_threefry(ir_builder *b, ir_value *key, ir_value *counters) {
   static const int rotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
   ir_value *keys[3], *x[2];
   split_word(b, key, keys);
@@ -80,28 +81,26 @@ static ir_value *threefry(ir_builder *b, ir_value *key, ir_value *counters) {
   return OR(SHL(ir_convert(b, x[1], BASE_U64), 32), ir_convert(b, x[0], BASE_U64));
 }
 
-/* Drawing. The first operand of a draw's op is the generator's state, and its last result the new.
- */
+/* Drawing */
 
-static ir_value *next_words(trace_op_call *c, const ir_dims *shape) {
+ir_value *array_next_words(trace_op_call *c, const ir_dims *shape) {
   ir_builder *b = c->b;
   const uint64_t advance[2] = {0, ir_tensor_type(b->module, BASE_U64, shape)->count};
   ir_value *key = array_pick(b, c->in[0], 0, 0), *first = array_pick(b, c->in[0], 0, 1);
   ir_value *lane = trace_here.recorder->lane;
   /* Counters from the top down are never reached by a draw. */
-  if (lane) key = threefry(b, key, CALL(NOT, lane));
+  if (lane) key = array_threefry(b, key, CALL(NOT, lane));
   ir_value *counters = ir_reshape(b, ir_iota(b, BASE_U64, &IR_DIMS(advance[1]), 0), shape);
   c->in[0] = ADD(c->in[0], ir_constant(b, BASE_U64, &IR_DIMS(2), advance));
-  return threefry(b, key, ADD(counters, ir_broadcast(b, first, shape)));
+  return array_threefry(b, key, ADD(counters, ir_broadcast(b, first, shape)));
 }
 
-static ir_value *drawn(trace_op_call *c, ir_value *result) {
+ir_value *array_drawn(trace_op_call *c, ir_value *result) {
   trace_yield(c, result);
   return c->in[0];
 }
 
-/* The call's arguments are the generator's id, the op's other operands, and its parameters. */
-static void *draw(const trace_call *c) {
+void *array_draw(const trace_call *c) {
   const trace_op *op = c->data;
   trace_check_tags(c->tags, op->tags);
   const trace_arrays operands = trace_arrays_new(1 + op->operands);
@@ -114,25 +113,21 @@ static void *draw(const trace_call *c) {
   return results.at[0];
 }
 
-#define DRAW(op, ...)                                                                              \
-  TRACE_MAKE(rg_array, draw, .args = TRACE_ARGS(rng.id, __VA_ARGS__), .tags = {count, tags},       \
-             .data = (void *)(op))
-
 static ir_value *random_bits(trace_op_call *c) {
   const ir_dims shape = trace_shape_arg(c->params[0]);
-  return drawn(c, next_words(c, &shape));
+  return array_drawn(c, array_next_words(c, &shape));
 }
 
 rg_array(rg_random_bits)(rg_rng rng, rg_shape shape, int count, const rg_arg *tags) {
   static const trace_op op = {.build = random_bits};
-  return DRAW(&op, shape);
+  return ARRAY_DRAW(&op, shape);
 }
 
 static ir_value *new_state(trace_op_call *c) {
-  return drawn(c, ir_pad_axis(c->b, next_words(c, &IR_DIMS(1)), NULL, 0, 0, 1));
+  return array_drawn(c, ir_pad_axis(c->b, array_next_words(c, &IR_DIMS(1)), NULL, 0, 0, 1));
 }
 
-static void *split(const trace_call *c) { return generator_of(draw(c)); }
+static void *split(const trace_call *c) { return generator_of(array_draw(c)); }
 
 rg_rng(rg_rng_split)(rg_rng rng, int count, const rg_arg *tags) {
   static const trace_op op = {.build = new_state};
@@ -145,8 +140,8 @@ rg_rng(rg_rng_split)(rg_rng rng, int count, const rg_arg *tags) {
 /* So many of each word's top bits, as a fraction in f32 or f64. */
 static ir_value *fractions(trace_op_call *c, base_dtype dtype, const ir_dims *shape, int bits) {
   ir_builder *b = c->b;
-  ir_value *top =
-      ir_convert(b, SHR(next_words(c, shape), 64 - bits), dtype == BASE_F64 ? BASE_I64 : BASE_I32);
+  ir_value *top = ir_convert(b, SHR(array_next_words(c, shape), 64 - bits),
+                             dtype == BASE_F64 ? BASE_I64 : BASE_I32);
   return MUL(ir_convert(b, top, ir_sum_dtype(dtype)), ldexp(1, -bits));
 }
 
@@ -178,14 +173,14 @@ static ir_value *sample(trace_op_call *c) {
   ir_value *x = sample_part(c, dtype, &shape);
   if (base_is(dtype, BASE_KIND_COMPLEX)) x = BINARY(IR_COMPLEX, x, sample_part(c, dtype, &shape));
   ir_value *scale = trace_tag_value(c, "RG_SCALE", ir_dtype(x));
-  return drawn(c,
-               ir_convert(b, scale ? MUL(x, array_fit(b, scale, "RG_SCALE", &shape)) : x, dtype));
+  return array_drawn(
+      c, ir_convert(b, scale ? MUL(x, array_fit(b, scale, "RG_SCALE", &shape)) : x, dtype));
 }
 
 #define DISTRIBUTION(name, ...)                                                                    \
   rg_array(name)(rg_rng rng, rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {      \
     static const trace_op op = {sample, __VA_ARGS__};                                              \
-    return DRAW(&op, dtype, shape);                                                                \
+    return ARRAY_DRAW(&op, dtype, shape);                                                          \
   }
 
 DISTRIBUTION(rg_uniform, .variant = UNIFORM)
@@ -219,11 +214,11 @@ static ir_value *integers(trace_op_call *c) {
   ir_value *low = array_fit(b, wide_bound(b, c->in[1], dtype), "`low`", &shape);
   ir_value *high = array_fit(b, wide_bound(b, c->in[2], dtype), "`high`", &shape);
   trace_check(IS(low, GE, high), NULL, "`low` must be below `high`");
-  ir_value *span = ir_convert(b, SUB(high, low), BASE_U64), *word = next_words(c, &shape);
+  ir_value *span = ir_convert(b, SUB(high, low), BASE_U64), *word = array_next_words(c, &shape);
   ir_value *offset = high_product(b, word, span);
   if (base_dtypes[dtype].bits == 64) {
     ir_value *rest = MUL(word, span),
-             *more = ADD(rest, high_product(b, next_words(c, &shape), span));
+             *more = ADD(rest, high_product(b, array_next_words(c, &shape), span));
     offset = ADD(offset, ir_convert(b, IS(more, LT, rest), BASE_U64));
   } else {
     int64_t least, greatest;
@@ -231,13 +226,13 @@ static ir_value *integers(trace_op_call *c) {
     trace_check(OR(IS(low, LT, least), IS(high, GT, greatest + 1)), NULL,
                 "a bound does not fit in %s", base_dtypes[dtype].name);
   }
-  return drawn(c, ir_convert(b, ADD(low, ir_convert(b, offset, ir_dtype(low))), dtype));
+  return array_drawn(c, ir_convert(b, ADD(low, ir_convert(b, offset, ir_dtype(low))), dtype));
 }
 
 rg_array(rg_integers)(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg low, rg_arg high,
                       int count, const rg_arg *tags) {
   static const trace_op op = {integers, .operands = 2};
-  return DRAW(&op, low, high, dtype, shape);
+  return ARRAY_DRAW(&op, low, high, dtype, shape);
 }
 
 /* Choices */
@@ -253,17 +248,17 @@ static ir_value *probability(ir_builder *b, ir_value *p, const char *what) {
 static ir_value *true_with(trace_op_call *c, ir_value *p, const char *what, const ir_dims *shape) {
   ir_builder *b = c->b;
   ir_value *threshold = array_fit(b, ir_convert(b, MUL(p, 0x1p53), BASE_U64), what, shape);
-  return IS(SHR(next_words(c, shape), 64 - 53), LT, threshold);
+  return IS(SHR(array_next_words(c, shape), 64 - 53), LT, threshold);
 }
 
 static ir_value *bernoulli(trace_op_call *c) {
   const ir_dims shape = trace_shape_arg(c->params[0]);
-  return drawn(c, true_with(c, probability(c->b, c->in[1], "p"), "p", &shape));
+  return array_drawn(c, true_with(c, probability(c->b, c->in[1], "p"), "p", &shape));
 }
 
 rg_array(rg_bernoulli)(rg_rng rng, rg_shape shape, rg_arg p, int count, const rg_arg *tags) {
   static const trace_op op = {bernoulli, .operands = 1};
-  return DRAW(&op, p, shape);
+  return ARRAY_DRAW(&op, p, shape);
 }
 
 static ir_value *dropout(trace_op_call *c) {
@@ -272,13 +267,14 @@ static ir_value *dropout(trace_op_call *c) {
   ir_value *x = array_widen(b, c->in[1]),
            *rate = probability(b, array_scalar(b, c->in[2], "the rate"), "the rate");
   ir_value *scaled = MUL(x, array_spread(b, DIV(1, SUB(1, rate)), x));
-  return drawn(c, ir_convert(b, SELECT(true_with(c, rate, "the rate", ir_shape(x)), 0, scaled),
-                             ir_dtype(c->in[1])));
+  return array_drawn(c,
+                     ir_convert(b, SELECT(true_with(c, rate, "the rate", ir_shape(x)), 0, scaled),
+                                ir_dtype(c->in[1])));
 }
 
 rg_array(rg_dropout)(rg_rng rng, rg_arg x, rg_arg rate, int count, const rg_arg *tags) {
   static const trace_op op = {dropout, .operands = 2};
-  return DRAW(&op, x, rate);
+  return ARRAY_DRAW(&op, x, rate);
 }
 
 /* The largest of the logits plus Gumbel noise has the wanted distribution. */
@@ -292,30 +288,31 @@ static ir_value *categorical(trace_op_call *c) {
     trace_check(CALL(NOT, IS(ir_reduce(b, IR_MAXIMUM, logits, &IR_DIMS(axis)), GT, -INFINITY)),
                 NULL, "the logits of a draw have a NaN, or are all -inf");
   ir_value *u = open_fractions(c, ir_dtype(logits), ir_shape(logits));
-  return drawn(c, array_index_of_extreme(b, IR_MAXIMUM,
-                                         SUB(logits, CALL(LOG, CALL(NEGATE, CALL(LOG, u)))), axis));
+  return array_drawn(c, array_index_of_extreme(b, IR_MAXIMUM,
+                                               SUB(logits, CALL(LOG, CALL(NEGATE, CALL(LOG, u)))),
+                                               axis));
 }
 
 rg_array(rg_categorical)(rg_rng rng, rg_arg logits, int count, const rg_arg *tags) {
   static const trace_op op = {categorical, .operands = 1, .tags = "RG_AXIS RG_UNCHECKED"};
-  return DRAW(&op, logits);
+  return ARRAY_DRAW(&op, logits);
 }
 
 static ir_value *random_order(trace_op_call *c, int64_t size) {
-  return array_argsort(c->b, next_words(c, &IR_DIMS(size)), 0);
+  return array_argsort(c->b, array_next_words(c, &IR_DIMS(size)), 0);
 }
 
 static ir_value *shuffled_range(trace_op_call *c) {
-  return drawn(c, random_order(c, array_count_arg(c->params[0], "the count")));
+  return array_drawn(c, random_order(c, array_count_arg(c->params[0], "the count")));
 }
 
 static ir_value *shuffled(trace_op_call *c) {
   const int axis = trace_tag_axis(c->tags, ir_rank(c->in[1]), 0);
-  return drawn(c, ir_take_at(c->b, c->in[1], random_order(c, ir_dim(c->in[1], axis)), axis));
+  return array_drawn(c, ir_take_at(c->b, c->in[1], random_order(c, ir_dim(c->in[1], axis)), axis));
 }
 
 rg_array(rg_permutation)(rg_rng rng, rg_arg x, int count, const rg_arg *tags) {
   static const trace_op of_range = {.build = shuffled_range};
   static const trace_op of_array = {shuffled, .operands = 1, .tags = "RG_AXIS"};
-  return DRAW(trace_is_scalar(x) ? &of_range : &of_array, x);
+  return ARRAY_DRAW(trace_is_scalar(x) ? &of_range : &of_array, x);
 }

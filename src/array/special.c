@@ -1,4 +1,5 @@
 /* Special functions. */
+#include "ir/toolkit/special.h"
 #include "array/element.h"
 
 #define FLOAT .flags = TRACE_ELEMENTWISE | TRACE_INEXACT, .kinds = BASE_KIND_FLOAT
@@ -42,10 +43,6 @@ static ir_value *ndtri(trace_op_call *c) {
 
 /* The gamma function's family */
 
-static ir_value *is_pole(ir_builder *b, ir_value *x) {
-  return AND(IS(x, LE, 0), IS(x, EQ, CALL(FLOOR, x)));
-}
-
 /* At their poles CHLO's ops give NaN where SciPy has an infinity. */
 
 static ir_value *mended_at_zero(ir_builder *b, ir_value *x, ir_value *digamma_of_x) {
@@ -57,14 +54,14 @@ static ir_value *digamma(trace_op_call *c) { return mended_at_zero(c->b, c->in[0
 static ir_value *polygamma(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *n = c->in[0], *x = c->in[1], *y = one_op(c);
-  ir_value *falls = AND(is_pole(b, x), IS(BINARY(IR_REMAINDER, n, 2), EQ, 0));
+  ir_value *falls = AND(ir_is_gamma_pole(b, x), IS(BINARY(IR_REMAINDER, n, 2), EQ, 0));
   return SELECT(IS(n, EQ, 0), mended_at_zero(b, x, y),
                 SELECT(AND(falls, IS(n, GT, 0)), -INFINITY, y));
 }
 
 static ir_value *zeta(trace_op_call *c) {
   ir_builder *b = c->b;
-  return SELECT(AND(IS(c->in[0], GT, 1), is_pole(b, c->in[1])), INFINITY, one_op(c));
+  return SELECT(AND(IS(c->in[0], GT, 1), ir_is_gamma_pole(b, c->in[1])), INFINITY, one_op(c));
 }
 
 /* In f64, because the exponential magnifies the logarithm's rounding. */
@@ -77,34 +74,24 @@ static ir_value *gamma_function(trace_op_call *c) {
   return array_narrow(c, SELECT(IS(x, EQ, 0), DIV(1, x), y));
 }
 
-/* What lgamma(x) has beyond Stirling's formula, for x of 100 or more. */
-static ir_value *stirling_rest(ir_builder *b, ir_value *x) {
-  static const double series[] = {1.0 / 12, -1.0 / 360, 1.0 / 1260};
-  return DIV(POLYNOMIAL(DIV(1, MUL(x, x)), series), x);
-}
-
-/* Where the pole of gamma(x) meets that of gamma(x + y), |B(x, y)| is B(1 - x - y, y). */
-static ir_value *off_shared_pole(ir_builder *b, ir_value *x, ir_value *y) {
-  return SELECT(AND(is_pole(b, x), is_pole(b, ADD(x, y))), SUB(1, ADD(x, y)), x);
-}
-
-/* For a large argument, its lgamma and that of the sum would cancel. */
 static ir_value *log_beta(trace_op_call *c) {
-  ir_builder *b = c->b;
-  ir_value *x = ir_convert(b, c->in[0], BASE_F64), *y = ir_convert(b, c->in[1], BASE_F64);
-  x = off_shared_pole(b, x, y);
-  y = off_shared_pole(b, y, x);
-  ir_value *x_leads = IS(x, GT, y), *large = SELECT(x_leads, x, y), *small = SELECT(x_leads, y, x);
-  ir_value *sum = ADD(x, y), *far = SUB(stirling_rest(b, large), stirling_rest(b, sum));
-  far = ADD(far, SUB(small, MUL(SUB(large, 0.5), CALL(LOG1P, DIV(small, large)))));
-  far = SUB(far, MUL(small, CALL(LOG, sum)));
-  far = SELECT(IS(large, EQ, INFINITY), SELECT(IS(small, GT, 0), CALL(NEGATE, large), large), far);
-  ir_value *near = SUB(CALL(LGAMMA, large), CALL(LGAMMA, sum));
-  ir_value *is_far = IS(BINARY(IR_MINIMUM, large, sum), GE, 100);
-  return array_narrow(c, ADD(CALL(LGAMMA, small), SELECT(is_far, far, near)));
+  ir_value *x = ir_convert(c->b, c->in[0], BASE_F64), *y = ir_convert(c->b, c->in[1], BASE_F64);
+  return array_narrow(c, ir_log_beta(c->b, x, y));
+}
+
+static ir_value *incomplete_gamma(trace_op_call *c) {
+  return ir_incomplete_gamma(c->b, c->in[0], c->in[1], c->op->variant);
+}
+
+static ir_value *incomplete_beta(trace_op_call *c) {
+  return ir_incomplete_beta(c->b, c->in[0], c->in[1], c->in[2]);
 }
 
 /* Others */
+
+static ir_value *bessel(trace_op_call *c) {
+  return ir_bessel(c->b, c->op->variant, c->in[0], c->in[1]);
+}
 
 /* Near 1/2 the quotient is near 1, and its logarithm would lose digits. */
 static ir_value *logit(trace_op_call *c) {
@@ -142,8 +129,21 @@ TRACE_UNARY(rg_digamma, digamma, FLOAT, .variant = IR_DIGAMMA)
 TRACE_BINARY(rg_polygamma, polygamma, FLOAT, .variant = IR_POLYGAMMA)
 TRACE_BINARY(rg_zeta, zeta, FLOAT, .variant = IR_ZETA)
 TRACE_UNARY(rg_i1e, one_op, FLOAT, .variant = IR_BESSEL_I1E)
+TRACE_BINARY(rg_gammainc, incomplete_gamma, FLOAT)
+TRACE_BINARY(rg_gammaincc, incomplete_gamma, FLOAT, .variant = true)
+TRACE_BINARY(rg_jv, bessel, FLOAT, .variant = IR_BESSEL_J)
+TRACE_BINARY(rg_yv, bessel, FLOAT, .variant = IR_BESSEL_Y)
+TRACE_BINARY(rg_iv, bessel, FLOAT, .variant = IR_BESSEL_I)
+TRACE_BINARY(rg_kv, bessel, FLOAT, .variant = IR_BESSEL_K)
+TRACE_BINARY(rg_ive, bessel, FLOAT, .variant = IR_BESSEL_I_SCALED)
+TRACE_BINARY(rg_kve, bessel, FLOAT, .variant = IR_BESSEL_K_SCALED)
 TRACE_UNARY(rg_sigmoid, one_op, FLOAT, .variant = IR_LOGISTIC)
 TRACE_UNARY(rg_logit, logit, FLOAT)
 TRACE_BINARY(rg_xlogy, times_logarithm, FLOAT, .variant = IR_LOG)
 TRACE_BINARY(rg_xlog1py, times_logarithm, FLOAT, .variant = IR_LOG1P)
 TRACE_UNARY(rg_sinc, sinc, FLOAT)
+
+rg_array(rg_betainc)(rg_arg a, rg_arg b, rg_arg x) {
+  static const trace_op op = {incomplete_beta, FLOAT, .operands = 3};
+  return TRACE_APPLY(&op, 0, NULL, a, b, x);
+}
