@@ -110,3 +110,5 @@ add_dependencies(pjrt_devices example_data_parallel example_sharded_stencil)
 # A benchmark, which is here because it reaches below the public interface.
 add_executable(pjrt_call_overhead pjrt/bench/call_overhead.c)
 target_link_libraries(pjrt_call_overhead PRIVATE test_helpers)
+
+add_subdirectory(cuda/stand_in)
