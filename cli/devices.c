@@ -3,8 +3,9 @@
 
 #include <stdio.h>
 
-static void list(const ir_platform *platform) {
-  printf("plugin    %s\nplatform  %s\n", platform->library, platform->name);
+static void list(compile_backend backend, const ir_platform *platform) {
+  printf("%-10s%s\nplatform  %s\n", backend == COMPILE_PJRT ? "plugin" : "driver",
+         platform->library, platform->name);
   if (platform->process_count > 1)
     printf("process   %d of %d\n", platform->process, platform->process_count);
   for (int i = 0; i < platform->device_count; i++) {
@@ -14,14 +15,20 @@ static void list(const ir_platform *platform) {
   }
 }
 
+/* It fails only if no back end has devices, and then says why for each. */
 int cli_devices(base_arena *arena, const cli_options *options) {
-  (void)arena;
+  const char *plugin = options->compile.plugin;
+  base_text reasons = {.arena = arena};
+  bool has_listed = false;
   for (compile_backend backend = 0; backend < COMPILE_BACKEND_COUNT; backend++) {
-    if (!compile_has_devices(backend)) continue;
+    if (!compile_has_devices(backend) || (plugin && backend != COMPILE_PJRT)) continue;
     base_error error = {0};
-    const ir_platform *platform = compile_open_platform(backend, options->compile.plugin, &error);
-    if (!platform) base_rethrow(&error);
-    list(platform);
+    const ir_platform *platform = compile_open_platform(backend, plugin, &error);
+    if (platform) list(backend, platform);
+    if (!platform) base_text_format(&reasons, "%s\n", base_error_text(&error));
+    base_error_clear(&error);
+    has_listed |= platform != NULL;
   }
-  return CLI_SUCCESS;
+  if (!has_listed) fputs(reasons.at, stderr);
+  return has_listed ? CLI_SUCCESS : CLI_FAILURE;
 }

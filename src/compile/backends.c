@@ -1,6 +1,7 @@
 /* The back ends, and choosing one by name. */
 #include "compile/internal.h"
 
+#include "cuda/runtime/runtime.h"
 #include "interp/interp.h"
 #include "ir/fault.h"
 #include "lower/expand/expand.h"
@@ -13,6 +14,7 @@ const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT] = {
     [COMPILE_CPU] = {"cpu", NULL, lower_expand, .knows_call = ir_is_fault},
     [COMPILE_INTERP] = {"interp", interp_compile, .expand = lower_expand},
     [COMPILE_PJRT] = {"pjrt", pjrt_compile, lower_expand_for_xla, lower_is_xla_call, pjrt_load},
+    [COMPILE_CUDA] = {"cuda", NULL, lower_expand, ir_is_fault, cuda_load},
 };
 
 const char *compile_backend_name(compile_backend backend) { return compile_backends[backend].name; }
@@ -24,8 +26,8 @@ bool compile_find_backend(const char *name, compile_backend *backend, base_error
     if (strcmp(wanted, compile_backend_name(*backend)) == 0) return true;
   *backend = COMPILE_CPU;
   return base_fail(error, BASE_INVALID, BASE_NOWHERE,
-                   "there is no back end called '%s'%s\n  hint: choose cpu, interp or pjrt", wanted,
-                   name ? "" : " (from REAGENT_BACKEND)");
+                   "there is no back end called '%s'%s\n  hint: choose cpu, cuda, interp or pjrt",
+                   wanted, name ? "" : " (from REAGENT_BACKEND)");
 }
 
 bool compile_has_devices(compile_backend backend) { return compile_backends[backend].open; }

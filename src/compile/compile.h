@@ -9,7 +9,13 @@
 #include "profile/profile.h"
 #include "transform/transform.h"
 
-typedef enum { COMPILE_CPU, COMPILE_INTERP, COMPILE_PJRT, COMPILE_BACKEND_COUNT } compile_backend;
+typedef enum {
+  COMPILE_CPU,
+  COMPILE_INTERP,
+  COMPILE_PJRT,
+  COMPILE_CUDA,
+  COMPILE_BACKEND_COUNT
+} compile_backend;
 
 const char *compile_backend_name(compile_backend backend);
 /* The back end of this name. A NULL name asks for REAGENT_BACKEND's, and without that for cpu. */

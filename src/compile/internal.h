@@ -4,10 +4,11 @@
 
 #include "compile/compile.h"
 #include "cpu/program.h"
+#include "cuda/program.h"
 
 typedef struct {
   const char *name;
-  ir_backend *compile; /* NULL for cpu, whose passes are rows of the pipeline */
+  ir_backend *compile; /* NULL for cpu and cuda, whose passes are rows of the pipeline */
   bool (*expand)(ir_module *module, ir_func *func); /* removes the ops that it lacks, if any */
   bool (*knows_call)(const ir_op *custom_call);     /* so that it needs no routine; may be NULL */
   /* NULL unless it has devices. `library` is the file that drives them, or NULL for the usual. */
@@ -27,6 +28,14 @@ void compile_for_cpu(ir_module *module, ir_func *entry, const compile_options *o
 cpu_source compile_generate(base_arena *arena, ir_module *module, ir_func *entry,
                             const compile_options *options, const cpu_machine *machine,
                             cpu_program *program);
+
+/* The rest of it, for an NVIDIA GPU. It needs no driver, and fills in an empty program. */
+void compile_for_cuda(ir_module *module, ir_func *entry, const compile_options *options,
+                      cuda_program *program);
+/* cuda.c: the same, or its result from the cache, loaded on a device. */
+ir_executable *compile_cuda_executable(ir_module *module, ir_func *entry,
+                                       const compile_options *options,
+                                       const ir_backend_options *settings, compile_report *report);
 
 void compile_expand_faults(ir_module *module, ir_block *block, compile_backend backend);
 /* Gives each Python callback its registered routine, or else makes it a check that fails. */

@@ -174,6 +174,12 @@ void compile_for_cpu(ir_module *module, ir_func *entry, const compile_options *o
   base_temp_close(arena);
 }
 
+void compile_for_cuda(ir_module *module, ir_func *entry, const compile_options *options,
+                      cuda_program *program) {
+  (void)module, (void)entry, (void)options, (void)program;
+  base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "the cuda back end has no compiler yet");
+}
+
 static ir_executable *executable_for_cpu(ir_module *module, ir_func *entry,
                                          const compile_options *options,
                                          const ir_backend_options *settings,
@@ -204,9 +210,10 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   if (!report) report = &unread;
   *report = (compile_report){0};
   const compile_backend_info *backend = &compile_backends[options->backend];
-  if (options->profile && options->backend != COMPILE_CPU)
+  if (options->profile && backend->compile)
     base_throw(BASE_UNSUPPORTED, BASE_NOWHERE,
-               "the %s back end has no profile\n  hint: choose the cpu back end", backend->name);
+               "the %s back end has no profile\n  hint: choose the cpu back end, or cuda",
+               backend->name);
   compile_lower(module, entry, options, report);
 
   compile_job job = {module, entry, .options = options};
@@ -218,6 +225,8 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   if (options->backend == COMPILE_CPU)
     return executable_for_cpu(module, entry, options, &settings, report);
   if (backend->open) compile_timed_open(options, report);
+  if (options->backend == COMPILE_CUDA)
+    return compile_cuda_executable(module, entry, options, &settings, report);
   if (options->backend == COMPILE_PJRT) run_passes(&job, XLA, XLA);
   return backend->compile(module, entry, &settings);
 }

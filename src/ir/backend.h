@@ -150,6 +150,12 @@ struct ir_device_program {
   size_t temporary_bytes; /* on each device */
 };
 
+/* For a back end: fills in all that follows from the function and the program's `home`. With NULL
+ * for `args`, they are all there. It throws. */
+void ir_device_describe(ir_device_program *program, base_arena *arena, const ir_block *body,
+                        const ir_placement *const *args);
+/* The values' types, with no data. It throws. */
+base_tensor *ir_tensors_of(base_arena *arena, ir_value *const *values, int count);
 /* Copies a call's arguments to where the program wants them. */
 bool ir_device_upload_args(const ir_device_program *program, void *const *data,
                            ir_device_array **args, base_error *error);

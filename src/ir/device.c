@@ -59,6 +59,29 @@ ir_device_array *ir_device_move(ir_device_array *array, const ir_placement *plac
   return moved;
 }
 
+base_tensor *ir_tensors_of(base_arena *arena, ir_value *const *values, int count) {
+  base_tensor *types = BASE_NEW(arena, base_tensor, count);
+  for (int i = 0; i < count; i++) {
+    const ir_dims *shape = ir_shape(values[i]);
+    types[i] =
+        (base_tensor){ir_dtype(values[i]), shape->len,
+                      base_arena_copy(arena, shape->at, shape->len, sizeof shape->at[0]), NULL};
+  }
+  return types;
+}
+
+void ir_device_describe(ir_device_program *program, base_arena *arena, const ir_block *body,
+                        const ir_placement *const *args) {
+  program->arg_count = body->args.len;
+  program->result_count = body->results.len;
+  program->arg_types = ir_tensors_of(arena, body->args.at, body->args.len);
+  program->args = BASE_NEW(arena, const ir_placement *, body->args.len);
+  for (int i = 0; i < body->args.len; i++) program->args[i] = args ? args[i] : program->home;
+  program->executable.run = ir_device_run;
+  program->executable.work_bytes =
+      (size_t)(body->args.len + body->results.len) * sizeof(ir_device_array *);
+}
+
 bool ir_device_upload_args(const ir_device_program *self, void *const *data, ir_device_array **args,
                            base_error *error) {
   for (int i = 0; i < self->arg_count; i++) {

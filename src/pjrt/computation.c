@@ -10,17 +10,6 @@ static void insist(pjrt_function function, void *args) {
   if (!pjrt_invoke(function, args, "compile the program", &error)) base_rethrow(&error);
 }
 
-base_tensor *pjrt_types_of(base_arena *arena, ir_value *const *values, int count) {
-  base_tensor *types = BASE_NEW(arena, base_tensor, count);
-  for (int i = 0; i < count; i++) {
-    const ir_dims *shape = ir_shape(values[i]);
-    types[i] =
-        (base_tensor){ir_dtype(values[i]), shape->len,
-                      base_arena_copy(arena, shape->at, shape->len, sizeof shape->at[0]), NULL};
-  }
-  return types;
-}
-
 /* The attributes of an argument or a result: its sharding, and the result that reuses it. */
 static const char *attributes(base_arena *arena, const pjrt_computation *computation,
                               const ir_value *value, const ir_placement *placement, int reused_by) {
@@ -162,7 +151,7 @@ pjrt_computation *pjrt_computation_compile(base_arena *arena, const ir_func *fun
       .results = BASE_NEW(arena, const ir_placement *, body->results.len),
       .arg_count = body->args.len,
       .result_count = body->results.len,
-      .result_types = pjrt_types_of(arena, body->results.at, body->results.len),
+      .result_types = ir_tensors_of(arena, body->results.at, body->results.len),
       .reused_by = BASE_NEW(arena, int, body->args.len),
   };
   base_arena_own(arena, destroy_computation, computation);

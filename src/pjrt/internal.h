@@ -93,8 +93,6 @@ pjrt_computation *pjrt_computation_compile(base_arena *arena, const ir_func *fun
                                            const int *result_aliases);
 bool pjrt_computation_run(const pjrt_computation *computation, ir_device_array *const *args,
                           ir_device_array **results, base_error *error);
-/* The values' types, with no data. */
-base_tensor *pjrt_types_of(base_arena *arena, ir_value *const *values, int count);
 
 /* plan.c and steps.c: a function that calls the host, as steps between numbered slots. */
 

@@ -140,7 +140,7 @@ static pjrt_step host_step(planner *p, const ir_op *op) {
                     .code = op->code};
   if (op->code == IR_CUSTOM_CALL) {
     step.routine = op->custom->routine ? *op->custom->routine : lapack_routine(p, op);
-    step.out_types = pjrt_types_of(p->arena, op->out, op->out_count);
+    step.out_types = ir_tensors_of(p->arena, op->out, op->out_count);
     return step;
   }
   if (op->code != IR_WHILE && op->code != IR_IF && op->code != IR_CASE)

@@ -87,16 +87,9 @@ ir_executable *pjrt_compile(ir_module *module, ir_func *entry, const ir_backend_
   program *p = *unfinished = base_alloc_zeroed(1, sizeof *p);
   if (!p) base_throw_no_memory();
   ir_block *body = entry->body;
-  size_t work_bytes = (size_t)(body->args.len + body->results.len) * sizeof(ir_device_array *);
   p->public = (ir_device_program){
-      .executable = {.run = ir_device_run, .free = free_program, .work_bytes = work_bytes},
-      .call = call,
-      .home = options->devices->home,
-      .args = base_arena_copy(&p->arena, options->devices->args, body->args.len,
-                              sizeof(const ir_placement *)),
-      .arg_types = pjrt_types_of(&p->arena, body->args.at, body->args.len),
-      .arg_count = body->args.len,
-      .result_count = body->results.len};
+      .executable.free = free_program, .call = call, .home = options->devices->home};
+  ir_device_describe(&p->public, &p->arena, body, options->devices->args);
   if (pjrt_calls_host(body)) {
     p->plan = pjrt_plan_of(&p->arena, &p->public, module, entry);
   } else {
