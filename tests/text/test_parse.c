@@ -152,7 +152,7 @@ static void faulty_ops_are_named_in_place(void **state) {
       {"%0 = torch.aten.relu %x : !m", "output_type=\"stablehlo\""},
       {"%0 = enzymexla.jit_call @f(%x) : (!m) -> !m", "@code_hlo optimize=false"},
       {"%0 = arith.constant true %1 = arith.addi %0, %0 : i1", "addi of i1 is not supported"},
-      {"%0 = arith.cmpi ult, %i, %i : i32", "use one of eq, ne, slt"},
+      {"%0 = arith.cmpi olt, %i, %i : i32", "use one of eq, ne, slt"},
       {"%0 = stablehlo.add %x, %y : !m", "in.mlir:3:24: error: %y is not defined"},
       {"%0 = stablehlo.add %x %x : !m", "in.mlir:3:23: error: expected ':', found '%x'"},
       {"%0 = stablehlo.add %x, %s : !m", "3:1: error: stablehlo.add: operand 1 is written with"},

@@ -77,36 +77,53 @@ static void from_elements(const lower_call *c) {
                   : ir_full(b, c->types[0], 0);
 }
 
-/* The variant is the opcode. */
-static void unsigned_arithmetic(const lower_call *c) {
-  ir_builder *b = c->site->b;
-  const base_dtype dtype = ir_dtype(c->site->in[0]);
-  lower_require(c, base_is(dtype, BASE_KIND_INTEGER), "integers");
-  const base_dtype plain = base_integer_dtype(BASE_KIND_UNSIGNED, base_dtypes[dtype].bits);
-  ir_value *x = ir_convert(b, c->site->in[0], plain), *y = ir_convert(b, c->site->in[1], plain);
-  c->site->out[0] = ir_convert(b, ir_binary(b, c->builtin->variant, x, y), dtype);
-}
-
 /* The walk checks the result against its declared type. */
 static void cast(const lower_call *c) { c->site->out[0] = c->site->in[0]; }
 
-/* The operands are the dynamic sizes. */
-static void empty(const lower_call *c) {
+/* The result's shape, whose dynamic sizes are the operands from `next` on. */
+static ir_dims sized_shape(const lower_call *c, int next) {
   ir_dims shape = c->types[0]->shape;
-  for (int axis = 0, next = 0; axis < shape.len; axis++) {
+  for (int axis = 0; axis < shape.len; axis++) {
     if (shape.at[axis] != IR_DYNAMIC) continue;
     lower_require(c, next < c->in_count, "an operand for each dynamic size");
     shape.at[axis] = *lower_fold_integers(c->site, c->site->in[next++], 1);
     lower_require(c, shape.at[axis] >= 0, "sizes of 0 or more");
   }
+  return shape;
+}
+
+static void empty(const lower_call *c) {
+  const ir_dims shape = sized_shape(c, 0);
   ir_builder *b = c->site->b;
   c->site->out[0] = ir_full(b, ir_tensor_type(b->module, c->types[0]->dtype, &shape), 0);
 }
 
+static void expand(const lower_call *c) {
+  lower_require(c, c->in_count > 0, "an array");
+  const ir_dims shape = sized_shape(c, 1);
+  c->site->out[0] = ir_reshape(c->site->b, c->site->in[0], &shape);
+}
+
+/* The groups, as in [[0, 1], [2]], list the axes in order, so only their lengths matter. */
+static void collapse(const lower_call *c) {
+  const char *groups = ir_setting_text(c->site->op->custom->settings, "reassociation");
+  lower_require(c, groups && *groups == '[', "a reassociation");
+  ir_value *x = c->site->in[0];
+  ir_dims shape = {0};
+  int axis = 0;
+  bool is_in_group = false;
+  for (const char *at = groups + 1; *at; at++) {
+    if (*at == '[' || *at == ']') is_in_group = *at == '[';
+    if (!is_in_group || (*at != '[' && *at != ',')) continue;
+    lower_require(c, axis < ir_rank(x), "groups of its operand's axes");
+    if (*at == '[') ir_dims_push(&shape, 1);
+    shape.at[shape.len - 1] *= ir_dim(x, axis++);
+  }
+  c->site->out[0] = ir_reshape(c->site->b, x, &shape);
+}
+
 /* clang-format off */
 const lower_builtin lower_size_builtins[] = {
-  {"arith.divui",              unsigned_arithmetic, 2,     1, IR_DIVIDE},
-  {"arith.remui",              unsigned_arithmetic, 2,     1, IR_REMAINDER},
   {"shape.shape_of",           shape_of,        1,         1, 0},
   {"shape.broadcast",          broadcast,       LOWER_ANY, 1, 0},
   {"shape.num_elements",       element_count,   1,         1, 0},
@@ -118,6 +135,8 @@ const lower_builtin lower_size_builtins[] = {
   {"tensor.from_elements",     from_elements,   LOWER_ANY, 1, 0},
   {"tensor.cast",              cast,            1,         1, 0},
   {"tensor.empty",             empty,           LOWER_ANY, 1, 0},
+  {"tensor.expand_shape",      expand,          LOWER_ANY, 1, 0},
+  {"tensor.collapse_shape",    collapse,        1,         1, 0},
   {0},
 };
 /* clang-format on */

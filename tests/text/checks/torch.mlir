@@ -53,3 +53,51 @@ func.func @main() {
   check.expect_eq_const %shape, dense<[3, 2]> : tensor<2xindex>
   return
 }
+
+// -----
+
+func.func @regrouped() {
+  %0 = stablehlo.iota dim = 1 : tensor<2x3x2xi32>
+  %x = tensor.cast %0 : tensor<2x3x2xi32> to tensor<?x?x2xi32>
+  %1 = tensor.collapse_shape %x [[0, 1], [2]] : tensor<?x?x2xi32> into tensor<?x2xi32>
+  %c3 = arith.constant 3 : index
+  %2 = tensor.expand_shape %1 [[0, 1], [2, 3]] output_shape [%c3, 2, 1, 2] : tensor<?x2xi32> into tensor<?x2x1x2xi32>
+  %3 = "tensor.collapse_shape"(%2) <{reassociation = [[0], [1, 2, 3]]}> : (tensor<?x2x1x2xi32>) -> tensor<?x4xi32>
+  %y = tensor.cast %3 : tensor<?x4xi32> to tensor<3x4xi32>
+  check.expect_eq_const %y, dense<[[0, 0, 1, 1], [2, 2, 0, 0], [1, 1, 2, 2]]> : tensor<3x4xi32>
+  %4 = stablehlo.constant dense<7> : tensor<1x1xi32>
+  %5 = tensor.collapse_shape %4 [] : tensor<1x1xi32> into tensor<i32>
+  %6 = tensor.expand_shape %5 [] output_shape [1] : tensor<i32> into tensor<1xi32>
+  check.expect_eq_const %6, dense<7> : tensor<1xi32>
+  return
+}
+
+func.func @signs() {
+  %x = arith.constant dense<[-7, 7, 7, -7, 6]> : tensor<5xi8>
+  %y = arith.constant dense<[2, -2, 2, -2, 6]> : tensor<5xi8>
+  %0 = arith.cmpi ult, %x, %y : tensor<5xi8>
+  check.expect_eq_const %0, dense<[false, true, false, true, false]> : tensor<5xi1>
+  %1 = "arith.cmpi"(%x, %y) <{predicate = 9 : i64}> : (tensor<5xi8>, tensor<5xi8>) -> tensor<5xi1>
+  check.expect_eq_const %1, dense<[true, false, true, false, true]> : tensor<5xi1>
+  %2 = arith.maxui %x, %y : tensor<5xi8>
+  check.expect_eq_const %2, dense<[-7, -2, 7, -2, 6]> : tensor<5xi8>
+  %3 = arith.extui %x : tensor<5xi8> to tensor<5xi32>
+  check.expect_eq_const %3, dense<[249, 7, 7, 249, 6]> : tensor<5xi32>
+  %4 = arith.floordivsi %x, %y : tensor<5xi8>
+  check.expect_eq_const %4, dense<[-4, -4, 3, 3, 1]> : tensor<5xi8>
+  %5 = arith.ceildivsi %x, %y : tensor<5xi8>
+  check.expect_eq_const %5, dense<[-3, -3, 4, 4, 1]> : tensor<5xi8>
+  return
+}
+
+func.func @floats() {
+  %x = arith.constant dense<[1.0, 2.0, 3.0, 0x7FC00000]> : tensor<4xf32>
+  %y = arith.constant dense<2.0> : tensor<4xf32>
+  %0 = arith.cmpf one, %x, %y : tensor<4xf32>
+  check.expect_eq_const %0, dense<[true, false, true, false]> : tensor<4xi1>
+  %1 = arith.cmpf ule, %x, %y : tensor<4xf32>
+  check.expect_eq_const %1, dense<[true, true, false, true]> : tensor<4xi1>
+  %2 = arith.cmpf uno, %x, %y : tensor<4xf32>
+  check.expect_eq_const %2, dense<[false, false, false, true]> : tensor<4xi1>
+  return
+}
