@@ -10,11 +10,26 @@ enum { CLI_SUCCESS, CLI_FAILURE, CLI_BAD_USAGE };
 
 typedef struct cli_command cli_command;
 
+/* A file of arrays, given as FILE or GROUP=FILE. A group is as in io_offer. */
+typedef struct {
+  const char *group, *path;
+} cli_source;
+
+typedef BASE_LIST(cli_source) cli_sources;
+
+/* --sizes [GROUP=]N,... */
+typedef struct {
+  const char *text, *group;
+  BASE_LIST(int64_t) list;
+} cli_sizes;
+
 /* What the command line asks for. A flag that was not given is false, NULL or 0. */
 typedef struct {
   const cli_command *command;
   io_words files, specs, gradients, compiler_flags;
-  const char *output, *target, *cpu, *timeline, *function, *depfile;
+  const char *output, *target, *cpu, *timeline, *function, *depfile, *names;
+  cli_sources sources; /* the inputs, or the weights */
+  BASE_LIST(cli_sizes) sizes;
   compile_options compile;
   opt_options rules;
   int threads;

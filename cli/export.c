@@ -12,8 +12,11 @@ void cli_export_program(const cli_program *program, const cli_options *options,
                           .cpu = options->cpu,
                           .threads = options->threads,
                           .arg_names = arg_names,
-                          .result_names = result_names};
-  if (export_program(program->module, program->entry, &options->compile, &where))
+                          .result_names = result_names,
+                          .weights = program->args};
+  compile_options compile = options->compile;
+  compile.arg_types = program->arg_types;
+  if (export_program(program->module, program->entry, &compile, &where))
     fprintf(stderr, "%s: note: this code needs LAPACK, and loads OpenBLAS when it runs\n",
             options->output);
 }
@@ -22,6 +25,9 @@ int cli_export(base_arena *arena, const cli_options *options) {
   cli_check_output(options, options->output);
   cli_program program = cli_load(arena, options->files.at[0]);
   cli_bind_checks(program.module);
-  cli_export_program(&program, options, NULL, NULL);
+  cli_name_arguments(&program, options);
+  cli_read_weights(&program, options);
+  cli_choose_sizes(&program, options);
+  cli_export_program(&program, options, cli_argument_names(&program), NULL);
   return CLI_SUCCESS;
 }

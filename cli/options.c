@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
   RUN = 1 << 0,
@@ -24,9 +25,10 @@ enum { MOST_THREADS = 4096 };
 
 static const cli_command commands[] = {
     {"run", "PROGRAM.mlir [INPUT...]", "run @main",
-     "INPUT is .npy files in argument order, or one .npz or .safetensors file with\n"
-     "arr_0, arr_1 and so on. An input is never cast. The results are printed, or\n"
-     "saved under the same names.",
+     "INPUT is a .npy, .npz or .safetensors file, or an index of shards. Arrays go to\n"
+     "the arguments of their names; other .npy files, and arr_0, arr_1 and so on, go\n"
+     "to the rest in order. NAME=FILE is for one argument or group. An input is never\n"
+     "cast. The results are printed, or saved as arr_0, arr_1 and so on.",
      RUN, true, cli_run},
     {"opt", "PROGRAM.mlir", "print the optimised program",
      "The result is plain StableHLO, which XLA accepts too.", OPT, false, cli_rewrite},
@@ -87,14 +89,51 @@ static void set_threads(base_arena *arena, cli_options *options, const char *tex
   options->threads = (int)count;
 }
 
+/* Returns the next of a list of integers with commas between, or NULL after the last. */
+static const char *read_item(const char *at, int64_t *value, const char *flag, const char *text,
+                             const char *wanted) {
+  at = read_integer(at, value);
+  if (!at || (*at && *at != ',')) refuse_value(flag, text, wanted);
+  return *at ? at + 1 : NULL;
+}
+
 static void set_wrt(base_arena *arena, cli_options *options, const char *list) {
-  for (const char *at = list;; at++) {
+  for (const char *at = list; at;) {
     int64_t index;
-    at = read_integer(at, &index);
-    if (!at || (*at && *at != ',')) refuse_value("--wrt", list, "argument numbers such as 0,2");
+    at = read_item(at, &index, "--wrt", list, "argument numbers such as 0,2");
     BASE_PUSH(arena, &options->wrt, index);
-    if (!*at) return;
   }
+}
+
+/* Takes "GROUP=" off the front of the text, and returns GROUP or NULL. */
+static const char *take_group(base_arena *arena, const char **text) {
+  const char *start = *text, *equals = strchr(start, '=');
+  if (!equals || equals == start) return NULL;
+  *text = equals + 1;
+  return base_arena_format(arena, "%.*s", (int)(equals - start), start);
+}
+
+static void add_sizes(base_arena *arena, cli_options *options, const char *text) {
+  static const char wanted[] = "sizes such as 8,128 or tokens=8,128";
+  const char *at = text;
+  cli_sizes sizes = {text, .group = take_group(arena, &at)};
+  while (at) {
+    int64_t size;
+    at = read_item(at, &size, "--sizes", text, wanted);
+    if (size < 0) refuse_value("--sizes", text, wanted);
+    BASE_PUSH(arena, &sizes.list, size);
+  }
+  BASE_PUSH(arena, &options->sizes, sizes);
+}
+
+static const char *path_of(const char *word) {
+  return strcmp(word, "-") == 0 ? "/dev/stdin" : word;
+}
+
+/* A file may have "=" in its own name. */
+static void add_source(base_arena *arena, cli_options *options, const char *word) {
+  const char *group = access(word, F_OK) == 0 ? NULL : take_group(arena, &word);
+  BASE_PUSH(arena, &options->sources, {group, path_of(word)});
 }
 
 static void set_mode(base_arena *arena, cli_options *options, const char *mode) {
@@ -134,6 +173,12 @@ static const flag flags[] = {
      FIELD(output)},
     {"--output", "-o", "FILE", PRINTS, "write to FILE, not to standard output", FIELD(output)},
     {"--output", "-o", "FILE", EXPORT, "libNAME.so or NAME.o", FIELD(output)},
+    {"--weights", NULL, "FILE", EXPORT, "build in the arguments that FILE has; may be repeated",
+     .set = add_source},
+    {"--names", NULL, "FILE", RUN | BENCH | OPT | GRAD | EXPORT,
+     "name the arguments, by a JSON list or object", FIELD(names)},
+    {"--sizes", NULL, "LIST", OPT | GRAD | EXPORT,
+     "a size for each ?, as 8,128 or as NAME=8,128 for some arguments", .set = add_sizes},
     {"--target", NULL, "TRIPLE", EXPORT | IMPORT, "x86_64-linux-gnu or aarch64-linux-gnu",
      FIELD(target)},
     {"--cpu", NULL, "NAME", EXPORT | IMPORT,
@@ -246,7 +291,10 @@ void cli_parse(base_arena *arena, int argc, char **argv, cli_options *options) {
     if (flags_ended && options->command->bit == IMPORT) {
       BASE_PUSH(arena, &options->compiler_flags, argv[i++]);
     } else if (flags_ended || word[0] != '-' || !word[1]) {
-      BASE_PUSH(arena, &options->files, strcmp(word, "-") == 0 ? "/dev/stdin" : word);
+      if (options->files.len && (options->command->bit & (RUN | BENCH)))
+        add_source(arena, options, word);
+      else
+        BASE_PUSH(arena, &options->files, path_of(word));
       i++;
     } else if (strcmp(word, "--") == 0) {
       flags_ended = true;

@@ -11,7 +11,15 @@ static void refuse_if_same(const char *path, const char *input) {
 
 void cli_check_output(const cli_options *options, const char *path) {
   for (int i = 0; i < options->files.len; i++) refuse_if_same(path, options->files.at[i]);
+  for (int i = 0; i < options->sources.len; i++) refuse_if_same(path, options->sources.at[i].path);
+  if (options->names) refuse_if_same(path, options->names);
   if (options->compile.plugin) refuse_if_same(path, options->compile.plugin);
+}
+
+/* An index's shards are known only once it is open. */
+void cli_check_outputs_against(const cli_options *options, const io_archive *input) {
+  const char *path = options->output ? options->output : options->timeline;
+  if (path && io_reads_file(input, path)) refuse_if_same(path, path);
 }
 
 void cli_check_text_output(const cli_options *options, const char *path) {

@@ -32,12 +32,21 @@ void *cli_allocate(cli_program *program, size_t bytes);
 void cli_compile(cli_program *program, const cli_options *options);
 void cli_call(const cli_program *program);
 
-/* inputs.c: the files after the first become the arguments. Tokens take no input. */
+/* arguments.c */
+const char **cli_argument_names(const cli_program *program); /* any may be NULL */
+void cli_name_arguments(cli_program *program, const cli_options *options);
+/* Makes `arg_types` static. */
+void cli_choose_sizes(cli_program *program, const cli_options *options);
+
+/* inputs.c: the sources become the arguments. Tokens take no input. */
 void cli_read_inputs(cli_program *program, const cli_options *options);
+/* The same for some of the arguments. The others are left NULL, with the entry's own types. */
+void cli_read_weights(cli_program *program, const cli_options *options);
 
 /* outputs.c: each throws if writing to the path would destroy one of the command's inputs, or if
  * its suffix promises other contents. They come before the work, so that none is wasted. */
 void cli_check_output(const cli_options *options, const char *path);
+void cli_check_outputs_against(const cli_options *options, const io_archive *input);
 void cli_check_text_output(const cli_options *options, const char *path);
 /* Returns the format to save in. */
 io_format cli_check_array_output(const cli_options *options, const char *path);

@@ -51,6 +51,7 @@ void cli_simplify(cli_program *program, const cli_options *options) {
   int64_t ops_before = count_ops(program->module);
   compile_derivative derivative = {options->mode, options->wrt.len, options->wrt.at};
   compile_options compile = options->compile;
+  compile.arg_types = program->arg_types;
   if (options->wrt.len) compile.derivative = &derivative;
   compile_simplify(program->module, program->entry, &compile);
   if (options->stats) print_stats(options->rules.stats, ops_before, count_ops(program->module));
@@ -63,6 +64,8 @@ int cli_rewrite(base_arena *arena, const cli_options *options) {
   }
   const char *path = cli_program_output(options);
   cli_program program = cli_load(arena, options->files.at[0]);
+  cli_name_arguments(&program, options);
+  cli_choose_sizes(&program, options);
   cli_simplify(&program, options);
   cli_write_program(&program, path);
   return CLI_SUCCESS;

@@ -27,7 +27,7 @@ int cli_run(base_arena *arena, const cli_options *options) {
     const ir_type *type = program.result_types[i];
     if (type->token) continue;
     base_tensor tensor = {type->dtype, type->shape.len, type->shape.at, program.results[i]};
-    BASE_PUSH(arena, &arrays, {base_arena_format(arena, "arr_%d", arrays.len), tensor});
+    BASE_PUSH(arena, &arrays, {base_arena_format(arena, "arr_%d", arrays.len), .tensor = tensor});
     BASE_PUSH(arena, &types, type);
   }
 

@@ -33,7 +33,8 @@ RG_API rg_status rg_save(const char *path, rg_arg arrays, int count, const rg_ar
 #define RG_MAPPED RG_FLAG_("RG_MAPPED")
 
 /* Copies of the arrays of a file, with their names. It is an error if the file changes while it is
- * being read. Tags: RG_MAPPED.
+ * being read. An entry that is no array of numbers is left out, with a warning. The index of a
+ * checkpoint, model.safetensors.index.json, gives the arrays of all its shards. Tags: RG_MAPPED.
  *
  *   rg_array embeddings = rg_find(rg_load("gpt2.safetensors"), "wte.weight");
  */

@@ -20,8 +20,9 @@
 /* Compiles f for these arguments, which may be placeholders, into `path`: NAME.o or libNAME.so.
  * NAME.h beside it declares `int NAME(inputs…, outputs…, void *work)`. The inputs are f's
  * arguments and then its captures. The outputs are its results, and then the new contents of each
- * input that it writes. A NAME.h that no export wrote is an error, and stays. It needs a C
- * compiler. Tags: RG_NAMES, RG_THREADS, RG_TARGET, RG_CPU.
+ * input that it writes, which may be given that input's own pointer. The captures in the list of
+ * RG_WEIGHTS are built in, and are no inputs. A NAME.h that no export wrote is an error, and stays.
+ * It needs a C compiler. Tags: RG_NAMES, RG_WEIGHTS, RG_THREADS, RG_TARGET, RG_CPU.
  *
  *   rg_export(classify, "classify.o", rg_placeholder(RG_F32, RG_SHAPE(1, 784)), RG_THREADS(1));
  */

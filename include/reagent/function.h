@@ -71,7 +71,12 @@ RG_API rg_status rg_on_release(rg_fn method, rg_release *release);
 /* The file name that errors in parsed text give. */
 #define RG_FILE_NAME(name) RG_TAG_("RG_FILE_NAME", name)
 
-/* Makes a compiled function of @main in StableHLO text. Tags: RG_FILE_NAME, RG_FAST_MATH. */
+/* Makes a compiled function of @main in StableHLO text. RG_WEIGHTS gives a list with names. The
+ * function captures each array in it that has an argument's name, and takes only the other
+ * arguments. Tags: RG_FILE_NAME, RG_FAST_MATH, RG_WEIGHTS.
+ *
+ *   rg_fn model = rg_parse(text, RG_WEIGHTS(rg_load("model.safetensors")));
+ */
 RG_API rg_fn rg_parse(const char *text, int count, const rg_arg *tags);
 #define rg_parse(...) RG_CALL_TAGS_(rg_parse, (RG_P_), __VA_ARGS__)
 
@@ -130,7 +135,9 @@ RG_API rg_array rg_call1(rg_fn f, int count, const rg_arg *args);
 #define rg_call1(...) RG_CALL_TAGS_(rg_call1, (RG_P_), __VA_ARGS__)
 
 /* Calls f and writes its results into `out`: an array or a list, of their exact shapes and types.
- * For a function from rg_jit it allocates nothing once warm.
+ * For a function from rg_jit or rg_parse it allocates nothing once warm. An array may be both an
+ * argument and in `out`. It is then updated in place, on the host: from 64 kB on, the first such
+ * call compiles code for that.
  *
  *   rg_call_into(dynamics, torque, angles, speeds);
  */

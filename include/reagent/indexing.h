@@ -90,7 +90,8 @@ RG_API rg_array rg_segment_min(rg_arg x, rg_arg ids, int64_t segments, int count
                                const rg_arg *tags);
 #define rg_segment_min(...) RG_CALL_TAGS_(rg_segment_min, (RG_A_, RG_A_, RG_P_), __VA_ARGS__)
 
-/* What each element counts for, instead of 1. The result has its type. */
+/* What each element counts for, instead of 1. The result has its type. To rg_parse and rg_export
+ * it gives a list: a model's weights. */
 #define RG_WEIGHTS(weights) RG_TAG_("RG_WEIGHTS", weights)
 
 /* How often each integer from 0 to bins - 1 occurs, as i64. Any other is an error. Tags:

@@ -93,7 +93,8 @@ static void save(const trace_call *c) {
   for (int i = 0; i < given.arrays.count; i++) {
     const trace_array *x = given.arrays.at[i];
     trace_require_on_host(x);
-    entries[i] = (io_array){given.names[i], {x->dtype, x->rank, x->shape, (void *)trace_dense(x)}};
+    entries[i] =
+        (io_array){given.names[i], .tensor = {x->dtype, x->rank, x->shape, (void *)trace_dense(x)}};
   }
   base_error error = {0};
   if (!io_save(path, format, given.arrays.count, entries, true, &error))
@@ -165,13 +166,21 @@ static void *load(const trace_call *c) {
   const char *path = path_arg(c, "RG_MAPPED");
   open_file *file = open_path(path, trace_tag(c->tags, "RG_MAPPED"));
   const int count = io_count(file->archive);
-  const named_arrays loaded = {trace_arrays_new(count), TRACE_SCRATCH(const char *, count)};
+  named_arrays loaded = {trace_arrays_new(count), TRACE_SCRATCH(const char *, count)};
   reading *readings = TRACE_SCRATCH(reading, count);
+  int kept = 0;
   for (int i = 0; i < count; i++) {
-    loaded.names[i] = io_at(file->archive, i)->name;
-    loaded.arrays.at[i] = array_for(file, io_at(file->archive, i), &readings[i]);
+    const io_array *entry = io_at(file->archive, i);
+    if (entry->flaw) {
+      trace_warn(c->name, trace_format("%s: leaving out %s", path, entry->flaw));
+      continue;
+    }
+    loaded.names[kept] = entry->name;
+    loaded.arrays.at[kept] = array_for(file, entry, &readings[kept]);
+    kept++;
   }
-  read_all(path, readings, count, rt_threads());
+  loaded.arrays.count = kept;
+  read_all(path, readings, kept, rt_threads());
   return list_of(loaded);
 }
 
@@ -184,6 +193,7 @@ static const io_array *entry_for(const open_file *file, const char *path, const 
   const bool is_only = io_format_of(file->archive) == IO_NPY;
   const io_array *entry = is_only ? io_at(file->archive, 0) : io_find(file->archive, name);
   if (!entry) TRACE_THROW("%s has no entry \"%s\"", path, name);
+  if (entry->flaw) TRACE_THROW("%s: %s", path, entry->flaw);
   const base_tensor *t = &entry->tensor;
   if (!trace_has_type(target, t->dtype, t->rank, t->shape))
     TRACE_THROW("in %s, \"%s\" is %s, and must be %s", path, name,

@@ -2,7 +2,9 @@
  * need, linked into one file. */
 #include "compile/internal.h"
 #include "export/parts.h"
+#include "ir/build.h"
 #include "ir/fault.h"
+#include "lower/legalize/legalize.h"
 #include "runtime/pool.h"
 
 #include <dlfcn.h>
@@ -63,12 +65,41 @@ static ir_values copy_values(base_arena *arena, ir_values values) {
                      values.len};
 }
 
+/* The weights become constants, and the other arguments the parameters. */
+static void choose_parameters(export_job *job, ir_module *module, ir_func *entry) {
+  const export_options *where = job->options;
+  const ir_block *old = entry->body;
+  ir_builder b = {module, entry->body = ir_block_new(module), .loc = entry->loc};
+  ir_value **args = BASE_NEW(job->arena, ir_value *, old->args.len);
+  job->arg_names = BASE_NEW(job->arena, const char *, old->args.len);
+  job->aliases = BASE_NEW(job->arena, int, old->results.len);
+  for (int i = 0; i < old->results.len; i++) job->aliases[i] = -1;
+  for (int i = 0; i < old->args.len; i++) {
+    const ir_type *type = old->args.at[i]->type;
+    if (where->weights && where->weights[i]) {
+      args[i] = ir_constant(&b, type->dtype, &type->shape, where->weights[i]);
+      continue;
+    }
+    args[i] = ir_block_add_arg(module, entry->body, type);
+    job->arg_names[args[i]->index] = where->arg_names ? where->arg_names[i] : NULL;
+    const int result = ir_param_of(entry, i).donated_to;
+    if (result >= 0 && old->results.at[result]->type == type && !type->token && type->count)
+      job->aliases[result] = args[i]->index;
+  }
+  ir_value **results = ir_inline_block(&b, old, args, NULL);
+  for (int i = 0; i < old->results.len; i++) ir_block_add_result(module, entry->body, results[i]);
+  entry->params.len = 0;
+}
+
 static cpu_program *generate(export_job *job, ir_module *module, ir_func *entry,
                              const compile_options *options) {
   compile_report report = {0};
+  lower_legalize(module, entry, options->arg_types);
+  choose_parameters(job, module, entry);
   compile_options for_cpu = *options;
+  for_cpu.arg_types = NULL;
   for_cpu.backend = COMPILE_CPU;
-  for_cpu.result_aliases = NULL;
+  for_cpu.result_aliases = job->aliases;
   for_cpu.profile = NULL;
   compile_lower(module, entry, &for_cpu, &report);
   survey_calls(job, entry->body);

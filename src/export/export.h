@@ -11,12 +11,15 @@ typedef struct {
   int threads;        /* 0 for the pool's size */
   /* A name for each argument and each result. Either list, and any name, may be NULL. */
   const char *const *arg_names, *const *result_names;
+  /* NULL, or for each argument NULL or its elements, which are built in. It has no parameter. */
+  void *const *weights;
   /* The last result is an integer that is nonzero if a check failed. It becomes the function's
    * status. */
   bool ends_in_status;
 } export_options;
 
-/* Uses the module up, and throws. Returns whether the code needs LAPACK when it runs. */
+/* Uses the module up, and throws. A result may be written over the argument that is donated to it.
+ * Returns whether the code needs LAPACK when it runs. */
 bool export_program(ir_module *module, ir_func *entry, const compile_options *options,
                     const export_options *where);
 

@@ -8,6 +8,7 @@ static const char preamble[] =
     "#include \"runtime/isa.h\"\n"
     "#include \"runtime/overlap.h\"\n"
     "#include \"runtime/pool.h\"\n"
+    "#include <stddef.h>\n"
     "#include <stdint.h>\n"
     "#pragma GCC visibility push(hidden)\n"
     "int " CPU_ENTRY "(void *const *, void *const *, void *, void *const *, void *);\n";
@@ -47,27 +48,52 @@ static void put_addresses(base_text *text, const export_job *job, bool are_resul
   base_text_put(text, "0};\n");
 }
 
-static void put_extents(base_text *text, const export_job *job, bool are_results) {
-  const ir_values *values = are_results ? &job->results : &job->args;
-  for (int i = 0; i < values->len; i++) {
-    const char *name = export_parameter_name(job, are_results, i);
-    const size_t bytes = ir_type_bytes(values->at[i]->type);
-    if (name && bytes)
-      base_text_format(text, "{(uintptr_t)%s, %zu, %d}, ", name, bytes, are_results);
-  }
+static void put_extent(base_text *text, const export_job *job, bool is_result, int index) {
+  const char *name = export_parameter_name(job, is_result, index);
+  const size_t bytes = ir_type_bytes((is_result ? job->results : job->args).at[index]->type);
+  if (name && bytes) base_text_format(text, "{(uintptr_t)%s, %zu, %d}, ", name, bytes, is_result);
 }
 
-/* The code reads an input after it has begun to write the outputs. */
+/* The code reads an input after it has begun to write the outputs. A donated input counts only if
+ * it is not its output. */
 static void put_overlap_check(base_text *text, const export_job *job) {
+  bool *is_donated = BASE_NEW(job->arena, bool, job->args.len);
+  int donated = 0;
   base_text_put(text, "  rt_extent extents[] = {");
-  put_extents(text, job, false);
-  put_extents(text, job, true);
-  base_text_format(
-      text,
-      "{(uintptr_t)work, %zu, 1}};\n"
-      "  if (rt_extents_collide(extents, sizeof extents / sizeof *extents)) return %d;\n",
-      job->work_bytes, EXPORT_OVERLAPS);
+  for (int i = 0; i < job->results.len; i++) {
+    if (job->aliases[i] < 0) continue;
+    put_extent(text, job, false, job->aliases[i]);
+    is_donated[job->aliases[i]] = true;
+    donated++;
+  }
+  for (int i = 0; i < job->args.len; i++)
+    if (!is_donated[i]) put_extent(text, job, false, i);
+  for (int i = 0; i < job->results.len; i++) put_extent(text, job, true, i);
+  base_text_format(text,
+                   "{(uintptr_t)work, %zu, 1}};\n"
+                   "  int count = sizeof extents / sizeof *extents;\n"
+                   "  for (int i = %d; i--;)\n"
+                   "    if (args[pairs[i].arg] == results[pairs[i].result])\n"
+                   "      extents[i] = extents[--count];\n"
+                   "  if (rt_extents_collide(extents, count)) return %d;\n",
+                   job->work_bytes, donated, EXPORT_OVERLAPS);
 }
+
+static void put_pairs(base_text *text, const export_job *job) {
+  base_text_put(text, "  static const struct { int arg, result; size_t bytes; } pairs[] = {");
+  for (int i = 0; i < job->results.len; i++)
+    if (job->aliases[i] >= 0)
+      base_text_format(text, "{%d, %d, %zu}, ", job->aliases[i], i,
+                       (size_t)ir_type_bytes(job->results.at[i]->type));
+  base_text_put(text, "{0}};\n");
+}
+
+/* The code takes a donated input in its output's memory. */
+static const char move_donated[] =
+    "  for (int i = 0; pairs[i].bytes; i++) {\n"
+    "    void **in = &args[pairs[i].arg], *out = results[pairs[i].result];\n"
+    "    if (*in != out) *in = __builtin_memcpy(out, *in, pairs[i].bytes);\n"
+    "  }\n";
 
 base_text export_glue(export_job *job, const cpu_program *program) {
   base_text text = {.arena = job->arena};
@@ -78,9 +104,11 @@ base_text export_glue(export_job *job, const cpu_program *program) {
   export_put_prototype(&text, job);
   base_text_format(&text, " {\n  if (!rt_host_runs(%d)) return %d;\n  uint64_t fault = 0;\n",
                    job->isa, EXPORT_LACKS_INSTRUCTIONS);
-  put_overlap_check(&text, job);
   put_addresses(&text, job, false);
   put_addresses(&text, job, true);
+  put_pairs(&text, job);
+  put_overlap_check(&text, job);
+  base_text_put(&text, move_donated);
   base_text_format(&text,
                    "  work = (char *)work + -(uintptr_t)work %% %d;\n"
                    "  int64_t check[%zu];\n"

@@ -29,13 +29,14 @@ const char *export_parameter_name(const export_job *job, bool is_result, int ind
   const ir_values *values = is_result ? &job->results : &job->args;
   bool is_status = is_result && job->options->ends_in_status && index == values->len - 1;
   if (values->at[index]->type->token || is_status) return NULL;
-  const char *const *names = is_result ? job->options->result_names : job->options->arg_names;
-  const char *given = names ? names[index] : NULL;
-  char *name = base_arena_format(job->arena, "%s%d%s%s", is_result ? "out" : "in", index,
-                                 given ? "_" : "", given ? given : "");
-  for (char *c = name; *c; c++)
-    if (!is_word_letter(*c)) *c = '_';
-  return name;
+  const char *const *names = is_result ? job->options->result_names : job->arg_names;
+  base_text name = {.arena = job->arena};
+  base_text_format(&name, "%s%d", is_result ? "out" : "in", index);
+  const char *given = names && names[index] ? names[index] : "";
+  for (const char *c = given; *c; c++)
+    if (is_word_letter(*c))
+      base_text_format(&name, "%s%c", c > given && is_word_letter(c[-1]) ? "" : "_", *c);
+  return name.at;
 }
 
 static void put_parameters(base_text *text, const export_job *job, bool are_results) {
@@ -43,9 +44,12 @@ static void put_parameters(base_text *text, const export_job *job, bool are_resu
   for (int i = 0; i < values->len; i++) {
     const char *name = export_parameter_name(job, are_results, i);
     const ir_type *type = values->at[i]->type;
-    if (name)
-      base_text_format(text, "    %s%s *%s, /* %s */\n", are_results ? "" : "const ",
-                       c_type(job->arena, type->dtype), name, ir_type_str(job->arena, type));
+    if (!name) continue;
+    base_text_format(text, "    %s%s *%s, /* %s", are_results ? "" : "const ",
+                     c_type(job->arena, type->dtype), name, ir_type_str(job->arena, type));
+    if (are_results && job->aliases[i] >= 0)
+      base_text_format(text, "; may be %s", export_parameter_name(job, false, job->aliases[i]));
+    base_text_put(text, " */\n");
   }
 }
 
@@ -64,6 +68,12 @@ static void put_contract(base_text *text, const export_job *job) {
                    " * `work` is %s_WORK_BYTES of scratch memory, at any address. Calls that each\n"
                    " * have their own may run at once.\n *\n",
                    export_architecture(job->isa), rt_isa_name(job->isa), job->name);
+  bool has_aliases = false;
+  for (int i = 0; i < job->results.len; i++) has_aliases |= job->aliases[i] >= 0;
+  if (has_aliases)
+    base_text_put(text,
+                  " * An output that \"may be\" an input is updated in place if it is given that\n"
+                  " * pointer. Otherwise the input is copied, and left as it was.\n");
   if (job->threads > 1)
     base_text_format(text, " * It uses up to %d threads, and no more than REAGENT_THREADS.\n",
                      job->threads);

@@ -26,7 +26,9 @@ typedef struct {
   rt_isa isa;
   int threads;
   ir_values args, results;
-  size_t work_bytes; /* as the caller sees it: with room to align */
+  const char **arg_names; /* any may be NULL */
+  int *aliases;           /* as in ir_backend_options */
+  size_t work_bytes;      /* as the caller sees it: with room to align */
   bool needs_lapack, has_checks;
   const char *folder; /* for files on the way, removed with the arena */
   io_words inputs;    /* the files in it to compile and link */

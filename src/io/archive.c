@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_MESSAGE = 512, LONGEST_NAME_SHOWN = 200, SAFETENSORS_JSON_AT = 8 };
+enum { LONGEST_MESSAGE = 1024, LONGEST_NAME_SHOWN = 200 };
 
 _Noreturn void io_refuse(const io_archive *archive, const char *name, base_status status,
                          const char *format, ...) {
@@ -18,6 +18,13 @@ _Noreturn void io_refuse(const io_archive *archive, const char *name, base_statu
   base_loc loc = {.file = archive->path};
   if (!name || archive->format == IO_NPY) base_throw(status, loc, "%s", cause);
   base_throw(status, loc, "array '%.*s': %s", LONGEST_NAME_SHOWN, name, cause);
+}
+
+const char *io_take_cause(base_arena *arena, base_error *error) {
+  char cause[LONGEST_MESSAGE];
+  snprintf(cause, sizeof cause, "%s", base_error_cause(error));
+  base_error_clear(error);
+  return base_arena_format(arena, "%s", cause);
 }
 
 const char *io_fetch(base_arena *arena, const io_archive *archive, uint64_t offset, size_t count) {
@@ -51,34 +58,15 @@ void io_add(io_archive *archive, const io_entry *entry) {
   const char *name = entry->array.name;
   if (io_find(archive, name)) io_refuse(archive, name, BASE_INVALID, "the name appears twice");
   io_entry *copy = base_arena_copy(&archive->arena, entry, 1, sizeof *entry);
-  copy->array.tensor.data = elements_in_place(archive->input, entry);
+  if (!copy->home) copy->home = archive;
+  if (!entry->array.flaw) copy->array.tensor.data = elements_in_place(copy->home->input, entry);
   BASE_PUSH(&archive->arena, &archive->entries, copy);
   base_map_put(&archive->by_name, base_hash_string(name), has_name, name, copy);
 }
 
-static bool starts_with(const char *start, const char *magic) {
-  return memcmp(start, magic, strlen(magic)) == 0;
-}
-
-static io_format detect_format(const io_archive *archive) {
-  if (archive->input->size == 0) io_refuse(archive, NULL, BASE_INVALID, "the file is empty");
-  char start[SAFETENSORS_JSON_AT + 1] = {0};
-  io_input_read(archive->input, 0, start, base_min(archive->input->size, sizeof start));
-  if (starts_with(start, io_npy_magic)) return IO_NPY;
-  if (starts_with(start, "PK\3\4") || starts_with(start, "PK\5\6")) return IO_NPZ;
-  if (start[SAFETENSORS_JSON_AT] == '{' && start[SAFETENSORS_JSON_AT - 1] == 0)
-    return IO_SAFETENSORS;
-  if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)
-    io_refuse(archive, NULL, BASE_UNSUPPORTED,
-              "the file holds pickled objects\n  hint: save arrays with numpy.save or numpy.savez");
-  io_refuse(archive, NULL, BASE_INVALID,
-            "not a .npy, .npz or .safetensors file, or truncated: its magic number is wrong\n"
-            "  hint: save arrays with numpy.save or numpy.savez");
-}
-
 typedef struct {
   io_archive *archive;
-  bool map;
+  bool map, is_shard;
   const io_input *in_memory; /* or NULL, to open the path */
 } open_job;
 
@@ -89,12 +77,16 @@ static void list_entries(void *context) {
   archive->input = job->in_memory
                        ? base_arena_copy(&archive->arena, job->in_memory, 1, sizeof(io_input))
                        : io_input_in(&archive->arena, archive->path, job->map);
-  archive->format = detect_format(archive);
+  archive->maps = job->map;
+  archive->format = io_detect_format(archive);
+  if (job->is_shard && archive->format == IO_SHARDS)
+    io_refuse(archive, NULL, BASE_INVALID, "it is JSON, and holds no arrays");
   io_span whole = {0, archive->input->size, .size = archive->input->size};
   switch (archive->format) {
   case IO_NPY: io_list_npy(archive, "arr_0", &whole); break;
   case IO_NPZ: io_list_npz(archive); break;
   case IO_SAFETENSORS: io_list_safetensors(archive); break;
+  case IO_SHARDS: io_list_shards(archive); break;
   }
 }
 
@@ -118,6 +110,10 @@ io_archive *io_open_mapped(const char *path, base_error *error) {
   return open_archive(path, (open_job){.map = true}, error);
 }
 
+io_archive *io_open_shard(const io_archive *index, const char *path, base_error *error) {
+  return open_archive(path, (open_job){.map = index->maps, .is_shard = true}, error);
+}
+
 io_archive *io_open_bytes(const char *path, void *bytes, size_t size, base_error *error) {
   return open_archive(path, (open_job){.in_memory = &(io_input){.size = size, .bytes = bytes}},
                       error);
@@ -130,6 +126,16 @@ void io_close(io_archive *archive) {
 }
 
 io_format io_format_of(const io_archive *archive) { return archive->format; }
+
+bool io_reads_file(const io_archive *archive, const char *path) {
+  const io_archive *last = archive;
+  for (int i = 0; i < archive->entries.len; i++) {
+    const io_archive *home = archive->entries.at[i]->home;
+    if (home != last && io_is_same_file(path, home->path)) return true;
+    last = home;
+  }
+  return io_is_same_file(path, archive->path);
+}
 
 int io_count(const io_archive *archive) { return archive->entries.len; }
 

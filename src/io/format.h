@@ -18,7 +18,8 @@ typedef struct {
 } io_span;
 
 typedef struct {
-  io_array array; /* first, so that an array's address is its entry's */
+  io_array array;         /* first, so that an array's address is its entry's */
+  const io_archive *home; /* whose file holds it; io_add sets it, unless a shard has */
   io_span span;
   size_t header_bytes; /* of the span, before the elements */
   bool big_endian, column_major;
@@ -29,6 +30,7 @@ struct io_archive {
   const char *path;
   const io_input *input;
   io_format format;
+  bool maps;
   BASE_LIST(io_entry *) entries;
   base_map by_name;
 };
@@ -36,6 +38,11 @@ struct io_archive {
 /* An array's name as messages give it, or NULL where the file has just one. */
 _Noreturn void io_refuse(const io_archive *archive, const char *name, base_status status,
                          const char *format, ...) BASE_PRINTF(4);
+/* The cause of a failure, which is cleared. */
+const char *io_take_cause(base_arena *arena, base_error *error);
+io_format io_detect_format(const io_archive *archive);
+/* Opens it as the index was opened. It may not be an index itself. */
+io_archive *io_open_shard(const io_archive *index, const char *path, base_error *error);
 /* Adds a copy of the entry. A name that is taken is refused. */
 void io_add(io_archive *archive, const io_entry *entry);
 /* A copy of bytes that lie within the file. */
@@ -55,6 +62,7 @@ typedef struct {
   io_archive *archive;
   const char *name;
   const char *begin, *at, *end;
+  bool is_document; /* a whole file of text, in which errors give a line */
 } io_scanner;
 
 char io_peek(io_scanner *s); /* 0 at the end */
@@ -68,6 +76,13 @@ int64_t io_scan_size(io_scanner *s);
 /* Sizes between `open` and `close`, as the tensor's shape. */
 void io_scan_shape(io_scanner *s, const char *open, const char *close, base_tensor *tensor);
 
+/* JSON. Strings are in the archive's arena. */
+enum { IO_LONGEST_JSON = 100 * 1000 * 1000 };
+io_scanner io_json_document(base_arena *arena, io_archive *archive); /* of its whole file */
+const char *io_json_string(io_scanner *s);
+const char *io_json_key(io_scanner *s); /* and its colon */
+void io_json_skip(io_scanner *s);       /* any value */
+
 /* Each format lists a file's entries, and writes arrays that io_can_save allows. */
 
 extern const char io_npy_magic[];
@@ -80,6 +95,8 @@ base_text io_npy_header(base_arena *arena, const base_tensor *tensor);
 
 void io_list_npz(io_archive *archive);
 void io_write_npz(io_output *out, base_arena *arena, int count, const io_array *arrays);
+
+void io_list_shards(io_archive *index);
 
 void io_list_safetensors(io_archive *archive);
 void io_write_safetensors(io_output *out, base_arena *arena, int count, const io_array *arrays);

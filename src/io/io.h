@@ -1,4 +1,4 @@
-/* Files of arrays: .npy, .npz and .safetensors.
+/* Files of arrays: .npy, .npz, .safetensors, and indexes of shards.
  *
  * Opening a file checks its directory, so that a caller can judge names and types
  * before any array is read or any memory is set aside for one. Nothing here throws. */
@@ -8,11 +8,13 @@
 #include "base/dtype.h"
 #include "base/error.h"
 
-typedef enum { IO_NPY, IO_NPZ, IO_SAFETENSORS } io_format;
+typedef enum { IO_NPY, IO_NPZ, IO_SAFETENSORS, IO_SHARDS /* only read */ } io_format;
 
 typedef struct {
   const char *name; /* "arr_0" in a .npy file */
   base_tensor tensor;
+  /* NULL, or why it cannot be read, as strings cannot. Its tensor then means nothing. */
+  const char *flaw;
 } io_array;
 
 /* Many threads may read one archive at once. */
@@ -27,6 +29,8 @@ io_archive *io_open_bytes(const char *path, void *bytes, size_t size, base_error
 void io_close(io_archive *archive); /* NULL is fine */
 
 io_format io_format_of(const io_archive *archive);
+/* Whether the path leads to the archive's file, or to one of its shards. */
+bool io_reads_file(const io_archive *archive, const char *path);
 int io_count(const io_archive *archive);
 /* These live as long as the archive. Their `data` is NULL unless the whole file is in memory, as a
  * mapped one or a pipe's is, and holds the elements just as memory does: aligned, and with no

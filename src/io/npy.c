@@ -31,6 +31,9 @@ static _Noreturn void refuse_type(const io_scanner *s, const char *descr, const 
               "it holds pickled Python objects (dtype '%s')\n"
               "  hint: save each array on its own, with a numeric dtype",
               descr);
+  if (code[0] == 'U' || code[0] == 'S')
+    io_refuse(s->archive, s->name, BASE_UNSUPPORTED,
+              "it holds strings (dtype '%s')\n  hint: encode them as integers", descr);
   io_refuse(s->archive, s->name, BASE_UNSUPPORTED, "the dtype '%s' is not supported\n  hint: %s",
             descr,
             code[0] == 'V' || strcmp(code, "f1") == 0
@@ -99,7 +102,7 @@ static void read_header(io_archive *archive, io_entry *entry) {
               "the header's %" PRIu32 " bytes are over the limit of %d", length, LONGEST_HEADER);
   char *text = base_arena_alloc(temp, length, 1);
   io_stream_read(stream, text, length);
-  scan_dictionary(&(io_scanner){archive, name, text, text, text + length}, entry);
+  scan_dictionary(&(io_scanner){archive, name, text, text, .end = text + length}, entry);
   entry->header_bytes = sizeof start + length_bytes + length;
   base_temp_close(temp);
 }

@@ -160,16 +160,37 @@ static io_span find_span(base_arena *arena, const io_archive *archive, const cha
   return (io_span){at, wide[STORED_SIZE], wide[SIZE], deflated, true, member.crc};
 }
 
+typedef struct {
+  base_arena *temp;
+  io_archive *archive;
+  const zip_central *central;
+  const char *name;
+} member_job;
+
+static void list_array(void *context) {
+  const member_job *job = context;
+  io_span span = find_span(job->temp, job->archive, job->name, job->central);
+  io_list_npy(job->archive, job->name, &span);
+}
+
+/* A member that holds no array of ours is listed with that flaw. Damage fails the whole archive. */
 static void list_member(base_arena *temp, io_archive *archive, const zip_central *central) {
   char *name = base_arena_format(&archive->arena, "%.*s", central->member.name_bytes,
                                  (const char *)(central + 1));
   if (io_has_suffix(name, "/")) return;
-  if (io_has_suffix(name, ".pkl"))
+  if (io_has_suffix(name, "/data.pkl"))
     io_refuse(archive, NULL, BASE_UNSUPPORTED,
-              "the archive holds pickled objects\n  hint: save the tensors as .safetensors");
-  if (io_has_suffix(name, ".npy")) *strrchr(name, '.') = '\0';
-  io_span span = find_span(temp, archive, name, central);
-  io_list_npy(archive, name, &span);
+              "this is a PyTorch checkpoint, which holds pickled objects\n"
+              "  hint: convert it with safetensors.torch.save_file(torch.load(FILE), "
+              "\"model.safetensors\")");
+  const bool is_npy = io_has_suffix(name, ".npy");
+  if (is_npy) *strrchr(name, '.') = '\0';
+  base_error error = {0};
+  if (base_protect(&error, list_array, &(member_job){temp, archive, central, name})) return;
+  if (error.status != BASE_UNSUPPORTED && (is_npy || error.status != BASE_INVALID))
+    base_rethrow(&error);
+  const char *flaw = io_take_cause(&archive->arena, &error);
+  io_add(archive, &(io_entry){.array = {name, {.dtype = BASE_U8}, flaw}});
 }
 
 void io_list_npz(io_archive *archive) {

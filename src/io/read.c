@@ -4,7 +4,6 @@
 #include <string.h>
 
 typedef struct {
-  const io_archive *archive;
   const io_entry *entry;
   unsigned char *out;
 } read_job;
@@ -49,7 +48,7 @@ static void read_entry(void *context) {
   base_arena *temp = base_temp_open();
   unsigned char *stored = reorder ? base_arena_alloc(temp, bytes, 1) : job->out;
 
-  io_stream *stream = io_stream_open(temp, job->archive, entry->array.name, &entry->span);
+  io_stream *stream = io_stream_open(temp, entry->home, entry->array.name, &entry->span);
   io_stream_read(stream, base_arena_alloc(temp, entry->header_bytes, 1), entry->header_bytes);
   io_stream_read(stream, stored, entry->span.size - entry->header_bytes);
   io_stream_finish(stream);
@@ -64,5 +63,7 @@ static void read_entry(void *context) {
 }
 
 bool io_read(const io_archive *archive, const io_array *array, void *out, base_error *error) {
-  return base_protect(error, read_entry, &(read_job){archive, (const io_entry *)array, out});
+  if (array->flaw)
+    return base_fail(error, BASE_UNSUPPORTED, (base_loc){.file = archive->path}, "%s", array->flaw);
+  return base_protect(error, read_entry, &(read_job){(const io_entry *)array, out});
 }

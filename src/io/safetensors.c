@@ -1,14 +1,10 @@
 /* The safetensors format: the length of a JSON header, the header, and all elements back to back.
- *
- * The header has one fixed form, so it is read directly, with no tree and no recursion. */
+ */
 #include "io/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { LONGEST_HEADER = 100 * 1000 * 1000 };
-enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATE_BITS = 10 };
 
 const char *const io_safetensors_names[BASE_DTYPE_COUNT] = {
     [BASE_BOOL] = "BOOL",         [BASE_I8] = "I8",
@@ -32,77 +28,16 @@ static int64_t stored_bytes(const base_tensor *tensor) {
 
 /* Reading */
 
-static uint32_t scan_hex(io_scanner *s) {
-  char digits[5] = {0};
-  if (s->end - s->at >= 4) memcpy(digits, s->at, 4);
-  if (strspn(digits, "0123456789abcdefABCDEF") != 4) io_expected(s, "four hexadecimal digits");
-  s->at += 4;
-  return (uint32_t)strtoul(digits, NULL, 16);
-}
-
-/* Reads what follows "\u", and writes it as UTF-8. Returns the end of what it wrote. */
-static char *scan_code_point(io_scanner *s, char *out) {
-  uint32_t code = scan_hex(s);
-  if (code >> SURROGATE_BITS == HIGH_SURROGATE >> SURROGATE_BITS) {
-    io_expect(s, "\\u");
-    uint32_t low = scan_hex(s) - LOW_SURROGATE;
-    if (low >> SURROGATE_BITS) io_expected(s, "a low surrogate");
-    code = 0x10000 + ((code - HIGH_SURROGATE) << SURROGATE_BITS) + low;
-  }
-  int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  static const unsigned char leads[] = {0, 0xC0, 0xE0, 0xF0};
-  *out++ = (char)(leads[trailing] | code >> (6 * trailing));
-  while (trailing--) *out++ = (char)(0x80 | (code >> (6 * trailing) & 0x3F));
-  return out;
-}
-
-static char *scan_escape(io_scanner *s, char *out) {
-  static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-  char letter = *s->at++;
-  if (letter == 'u') return scan_code_point(s, out);
-  const char *found = letter ? strchr(letters, letter) : NULL;
-  if (!found) io_expected(s, "an escape");
-  *out = meanings[found - letters];
-  return out + 1;
-}
-
-static const char *scan_string(io_scanner *s) {
-  io_expect(s, "\"");
-  ptrdiff_t length = 0, room = s->end - s->at;
-  while (length < room && s->at[length] != '"') length += s->at[length] == '\\' ? 2 : 1;
-  if (length >= room) io_expected(s, "a string with an end");
-  char *string = base_arena_alloc(&s->archive->arena, length + 1, 1), *out = string;
-  for (const char *close = s->at + length; s->at < close;) {
-    char c = *s->at++;
-    if (c == '\\')
-      out = scan_escape(s, out);
-    else
-      *out++ = c;
-  }
-  s->at++;
-  return string;
-}
-
-static const char *scan_key(io_scanner *s) {
-  const char *key = scan_string(s);
-  io_expect(s, ":");
-  return key;
-}
-
-static void skip_metadata(io_scanner *s) {
-  if (io_accept(s, "null")) return;
-  io_expect(s, "{");
-  for (int i = 0; io_next_item(s, i, "}"); i++) {
-    scan_key(s);
-    scan_string(s);
-  }
-}
-
-static base_dtype scan_dtype(io_scanner *s) {
-  const char *name = scan_string(s);
+/* A type that we lack is the array's flaw, and it is then counted in bytes. */
+static base_dtype scan_dtype(io_scanner *s, io_array *array) {
+  const char *name = io_json_string(s);
   for (base_dtype dtype = 0; dtype < BASE_DTYPE_COUNT; dtype++)
     if (io_safetensors_names[dtype] && strcmp(name, io_safetensors_names[dtype]) == 0) return dtype;
-  io_refuse(s->archive, s->name, BASE_UNSUPPORTED, "the dtype '%.32s' is not supported", name);
+  array->flaw = base_arena_format(&s->archive->arena,
+                                  "array '%.200s': the dtype '%.32s' is not supported\n"
+                                  "  hint: save it with a wider type",
+                                  s->name, name);
+  return BASE_U8;
 }
 
 /* The elements start where the header ends. */
@@ -126,23 +61,24 @@ static io_span scan_offsets(io_scanner *s) {
 }
 
 static void scan_tensor(io_scanner *s) {
-  io_entry entry = {.array = {s->name, {.dtype = BASE_DTYPE_COUNT}}};
+  io_entry entry = {.array = {s->name, .tensor.dtype = BASE_DTYPE_COUNT}};
   base_tensor *tensor = &entry.array.tensor;
   io_expect(s, "{");
   for (int i = 0; io_next_item(s, i, "}"); i++) {
-    const char *key = scan_key(s);
+    const char *key = io_json_key(s);
     if (strcmp(key, "dtype") == 0)
-      tensor->dtype = scan_dtype(s);
+      tensor->dtype = scan_dtype(s, &entry.array);
     else if (strcmp(key, "shape") == 0)
       io_scan_shape(s, "[", "]", tensor);
     else if (strcmp(key, "data_offsets") == 0)
       entry.span = scan_offsets(s);
     else
-      io_refuse(s->archive, s->name, BASE_INVALID, "the header has an unknown key, '%.32s'", key);
+      io_json_skip(s);
   }
   if (tensor->dtype == BASE_DTYPE_COUNT || !tensor->shape || !entry.span.offset)
     io_expected(s, "the keys 'dtype', 'shape' and 'data_offsets'");
-  if (stored_bytes(tensor) != (int64_t)entry.span.size)
+  if (entry.array.flaw) tensor->rank = 0;
+  if (!entry.array.flaw && stored_bytes(tensor) != (int64_t)entry.span.size)
     io_refuse(s->archive, s->name, BASE_INVALID,
               "its shape and dtype do not fit the %" PRIu64 " bytes between its offsets",
               entry.span.size);
@@ -178,17 +114,17 @@ void io_list_safetensors(io_archive *archive) {
     io_refuse(archive, NULL, BASE_INVALID,
               "truncated: the header needs %" PRIu64 " bytes, and the file has %" PRIu64, length,
               archive->input->size);
-  if (length > LONGEST_HEADER)
+  if (length > IO_LONGEST_JSON)
     io_refuse(archive, NULL, BASE_INVALID,
-              "the header's %" PRIu64 " bytes are over the limit of %d", length, LONGEST_HEADER);
+              "the header's %" PRIu64 " bytes are over the limit of %d", length, IO_LONGEST_JSON);
   base_arena *temp = base_temp_open();
   const char *text = io_fetch(temp, archive, sizeof length, length);
-  io_scanner s = {archive, NULL, text, text, text + length};
+  io_scanner s = {archive, NULL, text, text, .end = text + length};
   io_expect(&s, "{");
   for (int i = 0; io_next_item(&s, i, "}"); i++) {
-    s.name = scan_key(&s);
+    s.name = io_json_key(&s);
     if (strcmp(s.name, "__metadata__") == 0)
-      skip_metadata(&s);
+      io_json_skip(&s);
     else
       scan_tensor(&s);
     s.name = NULL;

@@ -79,7 +79,7 @@ static void write_arrays(void *context) {
   switch (job->format) {
   case IO_NPY: write_npy(job->out, temp, &job->arrays->tensor); break;
   case IO_NPZ: io_write_npz(job->out, temp, job->count, job->arrays); break;
-  case IO_SAFETENSORS: io_write_safetensors(job->out, temp, job->count, job->arrays); break;
+  default: io_write_safetensors(job->out, temp, job->count, job->arrays); break;
   }
   base_temp_close(temp);
 }

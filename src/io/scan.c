@@ -17,6 +17,12 @@ bool io_accept(io_scanner *s, const char *word) {
 }
 
 _Noreturn void io_expected(const io_scanner *s, const char *what) {
+  if (s->is_document) {
+    int line = 1;
+    for (const char *at = s->begin; at < s->at; at++) line += *at == '\n';
+    base_throw(BASE_INVALID, (base_loc){s->archive->path, .line = line},
+               "expected %s here\n  hint: the file must be JSON, as json.dump writes it", what);
+  }
   io_refuse(s->archive, s->name, BASE_INVALID, "the header is malformed: expected %s at byte %td",
             what, s->at - s->begin);
 }

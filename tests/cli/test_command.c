@@ -101,7 +101,7 @@ static void a_bad_input_names_its_file(void **state) {
       {"squares.mlir plain.npy plain.npy", "squares.mlir: error: ", "2 inputs"},
       {"squares.mlir stored.npz", "stored.npz: error: ", "holds 2 arrays"},
       {"pair.mlir streamed.npz", "streamed.npz: error: ", "no array 'arr_1'"},
-      {"pair.mlir plain.npy stored.npz", "stored.npz: error: ", "the only input"},
+      {"pair.mlir plain.npy stored.npz", "pair.mlir: error: ", "3 inputs"},
       {"pair.mlir flipped.npz", "flipped.npz: error: ", "checksum"},
       {"squares.mlir objects.npy", "objects.npy: error: ", "pickled"},
       {"squares.mlir absent.npy", "absent.npy: error: ", "No such file"},

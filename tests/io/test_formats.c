@@ -84,7 +84,7 @@ static io_array random_array(base_arena *arena, uint64_t *seed, base_dtype dtype
   unsigned char *bytes = tensor.data = base_arena_alloc(arena, io_tensor_bytes(&tensor), 1);
   for (int64_t i = 0; i < io_tensor_bytes(&tensor); i++)
     bytes[i] = test_random(seed) % (1u << base_min(base_dtypes[dtype].bits, 8));
-  return (io_array){base_arena_format(arena, "layer/%d.\"é\\", index), tensor};
+  return (io_array){base_arena_format(arena, "layer/%d.\"é\\", index), .tensor = tensor};
 }
 
 static void saved_arrays_read_back(void **state) {
@@ -129,7 +129,8 @@ static void more_members_than_a_plain_zip_counts(void **state) {
   int32_t *values = BASE_NEW(&arena, int32_t, COUNT);
   for (int i = 0; i < COUNT; i++) {
     values[i] = i;
-    arrays[i] = (io_array){base_arena_format(&arena, "%d", i), {BASE_I32, .data = &values[i]}};
+    arrays[i] =
+        (io_array){base_arena_format(&arena, "%d", i), .tensor = {BASE_I32, .data = &values[i]}};
   }
   assert_true(io_save(test_scratch_path("many"), IO_NPZ, COUNT, arrays, false, &(base_error){0}));
   io_archive *archive = must_open(test_scratch_path("many"));
@@ -184,7 +185,8 @@ static void bad_safetensors_headers_are_refused(void **state) {
       {TENSOR("a", "1", "8,4"), "out of order"},
       {TENSOR("a", "2", "0,8") "," TENSOR("b", "1", "4,8"), "overlap"},
       {TENSOR("\\ud83d\\ude00", "1", "0,4") "," TENSOR("😀", "1", "4,8"), "twice"},
-      {"\"a\":{\"dtype\":\"Q4\"}", "'Q4'"},
+      {"\"a\":{\"dtype\":\"Q4\",\"shape\":[16],\"data_offsets\":[0,8]}", "'Q4'"},
+      {"\"a\":{\"extra\":[{\"]\":1}", "malformed"},
       {"\"a\":[[[[", "malformed"}};
   for (int i = 0; i < BASE_COUNT(cases); i++) {
     char file[256] = {0};
@@ -192,6 +194,23 @@ static void bad_safetensors_headers_are_refused(void **state) {
     file[0] = (char)length;
     assert_refused(file, 8 + length + 8, cases[i][1]);
   }
+}
+
+static void extra_keys_and_unknown_types_spoil_nothing_else(void **state) {
+  (void)state;
+  char file[256] = {0};
+  const int length =
+      sprintf(file + 8,
+              "{\"__metadata__\":{\"n\":[1.5e3,true]},"
+              "\"b\":{\"dtype\":\"F6_E2M3\",\"shape\":[4],\"data_offsets\":[1,4]},"
+              "\"a\":{\"dtype\":\"U8\",\"more\":{\"}\":[]},\"shape\":[],\"data_offsets\":[0,1]}}");
+  file[0] = (char)length;
+  file[8 + length] = 7;
+  io_archive *archive = io_open_bytes("file", file, 8 + length + 4, &(base_error){0});
+  assert_non_null(archive);
+  assert_array(archive, "a", (base_tensor){BASE_U8, 0, (int64_t[]){0}, &(char){7}});
+  test_assert_holds(io_find(archive, "b")->flaw, "F6_E2M3");
+  io_close(archive);
 }
 
 static void every_truncation_is_refused(void **state) {
@@ -268,7 +287,7 @@ static void any_allocation_may_fail(void **state) {
   size_t size;
   const char *bytes = test_file_contents(SEEDS "deflated.npz", &size);
   const char *path = test_scratch_path("starved");
-  io_array array = {"a", {BASE_F32, .data = &(float){1}}};
+  io_array array = {"a", .tensor = {BASE_F32, .data = &(float){1}}};
   for (int failing = 0; failing == 0 || allocations_left < 0; failing++) {
     base_error error = {0};
     allocations_left = failing;
@@ -293,8 +312,8 @@ static void what_a_format_cannot_hold_is_refused(void **state) {
                {IO_NPZ, BASE_F32, "a", "twice"},
                {IO_SAFETENSORS, BASE_F32, "__metadata__", "reserves"}};
   for (int i = 0; i < BASE_COUNT(cases); i++) {
-    io_array arrays[] = {{"a", {.dtype = cases[i].dtype}},
-                         {cases[i].second_name, {.dtype = cases[i].dtype}}};
+    io_array arrays[] = {{"a", .tensor = {.dtype = cases[i].dtype}},
+                         {cases[i].second_name, .tensor = {.dtype = cases[i].dtype}}};
     base_error error = {0};
     assert_false(io_save(test_scratch_path("never"), cases[i].format, 2, arrays, false, &error));
     test_assert_holds(base_error_text(&error), cases[i].cause);
@@ -314,6 +333,7 @@ int main(void) {
       cmocka_unit_test(unsupported_contents_are_named),
       cmocka_unit_test(bad_npy_headers_are_refused),
       cmocka_unit_test(bad_safetensors_headers_are_refused),
+      cmocka_unit_test(extra_keys_and_unknown_types_spoil_nothing_else),
       cmocka_unit_test(every_truncation_is_refused),
       cmocka_unit_test(no_flipped_bit_changes_an_npz_in_silence),
       cmocka_unit_test(a_file_that_changes_while_it_is_open_is_an_error),

@@ -163,23 +163,76 @@ static void captures_become_named_parameters(void **state) {
                     "    const double *in1_scale, /* f64[3] */\n"
                     "    const double *in2_total, /* f64[] */\n"
                     "    double *out0, /* f64[] */\n"
-                    "    double *out1_new_total, /* f64[] */\n    void *work)");
+                    "    double *out1_new_total, /* f64[]; may be in2_total */\n    void *work)");
   test_scratch_write(
-      "meter.c",
-      "#include \"measure.h\"\n#include <stdio.h>\nint main(void) {\n"
-      "  char work[MEASURE_WORK_BYTES];\n"
-      "  double scale[] = {1, 10, 100}, total = 4, y, after;\n"
-      "  int status = measure(&(int32_t){2}, scale, &total, &y, &after, work);\n"
-      "  printf(\"%d %g %g \", status, y, after);\n"
-      "  printf(\"%d\", measure(&(int32_t){3}, scale, &total, &y, &after, work));\n"
-      "  printf(\" %d\", measure(&(int32_t){2}, scale, &total, &y, &total, work));\n"
-      "  printf(\" %d\", measure(&(int32_t){2}, scale, &total, scale + 2, &y, work));\n"
-      "  printf(\" %d\", measure(&(int32_t){2}, scale, scale + 1, &y, &after, work));\n}");
+      "meter.c", "#include \"measure.h\"\n#include <stdio.h>\nint main(void) {\n"
+                 "  char work[MEASURE_WORK_BYTES];\n"
+                 "  double scale[] = {1, 10, 100}, total = 4, y, after;\n"
+                 "  int status = measure(&(int32_t){2}, scale, &total, &y, &after, work);\n"
+                 "  printf(\"%d %g %g \", status, y, after);\n"
+                 "  printf(\"%d\", measure(&(int32_t){3}, scale, &total, &y, &after, work));\n"
+                 "  printf(\" %d\", measure(&(int32_t){2}, scale, &total, &total, &y, work));\n"
+                 "  printf(\" %d\", measure(&(int32_t){2}, scale, &total, scale + 2, &y, work));\n"
+                 "  printf(\" %d\", measure(&(int32_t){2}, scale, scale + 1, &y, &after, work));\n"
+                 "  status = measure(&(int32_t){2}, scale, &total, &y, &total, work);\n"
+                 "  printf(\" %d %g %g\", status, y, total);\n}");
   assert_string_equal(test_succeeded(test_shell("cc " STRICT "meter.c measure.o -lm && ./a.out")),
-                      "0 500 5 3 4 4 0");
+                      "0 500 5 3 4 4 0 0 500 5");
 }
 
 static rg_array same(rg_array x) { return x; }
+
+static void captures_can_be_built_in(void **state) {
+  (void)state;
+  RG_SCOPE;
+  Meter meter = {rg_arange(RG_F64, 1, 4), rg_zeros(RG_F64, RG_SHAPE())};
+  rg_fn f = rg_method(measure, &meter);
+  const char *path = test_scratch_path("fixed.o");
+  assert_int_equal(rg_export(f, path, 0, RG_WEIGHTS(RG_LEAVES(Meter, &meter))), RG_INVALID);
+  test_assert_holds(rg_error_message(), "cannot be built in");
+  rg_clear_error();
+  assert_int_equal(rg_export(f, path, rg_placeholder(RG_I32, RG_SHAPE()), RG_THREADS(1),
+                             RG_WEIGHTS(rg_list_of(meter.scale))),
+                   RG_OK);
+  test_scratch_write("fixed.c",
+                     "#include \"fixed.h\"\nint main(void) {\n"
+                     "  char work[FIXED_WORK_BYTES];\n  double total = 4, y;\n"
+                     "  return fixed(&(int32_t){2}, &total, &y, &total, work) || y != 15;\n}");
+  test_succeeded(test_shell("cc " STRICT "fixed.c fixed.o -lm && ./a.out"));
+}
+
+/* The old cache is read after the new one is made, and the other donor is returned as it came. */
+static void a_decoder_has_its_weights_inside_and_its_cache_in_place(void **state) {
+  (void)state;
+  RG_SCOPE;
+  rg_save(test_scratch_path("w.safetensors"), rg_named("row", rg_arange(RG_F32, 1, 4)));
+  test_scratch_write(
+      "step.mlir",
+      "!c = tensor<?x3xf32>\n!i = tensor<i32>\n"
+      "func.func @main(%c: !c {tf.aliasing_output = 1 : i32} loc(\"cache['k']\"),\n"
+      "    %w: tensor<3xf32> loc(\"w['row']\"), %i: !i {jax.buffer_donor = true})\n"
+      "    -> (!c, !c, !i) {\n"
+      "  %0 = stablehlo.constant dense<0> : !i\n"
+      "  %1 = stablehlo.reshape %w : (tensor<3xf32>) -> tensor<1x3xf32>\n"
+      "  %2 = stablehlo.dynamic_update_slice %c, %1, %i, %0 : (!c, tensor<1x3xf32>, !i, !i) -> !c\n"
+      "  %3 = stablehlo.subtract %2, %c : !c\n  return %3, %2, %i : !c, !c, !i\n}");
+  test_scratch_write(
+      "decode.c",
+      "#include \"step.h\"\n#include <stdio.h>\nint main(void) {\n"
+      "  static char work[STEP_WORK_BYTES];\n  static float a[300], b[300], gain[300];\n"
+      "  int32_t i = 1, j = 0;\n  printf(\"%d\", step(a, &i, gain, a, &i, work));\n"
+      "  printf(\" %g %g %d\", a[5], gain[5], i++);\n"
+      "  printf(\" %d\", step(a, &i, gain, b, &j, work));\n"
+      "  printf(\" %g %g %g %g %d\", a[8], b[5], b[8], gain[5], j);\n"
+      "  printf(\" %d\", step(a, &i, a, b, &j, work));\n"
+      "  printf(\" %d\", step(a, &i, gain, a + 1, &j, work));\n}");
+  assert_string_equal(test_succeeded(test_shell(
+                          "reagent export step.mlir --weights w.safetensors --sizes 100 "
+                          "--threads 1 -o step.o && cc " STRICT "decode.c step.o -lm && ./a.out")),
+                      "0 3 3 1 0 0 3 3 0 2 4 4");
+  test_assert_holds(test_file_contents(test_scratch_path("step.h"), NULL),
+                    "*out1, /* f32[100,3]; may be in0_cache_k */");
+}
 
 static void a_header_that_no_export_wrote_stays(void **state) {
   (void)state;
@@ -218,6 +271,8 @@ int main(void) {
       cmocka_unit_test(a_processor_without_the_instructions_gets_an_error),
       cmocka_unit_test(what_cannot_be_exported_leaves_no_file),
       cmocka_unit_test(captures_become_named_parameters),
+      cmocka_unit_test(captures_can_be_built_in),
+      cmocka_unit_test(a_decoder_has_its_weights_inside_and_its_cache_in_place),
       cmocka_unit_test(a_header_that_no_export_wrote_stays),
       cmocka_unit_test(a_print_is_refused_by_name),
   };

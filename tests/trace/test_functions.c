@@ -348,6 +348,52 @@ TEST(text_becomes_a_function) {
   assert_values(rg_call1(again, F64(1, 2), F64(3, 4)), 3, 8);
 }
 
+static const char difference[] =
+    "!t = tensor<2xf32>\n"
+    "func.func @main(%a: !t loc(\"w['a']\"), %x: !t loc(\"x\"), %b: !t loc(\"w['b']\")) -> !t {\n"
+    "  %0 = stablehlo.multiply %a, %x : !t\n  %1 = stablehlo.subtract %0, %b : !t\n"
+    "  return %1 : !t\n}";
+
+TEST(a_parsed_function_finds_its_weights_by_name) {
+  rg_array a = F32(2, 3), b = F32(1, 1), x = F32(10, 100);
+  rg_fn f = rg_parse(difference, RG_WEIGHTS(rg_named("b", b, "spare", x, "a", a)));
+  assert_values(rg_call1(f, x), 19, 299);
+  rg_assign(b, 2);
+  assert_values(rg_call1(f, x), 18, 298);
+  assert_values(rg_call1(rg_parse(difference, RG_WEIGHTS(rg_named("arr_0", a))), x, b), 18, 298);
+  rg_parse(difference, RG_WEIGHTS(rg_named("c", a)));
+  assert_error("no argument of the program has the name");
+  rg_parse(difference, RG_WEIGHTS(rg_named("a", F64(1, 2))));
+  assert_error("the weight \"a\" is f64[2]");
+
+  f = rg_parse(difference);
+  assert_values(rg_call1(f, rg_named("a", a, "x", x), rg_named("b", b)), 18, 298);
+  rg_call1(f, rg_named("b", b, "x", x, "a", a));
+  assert_error("argument 0 would get \"b\"");
+  rg_call1(f, a, rg_named("arr_1", b, "arr_0", x));
+  assert_error("argument 1 would get \"arr_1\"");
+}
+
+static rg_list turned_and_summed(rg_array x, rg_array y) {
+  return rg_list_of(rg_flip(x), rg_add(x, y));
+}
+
+/* The arrays are large enough to be donated. */
+TEST(results_may_be_written_over_arguments) {
+  rg_fn f = rg_jit(rg_func(turned_and_summed));
+  rg_array all = rg_arange(RG_F64, 0, 40000), ends = rg_at(all, RG_RANGE(10000, 30000));
+  rg_array x = rg_at(all, RG_RANGE(0, 20000)), y = rg_at(all, RG_RANGE(20000, RG_END));
+  rg_array apart = rg_zeros_like(x);
+  const rg_array cases[][4] = {{x, y, x, y},     {x, y, y, x},        {x, y, apart, x},
+                               {x, x, x, apart}, {x, ends, x, apart}, {x, y, ends, apart}};
+  for (int i = 0; i < BASE_COUNT(cases); i++) {
+    const rg_array *c = cases[i];
+    rg_list expected = rg_call(f, c[0], c[1]);
+    assert_int_equal(rg_call_into(f, rg_list_of(c[2], c[3]), c[0], c[1]), RG_OK);
+    for (int k = 0; k < 2; k++) assert_values(rg_all(rg_equal(c[2 + k], rg_get(expected, k))), 1);
+  }
+}
+
 static rg_array calls_inside(const rg_fn *f, rg_array x) { return rg_call1(*f, x, rg_at(x, 0)); }
 
 TEST(a_compiled_function_can_be_called_in_a_trace) {
@@ -391,6 +437,8 @@ int main(void) {
       harness_test(a_struct_lists_its_arrays_by_name),
       harness_test(a_generator_advances_at_every_call_with_the_same_bits),
       harness_test(text_becomes_a_function),
+      harness_test(a_parsed_function_finds_its_weights_by_name),
+      harness_test(results_may_be_written_over_arguments),
       harness_test(a_compiled_function_can_be_called_in_a_trace),
       harness_test(a_method_says_when_it_ends),
   };

@@ -24,6 +24,7 @@ static trace_arrays arguments(const trace_fn *fn, trace_args given) {
 
 static trace_arrays results_of(const trace_call *c) {
   trace_fn *fn = callee(c);
+  trace_check_list_order(fn, c->tags);
   return trace_fn_call(fn, arguments(fn, c->tags));
 }
 
@@ -52,6 +53,7 @@ static void call_into(const trace_call *c) {
   trace_fn *fn = callee(c);
   if (trace_is_scalar(c->args.at[1])) TRACE_THROW("`out` must be an array or a list");
   const trace_arrays outs = arguments(fn, (trace_args){1, &c->args.at[1]});
+  trace_check_list_order(fn, c->tags);
   const trace_arrays args = arguments(fn, c->tags);
   if (runs_as_program(fn) && !trace_here.tapes) {
     trace_fn_run(fn, args, &outs);

@@ -46,7 +46,8 @@ static parameters order_inputs(base_arena *arena, const trace_program *program,
 
 /* Puts the arguments, and the results that stand for written ones, in the parameters' order. */
 static void rearrange(base_arena *arena, const trace_program *program, const parameters *p,
-                      ir_block *body, export_options *where) {
+                      ir_module *module, ir_func *func, export_options *where) {
+  ir_block *body = func->body;
   int next = 0;
   for (int i = 0; i < program->outputs.len; i++) next += program->outputs.at[i].operand < 0;
   ir_value **args = base_arena_copy(arena, body->args.at, p->count, sizeof *args);
@@ -59,6 +60,7 @@ static void rearrange(base_arena *arena, const trace_program *program, const par
     const int input = p->inputs[k];
     body->args.at[k] = args[input];
     body->args.at[k]->index = k;
+    BASE_PUSH(&module->arena, &func->params, {.donated_to = written[input] ? next : -1});
     if (!written[input]) continue;
     result_names[next] = p->names[k] ? base_arena_format(arena, "new_%s", p->names[k])
                                      : base_arena_format(arena, "new_in%d", k);
@@ -74,24 +76,38 @@ static const char *string_tag(trace_args tags, const char *name) {
   return tag ? trace_string(*tag, name) : NULL;
 }
 
-static const trace_list *names_tag(trace_args tags) {
-  const rg_arg *tag = trace_tag(tags, "RG_NAMES");
-  const trace_list *list = tag ? trace_as_list((rg_arg){NULL, tag->kind, tag->value}) : NULL;
-  if (tag && (!list || !list->names))
-    TRACE_THROW("RG_NAMES takes a list that has names\n  hint: make it with RG_LEAVES");
-  return trace_hold(trace_retain((void *)list));
+/* For each parameter, the elements of its capture if that is in the list. */
+static void *const *find_weights(base_arena *arena, const trace_program *program,
+                                 const parameters *p, const trace_list *list) {
+  base_map listed = {.arena = arena};
+  for (int i = 0; list && i < list->items.count; i++)
+    base_map_set(&listed, list->items.at[i], list->items.at[i]);
+  void **weights = BASE_NEW(arena, void *, p->count);
+  for (int k = 0; k < p->count; k++) {
+    const trace_operand *operand = &program->operands.at[p->inputs[k]];
+    if (!operand->capture || !base_map_get(&listed, operand->capture)) continue;
+    if (operand->written)
+      TRACE_THROW("the function writes the array made at %s, so it cannot be built in\n"
+                  "  hint: leave it out of RG_WEIGHTS",
+                  trace_loc_str(operand->capture->root->made));
+    trace_require_on_host(operand->capture);
+    weights[k] = (void *)trace_dense(operand->capture);
+  }
+  return weights;
 }
 
 static void export_function(const trace_call *c) {
   trace_args args = c->tags;
-  const trace_args tags = trace_split_tags(&args, "RG_NAMES RG_THREADS RG_TARGET RG_CPU");
+  const trace_args tags =
+      trace_split_tags(&args, "RG_NAMES RG_WEIGHTS RG_THREADS RG_TARGET RG_CPU");
   const int64_t threads = trace_tag_integer(tags, "RG_THREADS", rt_threads());
   if (threads < 1) TRACE_THROW("RG_THREADS must be at least 1, and is %" PRId64, threads);
   export_options where = {.path = trace_string(c->args.at[1], "the path"),
                           .target = string_tag(tags, "RG_TARGET"),
                           .cpu = string_tag(tags, "RG_CPU"),
                           .threads = (int)base_min(threads, RT_MAX_THREADS)};
-  const trace_list *named = names_tag(tags);
+  const trace_list *named = trace_list_tag(tags, "RG_NAMES", true),
+                   *weights = trace_list_tag(tags, "RG_WEIGHTS", false);
   trace_fn *fn = trace_hold(trace_retain(trace_fn_arg(c->args.at[0])));
   trace_arrays operands;
   const trace_program *program = trace_specialise(fn, trace_splice(args, true), &operands);
@@ -103,7 +119,8 @@ static void export_function(const trace_call *c) {
   ir_module *module;
   ir_func *func = trace_copy_code(program->code, temp, &module);
   const parameters p = order_inputs(temp, program, named);
-  rearrange(temp, program, &p, func->body, &where);
+  rearrange(temp, program, &p, module, func, &where);
+  where.weights = find_weights(temp, program, &p, weights);
   if (export_program(module, func, &program->code->options, &where))
     trace_warn(c->name, "this code needs LAPACK, and loads OpenBLAS when it runs");
   base_temp_close(temp);

@@ -38,6 +38,10 @@ trace_arrays trace_fn_call(trace_fn *fn, trace_arrays args);
 /* Throws unless there is one. `plural` names the function that returns them all. */
 trace_array *trace_only_result(trace_arrays results, const char *plural);
 
+/* If the function is made from a parsed one, throws where the names in a list of arguments are at
+ * odds with their order (parsed.c). */
+void trace_check_list_order(trace_fn *fn, trace_args given);
+
 /* Compiling (jit.c) */
 
 extern const trace_fn_kind trace_jit_kind;

@@ -14,6 +14,15 @@ static void destroy(void *object) {
 
 const trace_class trace_list_class = {.noun = "a list", .destroy = destroy};
 
+const trace_list *trace_list_tag(trace_args tags, const char *name, bool needs_names) {
+  const rg_arg *tag = trace_tag(tags, name);
+  const trace_list *list = tag ? trace_as_list((rg_arg){NULL, tag->kind, tag->value}) : NULL;
+  if (tag && (!list || (needs_names && !list->names)))
+    TRACE_THROW("%s takes a list%s\n  hint: make it with RG_LEAVES, rg_named or rg_load", name,
+                needs_names ? " that has names" : "");
+  return trace_hold(trace_retain((void *)list));
+}
+
 trace_list *trace_list_new(trace_arrays items) {
   trace_list *list = trace_new(&trace_list_class, sizeof *list, items.count * sizeof *items.at);
   list->items = (trace_arrays){items.count, (trace_array **)(list + 1)};

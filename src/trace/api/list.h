@@ -15,6 +15,8 @@ extern const trace_class trace_list_class;
 
 /* The list of an untagged handle, or NULL. */
 const trace_list *trace_as_list(rg_arg arg);
+/* The held list of a tag, or NULL if the tag is not given. */
+const trace_list *trace_list_tag(trace_args tags, const char *name, bool needs_names);
 trace_list *trace_list_new(trace_arrays items);
 /* Names the items, with copies. */
 void trace_list_name(trace_list *list, const char *const *names);

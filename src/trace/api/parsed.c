@@ -1,4 +1,5 @@
 /* rg_parse: functions from StableHLO text. */
+#include "io/names.h"
 #include "lower/legalize/legalize.h"
 #include "text/text.h"
 #include "trace/api/fn.h"
@@ -11,6 +12,10 @@ typedef struct {
   ir_module *module;
   ir_func *entry;
   trace_array *runs; /* a count of them, if the program draws random numbers */
+  /* For each argument that the caller would give: NULL, or its array from RG_WEIGHTS. */
+  trace_arrays weights;
+  int open_count;                 /* of those that are NULL */
+  _Atomic uint64_t lists_checked; /* a hash of the last lists whose order was found right */
 } parsed;
 
 /* Only a C scalar is converted. */
@@ -39,11 +44,15 @@ static ir_value *next_random_key(trace_array *runs) {
 static trace_arrays apply_parsed(trace_fn *fn, trace_arrays args) {
   trace_array *runs = ((parsed *)fn)->runs;
   const ir_block *body = ((parsed *)fn)->entry->body;
-  trace_require_arg_count(fn, body->args.len - (runs != NULL), args.count);
+  const trace_arrays weights = ((parsed *)fn)->weights;
+  trace_require_arg_count(fn, ((parsed *)fn)->open_count, args.count);
   ir_value **values = TRACE_SCRATCH(ir_value *, body->args.len);
-  for (int i = 0; i < args.count; i++)
-    values[i] = parsed_argument(args.at[i], body->args.at[i]->type, i);
-  if (runs) values[args.count] = next_random_key(runs);
+  for (int i = 0, next = 0; i < weights.count; i++) {
+    const int index = weights.at[i] ? i : next++;
+    values[i] = parsed_argument(weights.at[i] ? weights.at[i] : args.at[index],
+                                body->args.at[i]->type, index);
+  }
+  if (runs) values[weights.count] = next_random_key(runs);
   /* The ops' locations point into the parsed module. */
   trace_retain_in(&trace_builder()->module->arena, fn);
   values = transform_inline(trace_builder(), body, values);
@@ -53,20 +62,96 @@ static trace_arrays apply_parsed(trace_fn *fn, trace_arrays args) {
 }
 
 static void destroy_parsed(trace_fn *fn) {
+  const trace_arrays weights = ((parsed *)fn)->weights;
+  for (int i = 0; i < weights.count; i++) trace_release(weights.at[i]);
   if (((parsed *)fn)->module) ir_module_free(((parsed *)fn)->module);
   trace_release(((parsed *)fn)->runs);
 }
 
+static const trace_fn_kind parsed_kind = {apply_parsed, true, destroy_parsed};
+
+/* Names */
+
+/* For each of so many arguments, from `first` on, the index of its array in the list, or -1. Those
+ * that are bound are not counted. Arrays called arr_0, arr_1 and so on go by their numbers. */
+static const int *match_list(const parsed *f, const trace_list *list, int first, int count) {
+  base_arena *temp = base_temp_open();
+  io_offers offers = {0};
+  bool is_numbered = false;
+  for (int i = 0; i < list->items.count; i++) {
+    BASE_PUSH(temp, &offers, {list->names[i], .origin = "the list"});
+    is_numbered |= strcmp(list->names[i], "arr_0") == 0;
+  }
+  const char **names = BASE_NEW(temp, const char *, count);
+  for (int i = 0, at = -first; i < f->weights.count && at < count; at += !f->weights.at[i++])
+    if (at >= 0 && !f->weights.at[i])
+      names[at] =
+          is_numbered ? base_arena_format(temp, "arr_%d", at) : ir_param_of(f->entry, i).name;
+  int *chosen = TRACE_SCRATCH(int, count);
+  memcpy(chosen, io_match_names(temp, count, names, offers), count * sizeof *chosen);
+  base_temp_close(temp);
+  return chosen;
+}
+
+static void bind_weights(parsed *f, const trace_list *list) {
+  const int count = f->open_count;
+  const int *chosen = match_list(f, list, 0, count);
+  for (int i = 0; i < count; i++) {
+    if (chosen[i] < 0) continue;
+    trace_array *array = list->items.at[chosen[i]];
+    const ir_type *wanted = f->entry->body->args.at[i]->type;
+    const ir_dims shape = trace_shape(array);
+    if (!ir_types_compatible(ir_tensor_type(f->module, array->dtype, &shape), wanted))
+      TRACE_THROW("the weight \"%s\" is %s, and the program takes %s\n"
+                  "  hint: convert it with rg_astype or rg_reshape, or export the program for it",
+                  list->names[chosen[i]], trace_array_str(array),
+                  trace_type_str(wanted->dtype, wanted->shape.len, wanted->shape.at));
+    f->weights.at[i] = trace_retain(array);
+    f->open_count--;
+  }
+  if (f->open_count == count)
+    TRACE_THROW("no argument of the program has the name of one of the weights\n"
+                "  hint: `reagent opt` shows the arguments' names, and its --names changes them");
+}
+
+void trace_check_list_order(trace_fn *fn, trace_args given) {
+  while (fn && fn->kind != &parsed_kind) fn = fn->inner;
+  if (!fn) return;
+  parsed *f = (parsed *)fn;
+  uint64_t hash = 0;
+  for (int i = 0; i < given.count; i++) {
+    const trace_list *list = trace_as_list(given.at[i]);
+    hash = base_hash_word(hash, list && list->names ? given.at[i].value.id : 0);
+  }
+  if (hash == f->lists_checked) return;
+  for (int i = 0, first = 0; i < given.count; i++) {
+    const trace_list *list = trace_as_list(given.at[i]);
+    const int count = list ? list->items.count : 1;
+    const int *chosen = list && list->names ? match_list(f, list, first, count) : NULL;
+    for (int k = 0; chosen && k < count; k++)
+      if (chosen[k] >= 0 && chosen[k] != k)
+        TRACE_THROW("argument %d would get \"%s\", but \"%s\" in that list has its name\n"
+                    "  hint: a call takes a list in order; RG_WEIGHTS in rg_parse matches by name",
+                    first + k, list->names[k], list->names[chosen[k]]);
+    first += count;
+  }
+  f->lists_checked = hash;
+}
+
 static void *parse(const trace_call *c) {
-  static const trace_fn_kind kind = {apply_parsed, true, destroy_parsed};
-  trace_check_tags(c->tags, "RG_FILE_NAME RG_FAST_MATH");
+  trace_check_tags(c->tags, "RG_FILE_NAME RG_FAST_MATH RG_WEIGHTS");
   const char *text = trace_string(c->args.at[0], "the text");
   const rg_arg *name = trace_tag(c->tags, "RG_FILE_NAME");
   const char *file = name ? trace_string(*name, "RG_FILE_NAME") : "<text>";
-  parsed *f = trace_fn_new(&kind, sizeof *f, NULL);
+  parsed *f = trace_fn_new(&parsed_kind, sizeof *f, NULL);
   if (!(f->module = ir_module_new())) base_throw_no_memory();
   f->entry = text_parse(f->module, &(text_source){text, strlen(text), file, 1});
   if (!f->entry) TRACE_THROW("%s has no function @main", file);
+  f->open_count = f->entry->body->args.len;
+  f->weights =
+      (trace_arrays){f->open_count, BASE_NEW(&f->module->arena, trace_array *, f->open_count)};
+  const trace_list *weights = trace_list_tag(c->tags, "RG_WEIGHTS", true);
+  if (weights) bind_weights(f, weights);
   if (lower_take_random_key(f->module, f->entry)) {
     f->runs = trace_retain(trace_array_new(BASE_U64, &IR_NO_DIMS));
     f->runs->counts_runs = true;

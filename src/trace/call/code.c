@@ -54,15 +54,38 @@ ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **
   return ir_import_func(*module, code->func);
 }
 
-bool trace_compile(trace_code *code) {
-  if (compile_has_devices(code->options.backend)) return false; /* that needs a call's arrays */
-  if (atomic_load_explicit(&code->executable, memory_order_acquire)) return false;
+static ir_executable *compile_copy(const trace_code *code, const int *aliases) {
   base_arena *temp = base_temp_open();
   ir_module *module;
   ir_func *func = trace_copy_code(code, temp, &module);
   trace_apply_orders(code, module, func);
-  ir_executable *executable = compile_executable(module, func, &code->options, NULL), *none = NULL;
+  compile_options options = code->options;
+  options.result_aliases = aliases;
+  ir_executable *executable = compile_executable(module, func, &options, NULL);
   base_temp_close(temp);
+  return executable;
+}
+
+const ir_executable *trace_compile_in_place(trace_code *code, const int *aliases) {
+  const size_t bytes = code->func->body->results.len * sizeof *aliases;
+  for (const trace_in_place *v = code->in_place; v; v = v->next)
+    if (memcmp(v->aliases, aliases, bytes) == 0) return v->executable;
+  ir_executable *executable = compile_copy(code, aliases);
+  trace_in_place *added = base_alloc(sizeof *added + bytes);
+  if (!added) {
+    executable->free(executable);
+    base_throw_no_memory();
+  }
+  *added = (trace_in_place){code->in_place, executable};
+  memcpy(added->aliases, aliases, bytes);
+  while (!atomic_compare_exchange_weak(&code->in_place, &added->next, added)) continue;
+  return executable;
+}
+
+bool trace_compile(trace_code *code) {
+  if (compile_has_devices(code->options.backend)) return false; /* that needs a call's arrays */
+  if (atomic_load_explicit(&code->executable, memory_order_acquire)) return false;
+  ir_executable *executable = compile_copy(code, code->options.result_aliases), *none = NULL;
   if (atomic_compare_exchange_strong(&code->executable, &none, executable)) return true;
   executable->free(executable);
   return false;

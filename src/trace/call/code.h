@@ -12,5 +12,7 @@ bool trace_same_code(const trace_code *a, const trace_code *b, base_loc where[2]
 ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **module);
 /* Compiles the code if no one has. Returns whether this call did. */
 bool trace_compile(trace_code *code);
+/* The code for these aliases in the place of its own, compiled at their first use. */
+const ir_executable *trace_compile_in_place(trace_code *code, const int *aliases);
 
 #endif

@@ -2,14 +2,24 @@
  *
  * An array that is dense in the order that the program takes (order.c) is passed by its address,
  * and a written one is updated there. Any other goes through scratch memory, so a view costs its
- * own elements and its offset is no part of the program. */
+ * own elements and its offset is no part of the program.
+ *
+ * A result that is to be written over an operand would go through scratch too, and a new row for a
+ * cache would cost two copies of the cache. So large ones get code of their own, which takes the
+ * operand as donated. */
 #include "trace/call/run.h"
 
 #include "trace/call/device_run.h"
 
+#include "trace/call/code.h"
 #include "trace/call/order.h"
 #include "trace/call/overlap.h"
 #include "trace/call/tapes.h"
+
+#include <string.h>
+
+/* Two copies of less take a few microseconds, which would not repay a second compilation. */
+enum { WORTH_DONATING_BYTES = 64 << 10 };
 
 _Atomic uint64_t trace_tape_clock = 1;
 
@@ -87,6 +97,44 @@ static void *out_memory(const trace_program *program, const trace_arrays *outs, 
                         !overlaps_any(out, operands.at, operands.count) &&
                         !overlaps_any(out, outs->at, index);
   return is_alone ? own : trace_scratch(trace_bytes(out), 1);
+}
+
+/* The operand that is just where the result must go, if nothing else of the call is there; or -1.
+ */
+static int operand_under(const trace_program *program, const trace_arrays *outs, int index,
+                         trace_arrays operands) {
+  const trace_array *out = outs->at[index];
+  if (!out->layout.dense || !trace_bytes(out)) return -1;
+  for (int i = 0; i < operands.count; i++) {
+    const trace_array *x = operands.at[i];
+    if (!x->layout.dense || address_of(x) != address_of(out)) continue;
+    const bool is_alone = !overlaps_any(out, operands.at, i) &&
+                          !overlaps_any(out, operands.at + i + 1, operands.count - i - 1) &&
+                          !overlaps_any(out, outs->at, index) &&
+                          !overlaps_any(out, outs->at + index + 1, outs->count - index - 1);
+    return is_alone && !program->operands.at[i].written &&
+                   trace_has_type(x, out->dtype, out->rank, out->shape)
+               ? i
+               : -1;
+  }
+  return -1;
+}
+
+/* NULL, or the code's aliases with those of the results that are to take an operand's memory. */
+static const int *find_donations(const trace_program *program, const trace_code *code,
+                                 const trace_arrays *outs, trace_arrays operands) {
+  size_t bytes = 0;
+  for (int i = 0; outs && i < outs->count; i++) bytes += trace_bytes(outs->at[i]);
+  if (bytes < WORTH_DONATING_BYTES || program->shares || program->is_one_op || code->orders)
+    return NULL;
+  const int count = code->func->body->results.len;
+  int *aliases =
+      memcpy(TRACE_SCRATCH(int, count), code->options.result_aliases, count * sizeof(int));
+  bytes = 0;
+  for (int i = 0; i < outs->count; i++)
+    if ((aliases[i] = operand_under(program, outs, i, operands)) >= 0)
+      bytes += trace_bytes(outs->at[i]);
+  return bytes < WORTH_DONATING_BYTES ? NULL : aliases;
 }
 
 /* When the oldest of the floating arrays behind a result was computed. */
@@ -189,11 +237,16 @@ trace_arrays trace_run(const trace_program *program, const trace_code *code, tra
   const trace_arrays ordered = code->orders ? trace_operands_in_order(code, operands) : operands;
   for (int i = 0; i < program->inputs.len; i++)
     in[i] = input_memory(program, ordered, program->inputs.at[i]);
+  const int *donations = find_donations(program, code, outs, operands);
   for (int i = 0; i < results.count; i++)
     if (program->outputs.at[i].operand < 0)
-      out[out_count++] = outs ? out_memory(program, outs, i, operands) : address_of(results.at[i]);
+      out[out_count++] = outs && !(donations && donations[i] >= 0)
+                             ? out_memory(program, outs, i, operands)
+                             : address_of(results.at[i]);
   if (trace_here.tapes) trace_here.hooks.tapes->run(program, operands, results);
-  execute(program, code->executable, operands, in, out, out_count);
+  execute(program,
+          donations ? trace_compile_in_place((trace_code *)code, donations) : code->executable,
+          operands, in, out, out_count);
   if (program->writes) write_back(program, ordered, in);
   if (!outs) return with_rows(program, results);
   for (int i = 0; i < results.count; i++) deliver(results.at[i], out[i]);

@@ -26,6 +26,11 @@ static void destroy_code(void *object) {
   trace_code *code = object;
   ir_executable *executable = code->executable;
   if (executable) executable->free(executable);
+  for (trace_in_place *v = code->in_place, *next; v; v = next) {
+    next = v->next;
+    v->executable->free(v->executable);
+    base_free(v);
+  }
   for (trace_variant *v = code->variants, *next; v; v = next) {
     next = v->next;
     v->compiled->executable.free(&v->compiled->executable);

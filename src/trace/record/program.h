@@ -93,6 +93,13 @@ typedef struct trace_variant {
   ir_device_program *compiled;
 } trace_variant;
 
+/* Code as it is compiled for one way that results are written over operands (call/run.c). */
+typedef struct trace_in_place {
+  struct trace_in_place *next;
+  ir_executable *executable;
+  int aliases[]; /* as in ir_backend_options */
+} trace_in_place;
+
 /* A function and its executable. It holds no array, so a cache may keep it. */
 typedef struct {
   trace_object object;
@@ -102,6 +109,7 @@ typedef struct {
   /* NULL, or for each input the order that the executable has its axes in: none if row-major. */
   const ir_dims *orders;
   ir_executable *_Atomic executable;
+  trace_in_place *_Atomic in_place; /* only grows */
   /* For devices, instead of that. The list only grows, so a call finds its own without a lock. */
   trace_variant *_Atomic variants;
 } trace_code;
