@@ -185,7 +185,7 @@ static ir_executable *executable_for_cpu(ir_module *module, ir_func *entry,
                                          const ir_backend_options *settings,
                                          compile_report *report) {
   base_arena *arena = base_temp_open();
-  cpu_machine machine = {rt_host_isa(), rt_threads()};
+  cpu_machine machine = {rt_host_isa(), rt_threads(), rt_host_multiplies_bytes(rt_host_isa())};
   cpu_program *program = cpu_program_in(arena);
   program->guard.side = cpu_guard_wanted();
   bool use_cache = !options->no_cache && !options->profile && !program->guard.side &&

@@ -34,7 +34,8 @@ static base_digest key_of(const ir_module *module, const ir_func *entry, const s
                           const char *build) {
   base_digester digester = base_digest_begin();
   base_digest_add(&digester, build, strlen(build));
-  int settings[] = {machine->isa, machine->threads, options->fast_math, s->host_calls.len};
+  int settings[] = {machine->isa, machine->threads, machine->multiplies_bytes, options->fast_math,
+                    s->host_calls.len};
   base_digest_add(&digester, settings, sizeof settings);
   for (int i = 0; i < entry->body->results.len; i++)
     base_digest_add(&digester, options->result_aliases ? &options->result_aliases[i] : &(int){-1},

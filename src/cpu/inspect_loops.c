@@ -16,6 +16,14 @@ static void put_loop(base_text *out, const cpu_nest *nest, int index) {
   if (loop->cuts.len) base_text_put(out, ")");
 }
 
+static void put_tiles(base_text *out, const cpu_tiles *t) {
+  base_text_format(out,
+                   ": tiles of %" PRId64 " x %" PRId64 ", %d lanes%s; blocks %" PRId64
+                   ", passes %" PRId64 "%s",
+                   t->rows.tile, t->columns.tile, t->lanes, t->sums_lanes ? " summed" : "",
+                   cpu_all_blocks(t), cpu_pass_count(t), t->is_staged ? ", staged" : "");
+}
+
 void cpu_remark_on_loops(base_text *out, const void *context, const fuse_step *step,
                          const fuse_stage *stage) {
   const cpu_plan *plan = context;
@@ -25,7 +33,8 @@ void cpu_remark_on_loops(base_text *out, const void *context, const fuse_step *s
   const cpu_loops *loops = &plan->loops[step->id];
   if (!stage)
     base_text_format(out, ": bands %" PRId64 ", chunks %" PRId64, loops->bands, loops->chunks);
-  for (int i = 0; stage && i < loops->nests[stage->index].loops.len; i++)
+  if (stage && loops->tiles) put_tiles(out, loops->tiles);
+  for (int i = 0; stage && loops->nests && i < loops->nests[stage->index].loops.len; i++)
     put_loop(out, &loops->nests[stage->index], i);
 }
 
@@ -46,7 +55,7 @@ static bool covers_domain(const cpu_nest *nest, int64_t bands) {
 void cpu_verify_loops(const fuse_plan *plan, const cpu_loops *table) {
   for (int id = 0; id < plan->all_steps.len; id++) {
     const ir_op *op = plan->all_steps.at[id]->op;
-    for (int i = 0; table[id].kernel && i < table[id].kernel->stages.len; i++)
+    for (int i = 0; table[id].nests && i < table[id].kernel->stages.len; i++)
       if (!covers_domain(&table[id].nests[i], table[id].bands))
         base_throw(BASE_INVALID, op->loc, "in the plan, the loops of %s do not cover its domain",
                    ir_ops[op->code].name);

@@ -112,7 +112,9 @@ static void lay_out_scratch(cpu_kernel_builder *b) {
       else if (fuse_stays_in_band(b->plan, task->out[j]))
         reserve_scratch(b, task->out[j], &b->scratch_per_worker, bytes / b->loops->bands);
     }
-    if (cpu_settles_in_memory(b->loops, task))
+    if (task->is_tiled)
+      reserve_scratch(b, task, &b->scratch_per_worker, cpu_tiles_scratch(task, b->loops->tiles));
+    else if (cpu_settles_in_memory(b->loops, task))
       reserve_scratch(
           b, task, cpu_is_partial(b->loops, task) ? &b->scratch_per_chunk : &b->scratch_per_worker,
           ir_type_bytes(task->out[0]->type));
@@ -156,6 +158,7 @@ static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *va
   enum { FITS_IN_CACHE = 1 << 20, LONGEST_BAND = 1 << 15 };
   const fuse_kernel *kernel = b->step->kernel;
   int64_t bytes = ir_type_bytes(value->type);
+  if (b->loops->tiles) return cpu_tiles_prefetch(b->loops->tiles, value);
   if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / b->loops->bands > LONGEST_BAND)
     return 0;
   uint64_t earlier_stages = 0;
@@ -178,6 +181,7 @@ static bool locate(fuse_eval *e, const ir_value *value, fuse_place *place) {
     return false;
   *place = cpu_kernel_place(b, value);
   place->prefetch = prefetch_distance(b, value);
+  if (b->loops->tiles) place->steady = NULL; /* a load that left its loop would take a register */
   return true;
 }
 
@@ -269,7 +273,10 @@ kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, const fuse_step *
   b.band_scope = k->scope;
   for (int i = 0; i < kernel->stages.len; i++) {
     b.stage = kernel->stages.at[i];
-    cpu_build_nest(&b);
+    if (b.loops->tiles)
+      cpu_build_tiles(&b, scratch_address(&b, kernel->tasks.at[0], NULL));
+    else
+      cpu_build_nest(&b);
   }
   cpu_loop_close(&b, &bands);
 

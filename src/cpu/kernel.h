@@ -37,6 +37,10 @@ kir_value *cpu_chunk_start(cpu_kernel_builder *b, int64_t count, int later);
 
 /* nest.c: the loops of b->stage. */
 void cpu_build_nest(cpu_kernel_builder *b);
+/* tile_nest.c: those of a tiled product, and the bytes of scratch that each worker needs for them.
+ */
+void cpu_build_tiles(cpu_kernel_builder *b, kir_value *scratch);
+int64_t cpu_tiles_scratch(const fuse_task *task, const cpu_tiles *tiles);
 
 /* A loop whose counter takes `trips` values, `step` apart from 0, or this chunk's share of them.
  * `carried` are values that the body may replace; NULL ones are passed over. */

@@ -5,7 +5,7 @@
 
 #include "cpu/library/machine.h"
 #include "cpu/scalar_loops.h"
-#include "fuse/schedule.h"
+#include "cpu/tiles.h"
 
 enum {
   CPU_MOST_UNROLL = 4, /* copies of a body: a float addition takes about four cycles */
@@ -37,9 +37,10 @@ typedef struct {
 
 typedef struct {
   const fuse_kernel *kernel;
-  int64_t bands;   /* each of as many rows; 1 for a single stage */
-  int64_t chunks;  /* the shares of the work that threads take */
-  cpu_nest *nests; /* one for each stage */
+  int64_t bands;          /* each of as many rows; 1 for a single stage */
+  int64_t chunks;         /* the shares of the work that threads take */
+  cpu_nest *nests;        /* one for each stage */
+  const cpu_tiles *tiles; /* in their stead, for a tiled product */
 } cpu_loops;
 
 static inline const cpu_nest *cpu_nest_of(const cpu_loops *loops, const fuse_task *task) {
@@ -48,7 +49,7 @@ static inline const cpu_nest *cpu_nest_of(const cpu_loops *loops, const fuse_tas
 
 /* Whether each chunk reduces on its own, so that their results must be combined at the end. */
 static inline bool cpu_is_partial(const cpu_loops *loops, const fuse_task *task) {
-  return task->domain.reduced & cpu_nest_of(loops, task)->partial_axes;
+  return !loops->tiles && task->domain.reduced & cpu_nest_of(loops, task)->partial_axes;
 }
 
 /* Returns an entry for each step, by id. It is zeroed unless the step has a function. */

@@ -106,8 +106,8 @@ static cpu_program *generate(export_job *job, ir_module *module, ir_func *entry,
   job->args = copy_values(job->arena, entry->body->args);
   job->results = copy_values(job->arena, entry->body->results);
   cpu_program *program = cpu_program_in(job->arena);
-  compile_for_cpu(module, entry, &for_cpu, &(cpu_machine){job->isa, job->threads}, program,
-                  &report);
+  compile_for_cpu(module, entry, &for_cpu, &(cpu_machine){job->isa, .threads = job->threads},
+                  program, &report);
   job->work_bytes = program->work_bytes + BASE_ALIGN;
   return program;
 }

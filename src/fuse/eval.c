@@ -37,7 +37,8 @@ fuse_point fuse_origin(fuse_eval *e) {
 bool fuse_can_compute(const fuse_machine *machine, const ir_op *op) {
   if (fuse_is_reduction(op)) {
     ir_dims sizes = fuse_reduced_sizes(op);
-    return ir_dims_product(&sizes) <= machine->unrolled_terms && !machine->has_routine(op);
+    return ir_dims_product(&sizes) <= machine->unrolled_terms && !machine->has_routine(op) &&
+           !machine->is_tiled(op);
   }
   switch (op->code) {
   case IR_CONSTANT:

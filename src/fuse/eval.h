@@ -99,12 +99,16 @@ fuse_point fuse_scatter_target(fuse_eval *e, const ir_op *op, const fuse_point *
 kir_value *fuse_unpad(fuse_eval *e, const ir_value *x, const ir_dims *low, const ir_dims *interior,
                       fuse_point *point);
 
-/* Reductions: reduce, reduce_window and dot_general (eval_reduce.c) */
+/* Reductions: reduce, reduce_window, dot_general and convolution (eval_reduce.c) */
 
 bool fuse_is_reduction(const ir_op *op);
 ir_dims fuse_reduced_sizes(const ir_op *op);
 /* For each axis of an operand of a reduce or a dot, the coordinate of the point that indexes it. */
 ir_dims fuse_operand_coordinates(const ir_op *op, int operand);
+/* For a dot or a convolution: an operand's element in the term at a point, and whether that depends
+ * on a coordinate. */
+kir_value *fuse_read_factor(fuse_eval *e, const ir_op *op, int operand, const fuse_point *point);
+bool fuse_factor_varies(const ir_op *op, int operand, int64_t coordinate);
 /* The opcode, if it lets the terms be combined in any order; else IR_OPCODE_COUNT. */
 ir_opcode fuse_reduction_opcode(const ir_op *op);
 /* Each of these has an entry for each result. */

@@ -12,6 +12,10 @@ typedef struct {
    * with these strides in elements. */
   bool (*has_routine)(const ir_op *op);
   bool (*reads_strided)(const ir_op *op, int operand, const ir_dims *strides);
+  /* Whether a dot or a convolution is a kernel by itself, which sums a tile of results at a time,
+   * and whether that can compute an operand as it goes, each element about once. */
+  bool (*is_tiled)(const ir_op *op);
+  bool (*computes_factor)(const ir_op *op, int operand);
 
   /* The code for one element (eval.h) */
   int tiny_elements;  /* a value up to this size is `tiny`: it lives in registers between steps */

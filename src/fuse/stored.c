@@ -282,6 +282,20 @@ static void choose_computed(chooser *c, const ir_op *op, const ir_value *value, 
   for (int i = 0; n->too_many && i < op->in_count; i++) c->notes[op->in[i]->id].too_many = true;
 }
 
+/* A factor that is not computed as the product goes is stored, or is a window of what is. */
+static void choose_for_tiles(chooser *c, const ir_op *op, int loop_depth) {
+  int *ops = BASE_NEW(c->arena, int, 1);
+  for (int i = 0; i < op->in_count; i++) {
+    const ir_value *factor = op->in[i];
+    while (factor->op && (factor->op->code == IR_SLICE || factor->op->code == IR_DYNAMIC_SLICE))
+      factor = factor->op->in[0];
+    if (!c->machine->computes_factor(op, i))
+      demand(c, ir_count(factor) <= 2 * ir_count(op->in[i]) ? factor : op->in[i]);
+    add_context(c, op->in[i],
+                (context){ops, i, (double)ir_count(op->in[i]), 1, loop_depth, 1, NULL});
+  }
+}
+
 static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
   double points = (double)ir_count(op->in[op->code == IR_SCATTER ? op->in_count - 1 : 1]);
   if (fuse_is_reduction(op)) {
@@ -318,6 +332,8 @@ static void look_backwards(chooser *c, const ir_block *block, int loop_depth) {
     }
     if (is_computed(c, op)) {
       for (int i = 0; i < op->out_count; i++) choose_computed(c, op, op->out[i], loop_depth);
+    } else if (c->machine->is_tiled(op)) {
+      choose_for_tiles(c, op, loop_depth);
     } else if (fuse_is_task(c->machine, op)) {
       choose_for_task(c, op, loop_depth);
     } else if (c->machine->has_routine(op)) {

@@ -61,6 +61,10 @@ static fuse_domain reduction_domain(const ir_op *op) {
     if (scanned < 0) domain.sliding = domain.reduced;
   } else if (op->code == IR_REDUCE) {
     add_operand_axes(&domain, op, 0);
+  } else if (op->code == IR_CONVOLUTION) {
+    ir_dims summed = fuse_reduced_sizes(op), sizes = ir_dims_concat(ir_shape(op->out[0]), &summed);
+    for (int axis = 0; axis < sizes.len; axis++)
+      add_axis(&domain, sizes.at[axis], axis, axis >= rank);
   } else {
     int larger = ir_count(op->in[1]) > ir_count(op->in[0]);
     add_operand_axes(&domain, op, larger);
@@ -259,7 +263,7 @@ static void survey(const fuse_plan *plan, fuse_task *task) {
   task->operations = run.probe.operations;
   task->unmergeable |= run.probe.tangled | run.probe.tangled >> 1;
   task->unmergeable |= domain->reduced ^ domain->reduced >> 1;
-  task->row_splits = splits_that_keep_the_order(task);
+  task->row_splits = task->is_tiled ? 0 : splits_that_keep_the_order(task);
   keep_vectors_off_sliding_axes(task, run.guarded);
   /* A clamped index may reach into another row. */
   for (int i = 0; run.guarded && i < task->reads.len; i++)
@@ -279,7 +283,8 @@ fuse_task *fuse_task_new(const fuse_plan *plan, const ir_op *op, ir_value *const
   task->out = value;
   task->out_count = task->kind == FUSE_MAP ? 1 : op->out_count;
   task->domain = domain_of(task);
-  task->ordered = task->kind == FUSE_SCAN || task->kind == FUSE_SCATTER ||
+  task->is_tiled = task->kind == FUSE_REDUCE && plan->machine->is_tiled(op);
+  task->ordered = task->kind == FUSE_SCAN || task->kind == FUSE_SCATTER || task->is_tiled ||
                   (task->kind == FUSE_REDUCE && fuse_reduction_opcode(op) == IR_OPCODE_COUNT);
   survey(plan, task);
   return task;

@@ -183,6 +183,12 @@ kir_value *kir_fma(kir *k, kir_value *x, kir_value *y, kir_value *z) {
   return k->has_fma ? kir_exact_fma(k, x, y, z) : kir_add(k, kir_mul(k, x, y), z);
 }
 
+kir_value *kir_add_products(kir *k, kir_value *total, kir_value *x, kir_value *y) {
+  if (x->type != total->type)
+    return emit(k, SKETCH(KIR_PRODUCTS, total->type, total->lanes, 0, total, x, y));
+  return kir_is_float(x->type) ? kir_fma(k, x, y, total) : kir_add(k, total, kir_mul(k, x, y));
+}
+
 kir_value *kir_relaxed(kir *k, kir_value *x) {
   if (!kir_can_relax(x->op)) return x;
   return emit(k, (kir_value){x->op, x->type, x->lanes, x->in_count, x->in, .immediate = true});
@@ -276,6 +282,8 @@ void kir_store(kir *k, kir_value *address, kir_value *x) {
 void kir_prefetch(kir *k, kir_value *address) {
   emit_here(k, SKETCH(KIR_PREFETCH, KIR_PTR, 0, 0, address));
 }
+
+void kir_fence(kir *k) { emit_here(k, (kir_value){.op = KIR_FENCE}); }
 
 kir_value *kir_stack(kir *k, int64_t bytes) {
   kir_value *v =

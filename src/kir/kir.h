@@ -44,6 +44,10 @@ kir_value *kir_not(kir *k, kir_value *x);
 kir_value *kir_fma(kir *k, kir_value *x, kir_value *y, kir_value *z);
 /* x * y + z with one rounding on any machine, by a call of libm if need be. */
 kir_value *kir_exact_fma(kir *k, kir_value *x, kir_value *y, kir_value *z);
+/* total + x * y, by kir_fma for floats. For a whole register of i32, x and y may be i16 or i8 with
+ * two or four times the lanes, and a group of neighbouring products then goes into each lane. They
+ * are signed, but for an x of i8 on a machine that takes it as unsigned. */
+kir_value *kir_add_products(kir *k, kir_value *total, kir_value *x, kir_value *y);
 /* The same sum, difference, product or fma, with a promise that a target's optimiser may use. Of
  * integers: that as signed numbers they do not wrap. Of floats: that it is one of a chain of
  * additions whose order does not matter. Any other value comes back as it is. */
@@ -88,6 +92,9 @@ kir_value *kir_gather(kir *k, kir_type type, kir_value *address, kir_value *indi
                       kir_scope *steady);
 void kir_store(kir *k, kir_value *address, kir_value *x);
 void kir_prefetch(kir *k, kir_value *address); /* any address will do */
+/* Keeps the target from making later loads early, which it does to group those of one array even if
+ * that takes more registers than there are. It costs no instruction. */
+void kir_fence(kir *k);
 /* A block of the function's stack. Its size, `immediate`, may be raised later. */
 kir_value *kir_stack(kir *k, int64_t bytes);
 

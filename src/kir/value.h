@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 
-enum { KIR_MAX_LANES = 64 };
+enum { KIR_MAX_LANES = 64, KIR_MOST_GROUP = 4 /* see kir_add_products */ };
 
 typedef enum { KIR_BOOL, KIR_I8, KIR_I16, KIR_I32, KIR_I64, KIR_F32, KIR_F64, KIR_PTR } kir_type;
 
@@ -58,6 +58,7 @@ typedef enum { KIR_INTEGERS, KIR_FLOATS, KIR_NUMBERS, KIR_ANY_TYPE, KIR_OWN_RULE
   X(CLZ,         "clz",               1, KIR_INTEGERS) \
   /* Made by the functions of their names in kir.h */ \
   X(FMA,         "fma",               3, KIR_FLOATS) \
+  X(PRODUCTS,    "add_products",      3, KIR_OWN_RULE) \
   X(SELECT,      "select",            3, KIR_OWN_RULE) \
   X(CONVERT,     "convert",           1, KIR_OWN_RULE) \
   X(UCONVERT,    "convert_unsigned",  1, KIR_OWN_RULE) \
@@ -82,6 +83,7 @@ typedef enum { KIR_INTEGERS, KIR_FLOATS, KIR_NUMBERS, KIR_ANY_TYPE, KIR_OWN_RULE
   /* Effects */ \
   X(STORE,       "store",             2, KIR_OWN_RULE) \
   X(PREFETCH,    "prefetch",          1, KIR_OWN_RULE) \
+  X(FENCE,       "fence",             0, KIR_OWN_RULE) \
   X(LOOP,        "loop",              0, KIR_OWN_RULE) \
   X(EXIT_UNLESS, "exit_unless",       1, KIR_OWN_RULE) \
   X(BRANCH,      "if",                1, KIR_OWN_RULE) \

@@ -56,6 +56,9 @@ static bool types_fit(const kir_value *v) {
   case KIR_SELECT:
     return in[0]->type == KIR_BOOL && in[0]->lanes == v->lanes && alike(v, in[1]) &&
            alike(v, in[2]);
+  case KIR_PRODUCTS:
+    return v->type == KIR_I32 && alike(v, in[0]) && alike(in[1], in[2]) && is_integer(in[1]) &&
+           in[1]->lanes * kir_bytes(in[1]->type) == v->lanes * kir_bytes(v->type);
   case KIR_CONVERT:
   case KIR_UCONVERT:
     return v->lanes == in[0]->lanes && v->type != KIR_PTR && in[0]->type != KIR_PTR;

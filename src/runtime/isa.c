@@ -3,6 +3,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
 
 const char *rt_isa_name(rt_isa isa) {
   static const char *const names[] = {
@@ -23,6 +28,20 @@ bool rt_host_runs(rt_isa isa) {
   return isa == RT_ISA_SSE2 || (isa == RT_ISA_AVX2 && avx2) || (isa == RT_ISA_AVX512 && avx512);
 #else
   return isa == RT_ISA_NEON;
+#endif
+}
+
+bool rt_host_multiplies_bytes(rt_isa isa) {
+#if defined(__x86_64__)
+  static _Atomic int has_avx_vnni = -1; /* a virtual machine takes long to answer */
+  if (isa != RT_ISA_AVX2) return isa == RT_ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
+  unsigned words[4];
+  if (has_avx_vnni < 0)
+    has_avx_vnni =
+        __get_cpuid_count(7, 1, words, words + 1, words + 2, words + 3) && words[0] & bit_AVXVNNI;
+  return has_avx_vnni;
+#else
+  return isa == RT_ISA_NEON && getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 #endif
 }
 

@@ -10,6 +10,9 @@ typedef enum { RT_ISA_SSE2, RT_ISA_AVX2, RT_ISA_AVX512, RT_ISA_NEON } rt_isa;
  * narrower one. AVX2 includes FMA; AVX-512 is F, VL, BW and DQ. */
 rt_isa rt_host_isa(void);
 bool rt_host_runs(rt_isa isa);
+/* Whether this processor adds to the set an instruction that sums four products of bytes: VNNI, or
+ * Arm's dot product. */
+bool rt_host_multiplies_bytes(rt_isa isa);
 const char *rt_isa_name(rt_isa isa);
 
 static inline int rt_vector_bytes(rt_isa isa) {

@@ -1,6 +1,7 @@
 /* The back end against the interpreter, on programs made to stress fusion and buffer planning.
  * `cpu_fusion FIRST COUNT` runs other seeds. */
 #include "compile/internal.h"
+#include "cpu/any_machine.h"
 #include "cpu/grid_program.h"
 #include "opt/opt.h"
 #include "support/program.h"
@@ -42,18 +43,6 @@ static void run(trial *t, uint64_t seed, const int *aliases) {
   assert_true(t->executable->run(t->executable, t->args, t->results, work, &error));
 }
 
-/* LLVM splits vectors that are too wide, so any processor can run the plan for any other. Where it
- * can, it runs the other's instructions too. */
-static ir_executable *compile_for(base_arena *arena, ir_module *module, ir_func *func,
-                                  cpu_machine machine, const int *aliases, cpu_guard_side side) {
-  cpu_program *program = cpu_program_in(arena);
-  program->guard.side = side;
-  compile_options options = {.verify_each = true, .result_aliases = aliases};
-  cpu_source source = compile_generate(arena, module, func, &options, &machine, program);
-  cpu_assemble(&source, rt_host_runs(machine.isa) ? machine.isa : rt_host_isa(), program);
-  return cpu_executable(program);
-}
-
 static void check_seed(void *context) {
   static const int aliases[][ARRAYS] = {{-1, -1, -1}, {0, 1, 2}, {1, -1, 0}};
   static const rt_isa isas[] = {RT_ISA_AVX2, RT_ISA_AVX512, RT_ISA_SSE2, RT_ISA_NEON};
@@ -71,9 +60,9 @@ static void check_seed(void *context) {
   module = ir_module_in(arena);
   func = test_grid_program(module, seed);
   if (seed % 2) opt_optimize(module, func, &(opt_options){0});
-  cpu_machine machine = {isas[seed / 2 % 4], seed % 5 ? 3 : 1};
+  cpu_machine machine = {isas[seed / 2 % 4], .threads = seed % 5 ? 3 : 1};
   actual.executable =
-      compile_for(arena, module, func, machine, aliases[seed % 3], sides[seed / 8 % 4]);
+      test_compile_for(arena, module, func, machine, aliases[seed % 3], sides[seed / 8 % 4]);
   run(&actual, seed, aliases[seed % 3]);
   for (int i = 0; i < ARRAYS; i++) {
     bool kept = seed % 3 || !memcmp(actual.args[i], expected.args[i], actual.bytes);

@@ -78,8 +78,9 @@ static void assert_short_code(void *context) {
   const test_program *program = context;
   compile_simplify(program->module, program->entry, &TEST_REFERENCE);
   base_arena *arena = test_arena();
-  cpu_source source = compile_generate(arena, program->module, program->entry, &TEST_CPU,
-                                       &(cpu_machine){RT_ISA_AVX2, 1}, cpu_program_in(arena));
+  cpu_source source =
+      compile_generate(arena, program->module, program->entry, &TEST_CPU,
+                       &(cpu_machine){RT_ISA_AVX2, .threads = 1}, cpu_program_in(arena));
   for (int i = 0; i < source.functions.len; i++)
     assert_in_range(source.functions.at[i].code->size, 0, 2000);
 }

@@ -1,9 +1,10 @@
 /* The lowering to routines keeps a program's values. Each program runs op by op, once as it was
  * written in the interpreter, and once prepared, with the routines running the ops that they take.
- */
-#include "cpu/library/library.h"
+ * A product that is tiled is compiled instead. */
+#include "cpu/any_machine.h"
+#include "cpu/library/tiled.h"
 #include "interp/interp.h"
-#include "ir/build.h"
+#include "ir/toolkit/compose.h"
 #include "lower/expand/expand.h"
 #include "lower/legalize/legalize.h"
 #include "opt/opt.h"
@@ -23,7 +24,7 @@ typedef struct {
   cpu_machine machine;
   base_map data;
   bool use_routines;
-  int routine_calls, sorts_left, packed_operands;
+  int routine_calls, sorts_left, packed_operands, tiled;
 } trial;
 
 static void *room(trial *t, size_t bytes) {
@@ -61,6 +62,7 @@ static void run_op(trial *t, const ir_op *op) {
     run_routine(t, op, in);
   } else {
     base_error error = {0};
+    t->tiled += t->use_routines && cpu_is_tiled(op);
     t->sorts_left += t->use_routines && op->code == IR_SORT;
     if (!interp_evaluate(op, in, out, &error)) base_rethrow(&error);
   }
@@ -123,7 +125,8 @@ static trial *start(trial *t, uint64_t seed) {
   t->b = (ir_builder){t->module, t->func->body, NULL, BASE_NOWHERE};
   t->data.arena = &t->module->arena;
   do
-    t->machine = (cpu_machine){(rt_isa)between(t, RT_ISA_SSE2, RT_ISA_NEON), (int)between(t, 1, 3)};
+    t->machine = (cpu_machine){(rt_isa)between(t, RT_ISA_SSE2, RT_ISA_NEON),
+                               .threads = (int)between(t, 1, 3)};
   while (!rt_host_runs(t->machine.isa));
   return t;
 }
@@ -135,12 +138,17 @@ static trial *parse(trial *t, uint64_t seed, const char *text) {
   return t;
 }
 
-/* Frees the module, and leaves the counts. */
-static void check(trial *t, inputs kind) {
+static void **random_arguments(trial *t, inputs kind) {
   const ir_block *body = t->func->body;
   void **args = BASE_NEW(&t->module->arena, void *, body->args.len);
   for (int i = 0; i < body->args.len; i++) args[i] = random_array(t, body->args.at[i]->type, kind);
-  void **expected = run_block(t, body, args);
+  return args;
+}
+
+/* Frees the module, and leaves the counts. */
+static void check(trial *t, inputs kind) {
+  const ir_block *body = t->func->body;
+  void **args = random_arguments(t, kind), **expected = run_block(t, body, args);
   if (lower_expand_types(t->module, t->func)) opt_clean(t->module, t->func);
   cpu_library_prepare(t->module, t->func, &t->machine);
   ir_verify(t->module);
@@ -149,6 +157,27 @@ static void check(trial *t, inputs kind) {
   void **got = run_block(t, body, args);
   for (int i = 0; i < body->results.len; i++)
     assert_same(body->results.at[i]->type, expected[i], got[i], kind);
+  ir_module_free(t->module);
+}
+
+/* The same for a program of one result, with all of the back end, and with guard pages. */
+static void check_compiled(trial *t, inputs kind) {
+  const ir_value *result = t->func->body->results.at[0];
+  void **args = random_arguments(t, kind), *expected = run_block(t, t->func->body, args)[0];
+  void *got = room(t, (size_t)ir_type_bytes(result->type));
+  base_error error = {0};
+  assert_true(cpu_load(&error));
+  if (ir_is_inexact(result) && cpu_is_tiled(result->op))
+    t->machine.isa = (rt_isa)between(t, RT_ISA_SSE2, RT_ISA_NEON);
+  t->machine.multiplies_bytes =
+      rt_host_runs(t->machine.isa) && rt_host_multiplies_bytes(t->machine.isa);
+  base_arena *arena = base_temp_open();
+  ir_executable *compiled = test_compile_for(arena, t->module, t->func, t->machine, NULL,
+                                             between(t, 0, 1) ? CPU_GUARD_END : CPU_GUARD_START);
+  assert_true(compiled->run(compiled, args, &got, room(t, compiled->work_bytes), &error));
+  assert_same(result->type, expected, got, kind);
+  ir_executable_free(compiled);
+  base_temp_close(arena);
   ir_module_free(t->module);
 }
 
@@ -166,31 +195,123 @@ static ir_dims random_order(trial *t, int rank) {
 
 /* Products */
 
+static void add_random_dot(trial *t, base_dtype dtype) {
+  int batch = (int)between(t, 0, 1), bound = batch + (int)between(t, 1, 2);
+  ir_dims order[2], shape[2];
+  for (int side = 0; side < 2; side++) {
+    order[side] = random_order(t, bound + (int)between(t, 1, 2));
+    shape[side].len = order[side].len;
+    for (int i = 0; i < order[side].len; i++)
+      shape[side].at[order[side].at[i]] =
+          side && i < bound ? shape[0].at[order[0].at[i]] : between(t, 1, 13);
+  }
+  ir_dims first = ir_dims_range(0, batch), second = ir_dims_range(batch, bound);
+  ir_dot_attrs attrs = {ir_dims_pick(&order[0], &first), ir_dims_pick(&order[1], &first),
+                        ir_dims_pick(&order[0], &second), ir_dims_pick(&order[1], &second), 0};
+  ir_value *lhs = argument(t, dtype, shape[0]), *rhs = argument(t, dtype, shape[1]);
+  give(t, ir_dot_general(&t->b, lhs, rhs, &attrs, dtype));
+}
+
 static void dots_of_any_layout(void **state) {
   (void)state;
   int calls = 0;
   for (uint64_t seed = 1; seed <= 200; seed++) {
     trial t;
-    start(&t, seed);
-    int batch = (int)between(&t, 0, 1), bound = batch + (int)between(&t, 1, 2);
-    ir_dims order[2], shape[2];
-    for (int side = 0; side < 2; side++) {
-      order[side] = random_order(&t, bound + (int)between(&t, 1, 2));
-      shape[side].len = order[side].len;
-      for (int i = 0; i < order[side].len; i++)
-        shape[side].at[order[side].at[i]] =
-            side && i < bound ? shape[0].at[order[0].at[i]] : between(&t, 1, 13);
-    }
-    ir_dims first = ir_dims_range(0, batch), second = ir_dims_range(batch, bound);
-    ir_dot_attrs attrs = {ir_dims_pick(&order[0], &first), ir_dims_pick(&order[1], &first),
-                          ir_dims_pick(&order[0], &second), ir_dims_pick(&order[1], &second), 0};
-    base_dtype dtype = seed % 2 ? BASE_F32 : BASE_F64;
-    ir_value *lhs = argument(&t, dtype, shape[0]), *rhs = argument(&t, dtype, shape[1]);
-    give(&t, ir_dot_general(&t.b, lhs, rhs, &attrs, dtype));
+    add_random_dot(start(&t, seed), seed % 2 ? BASE_F32 : BASE_F64);
     check(&t, SMALL_INTEGERS);
     calls += t.routine_calls;
   }
-  assert_in_range(calls, 60, 190);
+  assert_in_range(calls, 20, 190);
+}
+
+/* [columns, depth] as f32: from a narrow type, or from blocks of 32 that have a scale, as bytes or
+ * as two halves of a byte. */
+static ir_value *narrow_weights(trial *t, int64_t columns, int64_t depth, int form) {
+  static const base_dtype plain[] = {BASE_I8, BASE_BF16, BASE_F16, BASE_I4};
+  ir_builder *b = &t->b;
+  if (form < 4) return ir_convert(b, argument(t, plain[form], IR_DIMS(columns, depth)), BASE_F32);
+  ir_dims blocks = IR_DIMS(columns, depth / 32, 32);
+  ir_value *w =
+      argument(t, form == 4 ? BASE_I8 : BASE_U8, IR_DIMS(columns, depth / 32, form == 4 ? 32 : 16));
+  if (form == 5) {
+    ir_value *halves[] = {ir_binary(b, IR_AND, w, ir_full_like(b, w, 15)),
+                          ir_binary(b, IR_SHIFT_RIGHT_LOGICAL, w, ir_full_like(b, w, 4))};
+    w = ir_concatenate(b, 2, halves, 2);
+  }
+  ir_value *scale = argument(t, BASE_F32, IR_DIMS(columns, depth / 32));
+  w = ir_multiply(b, ir_convert(b, w, BASE_F32),
+                  ir_broadcast_in_dim(b, scale, &blocks, &IR_DIMS(0, 1)));
+  return ir_reshape(b, w, &IR_DIMS(columns, depth));
+}
+
+/* A few sizes are large enough for several passes, for staging, and for several blocks. */
+static int64_t tiled_size(trial *t, int64_t usual, int64_t large) {
+  return between(t, 0, 3) ? between(t, 2, usual) : between(t, large / 2, large);
+}
+
+static ir_value *matrix_product(trial *t, ir_value *x, ir_value *y, int64_t axis,
+                                base_dtype dtype) {
+  ir_dot_attrs attrs = {.lhs_contract = IR_DIMS(1), .rhs_contract = IR_DIMS(axis)};
+  if (between(t, 0, 2)) return ir_dot_general(&t->b, x, y, &attrs, dtype);
+  attrs = (ir_dot_attrs){.lhs_contract = IR_DIMS(axis), .rhs_contract = IR_DIMS(1)};
+  return ir_dot_general(&t->b, y, x, &attrs, dtype);
+}
+
+static void narrow_weights_are_widened_in_registers(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 36; seed++) {
+    trial t;
+    start(&t, seed);
+    int form = (int)(seed % 6), axis = between(&t, 0, 2) > 0;
+    int64_t sizes[] = {between(&t, 32, 70), 64 + tiled_size(&t, 60, 2400)};
+    if (form >= 4) sizes[axis] = base_round_up(sizes[axis], 32);
+    ir_value *w = narrow_weights(&t, sizes[!axis], sizes[axis], form);
+    ir_value *x = argument(&t, BASE_F32, IR_DIMS(tiled_size(&t, 9, 30), sizes[1]));
+    give(&t, matrix_product(&t, x, w, axis, BASE_F32));
+    check_compiled(&t, SOME_INFINITE);
+  }
+}
+
+static void integer_products_wrap_exactly(void **state) {
+  (void)state;
+  static const base_dtype dtypes[] = {BASE_I8,  BASE_I8, BASE_U8, BASE_I16,
+                                      BASE_I32, BASE_I8, BASE_I64};
+  int shifted = 0;
+  for (uint64_t seed = 1; seed <= 42; seed++) {
+    trial t;
+    start(&t, seed);
+    base_dtype dtype = dtypes[seed % BASE_COUNT(dtypes)],
+               wide = dtype == BASE_I64 ? dtype : BASE_I32;
+    int64_t axis = between(&t, 0, 1),
+            sizes[] = {between(&t, 30, 70), 70 + tiled_size(&t, 60, 2400)};
+    ir_value *x = argument(&t, dtype, IR_DIMS(tiled_size(&t, 9, 30), sizes[1]));
+    give(&t, matrix_product(&t, x, argument(&t, dtype, IR_DIMS(sizes[!axis], sizes[axis])), axis,
+                            wide));
+    if (seed % 3) {
+      check_compiled(&t, ANY_BITS);
+      continue;
+    }
+    t.machine = (cpu_machine){RT_ISA_AVX2, 1, .multiplies_bytes = true};
+    check(&t, ANY_BITS);
+    shifted += t.tiled && dtype == BASE_I8;
+  }
+  assert_true(shifted > 3);
+}
+
+static void thin_and_small_products_in_tiles(void **state) {
+  (void)state;
+  int tiled = 0;
+  for (uint64_t seed = 1; seed <= 40; seed++) {
+    trial t;
+    add_random_dot(start(&t, seed), seed % 2 ? BASE_F32 : BASE_F64);
+    if (!cpu_is_tiled(t.func->body->results.at[0]->op)) {
+      ir_module_free(t.module);
+      continue;
+    }
+    tiled++;
+    check_compiled(&t, SOME_INFINITE);
+  }
+  assert_true(tiled > 10);
 }
 
 static ir_value *product(trial *t, ir_value *x, int x_axis, ir_value *y, int y_axis) {
@@ -218,7 +339,7 @@ static void invariant_operands_are_packed_before_the_loop(void **state) {
   trial t;
   parse(
       &t, 1,
-      "!h = tensor<4x70xf64>\n!w = tensor<70x70xf64>\n"
+      "!h = tensor<20x70xf64>\n!w = tensor<70x70xf64>\n"
       "func.func @main(%h0: !h, %outer: !w, %kept0: !w, %changed0: !w) -> !h {\n"
       "  %zero = stablehlo.constant dense<0> : tensor<i32>\n"
       "  %r:4 = stablehlo.while(%i = %zero, %h = %h0, %kept = %kept0, %changed = %changed0)\n"
@@ -258,7 +379,7 @@ static void add_random_convolution(trial *t, base_dtype dtype) {
   *(between(t, 0, 1) ? &conv.feature_groups : &conv.batch_groups) = groups;
   ir_dims lhs = {.len = spatial + 2}, rhs = lhs;
   lhs.at[conv.lhs.batch] = conv.batch_groups * between(t, 1, most);
-  rhs.at[conv.rhs.batch] = groups * between(t, 1, most);
+  rhs.at[conv.rhs.batch] = groups * (between(t, 0, 1) ? between(t, 1, most) : 17);
   rhs.at[conv.rhs.feature] = between(t, 0, 30) ? between(t, 1, 3) : 0;
   lhs.at[conv.lhs.feature] = rhs.at[conv.rhs.feature] * conv.feature_groups;
   for (int i = 0; i < spatial; i++) {
@@ -286,8 +407,54 @@ static void convolutions_of_any_form(void **state) {
     calls += t.routine_calls > 0;
     phased += t.routine_calls > 1;
   }
-  assert_in_range(calls, 600, 1100);
+  assert_in_range(calls, 300, 1100);
   assert_true(phased > 50);
+}
+
+static void convolutions_of_few_features_in_tiles(void **state) {
+  (void)state;
+  static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_F32, BASE_I8};
+  int tiled = 0;
+  for (uint64_t seed = 1; seed <= 80; seed++) {
+    trial t;
+    add_random_convolution(start(&t, seed), dtypes[seed % BASE_COUNT(dtypes)]);
+    const ir_op *op = t.func->body->results.at[0]->op;
+    if (!cpu_is_tiled(op) || !ir_dims_all(&op->conv->lhs_dilation, 1)) {
+      ir_module_free(t.module);
+      continue;
+    }
+    tiled++;
+    check_compiled(&t, SOME_INFINITE);
+  }
+  assert_true(tiled > 10);
+}
+
+/* The gradient of a depthwise convolution by its weights has long sums along several axes. */
+static void long_windows_take_several_passes(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 8; seed++) {
+    trial t;
+    start(&t, seed);
+    int64_t groups = between(&t, 3, 20), images = between(&t, 2, 3),
+            length = between(&t, 2100, 2300);
+    ir_conv_layout layout =
+        seed % 2 ? (ir_conv_layout){2, 0, IR_DIMS(1)} : (ir_conv_layout){1, 0, IR_DIMS(2)};
+    ir_conv_attrs conv = {.lhs = layout,
+                          .rhs = layout,
+                          .out = {0, 2, IR_DIMS(1)},
+                          .stride = IR_DIMS(1),
+                          .low = IR_DIMS(1),
+                          .high = IR_DIMS(2),
+                          .lhs_dilation = IR_DIMS(1),
+                          .rhs_dilation = IR_DIMS(1),
+                          .reversal = IR_DIMS(0),
+                          .feature_groups = 1,
+                          .batch_groups = groups};
+    ir_dims shape = seed % 2 ? IR_DIMS(images, length, groups) : IR_DIMS(images, groups, length);
+    ir_value *x = argument(&t, BASE_F32, shape);
+    give(&t, ir_convolution(&t.b, x, argument(&t, BASE_F32, shape), &conv, BASE_F32));
+    check_compiled(&t, SMALL_INTEGERS);
+  }
 }
 
 /* Fourier transforms */
@@ -432,9 +599,14 @@ int main(void) {
   rt_set_threads(3);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(dots_of_any_layout),
+      cmocka_unit_test(narrow_weights_are_widened_in_registers),
+      cmocka_unit_test(integer_products_wrap_exactly),
+      cmocka_unit_test(thin_and_small_products_in_tiles),
       cmocka_unit_test(only_symmetric_products_are_mirrored),
       cmocka_unit_test(invariant_operands_are_packed_before_the_loop),
       cmocka_unit_test(convolutions_of_any_form),
+      cmocka_unit_test(convolutions_of_few_features_in_tiles),
+      cmocka_unit_test(long_windows_take_several_passes),
       cmocka_unit_test(transforms_of_any_length),
       cmocka_unit_test(usual_comparators_reach_the_routine),
       cmocka_unit_test(other_comparators_are_left),

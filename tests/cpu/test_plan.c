@@ -101,9 +101,9 @@ static void check_pass(void *context, const char *pass, const char *listing) {
 static cpu_machine machine_of(const plan_case *c) {
   const char *name = setting(c->text, "ISA", NULL);
   for (rt_isa isa = RT_ISA_SSE2; name && isa <= RT_ISA_NEON; isa++)
-    if (strcmp(name, rt_isa_name(isa)) == 0) return (cpu_machine){isa, 2};
+    if (strcmp(name, rt_isa_name(isa)) == 0) return (cpu_machine){isa, .threads = 2};
   assert_null(name);
-  return (cpu_machine){rt_host_isa(), rt_threads()};
+  return (cpu_machine){rt_host_isa(), .threads = rt_threads()};
 }
 
 static void check_passes(void *context) {

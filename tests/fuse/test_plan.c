@@ -18,6 +18,7 @@ static bool is_product(const ir_op *op) { return op->code == IR_DOT_GENERAL; }
 
 static const fuse_machine with_products = {.name = "test",
                                            .has_routine = is_product,
+                                           .is_tiled = never,
                                            .tiny_elements = 1,
                                            .unrolled_terms = 1,
                                            .usual_lanes = 32,

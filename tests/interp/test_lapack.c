@@ -257,7 +257,7 @@ static void large_matrices_in_blocks(void **state) {
 static void assert_routine_matches(const ir_op *op, void **in) {
   ir_dims strides[] = {ir_dims_strides(ir_shape(op->in[0])), ir_dims_strides(ir_shape(op->in[0]))};
   cpu_library_call call =
-      cpu_library_plan(test_arena(), op, strides, &(cpu_machine){rt_host_isa(), 3});
+      cpu_library_plan(test_arena(), op, strides, &(cpu_machine){rt_host_isa(), .threads = 3});
   base_tensor actual = test_array(dtype, *ir_shape(op->out[0]), NULL);
   base_tensor expected = test_array(dtype, *ir_shape(op->out[0]), NULL);
   void *buffers[3] = {in[0], in[1]}, *scratch = base_alloc_aligned(call.scratch_bytes);

@@ -1,17 +1,16 @@
 /* Convolutions as contractions.
  *
  * Once the input is padded, an output position and a window position are just two strides over it,
- * so no buffer of patches is ever made. A depthwise convolution has no matrix product in it, and
- * becomes ordinary ops if its window or its result is small. */
+ * so no buffer of patches is ever made. One with few features in a group has too thin a product for
+ * the routine, and is tiled (tiled.h). */
 #include "cpu/library/parts.h"
+#include "cpu/library/tiled.h"
 
-/* Reasoned, not timed. Halving or doubling any one changes the code of no program of the race. */
-enum {
-  MAX_TERMS = 49,  /* of a depthwise convolution that is written out */
-  MAX_PHASES = 16, /* of a transposed convolution; each is a convolution of its own */
-};
+/* Of a transposed convolution; each is a convolution of its own. Halving or doubling it changes the
+ * code of no program of the race. */
+enum { MAX_PHASES = 16 };
 
-static bool takes(const ir_op *op) { return op->code == IR_CONVOLUTION; }
+static bool takes(const ir_op *op) { return op->code == IR_CONVOLUTION && !cpu_is_tiled(op); }
 
 static int64_t groups_of(const ir_conv_attrs *conv) {
   return conv->feature_groups * conv->batch_groups;
@@ -57,6 +56,7 @@ typedef struct {
   ir_value *lhs, *rhs;
   ir_conv_attrs attrs;
   const ir_dims *shape; /* of the result */
+  bool is_tiled;
 } convolution;
 
 static bool is_padded(const ir_conv_attrs *conv) {
@@ -86,7 +86,7 @@ static void reverse_weights(ir_builder *b, convolution *c) {
   c->rhs = ir_reverse(b, c->rhs, &reversed);
 }
 
-/* Depthwise convolutions */
+/* Layouts */
 
 static ir_dims axes_in_order(const ir_conv_layout *layout) {
   return ir_dims_concat(&IR_DIMS(layout->batch, layout->feature), &layout->spatial);
@@ -98,87 +98,17 @@ static ir_dims matching_axes(const ir_conv_layout *from, const ir_conv_layout *t
   return ir_dims_pick(&result, &roles);
 }
 
-/* The input's elements at position `index` of a grid of `counts` points that are `spacing` apart,
- * and at all positions of the other grid from there. One grid is the window and one the result. */
-static ir_value *shifted_input(ir_builder *b, const convolution *c, int64_t index,
-                               const ir_dims *counts, const ir_dims *spacing,
-                               const ir_dims *other_counts, const ir_dims *other_spacing) {
-  int rank = ir_rank(c->lhs);
-  ir_slice_attrs slice = {ir_dims_filled(rank, 0), *ir_shape(c->lhs), ir_dims_filled(rank, 1)};
-  for (int i = counts->len - 1; i >= 0; index /= counts->at[i--]) {
-    int64_t axis = c->attrs.lhs.spatial.at[i];
-    slice.start.at[axis] = index % counts->at[i] * spacing->at[i];
-    slice.stride.at[axis] = other_spacing->at[i];
-    slice.limit.at[axis] =
-        slice.start.at[axis] + (other_counts->at[i] - 1) * other_spacing->at[i] + 1;
-  }
-  return ir_slice(b, c->lhs, &slice);
-}
-
-/* Each feature has its own window: a sum of shifted inputs, each times a weight for each feature.
- */
-static ir_value *sum_of_taps(ir_builder *b, const convolution *c, const ir_dims *window,
-                             const ir_dims *positions) {
-  const ir_conv_attrs *conv = &c->attrs;
-  int64_t taps = ir_dims_product(window), features = ir_dim(c->rhs, conv->rhs.batch);
-  ir_dims order = axes_in_order(&conv->rhs);
-  ir_value *weights = ir_reshape(b, ir_transpose(b, c->rhs, &order), &IR_DIMS(features, taps));
-  weights = ir_barrier(b, ir_transpose(b, weights, &IR_DIMS(1, 0)));
-  ir_value *sum = NULL;
-  for (int64_t tap = 0; tap < taps; tap++) {
-    ir_value *x = shifted_input(b, c, tap, window, &conv->rhs_dilation, positions, &conv->stride);
-    ir_value *w = ir_reshape(b, ir_slice_axis(b, weights, 0, tap, tap + 1), &IR_DIMS(features));
-    w = ir_broadcast_in_dim(b, w, ir_shape(x), &IR_DIMS(conv->lhs.feature));
-    sum = ir_add(b, sum ? sum : ir_full_like(b, x, 0), ir_multiply(b, x, w));
-  }
-  ir_dims permutation = matching_axes(&conv->out, &conv->lhs);
-  return ir_transpose(b, sum, &permutation);
-}
-
-/* The gradient of such weights: each position of the result is one reduction. */
-static ir_value *reduction_for_each_position(ir_builder *b, const convolution *c,
-                                             const ir_dims *window, const ir_dims *positions) {
-  const ir_conv_attrs *conv = &c->attrs;
-  int64_t count = ir_dims_product(positions), groups = conv->batch_groups;
-  ir_dims permutation = matching_axes(&conv->lhs, &conv->rhs);
-  ir_dims summed = ir_dims_others(ir_rank(c->lhs), &IR_DIMS(conv->lhs.batch));
-  ir_value *rhs = ir_transpose(b, c->rhs, &permutation), *sums[MAX_TERMS];
-  for (int64_t i = 0; i < count; i++) {
-    ir_value *x = shifted_input(b, c, i, positions, &conv->stride, window, &conv->rhs_dilation);
-    sums[i] = ir_reduce(b, IR_ADD, ir_multiply(b, x, rhs), &summed);
-    sums[i] = ir_reshape(b, sums[i], &IR_DIMS(groups, 1));
-  }
-  ir_dims shape = ir_dims_concat(&IR_DIMS(1, groups), positions), order = axes_in_order(&conv->out);
-  permutation = ir_dims_invert(&order);
-  return ir_transpose(b, ir_reshape(b, ir_concatenate(b, (int)count, sums, 1), &shape),
-                      &permutation);
-}
-
-/* NULL if the convolution is not a small depthwise one. */
-static ir_value *write_out_depthwise(ir_builder *b, convolution c) {
-  const ir_conv_attrs *conv = &c.attrs;
-  if (ir_dim(c.rhs, conv->rhs.batch) != groups_of(conv)) return NULL;
-  ir_dims window = ir_dims_pick(ir_shape(c.rhs), &conv->rhs.spatial);
-  ir_dims positions = ir_dims_pick(c.shape, &conv->out.spatial);
-  bool by_taps = conv->batch_groups == 1 && ir_dim(c.rhs, conv->rhs.feature) == 1 &&
-                 ir_dims_product(&window) <= MAX_TERMS;
-  bool by_positions = conv->batch_groups > 1 && c.shape->at[conv->out.batch] == 1 &&
-                      ir_dims_product(&positions) <= MAX_TERMS;
-  if (!by_taps && !by_positions) return NULL;
-  reverse_weights(b, &c);
-  c.lhs = ir_barrier(b, c.lhs);
-  return (by_taps ? sum_of_taps : reduction_for_each_position)(b, &c, &window, &positions);
-}
-
-/* Vectors lie along the result's last axis. Where that is the axis of the groups, the result is
- * computed with its features first. */
-static ir_value *convolve(ir_builder *b, convolution c) {
-  ir_conv_layout wanted = c.attrs.out;
-  int spatial = wanted.spatial.len;
-  if (groups_of(&c.attrs) > 1 && c.shape->at[wanted.feature] == groups_of(&c.attrs))
-    c.attrs.out = (ir_conv_layout){1, 0, ir_dims_range(2, spatial + 2)};
-  ir_dims permutation = matching_axes(&wanted, &c.attrs.out);
-  return ir_transpose(b, ir_convolution(b, c.lhs, c.rhs, &c.attrs, ir_dtype(c.lhs)), &permutation);
+/* Where the input's features lie side by side, a tile's vectors lie along them, or else along the
+ * result's. The weights are laid out to match. */
+static void lay_out_weights(ir_builder *b, convolution *c) {
+  const ir_conv_layout *lhs = &c->attrs.lhs, from = c->attrs.rhs;
+  int spatial = lhs->spatial.len;
+  if ((c->attrs.batch_groups > 1 ? lhs->batch : lhs->feature) != spatial + 1) return;
+  c->attrs.rhs = groups_of(&c->attrs) == 1
+                     ? (ir_conv_layout){0, spatial + 1, ir_dims_range(1, spatial + 1)}
+                     : (ir_conv_layout){spatial + 1, spatial, ir_dims_range(0, spatial)};
+  ir_dims permutation = matching_axes(&c->attrs.rhs, &from);
+  c->rhs = ir_transpose(b, c->rhs, &permutation);
 }
 
 /* Dilated inputs, as in the gradient of a strided convolution
@@ -306,21 +236,21 @@ static ir_value *convolve_by_phases(ir_builder *b, convolution c) {
 static ir_value *lower(ir_builder *b, convolution c) {
   if (has_phases(&c)) return convolve_by_phases(b, c);
   if (is_padded(&c.attrs)) pad_input(b, &c);
-  ir_value *result = write_out_depthwise(b, c);
-  return result ? result : convolve(b, c);
+  if (c.is_tiled) lay_out_weights(b, &c);
+  return ir_convolution(b, c.lhs, c.rhs, &c.attrs, ir_dtype(c.lhs));
 }
 
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                     ir_value **results) {
   (void)machine;
-  if (!takes(op)) return false;
+  if (op->code != IR_CONVOLUTION) return false;
   if (!ir_count(op->out[0]) || !ir_count(op->in[1])) {
     results[0] = ir_full_like(b, op->out[0], 0);
     return true;
   }
   base_dtype dtype = ir_dtype(op->out[0]), wide = base_dtype_bytes(dtype) < 4 ? BASE_I32 : dtype;
   convolution c = {ir_convert(b, op->in[0], wide), ir_convert(b, op->in[1], wide), *op->conv,
-                   ir_shape(op->out[0])};
+                   ir_shape(op->out[0]), cpu_is_tiled(op)};
   results[0] = ir_convert(b, lower(b, c), dtype);
   return true;
 }

@@ -1,7 +1,6 @@
 /* Matrix products as contractions. */
 #include "cpu/library/parts.h"
-
-#include <math.h>
+#include "cpu/library/tiled.h"
 
 /* Reasoned, not timed. Halving or doubling any one changes the code of no program of the race. */
 enum {
@@ -43,36 +42,8 @@ static bool is_large_product(const ir_op *op) {
 }
 
 static bool takes(const ir_op *op) {
-  return is_large_product(op) && base_is(ir_dtype(op->out[0]), BASE_KIND_FLOAT);
-}
-
-/* Integers */
-
-/* The operand before it was widened, if that kept its value. */
-static ir_value *narrowest(ir_value *x) {
-  const ir_op *op = ir_defined_by(x, IR_CONVERT);
-  base_dtype from = op ? ir_dtype(op->in[0]) : ir_dtype(x);
-  bool kept = base_is(from, BASE_KIND_UNSIGNED | BASE_KIND_BOOL) ||
-              (base_is(from, BASE_KIND_SIGNED) && base_is(ir_dtype(x), BASE_KIND_SIGNED));
-  return op && kept && base_dtype_bytes(from) < base_dtype_bytes(ir_dtype(x)) ? op->in[0] : x;
-}
-
-/* Narrow integers are multiplied as floats that hold every partial sum exactly. Returns NULL if
- * there are none. */
-static ir_value *product_in_floats(ir_builder *b, const ir_op *op) {
-  factor lhs = factor_of(op, 0);
-  double largest = (double)size_along(&lhs, &lhs.contracted);
-  ir_value *in[2];
-  for (int side = 0; side < 2; side++) {
-    base_dtype dtype = ir_dtype(in[side] = narrowest(op->in[side]));
-    largest = ldexp(largest, 8 * base_dtype_bytes(dtype) - base_is(dtype, BASE_KIND_SIGNED));
-  }
-  if (largest > 0x1p53) return NULL;
-  base_dtype exact = largest > 0x1p24 ? BASE_F64 : BASE_F32;
-  for (int side = 0; side < 2; side++) in[side] = ir_convert(b, in[side], exact);
-  ir_value *product = ir_dot_general(b, in[0], in[1], op->dot, exact);
-  product = ir_convert(b, product, largest < 0x1p31 ? BASE_I32 : BASE_I64);
-  return ir_convert(b, product, ir_dtype(op->out[0]));
+  return is_large_product(op) && base_is(ir_dtype(op->out[0]), BASE_KIND_FLOAT) &&
+         !cpu_is_tiled(op);
 }
 
 /* Symmetry */
@@ -157,10 +128,9 @@ static ir_value *pack_panels(ir_builder *b, ir_value *x, int64_t width) {
 
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                     ir_value **results) {
-  if (!is_large_product(op)) return false;
-  if (base_is(ir_dtype(op->out[0]), BASE_KIND_SIGNED | BASE_KIND_UNSIGNED))
-    return (results[0] = product_in_floats(b, op));
-  if (!base_is(ir_dtype(op->out[0]), BASE_KIND_FLOAT)) return false;
+  if (op->code == IR_DOT_GENERAL && cpu_is_tiled(op))
+    return (results[0] = cpu_prepare_tiled_dot(b, op, machine));
+  if (!takes(op)) return false;
   factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
   rt_target target = cpu_library_target(machine, ir_dtype(op->out[0]));
   int64_t width = rt_panel_width(&target), columns = size_along(&rhs, &rhs.free);

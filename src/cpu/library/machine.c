@@ -5,11 +5,14 @@
  * schedules of the race's programs were compared. Where any changed, the comment says how many.
  */
 #include "cpu/library/library.h"
+#include "cpu/library/tiled.h"
 
 const fuse_machine cpu_fuse_machine = {
     .name = "cpu",
     .has_routine = cpu_library_takes,
     .reads_strided = cpu_library_reads_strided,
+    .is_tiled = cpu_is_tiled,
+    .computes_factor = cpu_computes_factor,
     .selects_by_branch = true, /* x86 has no conditional move between float registers */
     .tiny_elements = CPU_TINY,
 

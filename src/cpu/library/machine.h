@@ -8,7 +8,8 @@
 
 typedef struct {
   rt_isa isa;
-  int threads; /* the most that a call will use */
+  int threads;           /* the most that a call will use */
+  bool multiplies_bytes; /* as in rt_host_multiplies_bytes */
 } cpu_machine;
 
 /* One description serves every processor, so a program is fused alike on all of them. */

@@ -72,14 +72,20 @@ static _Atomic bool is_loaded;
 
 /* Code is for an instruction set and not for one processor, so that it can be saved. */
 static const struct {
-  const char *triple, *cpu, *features;
+  const char *triple, *cpu, *features, *byte_products;
 } targets[] = {
-    [RT_ISA_SSE2] = {"x86_64-unknown-linux-gnu", "x86-64", ""},
-    [RT_ISA_AVX2] = {"x86_64-unknown-linux-gnu", "x86-64", "+avx2,+fma,+popcnt"},
+    [RT_ISA_SSE2] = {"x86_64-unknown-linux-gnu", "x86-64", "", ""},
+    [RT_ISA_AVX2] = {"x86_64-unknown-linux-gnu", "x86-64", "+avx2,+fma,+popcnt", ",+avxvnni"},
     [RT_ISA_AVX512] = {"x86_64-unknown-linux-gnu", "x86-64",
-                       "+avx2,+fma,+popcnt,+avx512f,+avx512vl,+avx512bw,+avx512dq,+evex512"},
-    [RT_ISA_NEON] = {"aarch64-unknown-linux-gnu", "generic", "+neon"},
+                       "+avx2,+fma,+popcnt,+avx512f,+avx512vl,+avx512bw,+avx512dq,+evex512",
+                       ",+avx512vnni"},
+    [RT_ISA_NEON] = {"aarch64-unknown-linux-gnu", "generic", "+neon", ",+dotprod"},
 };
+
+const char *cpu_llvm_features(base_arena *arena, rt_isa isa, bool multiplies_bytes) {
+  return base_arena_format(arena, "%s%s", targets[isa].features,
+                           multiplies_bytes ? targets[isa].byte_products : "");
+}
 
 /* A library that is there and does not load is the failure to report. */
 static void *try_library(const char *name, bool may_be_absent) {

@@ -24,6 +24,10 @@ typedef struct {
 /* Loads LLVM, if it is not loaded yet. */
 bool cpu_load(base_error *error);
 
+/* LLVM's names for an instruction set, perhaps with the products of bytes that not all its
+ * processors have (rt_host_multiplies_bytes). */
+const char *cpu_llvm_features(base_arena *arena, rt_isa isa, bool multiplies_bytes);
+
 /* The text of a module. Symbols that start with `own_prefix` are hidden from other libraries. */
 base_text cpu_llvm_module(base_arena *arena, int count, const cpu_function *functions,
                           const char *own_prefix, rt_isa isa);

@@ -9,6 +9,7 @@ enum { LONGEST_BLOCK = 400 };
 
 typedef struct {
   base_text *out;
+  rt_isa isa;
   int *numbers; /* by value id; 0 until the value is first named */
   int values_named, labels_made;
   int block, block_length;
@@ -177,6 +178,25 @@ static const char *const relaxed_patterns[][2] = {
     [KIR_FMA] = {"$r = call reassoc $t @llvm.fmuladd.$m($*)\n"},
 };
 
+#define ADD_PAIRS(name) "$r.t = call $t @llvm.x86." name "($1, $2)\n$r = add $0, $r.t\n"
+#define ADD_QUADS(bits)                                                                            \
+  "$r.x = bitcast $1 to $t\n$r.y = bitcast $2 to $t\n"                                             \
+  "$r = call $t @llvm.x86.avx512.vpdpbusd." bits "($0, $t $r.x, $t $r.y)\n"
+
+/* KIR_PRODUCTS of i16, and of i8. With VNNI, LLVM makes one instruction of the former too. */
+static const char *const product_patterns[][2] = {
+    [RT_ISA_SSE2] = {ADD_PAIRS("sse2.pmadd.wd")},
+    [RT_ISA_AVX2] = {ADD_PAIRS("avx2.pmadd.wd"), ADD_QUADS("256")},
+    [RT_ISA_AVX512] = {ADD_PAIRS("avx512.pmaddw.d.512"), ADD_QUADS("512")},
+    [RT_ISA_NEON] = {"$r.x = sext $1 to <8 x i32>\n$r.y = sext $2 to <8 x i32>\n"
+                     "$r.p = mul <8 x i32> $r.x, $r.y\n"
+                     "$r.l = call $t @llvm.vector.extract.v4i32.v8i32(<8 x i32> $r.p, i64 0)\n"
+                     "$r.h = call $t @llvm.vector.extract.v4i32.v8i32(<8 x i32> $r.p, i64 4)\n"
+                     "$r.t = call $t @llvm.aarch64.neon.addp.v4i32($t $r.l, $t $r.h)\n"
+                     "$r = add $0, $r.t\n",
+                     "$r = call $t @llvm.aarch64.neon.sdot.v4i32.v16i8($*)\n"},
+};
+
 static const char *conversion(const kir_value *v) {
   kir_type from = v->in[0]->type, to = v->type;
   bool is_signed = v->op == KIR_CONVERT;
@@ -257,6 +277,8 @@ static void put_instruction(printer *p, const kir_value *v) {
   case KIR_LOOP: put_loop(p, v->arms); break;
   case KIR_BRANCH: put_branch(p, v); break;
   case KIR_SHUFFLE: put_shuffle(p, v); break;
+  case KIR_FENCE: put(p, "fence syncscope(\"singlethread\") acquire\n"); break;
+  case KIR_PRODUCTS: put_pattern(p, product_patterns[p->isa][v->in[1]->type == KIR_I8], v); break;
   case KIR_EXIT_UNLESS:
     fork_on(p, v->in[0], ++p->labels_made, p->exit, false);
     start_block(p, p->labels_made);
@@ -289,9 +311,9 @@ static void put_scope(printer *p, const kir_scope *scope, const kir_value *end) 
 }
 
 /* Returns the number of its roots. */
-static int put_function(base_text *out, const cpu_function *function) {
+static int put_function(base_text *out, const cpu_function *function, rt_isa isa) {
   const kir_function *code = function->code;
-  printer p = {out, .numbers = BASE_NEW(out->arena, int, code->value_count)};
+  printer p = {out, isa, .numbers = BASE_NEW(out->arena, int, code->value_count)};
   if (function->effort == CPU_OPTIMISED) p.roots = BASE_NEW(out->arena, int, code->value_count);
   put(&p, "define hidden i32 @"), put(&p, function->name), put(&p, "(");
   for (int i = 0; i < code->parameter_count; i++)
@@ -328,16 +350,19 @@ base_text cpu_llvm_module(base_arena *arena, int count, const cpu_function *func
   base_text text = {.arena = arena};
   base_map declared = {.arena = arena};
   int roots = 0;
+  bool multiplies_bytes = false;
   for (int i = 0; i < count; i++) {
     add_name(&declared, functions[i].name);
-    roots = (int)base_max(roots, put_function(&text, &functions[i]));
+    roots = (int)base_max(roots, put_function(&text, &functions[i], isa));
   }
   /* Each call gives its own signature, so a declaration needs none. */
   for (int i = 0; i < count; i++) {
     const kir_function *code = functions[i].code;
     for (int id = 0; id < code->value_count; id++) {
-      if (code->values[id]->op != KIR_SYMBOL) continue;
-      const char *symbol = code->values[id]->symbol;
+      const kir_value *v = code->values[id];
+      multiplies_bytes |= v->op == KIR_PRODUCTS && v->in[1]->type == KIR_I8;
+      if (v->op != KIR_SYMBOL) continue;
+      const char *symbol = v->symbol;
       bool own = !strncmp(symbol, own_prefix, strlen(own_prefix));
       if (add_name(&declared, symbol))
         base_text_format(&text, "declare %svoid @%s()\n", own ? "hidden " : "", symbol);
@@ -346,9 +371,9 @@ base_text cpu_llvm_module(base_arena *arena, int count, const cpu_function *func
   int bits = 8 * rt_vector_bytes(isa);
   base_text_format(&text,
                    "attributes #0 = {nounwind \"prefer-vector-width\"=\"%d\" "
-                   "\"min-legal-vector-width\"=\"%d\"}\n"
+                   "\"min-legal-vector-width\"=\"%d\" \"target-features\"=\"%s\"}\n"
                    "!0 = !{!\"branch_weights\", i32 1, i32 10000}\n",
-                   bits, bits);
+                   bits, bits, cpu_llvm_features(arena, isa, multiplies_bytes));
   put_roots(&text, roots);
   return text;
 }

@@ -1,0 +1,185 @@
+/* Decides which products are tiled, and prepares their operands.
+ *
+ * The routine costs no time to compile, and is near the processor's peak on large matrices of f32
+ * and f64. But it reads only those types, has its vectors along the result's last axis, and copies
+ * one operand before it uses it. So a product is tiled if its larger operand is narrow, if its
+ * elements are integers, or if it is too thin or too small to repay that copy. */
+#include "cpu/library/tiled.h"
+
+#include "fuse/eval.h"
+#include "ir/toolkit/compose.h"
+#include "ir/toolkit/formula.h"
+
+enum {
+  LONGEST_PERIOD = 128,
+  MOST_STEPS = 48, /* back through the ops that make an operand */
+};
+
+/* Operands */
+
+static int last_long_axis(const ir_value *x) {
+  int axis = ir_rank(x) - 1;
+  while (axis > 0 && ir_dim(x, axis) == 1) axis--;
+  return axis;
+}
+
+/* The operand of an op that most of its result comes from, if that is read in order. */
+static const ir_value *main_operand(const ir_op *op) {
+  if (op->code == IR_TRANSPOSE || op->code == IR_RESHAPE || op->code == IR_SLICE ||
+      op->code == IR_DYNAMIC_SLICE || op->code == IR_BITCAST)
+    return op->in[0];
+  if (op->code == IR_CONCATENATE)
+    return op->axis->axis == last_long_axis(op->out[0]) &&
+                   ir_dim(op->out[0], (int)op->axis->axis) <= LONGEST_PERIOD
+               ? op->in[0]
+               : NULL;
+  for (int i = 0; ir_has_trait(op, IR_ELEMENTWISE) && i < op->in_count; i++)
+    if (!ir_as_splat(op->in[i]) && !ir_defined_by(op->in[i], IR_BROADCAST_IN_DIM)) return op->in[i];
+  return NULL;
+}
+
+static cpu_factor follow(const ir_value *x, int wide_bytes, int steps) {
+  const ir_value *from = x->op && steps ? main_operand(x->op) : NULL;
+  cpu_factor f =
+      from ? follow(from, wide_bytes, steps - 1)
+           : (cpu_factor){last_long_axis(x), base_dtype_bytes(ir_dtype(x)) < wide_bytes, 1, false};
+  if (!from) return f;
+  f.is_joined |= x->op->code == IR_CONCATENATE;
+  if (x->op->code == IR_TRANSPOSE) f.dense_axis = ir_axis_after(x->op, f.dense_axis);
+  if (x->op->code != IR_RESHAPE || f.dense_axis < 0) return f;
+  int64_t size = ir_dim(from, f.dense_axis);
+  int axis = ir_axis_after(x->op, f.dense_axis);
+  f.dense_axis = axis < 0 ? last_long_axis(x) : axis;
+  if (axis < 0 && from->op && size <= LONGEST_PERIOD && f.dense_axis >= 0 &&
+      ir_dim(x, f.dense_axis) % size == 0)
+    f.period = size;
+  return f;
+}
+
+cpu_factor cpu_factor_of(const ir_op *op, int operand) {
+  return follow(op->in[operand], base_dtype_bytes(ir_dtype(op->out[0])), MOST_STEPS);
+}
+
+static const ir_dims *contracted(const ir_op *op, int operand) {
+  return operand ? &op->dot->rhs_contract : &op->dot->lhs_contract;
+}
+
+/* The position of the operand's dense axis among the contracted ones, or -1. */
+static int dense_contraction(const ir_op *op, int operand) {
+  return ir_dims_find(contracted(op, operand), cpu_factor_of(op, operand).dense_axis);
+}
+
+/* The parts of a concatenation can be told apart only within a trip of the sum. */
+bool cpu_computes_factor(const ir_op *op, int operand) {
+  if (op->code != IR_DOT_GENERAL || operand != cpu_larger_factor(op)) return false;
+  cpu_factor f = cpu_factor_of(op, operand);
+  const ir_op *maker = op->in[operand]->op;
+  return (!maker || main_operand(maker)) &&
+         (!f.is_joined || (f.period > 1 && dense_contraction(op, operand) >= 0));
+}
+
+/* The choice */
+
+static bool is_tiled_dot(const ir_op *op) {
+  enum {
+    FEW_ROWS = 16,
+    FEW_NARROW_ROWS = 256,
+    SMALL_SIDE = 32,
+    LEAST_WORK = 4096,
+    LONGEST_SUM = 16384,
+  };
+  int larger = cpu_larger_factor(op);
+  ir_dims summed = fuse_reduced_sizes(op),
+          batch = ir_dims_pick(ir_shape(op->in[0]), &op->dot->lhs_batch);
+  int64_t depth = ir_dims_product(&summed), matrices = ir_dims_product(&batch);
+  int64_t rows = ir_count(op->in[!larger]) / depth / matrices;
+  int64_t columns = ir_count(op->in[larger]) / depth / matrices;
+  if (depth <= cpu_fuse_machine.unrolled_terms || columns == 1 ||
+      ir_count(op->out[0]) < LEAST_WORK / depth)
+    return false;
+  cpu_factor f = cpu_factor_of(op, larger);
+  if (ir_is_discrete(op->out[0]))
+    return base_dtype_bytes(ir_dtype(op->out[0])) >= 4 && (rows > 1 || f.is_narrow);
+  if (f.is_narrow && cpu_computes_factor(op, larger))
+    return rows <= FEW_NARROW_ROWS &&
+           (rows > 1 || f.is_joined || dense_contraction(op, larger) < 0);
+  return rows > 1 && depth <= LONGEST_SUM &&
+         (rows <= FEW_ROWS || (matrices > 1 && base_max(columns, depth) <= SMALL_SIDE));
+}
+
+static bool is_tiled_convolution(const ir_op *op) {
+  enum { FEW_FEATURES = 16 };
+  const ir_conv_attrs *conv = op->conv;
+  int64_t features = ir_dim(op->in[1], (int)conv->rhs.batch);
+  return features / (conv->feature_groups * conv->batch_groups) < FEW_FEATURES;
+}
+
+bool cpu_is_tiled(const ir_op *op) {
+  if (op->code != IR_DOT_GENERAL && op->code != IR_CONVOLUTION) return false;
+  if (cpu_is_tiny(op->out[0]) || ir_rank(op->out[0]) + ir_rank(op->in[1]) > BASE_MAX_RANK)
+    return false;
+  ir_dims summed = fuse_reduced_sizes(op);
+  if (ir_dims_product(&summed) < 2) return false;
+  return op->code == IR_DOT_GENERAL ? is_tiled_dot(op) : is_tiled_convolution(op);
+}
+
+/* Preparing a dot */
+
+/* The operand before it was widened, if that kept its value. */
+static ir_value *narrowest(ir_value *x) {
+  const ir_op *op = ir_defined_by(x, IR_CONVERT);
+  base_dtype from = op ? ir_dtype(op->in[0]) : ir_dtype(x);
+  bool kept = base_is(from, BASE_KIND_UNSIGNED | BASE_KIND_BOOL) ||
+              (base_is(from, BASE_KIND_SIGNED) && base_is(ir_dtype(x), BASE_KIND_SIGNED));
+  return op && kept && base_dtype_bytes(from) < base_dtype_bytes(ir_dtype(x)) ? narrowest(op->in[0])
+                                                                              : x;
+}
+
+static bool fits(const ir_value *x, base_dtype signed_type) {
+  return ir_dtype(x) == signed_type || ir_dtype(x) == BASE_BOOL ||
+         base_dtype_bytes(ir_dtype(x)) < base_dtype_bytes(signed_type);
+}
+
+/* Puts the summed axis last, where vectors can lie along it. */
+static ir_value *with_dense_sums(ir_builder *b, ir_value *x, ir_dims *batch, ir_dims *summed,
+                                 int dense) {
+  int axis = (int)summed->at[dense], last = ir_rank(x) - 1;
+  for (int i = 0; i < batch->len; i++) batch->at[i] -= batch->at[i] > axis;
+  for (int i = 0; i < summed->len; i++) summed->at[i] -= summed->at[i] > axis;
+  summed->at[dense] = last;
+  return ir_move_axis(b, x, axis, last);
+}
+
+/* VNNI takes one operand as unsigned, so 128 is added to it. Returns what that adds to the product
+ * with x, the other operand. */
+static ir_value *excess_of_shift(ir_builder *b, const ir_op *op, ir_value *x, int operand) {
+  ir_dims coordinates = fuse_operand_coordinates(op, operand);
+  ir_dims kept = ir_dims_others(ir_rank(x), contracted(op, operand));
+  ir_dims axes = ir_dims_pick(&coordinates, &kept);
+  ir_value *sums = ir_reduce(b, IR_ADD, ir_convert(b, x, BASE_I32), contracted(op, operand));
+  sums = ir_multiply(b, sums, ir_full_like(b, sums, 128));
+  return ir_broadcast_in_dim(b, sums, ir_shape(op->out[0]), &axes);
+}
+
+ir_value *cpu_prepare_tiled_dot(ir_builder *b, const ir_op *op, const cpu_machine *machine) {
+  int smaller = !cpu_larger_factor(op), dense = dense_contraction(op, !smaller);
+  base_dtype result = ir_dtype(op->out[0]), dtype = result;
+  ir_value *in[2] = {op->in[0], op->in[1]};
+  if (result == BASE_I32 && fits(narrowest(in[0]), BASE_I16) && fits(narrowest(in[1]), BASE_I16)) {
+    bool are_bytes = fits(narrowest(in[0]), BASE_I8) && fits(narrowest(in[1]), BASE_I8);
+    dtype = are_bytes && machine->multiplies_bytes ? BASE_I8 : BASE_I16;
+    for (int side = 0; side < 2; side++) in[side] = ir_convert(b, narrowest(in[side]), dtype);
+  }
+  ir_dot_attrs attrs = *op->dot;
+  bool shifts = dtype == BASE_I8 && machine->isa != RT_ISA_NEON;
+  ir_value *excess = shifts ? excess_of_shift(b, op, in[smaller], smaller) : NULL;
+  if (shifts) {
+    ir_value *bits = ir_reinterpret(b, in[!smaller], BASE_U8);
+    in[!smaller] = ir_binary(b, IR_XOR, bits, ir_full_like(b, bits, 128));
+  }
+  if (dense >= 0)
+    in[smaller] = with_dense_sums(b, in[smaller], smaller ? &attrs.rhs_batch : &attrs.lhs_batch,
+                                  smaller ? &attrs.rhs_contract : &attrs.lhs_contract, dense);
+  ir_value *product = ir_dot_general(b, in[0], in[1], &attrs, result);
+  return excess ? ir_binary(b, IR_SUBTRACT, product, excess) : product;
+}

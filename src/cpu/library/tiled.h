@@ -1,0 +1,30 @@
+/* The products that are not left to the routine, but are generated code in tiles (cpu/tiles.h). */
+#ifndef CPU_LIBRARY_TILED_H
+#define CPU_LIBRARY_TILED_H
+
+#include "cpu/library/machine.h"
+#include "ir/build.h"
+
+/* The two questions of fuse_machine. */
+bool cpu_is_tiled(const ir_op *op);
+bool cpu_computes_factor(const ir_op *op, int operand);
+
+/* How an operand is made from the array that it mostly comes from. */
+typedef struct {
+  int dense_axis; /* along which that array is contiguous */
+  bool is_narrow; /* that array has narrower elements than the result of the product */
+  /* The elements along the dense axis that share a scale, or that are packed together; or 1. */
+  int64_t period;
+  bool is_joined; /* a period is a concatenation */
+} cpu_factor;
+
+cpu_factor cpu_factor_of(const ir_op *op, int operand);
+
+static inline int cpu_larger_factor(const ir_op *op) {
+  return ir_count(op->in[1]) >= ir_count(op->in[0]);
+}
+
+/* The same dot, with the layout and the types that suit its tiles. */
+ir_value *cpu_prepare_tiled_dot(ir_builder *b, const ir_op *op, const cpu_machine *machine);
+
+#endif
