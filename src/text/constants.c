@@ -113,32 +113,40 @@ static void decode_hex(text_parser *p, text_span digits, uint8_t *restrict bytes
     if (text_hex_digit(*at) < 0) TEXT_FAIL(p, at, "expected a hexadecimal digit");
 }
 
-/* Older MLIR packs eight booleans in a byte. */
-static void decode_packed_bools(text_parser *p, text_span digits, text_constant *constant) {
-  uint8_t *bools = allocate(p, constant, false);
-  decode_hex(p, digits, bools);
-  for (int64_t i = constant->type->count - 1; i >= 0; i--) bools[i] = bools[i / 8] >> i % 8 & 1;
-}
+/* Elements as they lie in memory, or the hexadecimal digits of that. */
+typedef struct {
+  text_span data;
+  bool is_hex, may_be_splat;
+  const char *at;
+} raw_elements;
 
-static void decode_raw(text_parser *p, text_span string, int header_digits,
-                       text_constant *constant) {
-  const ir_type *type = constant->type;
+static raw_elements hex_elements(text_parser *p, text_span string, int header_digits) {
   if (!text_starts(string, "0x") || text_size(string) < 2 + (size_t)header_digits ||
       text_size(string) % 2)
     TEXT_FAIL(p, string.at, "expected \"0x\" and an even number of hexadecimal digits");
-  text_span digits = {string.at + 2 + header_digits, string.end};
-  int64_t bytes = (int64_t)text_size(digits) / 2;
-  bool whole = bytes == ir_type_bytes(type);
-  if (!whole && type->dtype == BASE_BOOL && bytes == type->count / 8 + (type->count % 8 != 0)) {
-    decode_packed_bools(p, digits, constant);
-    return;
-  }
-  if (!whole && (header_digits || bytes != base_dtype_bytes(type->dtype)))
-    TEXT_FAIL(p, string.at, "this constant has %lld bytes of data, but its type, %s, needs %lld",
+  return (raw_elements){
+      {string.at + 2 + header_digits, string.end}, true, !header_digits, string.at};
+}
+
+static void decode_raw(text_parser *p, raw_elements raw, text_constant *constant) {
+  const ir_type *type = constant->type;
+  const int64_t bytes = (int64_t)text_size(raw.data) >> raw.is_hex;
+  const bool whole = bytes == ir_type_bytes(type);
+  const bool packed = /* eight booleans in a byte */
+      !whole && type->dtype == BASE_BOOL && bytes == type->count / 8 + (type->count % 8 != 0);
+  if (!whole && !packed && !(raw.may_be_splat && bytes == base_dtype_bytes(type->dtype)))
+    TEXT_FAIL(p, raw.at, "this constant has %lld bytes of data, but its type, %s, needs %lld",
               (long long)bytes, text_type_str(p, (text_type){.tensor = type}),
               (long long)ir_type_bytes(type));
-  uint8_t *data = allocate(p, constant, !whole || type->count == 1);
-  decode_hex(p, digits, data);
+  uint8_t *data = allocate(p, constant, !packed && (!whole || type->count == 1));
+  if (raw.is_hex)
+    decode_hex(p, raw.data, data);
+  else
+    memcpy(data, raw.data.at, (size_t)bytes);
+  if (packed) {
+    for (int64_t i = type->count - 1; i >= 0; i--) data[i] = data[i / 8] >> i % 8 & 1;
+    return;
+  }
   int bits = base_dtypes[type->dtype].bits;
   for (int64_t i = 0; bits < 8 && i < bytes; i++) {
     if (base_is(type->dtype, BASE_KIND_FLOAT))
@@ -154,7 +162,13 @@ static _Noreturn void refuse_elided(text_parser *p, const char *at) {
             "file\n  hint: print the module again with no large_elements_limit");
 }
 
-static void decode_resource(text_parser *p, text_constant *constant) {
+static raw_elements find_resource(text_parser *p) {
+  if (p->bytecode && text_is_digit(text_peek(p))) {
+    const uint64_t index = text_unsigned(p);
+    if (index >= (uint64_t)p->bytecode->blobs.len) text_expected(p, "a resource");
+    const bytecode_span blob = p->bytecode->blobs.at[index];
+    return (raw_elements){{(const char *)blob.at, (const char *)blob.end}, false, true, p->at};
+  }
   text_span name = text_name(p);
   if (text_is(name, "__elided__")) refuse_elided(p, name.at);
   const text_attr *resource = text_find(&p->resources, name);
@@ -163,13 +177,18 @@ static void decode_resource(text_parser *p, text_constant *constant) {
               "the resource '%.*s' is not in the file: it was elided, or the file is truncated\n"
               "  hint: print the module with its dialect_resources section",
               TEXT_SHOW(name));
-  const text_constant *known = base_map_get(&p->constants, resource->value.at);
+  return hex_elements(p, resource->value, RESOURCE_HEADER_DIGITS);
+}
+
+static void decode_resource(text_parser *p, text_constant *constant) {
+  const raw_elements raw = find_resource(p);
+  const text_constant *known = base_map_get(&p->constants, raw.data.at);
   if (known && known->type == constant->type) {
     constant->attrs = known->attrs;
     return;
   }
-  decode_raw(p, resource->value, RESOURCE_HEADER_DIGITS, constant);
-  base_map_set(&p->constants, resource->value.at,
+  decode_raw(p, raw, constant);
+  base_map_set(&p->constants, raw.data.at,
                base_arena_copy(p->arena, constant, 1, sizeof *constant));
 }
 
@@ -178,7 +197,7 @@ static void decode_dense(text_parser *p, text_span value, text_constant *constan
   char first = text_peek(p);
   if (first == '.' || first == '_') refuse_elided(p, value.at);
   if (first == '"') {
-    decode_raw(p, text_string(p), 0, constant);
+    decode_raw(p, hex_elements(p, text_string(p), 0), constant);
   } else if (first == '>' || first == '[') {
     if (type->count > (first == '>' ? 0 : (int64_t)text_size(value))) fail_shape(p, value.at, type);
     void *data = allocate(p, constant, type->count == 1);

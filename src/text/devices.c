@@ -216,6 +216,7 @@ const text_form text_device_forms[] = {
   {"stablehlo.collective_permute",   build_permute,        .layout = TEXT_GENERIC},
   {"stablehlo.async_start",          build_region_inline,  .layout = TEXT_GENERIC},
   {"stablehlo.async_done",           text_build_forward,   .layout = TEXT_GENERIC},
+  {"builtin.unrealized_conversion_cast", text_build_forward, .layout = TEXT_CLAUSES}, /* between VHLO and Shardy */
   {"enzymexla.comm_region",          build_region_inline,  .layout = TEXT_GENERIC},
   {"sdy.sharding_constraint",        build_constraint,     .layout = TEXT_SHARDED},
   {"sdy.reshard",                    build_constraint,     .layout = TEXT_SHARDED},

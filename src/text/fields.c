@@ -36,15 +36,14 @@ static void read_layout(text_parser *p, const char letters[2], ir_conv_layout *l
   }
 }
 
-/* The form that names each number: `raw input_batch_dimension = 0, …`. */
-static void read_raw_layouts(text_parser *p, text_op *op, ir_conv_layout layouts[3]) {
+/* The form that names each number: `raw input_batch_dimension = 0, …`. In VHLO they are the op's
+ * own attributes. */
+static void decode_raw_layouts(text_parser *p, text_op *op, ir_conv_layout layouts[3]) {
   static const char *const names[3][3] = {
       {"input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions"},
       {"kernel_output_feature_dimension", "kernel_input_feature_dimension",
        "kernel_spatial_dimensions"},
       {"output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions"}};
-  do text_read_entry(p, &op->attrs, false);
-  while (text_more(p, '>'));
   for (int i = 0; i < 3; i++) {
     layouts[i].batch = text_decode_integer(p, text_required(p, op, names[i][0]));
     layouts[i].feature = text_decode_integer(p, text_required(p, op, names[i][1]));
@@ -61,7 +60,9 @@ static void decode_layouts(text_parser *p, text_op *op, text_span value,
     text_expect(p, '<');
   }
   if (text_accept_word(p, "raw")) {
-    read_raw_layouts(p, op, layouts);
+    do text_read_entry(p, &op->attrs, false);
+    while (text_more(p, '>'));
+    decode_raw_layouts(p, op, layouts);
     return;
   }
   for (int i = 0; i < 3; i++) {
@@ -234,6 +235,10 @@ void text_decode_fields(text_parser *p, text_op *op, ir_opcode code, void *attrs
     const text_attr *attr =
         field->short_name ? text_attr_named(&op->attrs, field->short_name) : NULL;
     if (!attr) attr = text_attr_named(&op->attrs, field->name);
+    if (!attr && field->kind == TEXT_FIELD_LAYOUTS && p->bytecode) {
+      decode_raw_layouts(p, op, (void *)((char *)attrs + field->offset));
+      continue;
+    }
     if (!attr && !field->required) continue;
     text_span value = attr ? attr->value : text_required(p, op, field->name);
     decode_field(p, op, field, value, (char *)attrs + field->offset);

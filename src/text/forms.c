@@ -79,6 +79,8 @@ static void build_constant(text_parser *p, text_op *op) {
 
 /* Calls */
 
+static const text_form *find_form(text_parser *p, text_span name);
+
 /* The pretty forms all give the callee under one name. */
 static const char *callee_name(text_parser *p, text_op *op, const char *attribute) {
   const text_attr *pretty = text_attr_named(&op->attrs, "callee");
@@ -98,7 +100,25 @@ static void build_call_of(text_parser *p, text_op *op, const char *attribute) {
 
 static void build_call(text_parser *p, text_op *op) { build_call_of(p, op, "callee"); }
 
-static void build_composite(text_parser *p, text_op *op) { build_call_of(p, op, "decomposition"); }
+/* An export wraps each op of CHLO in a composite. The op itself is faster than its decomposition,
+ * and has a better derivative. A scan keeps its region there, and needs fixed sizes. */
+static void build_composite(text_parser *p, text_op *op) {
+  const text_span name = text_span_of(text_decode_name(p, text_required(p, op, "name")));
+  const text_form *form = text_starts(name, "chlo.") ? find_form(p, name) : NULL;
+  const bool is_fixed_scan = op->regions.len && op->in.len && ir_count(op->in.at[0]) != IR_DYNAMIC;
+  if (!form || (form->build != text_build_row && !is_fixed_scan)) {
+    op->regions.len = 0;
+    build_call_of(p, op, "decomposition");
+    return;
+  }
+  const text_attr *attrs = text_attr_named(&op->attrs, "composite_attributes");
+  if (attrs) {
+    p->at = attrs->value.at;
+    text_read_dictionary(p, &op->attrs);
+  }
+  op->form = form;
+  form->build(p, op);
+}
 
 static void build_enzyme(text_parser *p, text_op *op) {
   text_attr_named(&op->attrs, "width"); /* it follows from the types */
@@ -107,6 +127,23 @@ static void build_enzyme(text_parser *p, text_op *op) {
 
 /* Custom calls */
 
+/* VHLO gives the functions as strings. And one has a new name if its own was taken in the module.
+ */
+static const char *called_functions(text_parser *p, text_span list) {
+  base_text text = {.arena = p->arena};
+  base_text_put(&text, "[");
+  p->at = list.at;
+  for (bool more = text_open(p, '[', ']'); more; more = text_more(p, ']')) {
+    text_accept(p, '@');
+    text_span name = text_name(p);
+    const text_func *func = text_find(&p->funcs, name);
+    if (func && func->func) name = text_span_of(func->func->name);
+    base_text_format(&text, "%s@\"%.*s\"", text.len > 1 ? ", " : "", (int)text_size(name), name.at);
+  }
+  base_text_put(&text, "]");
+  return text.at;
+}
+
 static ir_settings unread_settings(text_parser *p, const text_attrs *attrs) {
   BASE_LIST(ir_setting) settings = {0};
   for (int i = 0; i < attrs->len; i++) {
@@ -114,10 +151,22 @@ static ir_settings unread_settings(text_parser *p, const text_attrs *attrs) {
     if (attr->read || text_starts(attr->name, "sdy.") || text_is(attr->name, "mhlo.sharding"))
       continue;
     attr->read = true;
-    BASE_PUSH(p->arena, &settings,
-              (ir_setting){text_unescape(p, attr->name).at, text_decode_verbatim(p, attr->value)});
+    const char *text = p->bytecode && text_is(attr->name, "called_computations")
+                           ? called_functions(p, attr->value)
+                           : text_decode_verbatim(p, attr->value);
+    BASE_PUSH(p->arena, &settings, (ir_setting){text_unescape(p, attr->name).at, text});
   }
   return (ir_settings){settings.len, settings.at};
+}
+
+/* XLA wants both lists of layouts or neither, and VHLO does not tell an empty one from none. */
+static void pair_layouts(text_parser *p, ir_settings *settings) {
+  const bool of_operands = ir_setting_text(*settings, "operand_layouts");
+  if (!p->bytecode || of_operands == !!ir_setting_text(*settings, "result_layouts")) return;
+  ir_setting *both = BASE_NEW(p->arena, ir_setting, settings->len + 1);
+  memcpy(both, settings->at, (size_t)settings->len * sizeof *both);
+  both[settings->len] = (ir_setting){of_operands ? "result_layouts" : "operand_layouts", "[]"};
+  *settings = (ir_settings){settings->len + 1, both};
 }
 
 static void build_custom_call(text_parser *p, text_op *op) {
@@ -130,6 +179,7 @@ static void build_custom_call(text_parser *p, text_op *op) {
   attrs.has_side_effect = effect && text_decode_bool(p, effect->value);
   attrs.has_side_effect |= ir_is_python_callback(attrs.target); /* even a pure one may raise */
   attrs.settings = unread_settings(p, &op->attrs);
+  pair_layouts(p, &attrs.settings);
   text_attrs entries = {0};
   static const char *const configs[] = {"backend_config", "mhlo.backend_config"};
   for (int i = 0; i < BASE_COUNT(configs); i++) {
@@ -260,7 +310,7 @@ void text_define_forms(text_parser *p) {
     for (const text_form *form = tables[i]; form->name; form++) define_form(p, *form);
 }
 
-const text_form *text_find_form(text_parser *p, text_span name) {
+static const text_form *find_form(text_parser *p, text_span name) {
   const named_form *named = text_find(&p->forms, name);
   for (int i = 0; !named && i < BASE_COUNT(renamed); i++) {
     if (!text_starts(name, renamed[i].then)) continue;
@@ -268,6 +318,11 @@ const text_form *text_find_form(text_parser *p, text_span name) {
     const char *now = base_arena_format(p->arena, "%s%.*s", renamed[i].now, TEXT_SHOW(rest));
     named = text_find(&p->forms, text_span_of(now));
   }
-  if (named) return &named->form;
-  text_refuse_op(p, name);
+  return named ? &named->form : NULL;
+}
+
+const text_form *text_find_form(text_parser *p, text_span name) {
+  const text_form *form = find_form(p, name);
+  if (!form) text_refuse_op(p, name);
+  return form;
 }

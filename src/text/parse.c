@@ -8,14 +8,6 @@ typedef BASE_LIST(text_func *) func_list;
 static void refuse_other_formats(text_parser *p) {
   text_span all = {p->begin, p->end};
   base_loc file = {.file = p->file};
-  if (text_starts(all, "ML\xEFR"))
-    base_throw(
-        BASE_UNSUPPORTED, file,
-        "this is MLIR bytecode, and only text is read\n"
-        "  hint: print the text with: python -c 'import sys; from jax.interpreters import mlir; "
-        "from jaxlib.mlir.dialects import stablehlo; print(stablehlo.deserialize_portable_artifact("
-        "mlir.make_ir_context(), open(sys.argv[1], \"rb\").read()))' %s",
-        p->file ? p->file : "FILE");
   if (text_starts(all, "\xFF\xFE") || text_starts(all, "\xFE\xFF"))
     base_throw(BASE_UNSUPPORTED, file, "this text is in UTF-16\n  hint: save it as UTF-8");
   if (text_accept_word(p, "HloModule"))
@@ -191,8 +183,9 @@ static void read_definition(text_parser *p, func_list *funcs, int depth) {
     read_mesh(p, generic, at);
   } else if (text_starts(name, "vhlo.")) {
     TEXT_REFUSE(p, at,
-                "this is VHLO, the versioned form of StableHLO\n"
-                "  hint: convert it with stablehlo-opt --vhlo-legalize-to-stablehlo");
+                "this is VHLO as text, and it is read only as bytecode\n"
+                "  hint: give the portable artifact itself, or convert the text with stablehlo-opt "
+                "--vhlo-legalize-to-stablehlo");
   } else if (text_starts(name, "llvm.")) {
     text_refuse_op(p, name);
   } else {
@@ -236,14 +229,13 @@ static void refuse_recursion(text_parser *p, text_func *root) {
   }
 }
 
-static ir_func *find_entry(const text_parser *p, func_list funcs) {
-  const text_func *named_main = text_find(&p->funcs, text_span_of("main"));
-  if (named_main) return named_main->func;
-  ir_func *entry = NULL;
+static const text_func *find_entry(const text_parser *p, func_list funcs) {
+  const text_func *entry = text_find(&p->funcs, text_span_of("main"));
+  if (entry) return entry->func ? entry : NULL;
   for (int i = 0; i < funcs.len; i++) {
     if (!funcs.at[i]->func->is_public) continue;
     if (entry) return NULL;
-    entry = funcs.at[i]->func;
+    entry = funcs.at[i];
   }
   return entry;
 }
@@ -267,15 +259,18 @@ static text_parser *open_parser(ir_module *module, const text_source *source) {
   return p;
 }
 
-ir_func *text_parse(ir_module *module, const text_source *source) {
+ir_func *text_parse_text(ir_module *module, const text_source *source,
+                         const bytecode_text *bytecode) {
   text_parser *p = open_parser(module, source);
+  p->bytecode = bytecode;
   refuse_other_formats(p);
   func_list funcs = {0};
   read_items(p, &funcs, 0);
   for (int i = 0; i < funcs.len; i++) text_read_body(p, funcs.at[i]);
   for (int i = 0; i < funcs.len; i++) refuse_recursion(p, funcs.at[i]);
-  ir_func *entry = find_entry(p, funcs);
-  if (entry) text_describe_params(p, text_find(&p->funcs, text_span_of(entry->name)));
+  const text_func *entry = find_entry(p, funcs);
+  if (entry) text_describe_params(p, entry);
+  ir_func *func = entry ? entry->func : NULL;
   base_temp_close(p->arena);
-  return entry;
+  return func;
 }

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "bytecode/bytecode.h"
 #include "lower/import/devices.h"
 #include "text/syntax.h"
 #include "text/text.h"
@@ -102,6 +103,7 @@ struct text_parser {
   const char *at, *begin, *end;
   const char *file;
   int32_t first_line;
+  const bytecode_text *bytecode; /* NULL, or what the text was spelled out from */
   struct {
     const char *at, *line_start;
     int32_t lines;
@@ -122,6 +124,10 @@ struct text_parser {
   int depth;
   text_op *ops[IR_MAX_NESTING + 1]; /* one for each depth, so that its lists are reused */
 };
+
+/* parse.c */
+ir_func *text_parse_text(ir_module *module, const text_source *source,
+                         const bytecode_text *bytecode);
 
 /* scan.c. Whatever reads skips space and comments first. */
 

@@ -3,6 +3,7 @@
 
 /* Counting goes on from the last location asked for, so a walk through the text counts it once. */
 base_loc text_loc(text_parser *p, const char *at) {
+  if (p->bytecode) return bytecode_place_of(p->bytecode, (size_t)(at - p->begin));
   if (at < p->counted.at) {
     p->counted.at = p->counted.line_start = p->begin;
     p->counted.lines = 0;
@@ -29,8 +30,9 @@ static const char *word_end(const text_parser *p, const char *at) {
 
 void text_fail(text_parser *p, const char *at, const char *message) {
   base_throw(BASE_INVALID, text_loc(p, at), "%s%s", message,
-             strstr(message, "\n  hint: ")
-                 ? ""
+             strstr(message, "\n  hint: ") ? ""
+             : p->bytecode
+                 ? "\n  hint: export the program again, or print it as text to see the op"
                  : "\n  hint: correct the text here, or print it again from the tool that made it; "
                    "if that printed it so, try its generic form");
 }

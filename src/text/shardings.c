@@ -63,11 +63,11 @@ void text_define_mesh(text_parser *p, text_span name, text_span value) {
 }
 
 static void find_mesh(text_parser *p, text_sharding *s, text_span *names) {
-  if (text_accept_word(p, "mesh")) {
+  if (text_accept_word(p, "mesh") || text_peek(p) == '#') {
     read_mesh(p, s, names);
     return;
   }
-  text_expect(p, '@');
+  text_accept(p, '@'); /* VHLO gives a symbol as a string */
   text_span name = text_name(p);
   const text_attr *mesh = text_find(&p->meshes, name);
   if (!mesh) TEXT_FAIL(p, name.at, "the mesh @%.*s is not defined", TEXT_SHOW(name));

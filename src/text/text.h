@@ -13,8 +13,14 @@ typedef struct {
 
 /* Adds the source's functions to the module, checking each op as it is built. A function is public
  * unless it says otherwise. Tuples are flattened, in a function's signature too. Returns @main, or
- * else the only public function, or else NULL. */
-ir_func *text_parse(ir_module *module, const text_source *source);
+ * else the only public function, or else NULL.
+ *
+ * The source may also be bytecode, or an export that JAX has serialised. If that carries JAX's VJP,
+ * `with_vjp` makes it the entry's derivative. */
+ir_func *text_parse_any(ir_module *module, const text_source *source, bool with_vjp);
+static inline ir_func *text_parse(ir_module *module, const text_source *source) {
+  return text_parse_any(module, source, false);
+}
 
 /* Takes the text piece by piece. It may throw. */
 typedef void text_sink(void *context, const char *bytes, size_t count);

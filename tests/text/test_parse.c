@@ -197,7 +197,7 @@ static void faulty_ops_are_named_in_place(void **state) {
 
 static void faulty_files_are_named(void **state) {
   (void)state;
-  assert_refused("ML\xEFR\x0D", "hint: print the text with: python");
+  assert_refused("ML\xEFR\x0D", "in.mlir (byte 5): error: the program is truncated");
   assert_refused("\xFF\xFEm", "UTF-16");
   assert_refused("HloModule jit_f", "not StableHLO");
   assert_refused("\x93NUMPY", "found the byte 0x93");

@@ -119,6 +119,25 @@ static void copy_while(const lower_site *site) {
       lower_refuse_data_dependence(state[i].assumed_by);
 }
 
+/* The function takes the operands. Its rule takes those, the results, and then a derivative of each
+ * operand or of each result. */
+static void copy_custom_mark(const lower_site *site) {
+  const ir_op *op = site->op;
+  BASE_LIST(const ir_type *) types = {0};
+  base_arena *arena = site->legalizer->arena;
+  for (int i = 0; i < op->in_count; i++) BASE_PUSH(arena, &types, site->in[i]->type);
+  ir_block *regions[2] = {lower_legalize_region(site, op->regions[0], types.at)};
+  for (int i = 0; i < op->out_count; i++) BASE_PUSH(arena, &types, regions[0]->results.at[i]->type);
+  const bool is_forward = op->code == IR_CUSTOM_JVP;
+  for (int i = is_forward ? 0 : op->in_count, end = is_forward ? op->in_count : types.len; i < end;
+       i++)
+    if (base_is(types.at[i]->dtype, BASE_KIND_INEXACT)) BASE_PUSH(arena, &types, types.at[i]);
+  const bool fits = types.len == op->regions[1]->args.len;
+  regions[1] = lower_legalize_region(site, op->regions[1], fits ? types.at : NULL);
+  lower_finish_site(
+      site, &(ir_spec){op->code, op->in_count, op->out_count, 2, site->in, .regions = regions});
+}
+
 static void copy_plain_op(const lower_site *site) {
   base_arena *arena = site->legalizer->arena;
   const ir_op *op = site->op;
@@ -158,6 +177,8 @@ static void copy_op(const lower_site *site) {
     lower_legalize_surface_op(site);
   else if (op->code == IR_WHILE)
     copy_while(site);
+  else if (op->code == IR_CUSTOM_JVP || op->code == IR_CUSTOM_VJP)
+    copy_custom_mark(site);
   else if (op->code == IR_CUSTOM_CALL)
     lower_legalize_custom_call(site);
   else if (op->code == IR_SHARDING && site->legalizer->device) /* its lane is on one device */
