@@ -51,11 +51,11 @@ def limit_ms(row: dict[str, Any], kept: Path, peak: float, folder: Path) -> Any:
     """Return the least time that the workload's kernels allow, and what sets it."""
     program, inputs = kept / f"{row['name']}.mlir", kept / f"{row['name']}.npz"
     table = output_of(REAGENT, "bench", program, inputs, "--json", "--profile").stderr
-    kernels = [line.split() for line in table.splitlines()[1:]]
+    kinds = [line.split() for line in table.split("\n\n")[1].splitlines()[1:]]
     with np.load(inputs) as arrays:
         wide = any(x.real.dtype == np.float64 for x in arrays.values())
-    moving = sum(float(k[4]) for k in kernels) / bandwidth(row["peak_bytes"], folder)
-    computing = sum(float(k[6]) for k in kernels) / (peak / 2 if wide else peak)
+    moving = sum(float(k[-4]) for k in kinds) / bandwidth(row["peak_bytes"], folder)
+    computing = sum(float(k[-2]) for k in kinds) / (peak / 2 if wide else peak)
     return max((1e3 * moving, "bytes"), (1e3 * computing, "arithmetic"))
 
 

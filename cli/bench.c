@@ -96,8 +96,7 @@ int cli_bench(base_arena *arena, const cli_options *given) {
   if (compile_has_devices(options->compile.backend)) move_to_device(&program);
   timing calls = time_calls(&program, profile);
   if (options->timeline) io_save_text(arena, options->timeline, profile_timeline(profile));
-  if (options->profile)
-    fputs(profile_table(profile, calls.runs).at, options->json ? stderr : stdout);
+  if (options->profile) fputs(profile_table(profile).at, options->json ? stderr : stdout);
 
   if (options->json) {
     printf("{\"compile_s\": %.6g, \"run_s\": %.6g, \"run_min_s\": %.6g, \"runs\": %lld, "

@@ -10,10 +10,11 @@
 /* A file for the runs of kernels and routines, as JSON that Perfetto opens. */
 #define RG_TIMELINE(path) RG_TAG_("RG_TIMELINE", path)
 
-/* Compiles f for the cpu back end with timers, calls it, and returns a table of its kernels and
- * routines: time, bytes, arithmetic and source lines. The calls are real, so what f writes is
- * written; of several, the first only warms the caches. The text belongs to the current scope, and
- * is NULL on failure. Tags: RG_CALLS, RG_TIMELINE.
+/* Compiles f for the cpu back end with timers, and calls it. Returns the time of a call, and tables
+ * of where it goes: by kind of work, by source line, and by kernel, with shapes, bytes and
+ * arithmetic. The calls are real, so what f writes is written. The first of several only warms the
+ * caches, and a function without effects gets one more call for that. The text belongs to the
+ * current scope, and is NULL on failure. Tags: RG_CALLS, RG_TIMELINE.
  *
  *   puts(rg_profile(step, x, RG_CALLS(100)));
  */

@@ -65,14 +65,26 @@ void cpu_copy(cpu_driver *d, kir_value *to, kir_value *from, int64_t bytes) {
   call(d, "memcpy", 3, (kir_value *[]){to, from, kir_i64(d->base.k, bytes)});
 }
 
-static void run_copies(cpu_driver *d, const fuse_copies *copies) {
+/* The function of a scalar loop is timed as a whole. */
+static bool is_timed(const cpu_driver *d) { return d->program->profile && !d->outlined; }
+
+static void start_timing(cpu_driver *d) { call(d, "cpu_start_step", 1, &d->run); }
+
+static void end_timing(cpu_driver *d, int row) {
+  call(d, "cpu_end_step", 2, (kir_value *[]){d->run, kir_i64(d->base.k, row)});
+}
+
+/* `cause` is NULL at the end of the program. */
+static void run_copies(cpu_driver *d, const fuse_copies *copies, const ir_op *cause) {
   kir *k = d->base.k;
   for (int i = 0; i < copies->len; i++) {
     const fuse_copy *copy = &copies->at[i];
     kir_value *from = fuse_buffer_address(&d->base, copy->from),
               *to = fuse_buffer_address(&d->base, copy->to);
     kir_value *differ = kir_if(k, kir_binary(k, KIR_NE, from, to), KIR_EITHER);
+    if (is_timed(d)) start_timing(d);
     cpu_copy(d, to, from, copy->to->bytes);
+    if (is_timed(d)) end_timing(d, cpu_describe_copy(d->program->profile, cause, copy->to->bytes));
     kir_end_if(k, differ);
   }
 }
@@ -206,12 +218,11 @@ static void run_check(cpu_driver *d, const ir_op *op) {
 
 static void run_step(cpu_driver *d, const fuse_step *step) {
   const ir_op *op = step->op;
-  bool timed =
-      d->program->profile && (step->kernel ? !step->kernel->in_driver
-                                           : step->kind == FUSE_ROUTINE || step->kind == FUSE_HOST);
-  if (timed) call(d, "cpu_start_step", 1, &d->run);
-  run_copies(d, &step->memory->before);
   const cpu_scalar_step *scalar = &d->cpu->scalars[step->id];
+  const bool timed = is_timed(d) && (fuse_has_function(step) || step->kind == FUSE_ROUTINE ||
+                                     step->kind == FUSE_HOST || scalar->chunks);
+  run_copies(d, &step->memory->before, op);
+  if (timed) start_timing(d);
   d->base.e.promise = (fuse_promise){op, step->safe_axes, scalar->is_relaxed};
   switch (step->kind) {
   case FUSE_REGISTERS: fuse_run_registers(&d->base, step->writes.at[0]); break;
@@ -232,16 +243,14 @@ static void run_step(cpu_driver *d, const fuse_step *step) {
     break;
   case FUSE_BRANCH: fuse_run_branch(&d->base, step); break;
   }
-  run_copies(d, &step->memory->after);
-  if (!timed) return;
-  kir_value *row = kir_i64(d->base.k, cpu_describe_step(d->program->profile, d->cpu, step));
-  call(d, "cpu_end_step", 2, (kir_value *[]){d->run, row});
+  if (timed) end_timing(d, cpu_describe_step(d->program->profile, d->cpu, step));
+  run_copies(d, &step->memory->after, op);
 }
 
 static void run_sequence(fuse_driver *base, const fuse_sequence *sequence) {
   cpu_driver *d = (cpu_driver *)base;
   for (int i = 0; i < sequence->steps.len; i++) run_step(d, sequence->steps.at[i]);
-  run_copies(d, sequence->last_copies);
+  run_copies(d, sequence->last_copies, sequence->block->owner);
 }
 
 void cpu_driver_start(cpu_driver *d, base_arena *arena, const cpu_plan *plan,
@@ -251,6 +260,18 @@ void cpu_driver_start(cpu_driver *d, base_arena *arena, const cpu_plan *plan,
                     .program = program,
                     .data_indices = {.arena = arena}};
   fuse_driver_start(&d->base, kir_new(arena, cpu_has_fma(&plan->machine)), &plan->fused);
+}
+
+static void touch_pages(cpu_driver *d) {
+  for (int i = 0; i < d->base.plan->buffers.len; i++) {
+    const fuse_buffer *buffer = d->base.plan->buffers.at[i];
+    if (buffer->kind == FUSE_IN_RESULT)
+      call(d, "cpu_touch_pages", 3,
+           (kir_value *[]){d->run, fuse_buffer_address(&d->base, buffer),
+                           kir_i64(d->base.k, buffer->bytes)});
+  }
+  call(d, "cpu_touch_pages", 3,
+       (kir_value *[]){d->run, d->work, kir_i64(d->base.k, d->base.plan->work_bytes)});
 }
 
 kir *cpu_build_driver(base_arena *arena, const cpu_plan *plan, cpu_source *source,
@@ -263,6 +284,7 @@ kir *cpu_build_driver(base_arena *arena, const cpu_plan *plan, cpu_source *sourc
   kir_value **parameters[] = {&d.args, &d.results, &d.work, &d.data, &d.run};
   for (int i = 0; i < BASE_COUNT(parameters); i++) *parameters[i] = kir_parameter(k, KIR_PTR);
   d.frame = kir_stack(k, sizeof(void *));
+  if (is_timed(&d)) touch_pages(&d);
 
   const ir_block *body = fused->func->body;
   for (int i = 0; i < body->args.len; i++)

@@ -37,7 +37,9 @@ void cpu_fail_if(cpu_driver *d, kir_value *wrong, kir_value *fault, kir_value *d
 /* outline.c: builds a function for a scalar loop, and calls it. */
 void cpu_run_outlined(cpu_driver *d, const fuse_step *step);
 
-/* describe.c: adds a kernel or a call to the profile, and returns its row. */
+/* describe.c: each adds a row to the profile, and returns its number. The step is a kernel, a call
+ * or a scalar loop. The op that causes a copy may be NULL. */
 int cpu_describe_step(profile_log *profile, const cpu_plan *plan, const fuse_step *step);
+int cpu_describe_copy(profile_log *profile, const ir_op *cause, int64_t bytes);
 
 #endif

@@ -39,8 +39,12 @@ static int call_host(run_state *run, int64_t index, void *const *arrays, base_te
 
 static void start_step(run_state *run) { profile_start(run->program->profile); }
 static void end_step(run_state *run, int64_t row) { profile_end(run->program->profile, row); }
+static void touch_pages(run_state *run, void *memory, int64_t bytes) {
+  profile_touch(run->program->profile, memory, bytes);
+}
 
 static void *resolve(const char *name) {
+  if (!strcmp(name, "cpu_touch_pages")) return (void *)touch_pages;
   if (!strcmp(name, "cpu_start_step")) return (void *)start_step;
   if (!strcmp(name, "cpu_end_step")) return (void *)end_step;
   if (!strcmp(name, "cpu_call_host")) return (void *)call_host;
@@ -53,9 +57,11 @@ static bool run(const ir_executable *self, void *const *args, void *const *resul
                 base_error *error) {
   const executable *x = (const executable *)self;
   run_state state = {.program = &x->program, error};
+  if (x->program.profile) profile_start_call(x->program.profile);
   int status = x->program.guard.side
                    ? cpu_call_guarded(&x->program, x->entry, args, results, &state)
                    : x->entry(args, results, work, x->data, &state);
+  if (x->program.profile) profile_end_call(x->program.profile);
   if (status == CPU_CHECK_FAILED)
     return ir_fault_report(x->data[state.check.fault], state.check.detail, error);
   if (status == CPU_GUARD_FAILED)

@@ -103,7 +103,7 @@ static void write_profile(void *context) {
   options.profile = profile_new(test_arena());
   test_run(text, options, test_random_args(text, 1));
   *(profile_log **)context = options.profile;
-  assert_non_null(strstr(profile_table(options.profile, 1).at, "test.mlir:"));
+  assert_non_null(strstr(profile_table(options.profile).at, "test.mlir:"));
   assert_non_null(strstr(profile_timeline(options.profile).at, "\"name\": \"reagent_"));
 }
 

@@ -59,11 +59,14 @@ static void *profile_function(const trace_call *c) {
   base_arena_own(temp, ir_executable_free, executable);
   timed.executable = executable;
   const trace_arrays results = trace_run(program, &timed, operands, NULL);
-  if (calls > 1) profile_reset(profile);
-  for (int64_t i = 1; i < calls; i++) trace_run(program, &timed, operands, &results);
+  /* Nobody can tell that a function without effects was called once more. */
+  const bool is_pure = !program->writes && !ir_block_has_effect(timed.func->body);
+  const int64_t warm_calls = is_pure ? calls : calls - 1;
+  if (warm_calls) profile_reset(profile);
+  for (int64_t i = 0; i < warm_calls; i++) trace_run(program, &timed, operands, &results);
 
   if (path) io_save_text(temp, path, profile_timeline(profile));
-  trace_object *owner = keep_text(profile_table(profile, base_max(calls - 1, 1)), c->data);
+  trace_object *owner = keep_text(profile_table(profile), c->data);
   base_temp_close(temp);
   return owner;
 }
