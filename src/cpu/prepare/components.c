@@ -77,11 +77,16 @@ static int first_split_axis(const ir_op *op) {
   return WHOLE;
 }
 
+/* Whether a vector along the last axis would be half empty, or nearly. Narrower elements, such as a
+ * mask, share their loops with those of 4 bytes. */
+static bool wastes_lanes(const ir_value *x) {
+  const int64_t size = ir_dim(x, ir_rank(x) - 1);
+  return size <= 4 && size * base_dtype_bytes(ir_dtype(x)) < USUAL_VECTOR_BYTES;
+}
+
 static ir_value *split_elementwise(ir_builder *b, const ir_op *op, int axis) {
   int last = ir_rank(op->out[0]) - 1;
-  bool narrow = last > 0 && is_short(op->out[0], last) &&
-                ir_dim(op->out[0], last) * base_dtype_bytes(ir_dtype(op->in[op->in_count - 1])) <
-                    USUAL_VECTOR_BYTES;
+  bool narrow = last > 0 && is_short(op->out[0], last) && wastes_lanes(op->in[op->in_count - 1]);
   for (int i = 0; axis == WHOLE && narrow && i < op->in_count; i++) {
     const ir_op *spread = ir_defined_by(op->in[i], IR_BROADCAST_IN_DIM);
     if (spread && ir_count(spread->in[0]) > 1) axis = last;
@@ -100,6 +105,23 @@ static ir_value *split_reduce(ir_builder *b, const ir_op *op, int axis) {
   for (int i = 1; i < stack->in_count; i++) in[0] = ir_binary(b, code, in[0], stack->in[i]);
   ir_block *body = ir_binary_region(b, code, ir_dtype(in[0]));
   return ir_rebuild(b, op, in, (ir_changes){.regions = &body})->out[0];
+}
+
+/* A product that no routine takes, where a split axis of one operand is an axis of the result. */
+static ir_value *split_dot(ir_builder *b, const ir_op *op) {
+  const int side = split_axis(op->in[0]) == WHOLE, axis = split_axis(op->in[side]);
+  const int to_axis = (int)opt_dot_result_axes(op, side).at[axis];
+  if (to_axis < op->dot->lhs_batch.len || cpu_fuse_machine.has_routine(op)) return NULL;
+  ir_value *parts[CPU_MOST_PARTS], *in[] = {op->in[0], op->in[1]};
+  ir_dims shape = *ir_shape(op->out[0]);
+  shape.at[to_axis] = 1;
+  const ir_type *type = ir_tensor_type(b->module, ir_dtype(op->out[0]), &shape);
+  const int count = (int)ir_dim(op->in[side], axis);
+  for (int index = 0; index < count; index++) {
+    in[side] = component(b, op->in[side], axis, index);
+    parts[index] = ir_rebuild(b, op, in, (ir_changes){.types = &type})->out[0];
+  }
+  return ir_concatenate(b, count, parts, to_axis);
 }
 
 static ir_value *split_slice(ir_builder *b, const ir_op *op, int axis) {
@@ -121,6 +143,7 @@ static ir_value *split(ir_builder *b, const ir_op *op) {
   if (axis == WHOLE || !ir_count(op->out[0])) return NULL;
   switch (op->code) {
   case IR_REDUCE: return split_reduce(b, op, axis);
+  case IR_DOT_GENERAL: return split_dot(b, op);
   case IR_SLICE: return split_slice(b, op, axis);
   case IR_TRANSPOSE: return by_components(b, op, 1, axis, ir_dims_find(&op->axes->axes, axis));
   case IR_CONCATENATE:

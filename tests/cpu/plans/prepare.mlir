@@ -73,3 +73,31 @@ func.func @main(%k: !k, %v: !v) -> (!k, !v) {
 // AFTER: expand_ops
 // CHECK-NOT: stablehlo.sort
 // CHECK: stablehlo.while
+
+// ----- rows that fill a vector are not split, though their mask is narrow
+// ISA: avx2
+// TOLERANCE: 1e-11
+func.func @main(%x: tensor<500x8xf64>, %p: tensor<500xi1>, %v: tensor<500xf64>) -> tensor<8xf64> {
+  %rows = stablehlo.broadcast_in_dim %p, dims = [0] : (tensor<500xi1>) -> tensor<500x8xi1>
+  %number = stablehlo.compare EQ, %x, %x : (tensor<500x8xf64>, tensor<500x8xf64>) -> tensor<500x8xi1>
+  %keep = stablehlo.or %rows, %number : tensor<500x8xi1>
+  %zero = stablehlo.constant dense<0.0> : tensor<500x8xf64>
+  %kept = stablehlo.select %keep, %x, %zero : tensor<500x8xi1>, tensor<500x8xf64>
+  %r = stablehlo.dot_general %kept, %v, contracting_dims = [0] x [0] : (tensor<500x8xf64>, tensor<500xf64>) -> tensor<8xf64>
+  return %r : tensor<8xf64>
+}
+// AFTER: loops
+// CHECK-NOT: cut at
+
+// ----- a product takes the components of shorter rows one by one
+// TOLERANCE: 1e-11
+func.func @main(%x: tensor<500x3xf64>, %p: tensor<500xi1>, %v: tensor<500xf64>) -> tensor<3xf64> {
+  %rows = stablehlo.broadcast_in_dim %p, dims = [0] : (tensor<500xi1>) -> tensor<500x3xi1>
+  %zero = stablehlo.constant dense<0.0> : tensor<500x3xf64>
+  %kept = stablehlo.select %rows, %x, %zero : tensor<500x3xi1>, tensor<500x3xf64>
+  %r = stablehlo.dot_general %kept, %v, contracting_dims = [0] x [0] : (tensor<500x3xf64>, tensor<500xf64>) -> tensor<3xf64>
+  return %r : tensor<3xf64>
+}
+// AFTER: loops
+// CHECK-NOT: cut at
+// CHECK: kernels: 1
