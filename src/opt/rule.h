@@ -37,7 +37,7 @@ typedef struct {
 /* clang-format off */
 #define OPT_GROUPS(X) \
   X(sharing) X(folding) X(algebra) X(logic) X(shapes) X(slices) X(pads) X(elements) \
-  X(concatenations) X(indexing) X(reductions) X(dots) X(control)
+  X(concatenations) X(indexing) X(masks) X(reductions) X(dots) X(control)
 /* clang-format on */
 
 #define OPT_AS_DECLARATION(name) extern const opt_group opt_##name;

@@ -1,6 +1,7 @@
 /* Masked branches and loops; mask.h has the method. */
 #include "transform/mask.h"
 
+#include "ir/fault.h"
 #include "ir/toolkit/counter.h"
 #include "ir/toolkit/formula.h"
 #include "transform/nest.h"
@@ -131,6 +132,27 @@ static ir_value *lanes_going_on(const ad_masker *m, const ir_block *test, ir_val
   return among_active(m, for_each_lane(m, m->build(m, test, state)[0], test->results.at[0]));
 }
 
+/* Such a call runs once for each lane only if an operand of it varies. */
+static bool calls_for_effect(const ir_op *op) {
+  for (int r = 0; r < op->region_count; r++)
+    IR_FOR_OPS (inner, op->regions[r])
+      if (calls_for_effect(inner)) return true;
+  return !op->region_count && ir_has_effect(op) && !ir_is_fault(op);
+}
+
+/* A counter that starts alike in all lanes stays so in those that go on. The body is given it as a
+ * shared value, so that what it indexes is one window, and needs no gather or scatter. Returns the
+ * counter in the body, or NULL. */
+static ir_value *share_counter(const ad_masker *m, const ir_op *op, int i, ir_loop *loop) {
+  ir_value *first = ir_mapped(m->map, op->in[i]);
+  base_scalar step;
+  if (ir_is_batched(first, op->in[i]) || !ad_counts(op->regions[1], i, &step)) return NULL;
+  const int position = ir_loop_add(loop, first, NULL);
+  ir_value *now = loop->state[position];
+  loop->state[position] = ir_add(&loop->body, now, ir_splat(&loop->body, now->type, step));
+  return now;
+}
+
 /* Runs until the last lane ends. A lane that has ended keeps its values. */
 static ir_value **loop_until_all_end(const ad_masker *m, const ir_op *op, ir_value *const *state) {
   const int n = op->in_count;
@@ -141,7 +163,13 @@ static ir_value **loop_until_all_end(const ad_masker *m, const ir_op *op, ir_val
   const ad_masker body = masker_at(m, &loop.body, loop.state[n]);
   bool *is_masked = BASE_NEW(&m->b->module->arena, bool, n);
   for (int i = 0; i < n; i++) is_masked[i] = masks_updates(m, op->out[i]);
-  ir_value **next = m->build(&body, op->regions[1], loop.state);
+  ir_value **args = ir_new_values(m->b, n);
+  const bool shares = m->map && !calls_for_effect(op);
+  for (int i = 0; i < n; i++) {
+    ir_value *shared = shares ? share_counter(m, op, i, &loop) : NULL;
+    args[i] = shared ? shared : loop.state[i];
+  }
+  ir_value **next = m->build(&body, op->regions[1], args);
   for (int i = 0; i < n; i++) {
     ir_value *made = for_each_lane(&body, next[i], op->in[i]);
     loop.state[i] =

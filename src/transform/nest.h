@@ -69,6 +69,8 @@ bool ad_must_undo(const ad_nest *nest, const ir_op *op);
 
 /* Trips (trips.c) */
 
+/* Whether the carried value at position i is an integer to which each trip adds a constant. */
+bool ad_counts(const ir_block *body, int i, base_scalar *step);
 /* At most how often the body runs, by the loop's test; or -1. */
 int64_t ad_most_trips(ir_linears *known, const ir_op *loop);
 /* The same in a call that does not fail, by the checks in the body. */

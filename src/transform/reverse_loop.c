@@ -15,12 +15,7 @@ enum { BODY = 1 };
 
 /* Whether the carried value is unchanged, or an integer that grows by a constant. */
 static bool follows_from_number(const ir_block *body, int i, base_scalar *increment) {
-  const ir_value *arg = body->args.at[i], *next = body->results.at[i];
-  const ir_op *add = ir_defined_by(next, IR_ADD);
-  if (next == arg) return true;
-  if (!add || !base_is(ir_dtype(arg), BASE_KIND_INTEGER)) return false;
-  return (add->in[0] == arg && ir_splat_value(add->in[1], increment)) ||
-         (add->in[1] == arg && ir_splat_value(add->in[0], increment));
+  return body->results.at[i] == body->args.at[i] || ad_counts(body, i, increment);
 }
 
 void ad_map_given(ir_builder *b, const ad_reversal *r, ir_value *number, base_map *map) {

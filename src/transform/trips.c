@@ -6,6 +6,14 @@
 enum { CONDITION, BODY };
 enum { MOST_USEFUL_BOUND = 1 << 30 }; /* a larger one says only that the counter has 32 bits */
 
+bool ad_counts(const ir_block *body, int i, base_scalar *step) {
+  const ir_value *arg = body->args.at[i];
+  const ir_op *add = ir_defined_by(body->results.at[i], IR_ADD);
+  if (!add || !base_is(ir_dtype(arg), BASE_KIND_INTEGER)) return false;
+  return (add->in[0] == arg && ir_splat_value(add->in[1], step)) ||
+         (add->in[1] == arg && ir_splat_value(add->in[0], step));
+}
+
 int64_t ad_most_trips(ir_linears *known, const ir_op *loop) {
   const int64_t trips = ir_trip_count(loop);
   if (trips >= 0) return trips;

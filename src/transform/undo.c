@@ -136,7 +136,7 @@ static ir_value *undone(ir_builder *b, ir_op *update, ir_value *after) {
   ir_builder before = ir_builder_before(b->module, update);
   if (update->code == IR_SCATTER)
     return ir_scatter(b, IR_OPCODE_COUNT, after, update->in[1],
-                      ad_scatter_targets(&before, update, update->in[0]), update->gather);
+                      ir_scatter_targets(&before, update, update->in[0]), update->gather);
   ir_value *const *starts = update->in + 2;
   ir_value *old = ir_dynamic_slice(&before, update->in[0], starts, ir_shape(update->in[1]));
   return ir_dynamic_update_slice(b, after, old, starts);

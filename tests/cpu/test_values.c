@@ -111,9 +111,10 @@ static void a_profile_counts_runs_bytes_and_arithmetic(void **state) {
   (void)state;
   profile_log *profile;
   test_protect(write_profile, (void *)&profile);
-  assert_int_equal(profile->event_count, 200);
+  assert_int_equal(profile->event_count, 201); /* with one copy */
   int64_t operations = 0;
   for (int i = 0; i < profile->rows.len; i++) {
+    if (!strcmp(profile->rows.at[i].kind, "copy")) continue;
     assert_int_equal(profile->rows.at[i].runs, 100);
     assert_in_range(profile->rows.at[i].bytes, 2 * 75 * 8, 2 * 75 * 8 + 16);
     operations += profile->rows.at[i].operations;

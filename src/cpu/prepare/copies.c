@@ -28,7 +28,8 @@ void cpu_separate_fills(ir_module *module, ir_func *func) {
   separate_fills(module, func->body);
 }
 
-/* A slice that follows an update of its operand would make that update work on a copy. */
+/* A slice or a gather that follows an update of its operand would make that update work on a copy.
+ */
 void cpu_slice_before_updates(ir_block *block) {
   base_arena *arena = base_temp_open();
   base_map first_update = {.arena = arena}, positions = {.arena = arena};
@@ -40,7 +41,7 @@ void cpu_slice_before_updates(ir_block *block) {
     if (fuse_is_task(&cpu_fuse_machine, op) && !fuse_is_reduction(op) &&
         !base_map_get(&first_update, op->in[0]))
       base_map_set(&first_update, op->in[0], op);
-    if (op->code != IR_SLICE && op->code != IR_DYNAMIC_SLICE) continue;
+    if (op->code != IR_SLICE && op->code != IR_DYNAMIC_SLICE && op->code != IR_GATHER) continue;
     ir_op *update = base_map_get(&first_update, op->in[0]);
     bool can_move = update && 2 * ir_count(op->out[0]) <= ir_count(op->in[0]);
     for (int i = 1; can_move && i < op->in_count; i++) {

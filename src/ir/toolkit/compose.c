@@ -252,6 +252,23 @@ ir_value *ir_take_along(ir_builder *b, ir_value *x, ir_value *indices, int axis)
   return ir_gather(b, x, indices, &take);
 }
 
+ir_gather_attrs ir_scatter_reader(const ir_op *scatter) {
+  const ir_value *updates = scatter->in[scatter->in_count - 1];
+  ir_gather_attrs gather = *scatter->gather;
+  ir_dims single = ir_dims_concat(&gather.collapsed_axes, &gather.operand_batch_axes);
+  ir_dims windowed = ir_dims_others(ir_rank(scatter->in[0]), &single);
+  gather.slice_sizes = ir_dims_filled(ir_rank(scatter->in[0]), 1);
+  for (int i = 0; i < windowed.len; i++)
+    gather.slice_sizes.at[windowed.at[i]] = ir_dim(updates, gather.window_axes.at[i]);
+  gather.unique = false;
+  return gather;
+}
+
+ir_value *ir_scatter_targets(ir_builder *b, const ir_op *scatter, ir_value *x) {
+  ir_gather_attrs gather = ir_scatter_reader(scatter);
+  return ir_gather(b, x, scatter->in[scatter->out_count], &gather);
+}
+
 ir_value *ir_clamp_indices(ir_builder *b, ir_value *indices, const ir_value *x,
                            const ir_gather_attrs *gather) {
   base_dtype dtype = ir_dtype(indices);

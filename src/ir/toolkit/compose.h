@@ -107,6 +107,10 @@ ir_value *ir_take_along(ir_builder *b, ir_value *x, ir_value *indices, int axis)
 /* The indices as a gather from x reads them: clamped, so that each window fits. */
 ir_value *ir_clamp_indices(ir_builder *b, ir_value *indices, const ir_value *x,
                            const ir_gather_attrs *gather);
+/* The gather that reads where a scatter writes, and what that reads of x. It clamps a window that
+ * the scatter would drop. */
+ir_gather_attrs ir_scatter_reader(const ir_op *scatter);
+ir_value *ir_scatter_targets(ir_builder *b, const ir_op *scatter, ir_value *x);
 
 /* Ops */
 

@@ -43,22 +43,6 @@ static ir_value *update_of(const ir_op *scatter, int i) {
   return scatter->in[scatter->out_count + 1 + i];
 }
 
-static ir_gather_attrs gather_for(const ir_op *scatter) {
-  ir_gather_attrs gather = *scatter->gather;
-  ir_dims single = ir_dims_concat(&gather.collapsed_axes, &gather.operand_batch_axes);
-  ir_dims windowed = ir_dims_others(ir_rank(scatter->in[0]), &single);
-  gather.slice_sizes = ir_dims_filled(ir_rank(scatter->in[0]), 1);
-  for (int i = 0; i < windowed.len; i++)
-    gather.slice_sizes.at[windowed.at[i]] = ir_dim(update_of(scatter, 0), gather.window_axes.at[i]);
-  gather.unique = false;
-  return gather;
-}
-
-ir_value *ad_scatter_targets(ir_builder *b, const ir_op *scatter, ir_value *x) {
-  ir_gather_attrs gather = gather_for(scatter);
-  return ir_gather(b, x, indices_of(scatter), &gather);
-}
-
 static ir_value *write_targets(ir_builder *b, const ir_op *scatter, ir_opcode combine, ir_value *x,
                                ir_value *updates) {
   return ir_scatter(b, combine, x, indices_of(scatter), updates, scatter->gather);
@@ -66,7 +50,7 @@ static ir_value *write_targets(ir_builder *b, const ir_op *scatter, ir_opcode co
 
 /* For each update, whether it is not dropped. */
 static ir_value *lands(ir_builder *b, const ir_op *scatter) {
-  ir_gather_attrs gather = gather_for(scatter);
+  ir_gather_attrs gather = ir_scatter_reader(scatter);
   ir_value *indices = indices_of(scatter), *updates = update_of(scatter, 0);
   ir_value *inside =
       ir_compare(b, IR_EQ, indices, ir_clamp_indices(b, indices, scatter->in[0], &gather));
@@ -86,7 +70,7 @@ static void transpose_scatter_add(ad_sweep *s, const ir_op *op, ir_value *const 
   ir_builder *b = s->b;
   ad_accumulate(s, op->in[0], ct[0]);
   if (!ad_is_active(s, op->in[2])) return;
-  ir_value *read = ir_mask(b, lands(b, op), ad_scatter_targets(b, op, ct[0]));
+  ir_value *read = ir_mask(b, lands(b, op), ir_scatter_targets(b, op, ct[0]));
   bool subtracts = ir_region_opcode(op->regions[0]) == IR_SUBTRACT;
   ad_accumulate(s, op->in[2], subtracts ? ir_unary(b, IR_NEGATE, read) : read);
 }
@@ -105,9 +89,9 @@ static void transpose_scatter_set(ad_sweep *s, const ir_op *op, ir_value *const 
     ir_value *names = ir_positions(b, ir_shape(updates));
     ir_value *nobody = ir_full(b, ir_with_dtype(b->module, ct[0]->type, BASE_I64), -1);
     ir_value *winners = write_targets(b, op, IR_OPCODE_COUNT, nobody, names);
-    wins = ir_compare(b, IR_EQ, ad_scatter_targets(b, op, winners), names);
+    wins = ir_compare(b, IR_EQ, ir_scatter_targets(b, op, winners), names);
   }
-  ad_accumulate(s, updates, ir_mask(b, wins, ad_scatter_targets(b, op, ct[0])));
+  ad_accumulate(s, updates, ir_mask(b, wins, ir_scatter_targets(b, op, ct[0])));
 }
 
 /* The mean of the tangents of all that tie for the extreme. */
@@ -116,7 +100,7 @@ static void jvp_scatter_extreme(ir_builder *b, ir_op *op, ir_value *const *din, 
   base_dtype dtype = ir_dtype(y), wide = ir_sum_dtype(dtype);
   ir_value *stays = ir_compare(b, IR_EQ, ir_convert(b, op->in[0], dtype), y);
   ir_value *wins =
-      ir_compare(b, IR_EQ, ir_convert(b, op->in[2], dtype), ad_scatter_targets(b, op, y));
+      ir_compare(b, IR_EQ, ir_convert(b, op->in[2], dtype), ir_scatter_targets(b, op, y));
   ir_value *ties =
       write_targets(b, op, IR_ADD, ir_convert(b, stays, wide), ir_convert(b, wins, wide));
   ir_value *own = ir_convert(b, ir_or_zeros(b, ir_mask(b, stays, din[0]), y), wide);
@@ -136,7 +120,7 @@ static ir_value *scatter_flat(ir_builder *b, ir_opcode combine, ir_value *x, ir_
 /* For each update, flat, the position that it goes to, or the operand's count if it is dropped. */
 static ir_value *flat_targets(ir_builder *b, const ir_op *scatter) {
   const ir_value *x = scatter->in[0];
-  ir_value *targets = ad_scatter_targets(b, scatter, ir_positions(b, ir_shape(x)));
+  ir_value *targets = ir_scatter_targets(b, scatter, ir_positions(b, ir_shape(x)));
   ir_value *nowhere = ir_full_like(b, targets, (double)ir_count(x));
   return ir_flatten(b, ir_select(b, lands(b, scatter), targets, nowhere));
 }
@@ -207,7 +191,7 @@ void ad_expand_scatter(ir_builder *b, const ir_op *op, ir_value **out) {
   }
   if (ir_count(updates[0]) == 0) return;
   if (has_no_repeats(op)) {
-    for (int i = 0; i < n; i++) values[i] = ad_scatter_targets(b, op, out[i]);
+    for (int i = 0; i < n; i++) values[i] = ir_scatter_targets(b, op, out[i]);
     ad_combine(b, op->regions[0], values, updates);
     for (int i = 0; i < n; i++) out[i] = write_targets(b, op, IR_OPCODE_COUNT, out[i], values[i]);
     return;

@@ -82,8 +82,6 @@ void ad_combine(ir_builder *b, const ir_block *region, ir_value **left, ir_value
 /* Accumulates the cotangent of x with `update` written at `starts`. */
 void ad_transpose_update(ad_sweep *s, const ir_value *x, const ir_value *update,
                          ir_value *const *starts, ir_value *ct);
-/* For each update, the element of x that it goes to; any element, if it is dropped. */
-ir_value *ad_scatter_targets(ir_builder *b, const ir_op *scatter, ir_value *x);
 /* A scatter of single elements into a flat array, by a flat array of indices. */
 extern const ir_gather_attrs ad_flat_scatter;
 
