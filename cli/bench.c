@@ -86,7 +86,7 @@ int cli_bench(base_arena *arena, const cli_options *given) {
   profile_log *profile = given->profile || given->timeline ? profile_new(arena) : NULL;
   options->compile.profile = profile;
   double start = base_now();
-  cli_program program = cli_load(arena, options->files.at[0]);
+  cli_program program = cli_load(arena, options);
   cli_bind_checks(program.module);
   double parse_s = base_now() - start;
   cli_read_inputs(&program, options);

@@ -23,7 +23,7 @@ void cli_export_program(const cli_program *program, const cli_options *options,
 
 int cli_export(base_arena *arena, const cli_options *options) {
   cli_check_output(options, options->output);
-  cli_program program = cli_load(arena, options->files.at[0]);
+  cli_program program = cli_load(arena, options);
   cli_bind_checks(program.module);
   cli_name_arguments(&program, options);
   cli_read_weights(&program, options);

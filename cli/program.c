@@ -8,10 +8,12 @@
 
 enum { MEBIBYTE = 1 << 20, SURELY_FITS = 16 * MEBIBYTE };
 
-cli_program cli_load(base_arena *arena, const char *path) {
+cli_program cli_load(base_arena *arena, const cli_options *options) {
+  const char *path = options->files.at[0];
   cli_program program = {.arena = arena, .module = ir_module_in(arena)};
   io_file *file = io_file_in(arena, path);
-  program.entry = text_parse(program.module, &(text_source){file->bytes, file->size, path, 1});
+  program.entry = text_parse_any(program.module, &(text_source){file->bytes, file->size, path, 1},
+                                 options->wrt.len);
   io_file_close(file);
   if (!program.entry)
     base_throw(BASE_INVALID, (base_loc){.file = path},

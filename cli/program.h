@@ -25,7 +25,8 @@ typedef struct {
 } cli_program;
 
 /* program.c */
-cli_program cli_load(base_arena *arena, const char *path);
+/* Reads the first file. With --wrt, it takes the VJP that a serialised export carries too. */
+cli_program cli_load(base_arena *arena, const cli_options *options);
 /* Memory for an array, aligned for the back ends. */
 void *cli_allocate(cli_program *program, size_t bytes);
 /* Compiles the program, and sets memory aside for a call. */

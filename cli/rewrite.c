@@ -63,7 +63,7 @@ int cli_rewrite(base_arena *arena, const cli_options *options) {
     return CLI_SUCCESS;
   }
   const char *path = cli_program_output(options);
-  cli_program program = cli_load(arena, options->files.at[0]);
+  cli_program program = cli_load(arena, options);
   cli_name_arguments(&program, options);
   cli_choose_sizes(&program, options);
   cli_simplify(&program, options);

@@ -16,7 +16,7 @@ static void print_result(const char *name, const ir_type *type, const base_tenso
 int cli_run(base_arena *arena, const cli_options *options) {
   const char *path = options->output;
   const io_format format = path ? cli_check_array_output(options, path) : IO_NPZ;
-  cli_program program = cli_load(arena, options->files.at[0]);
+  cli_program program = cli_load(arena, options);
   cli_bind_checks(program.module);
   cli_read_inputs(&program, options);
   cli_compile(&program, options);

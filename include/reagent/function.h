@@ -71,14 +71,23 @@ RG_API rg_status rg_on_release(rg_fn method, rg_release *release);
 /* The file name that errors in parsed text give. */
 #define RG_FILE_NAME(name) RG_TAG_("RG_FILE_NAME", name)
 
-/* Makes a compiled function of @main in StableHLO text. RG_WEIGHTS gives a list with names. The
- * function captures each array in it that has an argument's name, and takes only the other
- * arguments. Tags: RG_FILE_NAME, RG_FAST_MATH, RG_WEIGHTS.
+/* The size of a program that is binary, or has no terminator. */
+#define RG_BYTE_COUNT(count) RG_TAG_("RG_BYTE_COUNT", count)
+
+/* Makes a compiled function of @main in StableHLO text. With RG_BYTE_COUNT, the program may also be
+ * bytecode, or an export that JAX has serialised; derivatives use JAX's VJP if that carries one.
+ * RG_WEIGHTS gives a list with names. The function captures each array in it that has an argument's
+ * name, and takes only the other arguments.
+ * Tags: RG_FILE_NAME, RG_BYTE_COUNT, RG_FAST_MATH, RG_WEIGHTS.
  *
  *   rg_fn model = rg_parse(text, RG_WEIGHTS(rg_load("model.safetensors")));
  */
 RG_API rg_fn rg_parse(const char *text, int count, const rg_arg *tags);
 #define rg_parse(...) RG_CALL_TAGS_(rg_parse, (RG_P_), __VA_ARGS__)
+
+/* The same for the program in a file, in any of those forms. Tags: RG_FAST_MATH, RG_WEIGHTS. */
+RG_API rg_fn rg_parse_file(const char *path, int count, const rg_arg *tags);
+#define rg_parse_file(...) RG_CALL_TAGS_(rg_parse_file, (RG_P_), __VA_ARGS__)
 
 /* Compiling */
 

@@ -174,6 +174,11 @@ static void find_paths(container *c, tree_walk *walk, size_t node, int depth, co
 
 static const bytecode_export *read_exported(container *c, size_t table, int order) {
   const uint8_t *start = bytes_at(c, table, OFFSET_BYTES);
+  const list module = list_in(c, table, EXPORTED_MODULE, 1);
+  if (!module.len)
+    BYTECODE_REFUSE(c->file, start,
+                    "this is a FlatBuffer, such as a LiteRT model, but not one of JAX's exports\n"
+                    "  hint: give the output of jax.export.export(...).serialize()");
   const size_t convention = number_in(c, table, EXPORTED_CONVENTION, 2);
   if (convention < OLDEST_CONVENTION || convention > NEWEST_CONVENTION)
     BYTECODE_REFUSE(c->file, start,
@@ -186,7 +191,6 @@ static const bytecode_export *read_exported(container *c, size_t table, int orde
                     "  hint: serialise it with a lower vjp_order",
                     MAX_VJP_ORDER);
   bytecode_export *export = BASE_NEW(c->file->arena, bytecode_export, 1);
-  const list module = list_in(c, table, EXPORTED_MODULE, 1);
   export->module.at = c->file->bytes.at + module.at;
   export->module.end = export->module.at + module.len;
   const list platforms = list_in(c, table, EXPORTED_PLATFORMS, OFFSET_BYTES);
@@ -201,14 +205,11 @@ static const bytecode_export *read_exported(container *c, size_t table, int orde
   return export;
 }
 
-/* It has no signature. But it starts with the root table's slots, and text has no zero bytes. */
+/* It has no signature, but starts with the short distance to its root. Text has no zero bytes, and
+ * a safetensors file has four more. */
 bool bytecode_is_export(bytecode_span bytes) {
-  enum { LEAST_ROOT = 4 + 4 + 2 * (EXPORTED_MODULE + 1), MOST_ROOT = 255 };
-  const size_t size = bytecode_size(bytes);
-  const uint64_t root = size >= OFFSET_BYTES ? bytecode_little_endian(bytes.at, OFFSET_BYTES) : 0;
-  if (root < LEAST_ROOT || root > MOST_ROOT || root + OFFSET_BYTES > size) return false;
-  const uint64_t back = bytecode_little_endian(bytes.at + root, OFFSET_BYTES);
-  return back < root && bytecode_little_endian(bytes.at + root - back, 2) == back;
+  return bytecode_size(bytes) >= 8 && bytes.at[0] && bytes.at[0] % OFFSET_BYTES == 0 &&
+         !bytecode_little_endian(bytes.at + 1, 3) && bytecode_little_endian(bytes.at + 4, 4);
 }
 
 const bytecode_export *bytecode_read_export(const bytecode_file *file) {

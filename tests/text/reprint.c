@@ -11,7 +11,7 @@ static void parse_and_print(void *context) {
   job *j = context;
   base_arena *scratch = base_temp_open();
   ir_module *module = ir_module_in(scratch);
-  text_parse(module, &j->source);
+  text_parse_any(module, &j->source, true);
   ir_verify(module);
   j->printed = text_print(j->arena, module, NULL).at;
   base_temp_close(scratch);

@@ -1,4 +1,5 @@
-/* rg_parse: functions from StableHLO text. */
+/* rg_parse and rg_parse_file: functions from StableHLO. */
+#include "io/file.h"
 #include "io/names.h"
 #include "lower/legalize/legalize.h"
 #include "text/text.h"
@@ -138,15 +139,11 @@ void trace_check_list_order(trace_fn *fn, trace_args given) {
   f->lists_checked = hash;
 }
 
-static void *parse(const trace_call *c) {
-  trace_check_tags(c->tags, "RG_FILE_NAME RG_FAST_MATH RG_WEIGHTS");
-  const char *text = trace_string(c->args.at[0], "the text");
-  const rg_arg *name = trace_tag(c->tags, "RG_FILE_NAME");
-  const char *file = name ? trace_string(*name, "RG_FILE_NAME") : "<text>";
+static void *parse_source(const trace_call *c, const text_source *source) {
   parsed *f = trace_fn_new(&parsed_kind, sizeof *f, NULL);
   if (!(f->module = ir_module_new())) base_throw_no_memory();
-  f->entry = text_parse(f->module, &(text_source){text, strlen(text), file, 1});
-  if (!f->entry) TRACE_THROW("%s has no function @main", file);
+  f->entry = text_parse_any(f->module, source, true);
+  if (!f->entry) TRACE_THROW("%s has no function @main", source->file);
   f->open_count = f->entry->body->args.len;
   f->weights =
       (trace_arrays){f->open_count, BASE_NEW(&f->module->arena, trace_array *, f->open_count)};
@@ -158,6 +155,32 @@ static void *parse(const trace_call *c) {
     trace_copy_in(f->runs, &(uint64_t){0});
   }
   return trace_jit_new(&f->fn, c->tags);
+}
+
+static void *parse(const trace_call *c) {
+  trace_check_tags(c->tags, "RG_FILE_NAME RG_BYTE_COUNT RG_FAST_MATH RG_WEIGHTS");
+  const char *text = trace_string(c->args.at[0], "the text");
+  const rg_arg *name = trace_tag(c->tags, "RG_FILE_NAME");
+  const char *file = name ? trace_string(*name, "RG_FILE_NAME") : "<text>";
+  const int64_t size = trace_tag(c->tags, "RG_BYTE_COUNT")
+                           ? trace_tag_integer(c->tags, "RG_BYTE_COUNT", 0)
+                           : (int64_t)strlen(text);
+  if (size < 0) TRACE_THROW("RG_BYTE_COUNT is negative\n  hint: give the program's size in bytes");
+  return parse_source(c, &(text_source){text, (size_t)size, file, 1});
+}
+
+static void *parse_file(const trace_call *c) {
+  trace_check_tags(c->tags, "RG_FAST_MATH RG_WEIGHTS");
+  const char *path = trace_string(c->args.at[0], "the path");
+  base_arena *temp = base_temp_open();
+  const io_file *file = io_file_in(temp, path);
+  void *fn = parse_source(c, &(text_source){file->bytes, file->size, path, 1});
+  base_temp_close(temp);
+  return fn;
+}
+
+rg_fn(rg_parse_file)(const char *path, int count, const rg_arg *tags) {
+  return TRACE_MAKE(rg_fn, parse_file, .args = TRACE_ARGS(path), .tags = {count, tags});
 }
 
 rg_fn(rg_parse)(const char *text, int count, const rg_arg *tags) {

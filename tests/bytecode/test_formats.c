@@ -1,0 +1,177 @@
+/* Bytecode, VHLO and serialised exports, as write_seeds.py had JAX write them. */
+#include "trace/harness.h"
+
+#include <string.h>
+
+#include "support/shell.h"
+#include "text/reprint.h"
+
+#define FOLDER "tests/bytecode/"
+
+static const char *const ages[] = {"oldest", "newest"};
+static base_arena arena;
+
+static int free_arena(void **state) {
+  (void)state;
+  base_arena_free(&arena);
+  return 0;
+}
+
+static const char *seed(const char *age, const char *name) {
+  return base_arena_format(&arena, FOLDER "seeds/%s_%s", age, name);
+}
+
+static const char *printed(const char *bytes, size_t size) {
+  base_error error = {0};
+  const char *text = reprint(&arena, bytes, size, &error);
+  if (!text) fail_msg("%s", base_error_text(&error));
+  return text;
+}
+
+static const char *printed_file(const char *path) {
+  size_t size;
+  const char *bytes = test_file_contents(path, &size);
+  return printed(bytes, size);
+}
+
+static void assert_refused(const char *bytes, size_t size, const char *message) {
+  base_error error = {0};
+  assert_null(reprint(&arena, bytes, size, &error));
+  test_assert_holds(base_error_text(&error), message);
+  test_assert_holds(base_error_text(&error), "\n  hint: ");
+  base_error_clear(&error);
+}
+
+static void each_form_is_the_program_of_its_text(void **state) {
+  (void)state;
+  const char *core = test_succeeded(test_shell("grep -v 'not in VHLO' $SOURCE/" FOLDER "ops.mlir"));
+  for (int i = 0; i < BASE_COUNT(ages); i++) {
+    assert_string_equal(printed_file(seed(ages[i], "ops.mlirbc")), printed_file(FOLDER "ops.mlir"));
+    assert_string_equal(printed_file(seed(ages[i], "ops.vhlo")), printed(core, strlen(core)));
+  }
+  assert_string_equal(printed_file(seed("newest", "mesh.mlirbc")),
+                      printed_file(FOLDER "mesh.mlir"));
+  assert_string_equal(printed_file(seed("newest", "mesh.vhlo")), printed_file(FOLDER "mesh.mlir"));
+}
+
+/* The function is `model` in write_seeds.py. JAX's rules make its gradient by w `w sum(x) + 1`. */
+static void an_export_has_the_signature_and_the_rules_of_python(void **state) {
+  (void)state;
+  for (int i = 0; i < 2 * BASE_COUNT(ages); i++) {
+    RG_SCOPE;
+    const char *path = seed(ages[i / 2], i % 2 ? "symbolic.jaxexport" : "fixed.jaxexport");
+    const rg_fn model = rg_parse_file(path);
+    const rg_array spare = rg_zeros(RG_F32, RG_SHAPE(3)), w = F32(2, 3);
+    const rg_array x = rg_reshape(F32(1, 9, 5, 0, 2, 1), RG_SHAPE(3, 2));
+    const rg_array unused = rg_zeros(RG_F32, RG_SHAPE());
+    rg_list out = rg_call(model, spare, w, x, unused);
+    assert_values(rg_get(out, 0), 4 * 8 + 9 * 10 + 25);
+    assert_values(rg_get(out, 1), 1, 0);
+    assert_values(rg_get(out, 2), 1); /* the CPU's branch */
+    out = rg_call(rg_jit(rg_grad(model, RG_WRT(1, 0))), spare, w, x, unused);
+    assert_values(rg_get(out, 0), 2 * 8 + 1, 3 * 10 + 1);
+    assert_values(rg_get(out, 1), 0, 0, 0);
+  }
+}
+
+static void the_command_takes_names_and_the_vjp(void **state) {
+  (void)state;
+  RG_SCOPE;
+  rg_save(test_scratch_path("spare.npy"), rg_zeros(RG_F32, RG_SHAPE(3)));
+  rg_save(test_scratch_path("w.npy"), F32(2, 3));
+  rg_save(test_scratch_path("x.npy"), rg_ones(RG_F32, RG_SHAPE(3, 2)));
+  rg_save(test_scratch_path("unused.npy"), rg_ones(RG_F32, RG_SHAPE()));
+  for (int i = 0; i < BASE_COUNT(ages); i++) {
+    const char *path = seed(ages[i], "fixed.jaxexport");
+    const char *text = test_succeeded(test_shell("reagent opt $SOURCE/%s", path));
+    test_assert_holds(text, "%arg0: tensor<3xf32> loc(\"params['spare'][0]\")");
+    test_assert_holds(text, "%arg2: tensor<3x2xf32> loc(\"x\")");
+    test_assert_holds(test_succeeded(test_shell("reagent grad $SOURCE/%s --wrt 1 | reagent run - "
+                                                "spare.npy w.npy x.npy unused.npy",
+                                                path)),
+                      "[ 7. 10.]");
+  }
+}
+
+/* Both are Re(z z stop_gradient(z)). */
+static void complex_and_second_derivatives_follow_the_rules(void **state) {
+  (void)state;
+  RG_SCOPE;
+  size_t size;
+  const char *bytes = test_file_contents(seed("newest", "complex.jaxexport"), &size);
+  const rg_array z = rg_complex(rg_full(RG_F32, RG_SHAPE(), 1), rg_full(RG_F32, RG_SHAPE(), 2));
+  const rg_list gradient = rg_call(rg_grad(rg_parse(bytes, RG_BYTE_COUNT(size))), z);
+  assert_values(rg_real(rg_get(gradient, 0)), -6); /* the conjugate of 2 z z */
+  assert_values(rg_imag(rg_get(gradient, 0)), -8);
+  const rg_fn twice = rg_parse_file(seed("newest", "twice.jaxexport"));
+  assert_values(rg_call1(rg_grad(rg_grad(twice)), rg_full(RG_F32, RG_SHAPE(), 5)), 2 * 5);
+}
+
+static void an_error_gives_the_place_that_the_op_records(void **state) {
+  (void)state;
+  size_t size;
+  const char *bytes = test_file_contents(seed("newest", "fixed.jaxexport"), &size);
+  char *copy = base_arena_copy(&arena, bytes, size, 1);
+  for (char *at; (at = memmem(copy, size, "multiply_v1", 11));) *at = 'n';
+  assert_refused(copy, size, "write_seeds.py:");
+  assert_refused(copy, size, "unsupported op 'stablehlo.nultiply'");
+  for (char *at; (at = memmem(copy, size, "nultiply_v1", 11));) at[10] = '7';
+  assert_refused(copy, size, "in.mlir (byte ");
+  assert_refused("ML\xEFR\x0F", 5, "version 7 of MLIR bytecode");
+}
+
+static void damage_is_an_error_or_another_program(void **state) {
+  (void)state;
+  static const char *const names[] = {"ops.mlirbc", "mesh.vhlo", "fixed.jaxexport"};
+  uint64_t random = 1;
+  for (int i = 0; i < BASE_COUNT(names); i++) {
+    size_t size;
+    const char *bytes = test_file_contents(seed("newest", names[i]), &size);
+    for (size_t kept = 1; kept + 8 < size; kept += 1 + kept / 16)
+      assert_refused(base_arena_copy(&arena, bytes, kept, 1), kept, "in.mlir");
+    for (int trial = 0; trial < 300; trial++) {
+      char *copy = base_arena_copy(&arena, bytes, size, 1);
+      copy[test_random(&random) % size] = (char)test_random(&random);
+      base_error error = {0};
+      if (!reprint(&arena, copy, size, &error)) test_assert_holds(base_error_text(&error), "error");
+      base_error_clear(&error);
+    }
+  }
+}
+
+/* A module of one op, whose one attribute is attribute 3. Attributes 3 to 3 + levels are each a
+ * list that holds the next one twice; the last is empty, or else holds itself. */
+static void assert_lists_refused(int levels, bool is_cycle, const char *message) {
+#define N(number) (char)((number) << 1 | 1) /* below 128 */
+#define PUT(text, ...) base_text_append(text, (char[]){__VA_ARGS__}, sizeof((char[]){__VA_ARGS__}))
+  base_text file = {.arena = &arena};
+  PUT(&file, 'M', 'L', '\xEF', 'R', N(6), 0);
+  PUT(&file, 0, N(13), N(2), N(2), N(8), 'b', 'u', 'i', 'l', 't', 'i', 'n', 0, 'a', 0);
+  PUT(&file, 1, N(6), N(1), N(0), N(1), N(0), N(1), N(3));
+  PUT(&file, 4, N(5), N(2), N(0), 1, N(0), N(2));
+  PUT(&file, 3, N(8 + levels), N(4 + levels), N(0), N(0), N(4 + levels), N(3), N(5), N(9));
+  for (int i = 0; i <= levels; i++) PUT(&file, N(9));
+  PUT(&file, 2, N(11 + 4 * levels), N(15), N(2), N(1), N(1), N(1), N(1), N(3));
+  for (int i = 0; i < levels; i++) PUT(&file, N(0), N(2), N(4 + i), N(4 + i));
+  PUT(&file, N(0), N(is_cycle), N(3 + levels), N(0));
+  assert_refused(file.at, file.len, message);
+}
+
+static void input_past_a_limit_is_refused(void **state) {
+  (void)state;
+  assert_lists_refused(0, true, "nested past the limit of 256");
+  assert_lists_refused(29, false, "past the limit for a file of this size");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_form_is_the_program_of_its_text),
+      cmocka_unit_test(an_export_has_the_signature_and_the_rules_of_python),
+      cmocka_unit_test(the_command_takes_names_and_the_vjp),
+      cmocka_unit_test(complex_and_second_derivatives_follow_the_rules),
+      cmocka_unit_test(an_error_gives_the_place_that_the_op_records),
+      cmocka_unit_test(damage_is_an_error_or_another_program),
+      cmocka_unit_test(input_past_a_limit_is_refused),
+  };
+  return cmocka_run_group_tests(tests, NULL, free_arena);
+}

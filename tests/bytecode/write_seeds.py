@@ -1,0 +1,102 @@
+"""Writes the files in seeds/, which test_formats.c reads and the fuzzer starts from.
+
+Run it from the source root with the oldest JAX and with the newest:
+
+  .venv-oldest/bin/python tests/bytecode/write_seeds.py oldest
+  .venv-newest/bin/python tests/bytecode/write_seeds.py newest
+"""
+
+import io
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, export
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+HERE = Path(__file__).parent
+AGE = sys.argv[1]
+jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
+jax.config.update("jax_include_full_tracebacks_in_locations", False)
+
+
+def write(name: str, data: bytes) -> None:
+    (HERE / "seeds" / f"{AGE}_{name}").write_bytes(data)
+
+
+def bytecode(text: str) -> bytes:
+    out = io.BytesIO()
+    ir.Module.parse(text).operation.write_bytecode(out)
+    return out.getvalue()
+
+
+def vhlo(text: str, *how: str | bool) -> bytes:
+    return stablehlo.serialize_portable_artifact(ir.Module.parse(text), *how)
+
+
+def without_chlo(text: str) -> str:
+    """VHLO holds only the decompositions of these. test_formats.c does the same."""
+    return re.sub(r"(?m)^.*// not in VHLO\n", "", text)
+
+
+@jax.custom_vjp
+def clipped(x: Array) -> Array:
+    return x
+
+
+clipped.defvjp(lambda x: (x, None), lambda _, g: (jnp.clip(g, -1, 1),))
+
+
+def model(params: dict[str, Any], x: Array, unused: Array) -> tuple[Array, ...]:
+    """Its own derivatives by w and x would be 2 w sum(x) + 5, and w w."""
+    w = params["w"]
+    loss = jnp.sum(w * jax.lax.stop_gradient(w) * x) + jnp.sum(5 * clipped(w))
+    return (
+        loss,
+        jnp.argmax(x, 0),
+        jax.lax.platform_dependent(cpu=lambda: 1, default=lambda: 2),
+    )
+
+
+def cubic(z: Array) -> Array:
+    return jnp.real(z * z * jax.lax.stop_gradient(z))
+
+
+def serialise(fn: Any, order: int, *specs: Any, **how: Any) -> bytes:
+    return export.export(jax.jit(fn), **how)(*specs).serialize(order)
+
+
+def f32(shape: str) -> Any:
+    return jax.ShapeDtypeStruct(export.symbolic_shape(shape), jnp.float32)
+
+
+with mlir.make_ir_context():
+    ops = (HERE / "ops.mlir").read_text()
+    write("ops.mlirbc", bytecode(ops))
+    version = "0.9.0" if AGE == "oldest" else stablehlo.get_current_version()
+    write("ops.vhlo", vhlo(without_chlo(ops), version))
+    if AGE == "newest":
+        mesh = (HERE / "mesh.mlir").read_text()
+        write("mesh.mlirbc", bytecode(mesh))
+        write("mesh.vhlo", vhlo(mesh, version, True))
+
+weights = {"spare": [f32("3")], "w": f32("2")}
+both = ["cuda", "cpu"]
+write(
+    "fixed.jaxexport", serialise(model, 1, weights, f32("3,2"), f32(""), platforms=both)
+)
+write(
+    "symbolic.jaxexport",
+    serialise(model, 1, weights, f32("n,2"), f32(""), platforms=both),
+)
+if AGE == "newest":
+    write(
+        "complex.jaxexport",
+        serialise(cubic, 1, jax.ShapeDtypeStruct((), jnp.complex64)),
+    )
+    write("twice.jaxexport", serialise(cubic, 2, f32("")))
