@@ -112,3 +112,10 @@ add_executable(pjrt_call_overhead pjrt/bench/call_overhead.c)
 target_link_libraries(pjrt_call_overhead PRIVATE test_helpers)
 
 add_subdirectory(cuda/stand_in)
+
+# Reagent declares NVIDIA's interfaces itself. This compares them with the toolkit's, if it is here.
+find_path(CUDA_HEADERS cudnn.h PATHS /usr/local/cuda/include)
+add_test(NAME cuda_declarations WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND sh -c
+  "[ -e \"$0/cuda.h\" ] || exit 77; c++ -std=c++17 -fsyntax-only -w -Isrc -I\"$0\" tests/cuda/declarations.cpp"
+  ${CUDA_HEADERS})
+set_tests_properties(cuda_declarations PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,6 +1,7 @@
 /* The back ends, and choosing one by name. */
 #include "compile/internal.h"
 
+#include "cuda/library/library.h"
 #include "cuda/runtime/runtime.h"
 #include "interp/interp.h"
 #include "ir/fault.h"
@@ -10,11 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool cuda_knows_call(const ir_op *op) { return ir_is_fault(op) || cuda_library_takes(op); }
+
 const compile_backend_info compile_backends[COMPILE_BACKEND_COUNT] = {
     [COMPILE_CPU] = {"cpu", NULL, lower_expand, .knows_call = ir_is_fault},
     [COMPILE_INTERP] = {"interp", interp_compile, .expand = lower_expand},
-    [COMPILE_PJRT] = {"pjrt", pjrt_compile, lower_expand_for_xla, lower_is_xla_call, pjrt_load},
-    [COMPILE_CUDA] = {"cuda", NULL, lower_expand, ir_is_fault, cuda_load},
+    [COMPILE_PJRT] = {"pjrt", pjrt_compile, lower_expand_for_xla, lower_is_form_q, pjrt_load},
+    [COMPILE_CUDA] = {"cuda", NULL, cuda_expand, cuda_knows_call, cuda_load},
 };
 
 const char *compile_backend_name(compile_backend backend) { return compile_backends[backend].name; }

@@ -42,8 +42,8 @@ void compile_expand_faults(ir_module *module, ir_block *block, compile_backend b
 void compile_replace_callbacks(ir_module *module, ir_func *entry);
 /* The newest routine that was registered under the name, or NULL. */
 const ir_routine *compile_registered(const char *target);
-/* Gives each custom call in the block a routine, unless the back end knows it. */
-void compile_bind_targets(ir_module *module, ir_block *block, compile_backend backend,
+/* Gives each custom call in the function a routine, unless the back end knows it. */
+void compile_bind_targets(ir_module *module, ir_func *entry, compile_backend backend,
                           compile_report *report);
 
 /* Calls `load`, and adds its time to the report. */

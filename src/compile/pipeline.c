@@ -35,7 +35,7 @@ static void faults(compile_job *j) {
 }
 
 static void bind_targets(compile_job *j) {
-  compile_bind_targets(j->module, j->entry->body, j->options->backend, j->report);
+  compile_bind_targets(j->module, j->entry, j->options->backend, j->report);
 }
 
 static void prepare_for_xla(compile_job *j) {

@@ -5,6 +5,8 @@
 #include "compile/internal.h"
 
 #include "ir/lapack.h"
+#include "ir/toolkit/compose.h"
+#include "lower/expand/expand.h"
 #include "runtime/lapack.h"
 
 #include <string.h>
@@ -61,13 +63,50 @@ static const ir_routine *find_routine(const ir_op *op, compile_report *report) {
                    "export the program with this step written as array operations");
 }
 
-void compile_bind_targets(ir_module *module, ir_block *block, compile_backend backend,
-                          compile_report *report) {
+static void bind_block(ir_module *module, ir_block *block, compile_backend backend,
+                       compile_report *report) {
   bool (*knows_call)(const ir_op *) = compile_backends[backend].knows_call;
   IR_FOR_OPS (op, block) {
-    for (int i = 0; i < op->region_count; i++)
-      compile_bind_targets(module, op->regions[i], backend, report);
+    for (int i = 0; i < op->region_count; i++) bind_block(module, op->regions[i], backend, report);
     if (op->code == IR_CUSTOM_CALL && !op->custom->routine && !(knows_call && knows_call(op)))
       ir_set_routine(module, op, find_routine(op, report));
   }
+}
+
+/* The factorisations that a device has nothing for run on the host. The last operand of such a call
+ * is its base_lapack_call. */
+
+static bool call_lapack(void *context, int in_count, const base_tensor *in, int out_count,
+                        const base_tensor *out, base_error *error) {
+  (void)context;
+  rt_lapack_plan plan;
+  in_count--;
+  if (!rt_plan_lapack(&plan, in[in_count].data, in_count, 1, error)) return false;
+  void *buffers[BASE_LAPACK_MOST_ARRAYS], *scratch = base_alloc_aligned(plan.scratch_bytes);
+  if (!scratch) return base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
+  for (int i = 0; i < in_count + out_count; i++)
+    buffers[i] = i < in_count ? in[i].data : out[i - in_count].data;
+  rt_lapack(&plan, buffers, scratch);
+  base_free(scratch);
+  return true;
+}
+
+static bool move_lapack_to_host(ir_builder *b, const ir_op *op, ir_value **out) {
+  static const ir_routine routine = {.call = call_lapack};
+  if (!ir_is_lapack(op)) return false;
+  const base_lapack_call call = ir_lapack_decode(op);
+  ir_values in = {0};
+  ir_push_all(b, &in, op->in_count, op->in);
+  ir_push(b, &in, ir_constant(b, BASE_I64, &IR_DIMS(sizeof call / sizeof(int64_t)), &call));
+  const ir_custom_attrs attrs = {"reagent.lapack_on_host", .routine = &routine};
+  op = ir_build(b, &(ir_spec){IR_CUSTOM_CALL, in.len, op->out_count, .in = in.at, .attrs = &attrs,
+                              .types = ir_types_of(b, op->out_count, op->out)});
+  for (int i = 0; i < op->out_count; i++) out[i] = op->out[i];
+  return true;
+}
+
+void compile_bind_targets(ir_module *module, ir_func *entry, compile_backend backend,
+                          compile_report *report) {
+  bind_block(module, entry->body, backend, report);
+  if (compile_has_devices(backend)) lower_expand_all(module, entry, move_lapack_to_host);
 }

@@ -4,9 +4,8 @@
  * inside is driven by the host, and its regions are cut in the same way. A value that passes from
  * one step to another gets a slot; a constant is copied into each computation that uses it instead.
  */
-#include "ir/lapack.h"
+#include "ir/build.h"
 #include "pjrt/internal.h"
-#include "runtime/lapack.h"
 
 typedef struct {
   int slot; /* counted from 1; 0 is none */
@@ -23,7 +22,7 @@ typedef struct {
 } planner;
 
 static bool calls_host(const ir_op *op) {
-  if (op->code == IR_CUSTOM_CALL && (op->custom->routine || ir_is_lapack(op))) return true;
+  if (op->code == IR_CUSTOM_CALL && op->custom->routine) return true;
   for (int i = 0; i < op->region_count; i++)
     if (pjrt_calls_host(op->regions[i])) return true;
   return false;
@@ -112,34 +111,13 @@ static pjrt_step computation_step(planner *p, const ir_op *first, const ir_op *e
                      .computation = computation};
 }
 
-static bool call_lapack(void *context, int in_count, const base_tensor *in, int out_count,
-                        const base_tensor *out, base_error *error) {
-  const rt_lapack_plan *plan = context;
-  void *buffers[BASE_LAPACK_MOST_ARRAYS], *scratch = base_alloc_aligned(plan->scratch_bytes);
-  if (!scratch) return pjrt_no_memory(error);
-  for (int i = 0; i < in_count + out_count; i++)
-    buffers[i] = i < in_count ? in[i].data : out[i - in_count].data;
-  rt_lapack(plan, buffers, scratch);
-  base_free(scratch);
-  return true;
-}
-
-/* For the factorisations that XLA has nothing for. */
-static ir_routine lapack_routine(planner *p, const ir_op *op) {
-  base_lapack_call call = ir_lapack_decode(op);
-  rt_lapack_plan *plan = BASE_NEW(p->arena, rt_lapack_plan, 1);
-  base_error error = {0};
-  if (!rt_plan_lapack(plan, &call, op->in_count, 1, &error)) base_rethrow(&error);
-  return (ir_routine){call_lapack, plan};
-}
-
 static pjrt_plan plan_block(planner *p, const ir_block *block);
 
 static pjrt_step host_step(planner *p, const ir_op *op) {
   pjrt_step step = {slots_of(p, op->in, op->in_count), slots_of(p, op->out, op->out_count),
                     .code = op->code};
   if (op->code == IR_CUSTOM_CALL) {
-    step.routine = op->custom->routine ? *op->custom->routine : lapack_routine(p, op);
+    step.routine = *op->custom->routine;
     step.out_types = ir_tensors_of(p->arena, op->out, op->out_count);
     return step;
   }

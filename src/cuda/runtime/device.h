@@ -40,6 +40,8 @@ struct cuda_device {
   cuda_buffer *idle[CUDA_IDLE_LISTS]; /* by a hash of their size */
   size_t idle_bytes, total_bytes;
   cuda_function set_condition;
+  void *library_handles[3];
+  cuda_buffer *blas_workspace;
 };
 
 /* driver.c */

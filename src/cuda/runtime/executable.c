@@ -3,10 +3,7 @@
 
 #include <string.h>
 
-enum {
-  USUAL_SHARED_BYTES = 48 << 10, /* that a kernel may have without asking */
-  SCRATCH_ALIGN = 256,           /* as the libraries want */
-};
+enum { USUAL_SHARED_BYTES = 48 << 10 }; /* that a kernel may have without asking */
 
 static void throw_unless_on(cuda_device *device, void (*body)(void *context), void *context) {
   base_error error = {0};
@@ -57,7 +54,7 @@ base_blob *cuda_assemble(base_arena *arena, const ir_placement *home, const char
 
 static bool fits_graph(const cuda_loaded *p, const cuda_step *step) {
   if (p->profile || step->kind == CUDA_HOST) return false;
-  if (step->kind == CUDA_LIBRARY) return p->libraries[step->index].can_be_captured;
+  if (step->kind == CUDA_LIBRARY) return p->libraries[step->index].library->can_be_captured;
   for (int i = 0; i < step->body_count; i++)
     for (int j = 0; j < step->bodies[i].len; j++)
       if (!fits_graph(p, &step->bodies[i].at[j])) return false;
@@ -111,8 +108,7 @@ static void unload(void *loaded) {
   if (p->module) cuda_driver.cuModuleUnload(p->module);
   for (int i = 0; p->constants && i < p->program.constants.len; i++)
     cuda_buffer_recycle(p->constants[i]);
-  for (int i = 0; p->libraries && i < p->program.library_calls.len; i++)
-    cuda_library_release(&p->libraries[i]);
+  base_arena_free(&p->library_objects);
 }
 
 static void free_loaded(ir_executable *executable) {
@@ -160,13 +156,15 @@ static void load_constants(cuda_loaded *p) {
   }
 }
 
-static void load_libraries(cuda_loaded *p) {
+static void load_libraries(cuda_loaded *p, bool fast_math) {
   p->libraries = BASE_NEW(&p->program.arena, cuda_library_use, p->program.library_calls.len);
   p->work_bytes = (size_t)p->program.work_bytes;
-  p->scratch_start = (size_t)base_round_up(p->program.work_bytes, SCRATCH_ALIGN);
+  p->scratch_start = (size_t)base_round_up(p->program.work_bytes, CUDA_SCRATCH_ALIGN);
   for (int i = 0; i < p->program.library_calls.len; i++) {
     cuda_library_use *use = &p->libraries[i];
-    cuda_library_open(use, p->device, p->program.library_calls.at[i].plan);
+    *use =
+        (cuda_library_use){p->device, p->program.library_calls.at[i].plan, .fast_math = fast_math};
+    cuda_library_open(use, &p->library_objects);
     if (use->scratch_bytes && p->scratch_start + use->scratch_bytes > p->work_bytes)
       p->work_bytes = p->scratch_start + use->scratch_bytes;
   }
@@ -189,7 +187,7 @@ static void load(void *context) {
   for (int i = 0; i < most; i++) p->parameters[i] = &p->words[i];
   if (l->code) load_kernels(p, l->code);
   load_constants(p);
-  load_libraries(p);
+  load_libraries(p, l->options->fast_math);
   p->public.temporary_bytes = p->work_bytes;
   p->stretches = cut(p, p->program.steps);
 }

@@ -44,6 +44,7 @@ typedef struct {
   cuda_function *kernels;
   cuda_buffer **constants;
   cuda_library_use *libraries;
+  base_arena library_objects; /* which must be destroyed on the device */
   const base_tensor *result_types;
   int *aliases;                     /* for each result, as `result_aliases` has them */
   size_t scratch_start, work_bytes; /* the libraries' scratch ends the workspace */

@@ -37,8 +37,10 @@ void cuda_enqueue(const cuda_loaded *p, const cuda_pointer *bases, const cuda_st
     return;
   }
   const cuda_pointer *at = locate_all(p, bases, step);
-  if (step->kind == CUDA_COPY)
+  if (step->kind == CUDA_COPY) {
     cuda_copy(stream, at[1], at[0], (size_t)step->bytes);
-  else
-    cuda_library_enqueue(&p->libraries[step->index], at, bases[0] + p->scratch_start, stream);
+  } else {
+    const cuda_library_use *use = &p->libraries[step->index];
+    use->library->enqueue(use, &(cuda_library_run){at, bases[0] + p->scratch_start, stream});
+  }
 }

@@ -5,6 +5,7 @@
 #ifndef LOWER_EXPAND_EXPAND_H
 #define LOWER_EXPAND_EXPAND_H
 
+#include "base/lapack.h"
 #include "ir/build.h"
 
 /* Rewrites every IR_COMPOSITE op into core ops. A long reduction whose body would drift is moved to
@@ -14,7 +15,6 @@ bool lower_expand(ir_module *module, ir_func *func);
 /* The same for XLA, instead: sharding constraints stay, and the usual LAPACK calls become
  * plain ops and the custom calls that XLA itself expands. */
 bool lower_expand_for_xla(ir_module *module, ir_func *func);
-bool lower_is_xla_call(const ir_op *custom_call);
 /* The type in which XLA holds these elements. Its plugins refuse or crash on the rare types, those
  * of a byte or less but for bool, i8, u8, f8e4m3fn and f8e5m2, so it gets their bytes. */
 base_dtype lower_xla_dtype(base_dtype dtype);
@@ -42,6 +42,14 @@ bool lower_expand_types(ir_module *module, ir_func *func);
 typedef bool lower_expansion(ir_builder *b, const ir_op *op, ir_value **out);
 
 bool lower_expand_all(ir_module *module, ir_func *func, lower_expansion *expansion);
+/* The same for one of LAPACK's routines, on arrays that have one batch axis. */
+typedef bool lower_lapack_expansion(ir_builder *b, base_lapack_options options, ir_value **in,
+                                    ir_value **out);
+/* Expands a LAPACK call, other than geev, gees or one of an empty matrix. `own` is tried first, and
+ * may be NULL. What is built may have a cholesky, a triangular_solve, and a call that forms Q. */
+bool lower_expand_lapack(ir_builder *b, const ir_op *op, ir_value **out,
+                         lower_lapack_expansion *own);
+bool lower_is_form_q(const ir_op *custom_call);
 /* A select_and_scatter, as a reduce_window and a scatter. */
 ir_value *lower_select_then_scatter(ir_builder *b, const ir_op *op);
 

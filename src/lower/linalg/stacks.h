@@ -17,6 +17,11 @@ enum { BATCH, ROW, COLUMN };
 void lower_lu(ir_builder *b, ir_value *a, ir_value **out);
 void lower_solve_tridiagonal(ir_builder *b, ir_value *const *in, ir_value **out);
 
+/* triangle.c. The factor's other triangle is left undefined, and where the matrix is not positive
+ * definite, the factor's diagonal is not positive. */
+ir_value *lower_cholesky(ir_builder *b, ir_value *a, bool lower);
+ir_value *lower_solve_triangle(ir_builder *b, ir_value *a, ir_value *x, ir_triangle_attrs how);
+
 /* qr.c */
 void lower_qr(ir_builder *b, ir_value *a, ir_value **out);
 ir_value *lower_apply_q(ir_builder *b, ir_value *const *in, bool left, bool adjoined);
