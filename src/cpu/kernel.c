@@ -124,17 +124,11 @@ static void lay_out_scratch(cpu_kernel_builder *b) {
       base_min(b->loops->chunks, b->machine->threads) * b->scratch_per_worker;
 }
 
-static bool is_read_by(const fuse_step *step, const ir_value *value) {
-  for (int i = 0; i < step->reads.len; i++)
-    if (step->reads.at[i] == value) return true;
-  return false;
-}
-
 fuse_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value) {
   const fuse_value *about = fuse_about(b->plan, value);
   if (!fuse_maker_in(b->plan, b->step->kernel, value)) {
     /* The dry run has proved that what it did not see is selected away. */
-    if (!is_read_by(b->step, value)) return (fuse_place){0};
+    if (!fuse_is_read_by(b->step, value)) return (fuse_place){0};
     return (fuse_place){.address = argument_address(b, value), .steady = b->e.k->body};
   }
   fuse_place place = {.steady = b->band_scope};
@@ -168,7 +162,7 @@ static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *va
       if (read->value == value && read->pointwise && task->stage->index < b->stage->index)
         earlier_stages |= (uint64_t)1 << task->stage->index;
   }
-  return __builtin_popcountll(earlier_stages) == 1 && is_read_by(b->step, value)
+  return __builtin_popcountll(earlier_stages) == 1 && fuse_is_read_by(b->step, value)
              ? bytes / b->loops->bands
              : 0;
 }

@@ -144,6 +144,8 @@ static bool is_read_before(const fuse_kernel *kernel, const fuse_task *writer,
 
 static bool can_overwrite(assigner *a, const fuse_task *task, const ir_value *operand) {
   const ir_value *value = task->out[0];
+  const fuse_machine *machine = a->plan->machine;
+  if (machine->may_overwrite && !machine->may_overwrite(a->step->kernel)) return false;
   return needs_buffer(a, operand) && ir_count(operand) == ir_count(value) &&
          ir_type_bytes(operand->type) == ir_type_bytes(value->type) && dies_here(a, operand) &&
          is_read_before(a->step->kernel, task, operand);

@@ -107,11 +107,9 @@ void fuse_run_tiny_update(fuse_driver *d, const fuse_step *step) {
 
 kir_value *fuse_view_address(fuse_driver *d, const ir_value *operand, const ir_value *base,
                              kir_value *array) {
-  fuse_point point = fuse_origin(&d->e);
   if (operand == base) return array;
-  for (; operand != base; operand = operand->op->in[0])
-    point = fuse_follow_view(&d->e, operand->op, &point);
-  return address_at(d, base, array, &point);
+  fuse_point corner = fuse_view_corner(&d->e, operand, base);
+  return address_at(d, base, array, &corner);
 }
 
 /* Control flow */

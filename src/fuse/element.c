@@ -264,7 +264,7 @@ static kir_value *reinterpret(kir *k, kir_value *x, kir_type type) {
 static kir_value *arithmetic(kir *k, const ir_op *op, kir_value *const *in, bool by_call) {
   kir_value *x = in[0], *y = op->in_count > 1 ? in[1] : NULL;
   if (kir_is_float(x->type) && kir_math_has(op->code))
-    return by_call ? kir_math_by_call(k, op->code, x, y) : kir_math(k, op->code, x, y);
+    return (by_call && !k->rare_math ? kir_math_by_call : kir_math)(k, op->code, x, y);
   if (op->in_count == 2) return fuse_element_binary(k, op->code, ir_dtype(op->in[0]), x, y);
   return kir_is_float(x->type) ? float_unary(k, op->code, x) : integer_unary(k, op->code, x);
 }

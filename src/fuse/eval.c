@@ -235,7 +235,7 @@ static kir_value *iota_element(fuse_eval *e, const ir_value *value, const fuse_p
   if (e->probe) e->probe->tangled |= kir_index_depends(index);
   if (point->part && base_is(ir_dtype(value), BASE_KIND_COMPLEX))
     return zero_of(e->k, type_of(value));
-  kir_type type = kir_index_type(index);
+  kir_type type = kir_index_type(&e->x, index);
   return fuse_element_convert(e->k, kir_index_value(&e->x, index, type),
                               type == KIR_I32 ? BASE_I32 : BASE_I64,
                               base_real_dtype(ir_dtype(value)));

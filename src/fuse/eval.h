@@ -87,6 +87,8 @@ kir_value *fuse_compute_move(fuse_eval *e, const ir_op *op, const fuse_point *po
 /* Whether each element of the op is one of its first operand, with no test between. */
 bool fuse_is_view(const ir_op *op);
 fuse_point fuse_follow_view(fuse_eval *e, const ir_op *op, const fuse_point *point);
+/* Where the first element of a chain of views lies in the value that it starts from. */
+fuse_point fuse_view_corner(fuse_eval *e, const ir_value *view, const ir_value *base);
 /* The value whose slices a concatenation joins, as in a roll, or NULL. */
 ir_value *fuse_rolled_value(const ir_op *op);
 /* Where a dynamic_update_slice writes the first element of its update. */
@@ -105,6 +107,7 @@ bool fuse_is_reduction(const ir_op *op);
 ir_dims fuse_reduced_sizes(const ir_op *op);
 /* For each axis of an operand of a reduce or a dot, the coordinate of the point that indexes it. */
 ir_dims fuse_operand_coordinates(const ir_op *op, int operand);
+fuse_point fuse_operand_point(const ir_op *op, int operand, const fuse_point *point);
 /* For a dot or a convolution: an operand's element in the term at a point, and whether that depends
  * on a coordinate. */
 kir_value *fuse_read_factor(fuse_eval *e, const ir_op *op, int operand, const fuse_point *point);

@@ -65,7 +65,8 @@ static const kir_index *read_index(fuse_eval *e, const ir_value *indices, const 
   kir *k = e->k;
   bool is_signed = base_is(ir_dtype(indices), BASE_KIND_SIGNED);
   kir_value *index = fuse_read(e, indices, point);
-  bool narrow = index->lanes > 1 && index->type <= KIR_I32 && limit < INT32_MAX;
+  bool narrow =
+      (index->lanes > 1 || k->narrow_indices) && index->type <= KIR_I32 && limit < INT32_MAX;
   kir_type type = narrow ? KIR_I32 : KIR_I64;
   index = is_signed ? kir_convert(k, index, type) : kir_convert_unsigned(k, index, type);
   kir_value *last = kir_int(k, type, limit), *in_range = kir_binary(k, KIR_ULE, index, last);
@@ -175,6 +176,12 @@ fuse_point fuse_follow_view(fuse_eval *e, const ir_op *op, const fuse_point *poi
   return from;
 }
 
+fuse_point fuse_view_corner(fuse_eval *e, const ir_value *view, const ir_value *base) {
+  fuse_point point = fuse_origin(e);
+  for (; view != base; view = view->op->in[0]) point = fuse_follow_view(e, view->op, &point);
+  return point;
+}
+
 /* Ops with several sources */
 
 kir_value *fuse_unpad(fuse_eval *e, const ir_value *x, const ir_dims *low, const ir_dims *interior,
@@ -244,7 +251,7 @@ static kir_value *rolled_element(fuse_eval *e, const ir_op *op, const ir_value *
                                  const fuse_point *point) {
   int64_t axis = op->axis->axis, end = ir_dim(op->out[0], axis);
   const kir_index *index = point->at[axis];
-  kir_type type = ir_dim(whole, axis) < INT32_MAX ? kir_index_type(index) : KIR_I64;
+  kir_type type = ir_dim(whole, axis) < INT32_MAX ? kir_index_type(&e->x, index) : KIR_I64;
   kir_value *shift = NULL, *element = NULL;
   fuse_point from = *point;
   for (int i = op->in_count - 1; i >= 0; end -= ir_dim(op->in[i--], axis)) {

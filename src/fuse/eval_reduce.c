@@ -81,7 +81,7 @@ void fuse_reduction_combine(fuse_eval *e, const ir_op *op, kir_value **totals,
   fuse_apply(e, op->regions[0], args, totals);
 }
 
-static fuse_point operand_point(const ir_op *op, int operand, const fuse_point *point) {
+fuse_point fuse_operand_point(const ir_op *op, int operand, const fuse_point *point) {
   ir_dims coordinates = fuse_operand_coordinates(op, operand);
   fuse_point from = *point;
   for (int axis = 0; axis < coordinates.len; axis++)
@@ -160,7 +160,7 @@ static fuse_point convolved_point(fuse_eval *e, const ir_op *op, int operand,
 
 kir_value *fuse_read_factor(fuse_eval *e, const ir_op *op, int operand, const fuse_point *point) {
   fuse_point from = op->code == IR_CONVOLUTION ? convolved_point(e, op, operand, point)
-                                               : operand_point(op, operand, point);
+                                               : fuse_operand_point(op, operand, point);
   return fuse_read(e, op->in[operand], &from);
 }
 
@@ -185,7 +185,7 @@ void fuse_reduction_step(fuse_eval *e, const ir_op *op, const fuse_point *point,
     totals[0] = add_product(e, op, point, totals[0]);
     return;
   }
-  fuse_point from = operand_point(op, 0, point);
+  fuse_point from = fuse_operand_point(op, 0, point);
   combine_operands(e, op, &from, totals);
 }
 

@@ -5,6 +5,10 @@
 
 #include "ir/ir.h"
 
+struct fuse_plan;
+struct fuse_kernel;
+struct fuse_task;
+
 typedef struct {
   const char *name; /* of the back end, for messages */
 
@@ -12,6 +16,7 @@ typedef struct {
    * with these strides in elements. */
   bool (*has_routine)(const ir_op *op);
   bool (*reads_strided)(const ir_op *op, int operand, const ir_dims *strides);
+  bool needs_fixed_views; /* that start at a position which is known at compile time */
   /* Whether a dot or a convolution is a kernel by itself, which sums a tile of results at a time,
    * and whether that can compute an operand as it goes, each element about once. */
   bool (*is_tiled)(const ir_op *op);
@@ -36,6 +41,12 @@ typedef struct {
   int longest_band;    /* that is counted on to make up for short rows */
   int fewest_bands;    /* of a kernel whose domain is not small */
   int small_domain;    /* a kernel of fewer points is not shared among threads */
+  /* Limits of the machine's own, or NULL for none: whether the kernel can take the task too, with
+   * so many rows or 0 for one stage; and whether a map of the kernel may overwrite what it reads.
+   */
+  bool (*may_join)(const struct fuse_plan *plan, const struct fuse_kernel *kernel,
+                   const struct fuse_task *task, int64_t rows);
+  bool (*may_overwrite)(const struct fuse_kernel *kernel);
 
   /* The workspace (workspace.c). A buffer whose size is a multiple of `alias_bytes` is followed by
    * `stagger_bytes` of padding, a multiple of BASE_ALIGN. */

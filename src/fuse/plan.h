@@ -51,7 +51,7 @@ typedef struct {
 } fuse_view;
 
 /* Start with the first three fields. */
-typedef struct {
+typedef struct fuse_plan {
   base_arena *arena;
   const fuse_machine *machine;
   const ir_func *func;
@@ -88,6 +88,8 @@ void fuse_choose_stored(fuse_plan *plan);
  * need be. */
 void fuse_find_blanks(fuse_plan *plan, const ir_block *block);
 fuse_view fuse_view_of(const fuse_plan *plan, const ir_op *op, int operand);
+/* The position in `base` of the first element of such a view, if that is fixed. */
+int64_t fuse_view_offset(const fuse_plan *plan, const ir_value *view, const ir_value *base);
 
 /* Adds a back end's own choices to the line of a step, or of a stage if one is given. */
 typedef void fuse_remark(base_text *out, const void *context, const fuse_step *step,

@@ -233,11 +233,10 @@ static bool try_join(scheduler *s, int slot_index, fuse_task *task) {
   if (stage < 0) return false;
   while (stage < kernel->stages.len && !suits(s, kernel->stages.at[stage], task)) stage++;
   ir_dims possible = rows_with(s, kernel, task);
-  if (stage > 0 || kernel->rows) {
-    int64_t rows = best_rows(s, kernel, task, &possible);
-    if (!rows) return false;
-    kernel->rows = rows;
-  }
+  int64_t rows = 0;
+  if ((stage > 0 || kernel->rows) && !(rows = best_rows(s, kernel, task, &possible))) return false;
+  if (s->machine->may_join && !s->machine->may_join(s->plan, kernel, task, rows)) return false;
+  kernel->rows = rows;
   kernel->possible_rows = possible;
   add_task(s, slot_index, stage, task);
   return true;

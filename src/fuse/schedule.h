@@ -4,7 +4,7 @@
 
 #include "fuse/task.h"
 
-typedef struct {
+typedef struct fuse_kernel {
   BASE_LIST(fuse_stage *) stages;
   BASE_LIST(fuse_task *) tasks;
   ir_dims possible_rows; /* the numbers of rows into which all its tasks can be split */
@@ -59,6 +59,12 @@ int64_t fuse_band_rows(const fuse_machine *machine, const fuse_kernel *kernel,
 
 static inline bool fuse_has_function(const fuse_step *step) {
   return step->kernel && !step->kernel->in_driver;
+}
+
+static inline bool fuse_is_read_by(const fuse_step *step, const ir_value *value) {
+  for (int i = 0; i < step->reads.len; i++)
+    if (step->reads.at[i] == value) return true;
+  return false;
 }
 
 /* The task of this kernel that computes the value, or NULL. */

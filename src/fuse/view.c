@@ -23,7 +23,8 @@ fuse_view fuse_view_of(const fuse_plan *plan, const ir_op *op, int operand) {
     point.at[axis] = fuse_new_counter(&e, axis, ir_dim(value, axis));
   /* A view from outside a loop was put there to be made once. */
   while (base->op && base->op->block == op->block && fuse_is_view(base->op) &&
-         !fuse_is_tiny(plan->machine, base)) {
+         !fuse_is_tiny(plan->machine, base) &&
+         !(plan->machine->needs_fixed_views && base->op->code == IR_DYNAMIC_SLICE)) {
     point = fuse_follow_view(&e, base->op, &point);
     base = base->op->in[0];
     fuse_view view = {base, whole.strides};
@@ -37,4 +38,14 @@ fuse_view fuse_view_of(const fuse_plan *plan, const ir_op *op, int operand) {
   }
   base_temp_close(arena);
   return best;
+}
+
+int64_t fuse_view_offset(const fuse_plan *plan, const ir_value *view, const ir_value *base) {
+  if (view == base) return 0;
+  base_arena *arena = base_temp_open();
+  fuse_eval e = fuse_dry_run(arena, plan, NULL);
+  const fuse_point corner = fuse_view_corner(&e, view, base);
+  const int64_t offset = fuse_position(&e, base, &corner)->constant;
+  base_temp_close(arena);
+  return offset;
 }

@@ -165,6 +165,10 @@ static const kir_index *without_lanes(kir_indexer *x, const kir_index *a) {
   return kir_index_add(x, a, kir_index_lane(x, a->lanes), -a->lane_step);
 }
 
+const kir_index *kir_index_terms(kir_indexer *x, const kir_index *a) {
+  return kir_index_affine(x, without_lanes(x, a), 1, -a->constant);
+}
+
 /* (constant + lane_step * lane) / divisor */
 static kir_value *lane_quotients(kir *k, kir_type type, const kir_index *a, int64_t divisor,
                                  int64_t *values) {
@@ -180,11 +184,12 @@ static kir_value *lane_quotients(kir *k, kir_type type, const kir_index *a, int6
 /* Where the divisor divides the terms, each lane's part of the quotient is a constant. */
 static const kir_index *divide_in_phase(kir_indexer *x, const kir_index *a, int64_t divisor) {
   kir *k = x->k;
-  const kir_index *terms = kir_index_affine(x, without_lanes(x, a), 1, -a->constant);
+  const kir_index *terms = kir_index_terms(x, a);
   kir_value *shared =
       kir_binary(k, KIR_DIV, kir_index_value(x, terms, KIR_I64), kir_i64(k, divisor));
   int64_t *values = BASE_NEW(k->arena, int64_t, a->lanes);
-  kir_atom own = {lane_quotients(k, kir_index_type(a), a, divisor, values), .lane_values = values};
+  kir_atom own = {lane_quotients(k, kir_index_type(x, a), a, divisor, values),
+                  .lane_values = values};
   own.low = base_min(values[0], values[a->lanes - 1]);
   own.high = base_max(values[0], values[a->lanes - 1]);
   kir_atom whole = {shared, kir_floor_div(terms->low, divisor),
@@ -203,7 +208,7 @@ static const kir_index *divide_at_run_time(kir_indexer *x, const kir_index *a, i
     a = without_lanes(x, a);
   else if (period == divisor)
     return divide_in_phase(x, a, divisor);
-  kir_type type = kir_index_type(a);
+  kir_type type = kir_index_type(x, a);
   quotient.value =
       kir_binary(x->k, KIR_UDIV, kir_index_value(x, a, type), kir_int(x->k, type, divisor));
   return kir_index_atom(x, quotient);
@@ -250,7 +255,7 @@ const kir_index *kir_index_divide(kir_indexer *x, const kir_index *a, int64_t di
 const kir_index *kir_index_clamp(kir_indexer *x, const kir_index *a, int64_t low, int64_t high) {
   if (a->low >= low && a->high <= high) return a;
   if (a->high <= low || a->low >= high) return kir_index_constant(x, a->high <= low ? low : high);
-  kir_type type = kir_index_type(a);
+  kir_type type = kir_index_type(x, a);
   kir_value *value = kir_index_value(x, a, type);
   if (a->low < low) value = kir_binary(x->k, KIR_MAX, value, kir_int(x->k, type, low));
   if (a->high > high) value = kir_binary(x->k, KIR_MIN, value, kir_int(x->k, type, high));
@@ -277,8 +282,10 @@ void kir_index_unflatten(kir_indexer *x, int rank, const int64_t *shape, const k
   }
 }
 
-kir_type kir_index_type(const kir_index *a) {
-  return a->lanes > 1 && a->low > INT32_MIN && a->high < INT32_MAX ? KIR_I32 : KIR_I64;
+kir_type kir_index_type(const kir_indexer *x, const kir_index *a) {
+  return (a->lanes > 1 || x->k->narrow_indices) && a->low > INT32_MIN && a->high < INT32_MAX
+             ? KIR_I32
+             : KIR_I64;
 }
 
 kir_value *kir_index_value(kir_indexer *x, const kir_index *a, kir_type type) {
@@ -295,6 +302,6 @@ kir_value *kir_index_value(kir_indexer *x, const kir_index *a, kir_type type) {
 
 kir_value *kir_index_below(kir_indexer *x, const kir_index *a, int64_t bound) {
   if (a->high < bound || a->low >= bound) return kir_int(x->k, KIR_BOOL, a->high < bound);
-  kir_type type = kir_index_type(a);
+  kir_type type = kir_index_type(x, a);
   return kir_binary(x->k, KIR_LT, kir_index_value(x, a, type), kir_int(x->k, type, bound));
 }

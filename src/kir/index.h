@@ -50,6 +50,8 @@ const kir_index *kir_index_add(kir_indexer *x, const kir_index *a, const kir_ind
 /* a * factor + offset */
 const kir_index *kir_index_affine(kir_indexer *x, const kir_index *a, int64_t factor,
                                   int64_t offset);
+/* The terms alone, without the constant and the lanes' steps. */
+const kir_index *kir_index_terms(kir_indexer *x, const kir_index *a);
 /* For an index that is never negative. */
 const kir_index *kir_index_divide(kir_indexer *x, const kir_index *a, int64_t divisor,
                                   const kir_index **remainder);
@@ -64,7 +66,7 @@ void kir_index_unflatten(kir_indexer *x, int rank, const int64_t *shape, const k
                          const kir_index **at);
 
 /* The narrowest type that it pays to compute the index in. */
-kir_type kir_index_type(const kir_index *a);
+kir_type kir_index_type(const kir_indexer *x, const kir_index *a);
 kir_value *kir_index_value(kir_indexer *x, const kir_index *a, kir_type type);
 /* a < bound; a constant where the range decides it. */
 kir_value *kir_index_below(kir_indexer *x, const kir_index *a, int64_t bound);

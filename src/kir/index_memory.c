@@ -11,7 +11,9 @@ static bool is_strided(const kir_index *position) {
 kir_value *kir_index_address(kir_indexer *x, kir_value *array, const kir_index *position,
                              int bytes) {
   kir *k = x->k;
-  for (int i = 0; i < position->term_count; i++) {
+  const kir_index *sum = k->narrow_indices ? kir_index_terms(x, position) : NULL;
+  if (sum) array = kir_offset(k, array, kir_index_value(x, sum, kir_index_type(x, sum)), bytes);
+  for (int i = 0; !sum && i < position->term_count; i++) {
     kir_value *atom = kir_convert(k, position->terms[i].atom->value, KIR_I64);
     array = kir_offset(k, array, kir_mul(k, atom, kir_i64(k, position->terms[i].factor)), bytes);
   }
@@ -75,7 +77,7 @@ kir_value *kir_index_load(kir_indexer *x, kir_type type, kir_value *array,
   kir_value *nearby = is_strided(position) ? NULL : load_nearby(x, type, array, position, steady);
   if (nearby) return nearby;
   if (!is_strided(position))
-    return kir_gather(k, type, array, kir_index_value(x, position, kir_index_type(position)),
+    return kir_gather(k, type, array, kir_index_value(x, position, kir_index_type(x, position)),
                       steady);
   if (step == 0 || step == 1)
     return kir_load(k, type, lanes, address_beyond(x, array, position, 0, type), steady);

@@ -9,18 +9,26 @@
 #define KIR_KIR_H
 
 #include "base/map.h"
+#include "ir/ops.h"
 #include "kir/value.h"
+
+typedef struct kir kir;
+
+/* Gives what libm would, for the rare arguments that kir/math.c has no polynomial for. */
+typedef kir_value *kir_rare_math(kir *k, ir_opcode code, kir_value *x, kir_value *y);
 
 /* A function being built. It returns an i32: 0, unless a kir_return gives another. kir_finish
  * (function.h) ends the building. */
-typedef struct {
+struct kir {
   base_arena *arena;
   base_map merged;
   kir_scope *body, *scope;
   BASE_LIST(kir_value *) parameters, stack_blocks;
   int value_count;
   bool has_fma;
-} kir;
+  bool narrow_indices;      /* even a scalar index is quicker in 32 bits, if it fits */
+  kir_rare_math *rare_math; /* of a machine that has no libm; else NULL */
+};
 
 kir *kir_new(base_arena *arena, bool has_fma);
 kir_value *kir_parameter(kir *k, kir_type type);

@@ -74,7 +74,8 @@ static value at_least(kir *k, value x, double bound) { return OP(MAX, NUMBER(bou
 /* Leaves the lanes that are `unusual` to libm. */
 static value unless(kir *k, value unusual, value usual, ir_opcode code, value x, value y) {
   value branch = kir_if(k, kir_any(k, unusual), KIR_RARELY);
-  value mended = SELECT(unusual, kir_math_by_call(k, code, x, y), usual);
+  value mended =
+      SELECT(unusual, (k->rare_math ? k->rare_math : kir_math_by_call)(k, code, x, y), usual);
   kir_end_if(k, branch);
   return kir_merge(k, mended, usual);
 }
