@@ -51,13 +51,17 @@ static void routines(compile_job *j) { cpu_library_prepare(j->module, j->entry, 
 static void components(compile_job *j) { cpu_split_components(j->module, j->entry); }
 
 static void unroll(compile_job *j) {
-  cpu_unroll_loops(j->module, j->entry->body);
+  prepare_unroll_loops(j->plan.fused.machine, j->module, j->entry->body);
   opt_clean(j->module, j->entry);
 }
 
-static void early_slices(compile_job *j) { cpu_slice_before_updates(j->entry->body); }
+static void early_slices(compile_job *j) {
+  prepare_slice_before_updates(j->plan.fused.machine, j->entry->body);
+}
 static void expand_ops(compile_job *j) { cpu_expand_ops(j->module, j->entry); }
-static void separate_fills(compile_job *j) { cpu_separate_fills(j->module, j->entry); }
+static void separate_fills(compile_job *j) {
+  prepare_separate_fills(j->plan.fused.machine, j->module, j->entry);
+}
 static void stored(compile_job *j) { fuse_choose_stored(&j->plan.fused); }
 static void schedule(compile_job *j) { fuse_schedule(&j->plan.fused); }
 static void loops(compile_job *j) {

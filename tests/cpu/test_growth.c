@@ -6,7 +6,7 @@
 static void assert_not_unrolled(void *context) {
   const test_program *program = context;
   int64_t before = ir_count_ops(program->entry->body);
-  cpu_unroll_loops(program->module, program->entry->body);
+  prepare_unroll_loops(&cpu_fuse_machine, program->module, program->entry->body);
   assert_int_equal(ir_count_ops(program->entry->body), before);
 }
 

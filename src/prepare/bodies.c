@@ -1,7 +1,7 @@
 /* Ops whose body holds more than a kernel can compute for one element: a loop, a branch, a long
  * reduction. Each becomes a while that runs the body once a trip, on one term and on the element of
  * the result to which that term belongs. */
-#include "cpu/prepare/prepare.h"
+#include "prepare/prepare.h"
 
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/loop.h"
@@ -14,10 +14,10 @@ typedef struct {
   ir_value *target; /* for each term, a row-major position in the totals, or -1 for none */
 } fold;
 
-static bool fits_in_kernel(const ir_block *body) {
+bool prepare_fits_in_kernel(const fuse_machine *machine, const ir_block *body) {
   IR_FOR_OPS (op, body) {
-    if (!fuse_can_compute(&cpu_fuse_machine, op) && op->code != IR_BARRIER) return false;
-    if (op->region_count && !fits_in_kernel(op->regions[0])) return false;
+    if (!fuse_can_compute(machine, op) && op->code != IR_BARRIER) return false;
+    if (op->region_count && !prepare_fits_in_kernel(machine, op->regions[0])) return false;
   }
   return true;
 }
@@ -63,7 +63,7 @@ static ir_value *window_start(ir_builder *b, const ir_op *op, int component, con
                              axes);
 }
 
-static ir_value *scatter_targets(ir_builder *b, const ir_op *op) {
+ir_value *prepare_scatter_targets(ir_builder *b, const ir_op *op) {
   const ir_gather_attrs *attrs = op->gather;
   const ir_dims *shape = ir_shape(op->in[op->in_count - 1]);
   ir_dims single = ir_dims_concat(&attrs->collapsed_axes, &attrs->operand_batch_axes);
@@ -129,10 +129,11 @@ static void run_fold(ir_builder *b, fold *f, ir_value **out) {
   for (int i = 0; i < count; i++) out[i] = ir_reshape(b, loop->out[i], ir_shape(f->op->out[i]));
 }
 
-bool cpu_expand_body(ir_builder *b, const ir_op *op, ir_value **out) {
+bool prepare_expand_body(const fuse_machine *machine, ir_builder *b, const ir_op *op,
+                         ir_value **out) {
   bool is_map = op->code == IR_MAP, is_scatter = op->code == IR_SCATTER;
   if (!is_map && !is_scatter && op->code != IR_REDUCE && op->code != IR_REDUCE_WINDOW) return false;
-  if (fits_in_kernel(op->regions[0])) return false;
+  if (prepare_fits_in_kernel(machine, op->regions[0])) return false;
   int count = op->out_count;
   fold f = {op, out, ir_new_values(b, op->in_count), is_map ? op->in_count : count, NULL};
   for (int i = 0; i < f.term_count; i++) f.terms[i] = op->in[is_scatter ? count + 1 + i : i];
@@ -145,7 +146,7 @@ bool cpu_expand_body(ir_builder *b, const ir_op *op, ir_value **out) {
     spread_windows(b, &f);
   else
     f.target = is_map       ? ir_positions(b, ir_shape(op->out[0]))
-               : is_scatter ? scatter_targets(b, op)
+               : is_scatter ? prepare_scatter_targets(b, op)
                             : reduce_targets(b, op);
   run_fold(b, &f, out);
   return true;

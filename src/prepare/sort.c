@@ -1,6 +1,6 @@
 /* Sorting with any comparator: a bitonic network, one layer a trip of a loop. In each layer element
  * i meets element i ^ mask. Ties go by the first position, so it is stable. */
-#include "cpu/prepare/prepare.h"
+#include "prepare/prepare.h"
 
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/loop.h"
@@ -47,7 +47,7 @@ static void run_layer(ir_builder *b, const ir_op *sort, ir_value *mask, ir_value
   for (int i = 0; i < count; i++) columns[i] = ir_select(b, swap, other[i], columns[i]);
 }
 
-void cpu_sort_by_network(ir_builder *b, const ir_op *op, ir_value **out) {
+void prepare_sort_by_network(ir_builder *b, const ir_op *op, ir_value **out) {
   for (int i = 0; i < op->in_count; i++) out[i] = op->in[i];
   if (!ir_count(op->in[0]) || ir_dim(op->in[0], op->sort->axis) == 1) return;
   ir_value *masks = network_masks(b, ir_dim(op->in[0], op->sort->axis));

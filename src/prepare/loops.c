@@ -1,6 +1,6 @@
 /* Unrolls counted loops of elementwise work, so that several trips fuse into one pass over the
  * arrays. */
-#include "cpu/prepare/prepare.h"
+#include "prepare/prepare.h"
 
 #include "ir/toolkit/counter.h"
 #include "ir/toolkit/unroll.h"
@@ -14,24 +14,22 @@ enum {
 };
 
 /* The instructions for one element in one trip, or 0 if trips would not fuse. */
-static int64_t cost_of_trip(const ir_block *body) {
+static int64_t cost_of_trip(const fuse_machine *machine, const ir_block *body) {
   int64_t cost = 0;
   IR_FOR_OPS (op, body) {
-    if (op->region_count || !fuse_can_compute(&cpu_fuse_machine, op) ||
-        fuse_is_task(&cpu_fuse_machine, op))
-      return 0;
+    if (op->region_count || !fuse_can_compute(machine, op) || fuse_is_task(machine, op)) return 0;
     bool elementwise = ir_has_trait(op, IR_ELEMENTWISE);
     for (int i = 0; !elementwise && i < op->in_count; i++)
-      if (ir_count(op->in[i]) > CPU_TINY && ir_block_of(op->in[i]) == body) return 0;
+      if (ir_count(op->in[i]) > machine->tiny_elements && ir_block_of(op->in[i]) == body) return 0;
     if (elementwise && ir_count(op->out[0]) >= LARGE) cost += fuse_element_cost(op);
   }
   return cost;
 }
 
 /* Of nearly equal numbers of copies, it takes the one that leaves the fewest odd trips. */
-static void unroll(ir_module *module, ir_op *loop) {
+static void unroll(const fuse_machine *machine, ir_module *module, ir_op *loop) {
   const ir_block *body = loop->regions[1];
-  int64_t trips = ir_trip_count(loop), cost = cost_of_trip(body);
+  int64_t trips = ir_trip_count(loop), cost = cost_of_trip(machine, body);
   if (trips < 2 || !cost || 2 * cost > UNROLLED_COST || ir_count_ops(body) > MOST_OPS ||
       ir_has_effect(loop))
     return;
@@ -41,10 +39,10 @@ static void unroll(ir_module *module, ir_op *loop) {
   ir_unroll(module, loop, trips, copies);
 }
 
-void cpu_unroll_loops(ir_module *module, ir_block *block) {
+void prepare_unroll_loops(const fuse_machine *machine, ir_module *module, ir_block *block) {
   IR_FOR_OPS (op, block) {
     for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
-      cpu_unroll_loops(module, op->regions[i]);
-    if (op->code == IR_WHILE) unroll(module, op);
+      prepare_unroll_loops(machine, module, op->regions[i]);
+    if (op->code == IR_WHILE) unroll(machine, module, op);
   }
 }

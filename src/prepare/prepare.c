@@ -1,9 +1,8 @@
 /* Rewrites the few ops that have neither a task nor a routine into ops that have. */
-#include "cpu/prepare/prepare.h"
+#include "prepare/prepare.h"
 
 #include "ir/toolkit/compose.h"
 #include "lower/expand/expand.h"
-#include "opt/opt.h"
 
 /* A long concatenation writes its parts one after another, which keeps each kernel short. */
 static ir_value *concatenate_by_updates(ir_builder *b, const ir_op *op) {
@@ -24,21 +23,35 @@ static bool changes_nothing(const ir_op *op) {
          (op->code == IR_DYNAMIC_UPDATE_SLICE && !ir_count(op->in[1]));
 }
 
-static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
+bool prepare_expand_op(const fuse_machine *machine, ir_builder *b, const ir_op *op,
+                       ir_value **out) {
   if (op->code == IR_SORT)
-    cpu_sort_by_network(b, op, out);
+    prepare_sort_by_network(b, op, out);
   else if (op->code == IR_SELECT_AND_SCATTER)
     out[0] = lower_select_then_scatter(b, op);
-  else if (op->code == IR_CONCATENATE && op->in_count > CPU_MOST_PARTS)
+  else if (op->code == IR_CONCATENATE && op->in_count > PREPARE_MOST_PARTS)
     out[0] = concatenate_by_updates(b, op);
   else if (changes_nothing(op))
     for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
   else
-    return cpu_expand_body(b, op, out) || cpu_expand_argmax(b, op, out);
+    return prepare_expand_body(machine, b, op, out) || prepare_expand_argmax(machine, b, op, out);
   return true;
 }
 
-void cpu_expand_ops(ir_module *module, ir_func *func) {
-  ir_count_uses(func->body);
-  if (lower_expand_all(module, func, expand)) opt_clean(module, func);
+bool prepare_is_padded(const ir_conv_attrs *conv) {
+  return !ir_dims_all(&conv->low, 0) || !ir_dims_all(&conv->high, 0) ||
+         !ir_dims_all(&conv->lhs_dilation, 1);
+}
+
+ir_value *prepare_pad_input(ir_builder *b, ir_value *input, ir_conv_attrs *conv) {
+  ir_pad_attrs pad = ir_no_padding(ir_rank(input));
+  for (int i = 0; i < conv->lhs.spatial.len; i++) {
+    int64_t axis = conv->lhs.spatial.at[i];
+    pad.low.at[axis] = conv->low.at[i];
+    pad.high.at[axis] = conv->high.at[i];
+    pad.interior.at[axis] = conv->lhs_dilation.at[i] - 1;
+    conv->low.at[i] = conv->high.at[i] = 0;
+    conv->lhs_dilation.at[i] = 1;
+  }
+  return ir_pad(b, input, ir_scalar(b, ir_dtype(input), 0), &pad);
 }

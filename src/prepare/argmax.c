@@ -1,6 +1,6 @@
 /* argmax and argmin as two plain reductions: the extreme, and then the first position that holds
  * it. Both run in vectors, which a reduction of pairs cannot, since it must keep its order. */
-#include "cpu/prepare/prepare.h"
+#include "prepare/prepare.h"
 
 #include <math.h>
 
@@ -83,9 +83,10 @@ static bool counts_along(const ir_value *positions, int64_t axis) {
           (ir_dtype(positions) == BASE_I32 && ir_dim(positions, axis) < INT32_MAX));
 }
 
-bool cpu_expand_argmax(ir_builder *b, const ir_op *op, ir_value **out) {
+bool prepare_expand_argmax(const fuse_machine *machine, ir_builder *b, const ir_op *op,
+                           ir_value **out) {
   if (op->code != IR_REDUCE || op->out_count != 2 || op->axes->axes.len != 1 ||
-      fuse_can_compute(&cpu_fuse_machine, op))
+      fuse_can_compute(machine, op))
     return false;
   ir_value *x = op->in[0], *positions = op->in[1];
   bool is_float = base_is(ir_dtype(x), BASE_KIND_FLOAT);
