@@ -4,6 +4,7 @@
 
 #include "compile/internal.h"
 #include "cpu/plan.h"
+#include "cuda/compiler/compiler.h"
 
 typedef struct {
   ir_module *module;
@@ -15,13 +16,21 @@ typedef struct {
 
   ir_device_request devices; /* for pjrt */
 
-  cpu_plan plan;
+  cpu_plan plan; /* cuda uses its `fused` too */
   cpu_source source;
   cpu_program *program;
+
+  cuda_plan cuda;
 } compile_job;
 
 /* What a pass leaves. */
-typedef enum { COMPILE_IR, COMPILE_PLAN, COMPILE_KERNEL_IR, COMPILE_OBJECTS } compile_form;
+typedef enum {
+  COMPILE_IR,
+  COMPILE_PLAN,
+  COMPILE_KERNEL_IR,
+  COMPILE_OBJECTS,
+  COMPILE_PTX
+} compile_form;
 
 static inline bool compile_is_watched(const compile_options *options) {
   return options->verify_each || options->print;

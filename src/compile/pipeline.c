@@ -80,14 +80,22 @@ static void workspace(compile_job *j) { fuse_pack_workspace(&j->plan.fused); }
 static void driver(compile_job *j) { cpu_generate_driver(&j->plan, &j->source, j->program); }
 static void assemble(compile_job *j) { cpu_assemble(&j->source, j->plan.machine.isa, j->program); }
 
+static void expand_for_cuda(compile_job *j) {
+  cuda_expand_ops(j->module, j->entry, j->cuda.fast_math);
+}
+static void placement(compile_job *j) { cuda_place_steps(&j->cuda); }
+static void launches(compile_job *j) { cuda_generate_steps(&j->cuda); }
+static void ptx(compile_job *j) { cuda_print_ptx(&j->cuda); }
+
 static bool has_derivative(const compile_job *j) { return j->options->derivative; }
 static bool optimizes(const compile_job *j) { return !j->options->no_opt; }
 static bool optimizes_again(const compile_job *j) { return j->expanded && optimizes(j); }
 static bool is_guarded(const compile_job *j) { return j->program->guard.side; }
 
-/* The table. Every back end takes the first two parts; then pjrt takes XLA, and cpu the rest. */
+/* The table. Every back end takes the first two parts; then pjrt takes XLA, cuda takes CUDA,
+ * and cpu the two between. */
 
-typedef enum { SIMPLIFY, LOWER, XLA, GENERATE, ASSEMBLE } part;
+typedef enum { SIMPLIFY, LOWER, XLA, GENERATE, ASSEMBLE, CUDA } part;
 
 static const struct {
   part part;
@@ -128,6 +136,19 @@ static const struct {
     {GENERATE, "driver", driver, COMPILE_KERNEL_IR, NULL},
 
     {ASSEMBLE, "assemble", assemble, COMPILE_OBJECTS, NULL},
+
+    {CUDA, "expand_types", expand_types, COMPILE_IR, NULL},
+    {CUDA, "unroll", unroll, COMPILE_IR, NULL},
+    {CUDA, "early_slices", early_slices, COMPILE_IR, NULL},
+    {CUDA, "expand_ops", expand_for_cuda, COMPILE_IR, NULL},
+    {CUDA, "separate_fills", separate_fills, COMPILE_IR, NULL},
+    {CUDA, "stored", stored, COMPILE_PLAN, NULL},
+    {CUDA, "schedule", schedule, COMPILE_PLAN, NULL},
+    {CUDA, "buffers", buffers, COMPILE_PLAN, NULL},
+    {CUDA, "placement", placement, COMPILE_PLAN, NULL},
+    {CUDA, "workspace", workspace, COMPILE_PLAN, NULL},
+    {CUDA, "launches", launches, COMPILE_KERNEL_IR, NULL},
+    {CUDA, "ptx", ptx, COMPILE_PTX, NULL},
 };
 
 static void run_passes(compile_job *job, part first, part last) {
@@ -180,8 +201,13 @@ void compile_for_cpu(ir_module *module, ir_func *entry, const compile_options *o
 
 void compile_for_cuda(ir_module *module, ir_func *entry, const compile_options *options,
                       cuda_program *program) {
-  (void)module, (void)entry, (void)options, (void)program;
-  base_throw(BASE_UNSUPPORTED, BASE_NOWHERE, "the cuda back end has no compiler yet");
+  base_arena *arena = base_temp_open();
+  compile_job job = {module, entry, options,
+                     .plan.fused = {arena, &cuda_fuse_machine, .func = entry}};
+  job.cuda = (cuda_plan){&job.plan.fused, program, options->fast_math, options->result_aliases,
+                         .profile = options->profile};
+  run_passes(&job, CUDA, CUDA);
+  base_temp_close(arena);
 }
 
 static ir_executable *executable_for_cpu(ir_module *module, ir_func *entry,

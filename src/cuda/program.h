@@ -6,7 +6,7 @@
 #ifndef CUDA_PROGRAM_H
 #define CUDA_PROGRAM_H
 
-#include "ir/ir.h"
+#include "ir/host_call.h"
 
 enum {
   CUDA_ALIGN = 16,                  /* of each argument, result and constant, and the workspace */
@@ -66,12 +66,7 @@ typedef struct {
   int64_t flops;
 } cuda_library_call;
 
-typedef struct {
-  const char *target;
-  ir_routine routine;
-  int in_count, out_count;
-  base_tensor *tensors; /* the operands and then the results, without their data */
-} cuda_host_call;
+typedef ir_host_call cuda_host_call;
 
 /* What the first check that fails leaves behind. A program that has `faults` needs this zeroed
  * before each call. Once it is set, later kernels do no harm but compute nonsense, so the runtime

@@ -1,0 +1,163 @@
+/* Chooses where each step runs.
+ *
+ * A launch costs over a microsecond however little it does, and a barrier within a block a fiftieth
+ * of that. But one block has only a hundredth of the card. So a step is *resident* if one block
+ * would finish it sooner than a launch could, and resident steps in a row share one launch. A loop
+ * is resident, with all that is in it, if that is so for one trip:
+ *
+ *   a Kalman filter    8 kernels of 36 points    resident: 0.6 us a trip, against 12
+ *   a stencil          1 kernel of 768 x 768     launches: 2 us a trip, against 80
+ *
+ * Any other loop is written out as launches if its trips are known and few, and is otherwise a
+ * conditional node of the graph. */
+#include "cuda/compiler/placement.h"
+
+#include "cuda/compiler/sort.h"
+#include "ir/toolkit/counter.h"
+
+#include <math.h>
+
+/* Nanoseconds, and amounts in a nanosecond. A conditional node and a barrier were timed in plain
+ * CUDA on an H200; the rest are estimates. */
+enum {
+  LAUNCH = 1500,      /* of a kernel in a graph that waits for the one before */
+  CONDITION = 6000,   /* a conditional node, and the kernel that sets it */
+  RESIDENT_STEP = 60, /* a barrier, and a round trip through shared memory */
+  SCALAR_STEP = 5,
+  BLOCK_INSTRUCTIONS = 100,
+  CARD_INSTRUCTIONS = 10000,
+  INDEX_COST = 3, /* of a point, which a dry run does not count */
+};
+
+enum {
+  MOST_GRAPH_STEPS = 4096, /* of a loop that is written out; each takes 4 us to instantiate */
+  USUAL_TRIPS = 16,        /* of a loop whose count is not known */
+};
+
+static cuda_placement of_work(int64_t points, double instructions) {
+  const double resident = RESIDENT_STEP + instructions / BLOCK_INSTRUCTIONS;
+  const double launched = LAUNCH + instructions / CARD_INSTRUCTIONS;
+  return (cuda_placement){resident < launched,
+                          false,
+                          cuda_threads_for(points),
+                          resident,
+                          fmin(resident, launched),
+                          1,
+                          -1};
+}
+
+cuda_placement cuda_place_copy(const fuse_copy *copy) {
+  const int64_t words = base_ceil_div(copy->to->bytes, 4);
+  return of_work(words, (double)words * (2 + INDEX_COST));
+}
+
+cuda_placement cuda_place_finish(const fuse_kernel *kernel, const cuda_layout *first) {
+  const int64_t points = first->lines * first->chunks;
+  /* Its loads wait for each other more than a map's do. */
+  return of_work(points, (double)points * kernel->tasks.len * 10 * INDEX_COST);
+}
+
+int64_t cuda_known_trips(const ir_op *loop) {
+  return ir_block_has_effect(loop->regions[0]) ? -1 : ir_trip_count(loop);
+}
+
+/* Sums over steps. `is_resident` says whether the last one with any work was. */
+
+static const cuda_placement nothing = {.threads = 1, .trips = -1};
+
+static void add(cuda_placement *sum, cuda_placement next) {
+  const bool has_work = next.threads > 1 || next.has_loop || !next.is_resident;
+  const bool starts_launch = next.is_resident && has_work && !sum->is_resident;
+  sum->best += next.best + (starts_launch ? LAUNCH : 0);
+  sum->graph_steps += next.is_resident ? starts_launch : next.graph_steps;
+  sum->resident += next.resident;
+  sum->threads = (int)base_max(sum->threads, next.threads);
+  sum->has_loop |= next.has_loop;
+  if (has_work) sum->is_resident = next.is_resident;
+}
+
+static void add_copies(cuda_placement *sum, const fuse_copies *copies) {
+  for (int i = 0; i < copies->len; i++) add(sum, cuda_place_copy(&copies->at[i]));
+}
+
+static cuda_placement place_step(cuda_plan *plan, const fuse_step *step);
+
+static void add_sequence(cuda_plan *plan, cuda_placement *sum, const fuse_sequence *sequence) {
+  for (int i = 0; i < sequence->steps.len; i++) {
+    const fuse_step *step = sequence->steps.at[i];
+    add_copies(sum, &step->memory->before);
+    add(sum, plan->placements[step->id] = place_step(plan, step));
+  }
+  add_copies(sum, sequence->last_copies);
+}
+
+/* Kinds of step */
+
+static cuda_placement place_kernel(const cuda_plan *plan, const fuse_step *step) {
+  const fuse_kernel *kernel = step->kernel;
+  const cuda_layout layout = cuda_lay_out(kernel, 0, plan->fast_math);
+  step->memory->scratch->bytes = cuda_partials_offset(kernel, &layout, NULL);
+  int64_t most = 0;
+  double instructions = 0;
+  for (int i = 0; i < kernel->tasks.len; i++) {
+    const int64_t points = ir_dims_product(&kernel->tasks.at[i]->domain.sizes);
+    most = base_max(most, points);
+    instructions += (double)points * (kernel->tasks.at[i]->cost + INDEX_COST);
+  }
+  return of_work(most, instructions);
+}
+
+static cuda_placement place_loop(cuda_plan *plan, const fuse_step *step) {
+  cuda_placement trip = nothing, after = nothing;
+  for (int i = 0; i < 2; i++) add_sequence(plan, &trip, &step->regions[i]);
+  add_copies(&after, &step->memory->after);
+  const int64_t known = cuda_known_trips(step->op), each = trip.graph_steps + 1;
+  const bool is_written_out = known >= 0 && known <= MOST_GRAPH_STEPS / each;
+  const double trips = known < 0 ? USUAL_TRIPS : (double)known;
+  const double launched =
+      trip.best + (trip.graph_steps ? 0 : LAUNCH) + (is_written_out ? 0 : CONDITION);
+  const bool is_resident = trip.resident < launched;
+  return (cuda_placement){is_resident,
+                          true,
+                          (int)base_max(trip.threads, after.threads),
+                          isinf(trip.resident) ? INFINITY : trips * trip.resident,
+                          trips * (is_resident ? trip.resident : launched),
+                          base_min(each * (is_written_out ? known
+                                           : known < 0    ? 1
+                                                          : 2 * CUDA_TRIPS_AT_ONCE),
+                                   INT32_MAX),
+                          is_written_out ? known : -1};
+}
+
+static cuda_placement place_branch(cuda_plan *plan, const fuse_step *step) {
+  cuda_placement worst = nothing;
+  for (int i = 0; i < step->op->region_count; i++) {
+    cuda_placement arm = nothing;
+    add_sequence(plan, &arm, &step->regions[i]);
+    worst.resident = fmax(worst.resident, arm.resident);
+    worst.best = fmax(worst.best, arm.best + CONDITION);
+    worst.threads = (int)base_max(worst.threads, arm.threads);
+    worst.has_loop |= arm.has_loop;
+    worst.graph_steps += arm.graph_steps + 2;
+  }
+  worst.is_resident = worst.resident < worst.best;
+  worst.best = fmin(worst.best, worst.resident);
+  return worst;
+}
+
+static cuda_placement place_step(cuda_plan *plan, const fuse_step *step) {
+  if (fuse_has_function(step)) return place_kernel(plan, step);
+  if (step->kind == FUSE_WHILE) return place_loop(plan, step);
+  if (step->kind == FUSE_BRANCH) return place_branch(plan, step);
+  if (step->kind != FUSE_ROUTINE && step->kind != FUSE_HOST)
+    return (cuda_placement){true, false, 1, SCALAR_STEP, SCALAR_STEP, 1, -1};
+  if (step->op->code == IR_SORT) step->memory->scratch->bytes = cuda_sort_scratch_bytes(step->op);
+  const int64_t steps = step->op->code == IR_SORT ? cuda_sort_launches(step->op) : 2;
+  return (cuda_placement){false, false, 1, INFINITY, (double)steps * LAUNCH, steps, -1};
+}
+
+void cuda_place_steps(cuda_plan *plan) {
+  cuda_placement all = nothing;
+  plan->placements = BASE_NEW(plan->fused->arena, cuda_placement, plan->fused->all_steps.len);
+  add_sequence(plan, &all, plan->fused->main);
+}

@@ -1,0 +1,20 @@
+/* The ways in which threads share a scatter, so that its result is the same at every call. */
+#ifndef CUDA_COMPILER_SCATTER_H
+#define CUDA_COMPILER_SCATTER_H
+
+#include "ir/ir.h"
+
+typedef enum {
+  CUDA_AT_ONCE,    /* no two updates meet, so each has its thread */
+  CUDA_ATOMICALLY, /* likewise, since their order does not matter */
+  CUDA_BY_RUNS,    /* the indices are sorted, so the first of equal ones makes all their updates */
+  CUDA_IN_TURN,    /* a thread for each element of the window makes all updates */
+} cuda_scattering;
+
+cuda_scattering cuda_scatter_way(const ir_op *op, bool fast_math);
+/* Whether two windows can share some elements and not all. */
+bool cuda_windows_may_overlap(const ir_op *op);
+/* How many windows it writes. */
+int64_t cuda_window_count(const ir_op *op);
+
+#endif
