@@ -32,14 +32,15 @@ static bool starts_with(const char *start, const char *magic) {
   return strncmp(start, magic, strlen(magic)) == 0;
 }
 
-/* Text with a line that is mostly numbers. */
+/* Text with a line whose first field is a number. */
 static bool is_table(const char *start, size_t size) {
   for (size_t i = 0; i < size; i++)
     if ((unsigned char)start[i] < ' ' && !strchr("\t\r\n", start[i] ? start[i] : 1)) return false;
   for (const char *line = start; *line; line += strspn(line, "\r\n")) {
-    const size_t length = strcspn(line, "\r\n"), numeric = strspn(line, "0123456789+-.eE,;\t\" ");
-    if (numeric == length && strcspn(line, "0123456789") < length) return true;
-    line += length;
+    const size_t field = strcspn(line, ",;\t\r\n");
+    if (strspn(line, "0123456789+-.eE\" ") == field && strcspn(line, "0123456789") < field)
+      return true;
+    line += strcspn(line, "\r\n");
   }
   return false;
 }

@@ -132,7 +132,7 @@ static void other_files_are_named(void **state) {
   static const char *const cases[][2] = {
       {"version https://git-lfs.github.com/spec/v1\noid sha256:5af5\nsize 269060552\n", "Git LFS"},
       {"\x80\4\x95 and so on", "pickled"},
-      {"1.5,2,3\n", "CSV"},
+      {"1.5,2,cat\n", "CSV"},
       {"\xEF\xBB\xBFtime;höhe\r\n0;-1,5e3\r\n", "CSV"},
       {"\n<!DOCTYPE html>", "web page"}};
   for (int i = 0; i < BASE_COUNT(cases); i++) {
