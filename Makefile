@@ -40,12 +40,37 @@ examples: example-packages ## run the examples; their pictures go to build/examp
 	@$(build_targets) $(addprefix example_,$(worked_examples))
 	@cd $(BUILD)/examples && for name in $(worked_examples); do echo "== $$name"; ./$$name || exit; done
 
-models: example-packages ## download GPT-2 and ResNet-18 into MODELS (600 MB), and run them
+models: example-packages ## download GPT-2, ResNet-18 and SmolLM2 into MODELS (860 MB), and check them
 	@scripts/download-models $(MODELS)
-	@$(build_targets) example_test_tokenizer example_gpt2 example_resnet
-	$(BUILD)/examples/test_tokenizer $(MODELS)/gpt2/merges.txt
+	@$(build_targets) example_test_tokenizer example_gpt2 example_resnet example_test_chat
+	$(BUILD)/examples/test_tokenizer gpt2 $(MODELS)/gpt2/merges.txt
+	$(BUILD)/examples/test_tokenizer smollm $(MODELS)/smollm2/merges.txt
 	$(BUILD)/examples/gpt2 $(MODELS)/gpt2
 	$(BUILD)/examples/resnet $(MODELS)/resnet18
+	$(BUILD)/examples/test_chat $(MODELS)/smollm2
+
+.PHONY: chat bench-chat routes
+chat: example-packages ## download SmolLM2 into MODELS (270 MB), and talk to it
+	@scripts/download-models $(MODELS) smollm2
+	@$(build_targets) example_chat
+	@$(BUILD)/examples/chat $(MODELS)/smollm2
+
+bench-chat: example-packages ## race the chat against llama.cpp; ARGS go to bench/chat.py
+	@$(SETUP) llama
+	@scripts/download-models $(MODELS) smollm2
+	@$(build_targets) example_test_chat
+	.venv-llama/bin/python bench/chat.py $(BUILD)/examples/test_chat $(MODELS)/smollm2 $(ARGS)
+
+stage = $(abspath $(BUILD))/stage
+routes: all ## run the guide's JAX and PyTorch routes, on models from Hugging Face (350 MB)
+	@$(SETUP) torch
+	@$(build_targets) reagent_installable
+	@cmake --install $(BUILD) --prefix $(stage) >/dev/null
+	@.venv-torch/bin/python -c 'import flatbuffers, torch_mlir'
+	PATH="$(CURDIR)/.venv-torch/bin:$(stage)/bin:$$PATH" JAX_PLATFORMS=cpu \
+	  PKG_CONFIG_PATH=$$(dirname $$(find $(stage) -name reagent.pc)) \
+	  LD_LIBRARY_PATH=$$(dirname $$(find $(stage) -name libreagent.so)) \
+	  python3 tests/ship/snippets.py docs/models.md docs/pretrained.md
 
 test: configure ## run the tests
 	@$(SETUP) pjrt || echo "XLA's CPU plugin could not be installed, so its tests skip"
@@ -105,7 +130,7 @@ bench: all ## race against XLA; ARGS go to bench/race.py
 
 bench-examples: example-packages ## race the examples against jax.jit; ARGS go to bench/examples.py
 	@$(SETUP) jax
-	@scripts/download-models $(MODELS)
+	@scripts/download-models $(MODELS) gpt2
 	@$(build_targets) example_ocean example_radio example_arm example_gpt2
 	$(python) bench/examples.py --programs $(BUILD)/examples --models $(MODELS) $(ARGS)
 

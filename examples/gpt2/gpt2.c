@@ -5,7 +5,7 @@
  * FOLDER holds model.safetensors and merges.txt of openai-community/gpt2. Without a prompt it
  * continues its own, fine-tunes, and compares all that with what transformers gives. */
 #include "../common/common.h"
-#include "tokenizer.h"
+#include "../common/tokenizer.h"
 
 #include <limits.h>
 
@@ -182,7 +182,7 @@ int main(int argc, char **argv) {
   char merges[PATH_MAX], weights[PATH_MAX];
   snprintf(merges, sizeof merges, "%s/merges.txt", argv[1]);
   snprintf(weights, sizeof weights, "%s/model.safetensors", argv[1]);
-  Tokenizer *tokenizer = tokenizer_open(merges);
+  Tokenizer *tokenizer = tokenizer_open(merges, &gpt2_vocabulary);
   bool right = tokenizer && run(tokenizer, weights, argc == 3 ? argv[2] : own_prompt, launch);
   tokenizer_close(tokenizer);
   return !right;

@@ -1,8 +1,9 @@
 /* Compares the tokeniser with that of transformers, and decodes each text again.
  *
- *   test_tokenizer MERGES
+ *   test_tokenizer gpt2|smollm MERGES
  *
- * Each line of tokens.txt is a text in hexadecimal, and then its tokens. */
+ * Each line of the cases is a text in hexadecimal, and then its tokens. SmolLM2 has no token for
+ * some bytes, so its texts need not come back whole. */
 #include "tokenizer.h"
 
 #include <stdbool.h>
@@ -11,7 +12,7 @@
 
 enum { LONGEST = 4096 };
 
-static bool agrees(Tokenizer *tokenizer, char *line) {
+static bool agrees(Tokenizer *tokenizer, char *line, bool drops_bytes) {
   char text[LONGEST] = "", decoded[LONGEST] = "";
   for (char *byte = text; line[0] > ' ' && line[1] > ' '; line += 2)
     *byte++ = (char)strtol((char[]){line[0], line[1], 0}, NULL, 16);
@@ -26,17 +27,21 @@ static bool agrees(Tokenizer *tokenizer, char *line) {
     tokenizer_print(tokenizer, tokens[i], file);
   }
   fclose(file);
-  return same && *line == '\n' && strcmp(text, decoded) == 0;
+  return same && *line == '\n' && (strcmp(text, decoded) == 0 || (drops_bytes && strchr(text, 4)));
 }
 
 int main(int argc, char **argv) {
-  Tokenizer *tokenizer = tokenizer_open(argc == 2 ? argv[1] : "merges.txt");
-  FILE *cases = fopen(EXAMPLES_DATA "/tokens.txt", "r");
+  if (argc != 3) return 2;
+  bool is_gpt2 = strcmp(argv[1], "gpt2") == 0;
+  Tokenizer *tokenizer = tokenizer_open(argv[2], is_gpt2 ? &gpt2_vocabulary : &smollm_vocabulary);
+  const char *path =
+      is_gpt2 ? EXAMPLES_DATA "/gpt2_tokens.txt" : EXAMPLES_DATA "/smollm_tokens.txt";
+  FILE *cases = fopen(path, "r");
   int count = 0, wrong = 0;
   for (char line[LONGEST]; tokenizer && cases && fgets(line, sizeof line, cases);) {
     count++;
-    if (agrees(tokenizer, line)) continue;
-    fprintf(stderr, "tokens.txt:%d: error: the tokens differ\n", count);
+    if (agrees(tokenizer, line, !is_gpt2)) continue;
+    fprintf(stderr, "%s:%d: error: the tokens differ\n", path, count);
     wrong++;
   }
   printf("the tokeniser agrees on %d of %d texts\n", count - wrong, count);
