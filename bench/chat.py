@@ -10,7 +10,6 @@ exit status is 1 if the example's median is the lower.
 
 import argparse
 import os
-import platform
 import statistics
 import subprocess
 import sys
@@ -99,9 +98,8 @@ def require_native_build() -> None:
     print("llama-cpp-python", llama_cpp.__version__, features)
     flags = Path("/proc/cpuinfo").read_text().split()
     for flag, feature in {"avx2": "AVX2", "fma": "FMA", "avx512f": "AVX512"}.items():
-        if platform.machine() == "x86_64" and flag in flags:
-            if f" {feature} = 1" not in features:
-                sys.exit(f"error: this llama.cpp was built without {feature}")
+        if flag in flags and f" {feature} = 1" not in features:
+            sys.exit(f"error: this llama.cpp was built without {feature}")
 
 
 def main() -> int:

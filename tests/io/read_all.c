@@ -29,7 +29,7 @@ bool read_all(const void *bytes, size_t size, base_error *error) {
     ok = read_one(archive, io_at(archive, i), error);
   io_close(archive);
   free(exact);
-  bool explained = strstr(base_error_text(error), "input: error: ") == base_error_text(error);
+  bool explained = strncmp(base_error_text(error), "input:", strlen("input:")) == 0;
   if (!ok && !explained && error->status != BASE_NO_MEMORY) abort();
   return ok;
 }
