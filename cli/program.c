@@ -1,6 +1,7 @@
 /* Loading, compiling and calling a program. */
 #include "program.h"
 
+#include "lower/legalize/legalize.h"
 #include "text/text.h"
 
 #include <stdio.h>
@@ -43,9 +44,27 @@ void *cli_allocate(cli_program *program, size_t bytes) {
   return block;
 }
 
+/* The result_aliases of a program that donates arguments, or NULL. A device would use them up. */
+static const int *find_aliases(const cli_program *program, const cli_options *options) {
+  ir_func *entry = program->entry;
+  int *aliases = NULL;
+  for (int i = 0; i < entry->params.len && !compile_has_devices(options->compile.backend); i++) {
+    if (entry->params.at[i].donated_to < 0) continue;
+    if (!aliases) {
+      lower_legalize(program->module, entry, program->arg_types);
+      aliases = BASE_NEW(program->arena, int, entry->body->results.len);
+      for (int k = 0; k < entry->body->results.len; k++) aliases[k] = -1;
+    }
+    const int result = entry->params.at[i].donated_to;
+    if (entry->body->results.at[result]->type == entry->body->args.at[i]->type) aliases[result] = i;
+  }
+  return aliases;
+}
+
 void cli_compile(cli_program *program, const cli_options *options) {
   compile_options compile = options->compile;
   compile.arg_types = program->arg_types;
+  const int *aliases = compile.result_aliases = find_aliases(program, options);
   program->executable =
       compile_executable(program->module, program->entry, &compile, &program->report);
   base_arena_own(program->arena, ir_executable_free, program->executable);
@@ -56,7 +75,9 @@ void cli_compile(cli_program *program, const cli_options *options) {
   program->results = BASE_NEW(program->arena, void *, results.len);
   for (int i = 0; i < results.len; i++) {
     program->result_types[i] = results.at[i]->type;
-    program->results[i] = cli_allocate(program, ir_type_bytes(results.at[i]->type));
+    program->results[i] = aliases && aliases[i] >= 0
+                              ? program->args[aliases[i]]
+                              : cli_allocate(program, ir_type_bytes(results.at[i]->type));
   }
   program->work = cli_allocate(program, program->executable->work_bytes);
 }

@@ -158,6 +158,14 @@ static void sizes_fill_the_question_marks(void **state) {
                 "open.mlir:", cases[i][1]);
 }
 
+static void a_donated_argument_lends_its_memory(void **state) {
+  (void)state;
+  test_succeeded(test_shell("sed 's/%%b: !t/& {jax.buffer_donor = true}/' named.mlir >donor.mlir"));
+  test_assert_holds(test_succeeded(test_shell("reagent run donor.mlir w.safetensors x.npy")),
+                    "123");
+  test_assert_holds(test_succeeded(test_shell("reagent opt donor.mlir")), "tf.aliasing_output = 0");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_input_goes_to_its_argument),
@@ -165,6 +173,7 @@ int main(void) {
       cmocka_unit_test(strings_and_objects_spoil_only_themselves),
       cmocka_unit_test(other_files_are_named),
       cmocka_unit_test(sizes_fill_the_question_marks),
+      cmocka_unit_test(a_donated_argument_lends_its_memory),
   };
   return cmocka_run_group_tests(tests, set_up, NULL);
 }
