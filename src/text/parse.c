@@ -10,6 +10,15 @@ static void refuse_other_formats(text_parser *p) {
   base_loc file = {.file = p->file};
   if (text_starts(all, "\xFF\xFE") || text_starts(all, "\xFE\xFF"))
     base_throw(BASE_UNSUPPORTED, file, "this text is in UTF-16\n  hint: save it as UTF-8");
+  if (text_starts(all, "version https://git-lfs"))
+    base_throw(BASE_UNSUPPORTED, file,
+               "this is a Git LFS pointer, and not the program\n  hint: run `git lfs pull`");
+  const bool is_safetensors = text_size(all) > 8 && !all.at[7] && all.at[8] == '{';
+  if (is_safetensors || text_starts(all, "PK\3\4") || text_starts(all, "\x93NUMPY\1"))
+    base_throw(BASE_UNSUPPORTED, file,
+               "this holds arrays or a PyTorch archive, and no StableHLO\n"
+               "  hint: give the program first; export it with jax.export, or with torch-mlir and "
+               "output_type=\"stablehlo\"");
   if (text_accept_word(p, "HloModule"))
     base_throw(BASE_UNSUPPORTED, file,
                "this is XLA's HLO, not StableHLO\n"

@@ -90,6 +90,8 @@ static void a_doubt_is_an_error(void **state) {
                             "sed 's|down.safe|../down.safe|' index.json >sub/outside.json && "
                             "head -n 2 index.json >cut.json && echo '[\"a\"]' >short.json"));
   static const char *const cases[][3] = {
+      {"w.safetensors named.mlir", "w.safetensors: error: ", "program first"},
+      {"x.npy named.mlir", "x.npy: error: ", "program first"},
       {"named.mlir x.npy 1.npy 2.npy", "x.npy: error: ", "names say otherwise"},
       {"named.mlir up.safetensors x.npy", "named.mlir: error: ", "argument 1 (w['down'][0])"},
       {"named.mlir up.safetensors other.npy", "named.mlir: error: ", "argument 2 (x)"},
