@@ -18,7 +18,7 @@
   {"rt_contract_f64_" isa, "runtime/simd/" isa "_f64.c runtime/contract.c"}, \
   {"rt_fft_f32_" isa, "runtime/simd/" isa "_f32.c"}, \
   {"rt_fft_f64_" isa, "runtime/simd/" isa "_f64.c"}, \
-  {"rt_sort_f64_" isa, "runtime/simd/" isa "_f64.c"}
+  {"rt_sort_f64_" isa, "runtime/simd/" isa "_f32.c runtime/simd/" isa "_f64.c runtime/sort_lines.c"}
 /* clang-format on */
 
 static const struct {

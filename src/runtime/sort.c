@@ -1,11 +1,11 @@
-/* Plans a sort. simd/sort.h runs it. */
+/* Plans a sort. sort_lines.c runs it. */
 #include "runtime/sort.h"
 
 #include "base/alloc.h"
 
 enum {
   ITEMS_PER_TASK = 2048,
-  KEPT_SHARE = 64, /* a heap pays while at most one in this many is kept */
+  SHORTEST_SHARED = 8192, /* a line that threads work on together, in four rounds */
 };
 
 rt_sort_key rt_sort_key_for(base_dtype dtype, bool descending) {
@@ -24,15 +24,18 @@ rt_sort_key rt_sort_key_for(base_dtype dtype, bool descending) {
 }
 
 void rt_plan_sort(rt_sort_plan *plan, const rt_target *target) {
-  int64_t lines = plan->kept ? plan->outer * plan->inner : 0, line = BASE_ALIGN / sizeof(uint64_t);
-  plan->selects =
-      plan->key_count == 1 && plan->inner == 1 && plan->kept * KEPT_SHARE <= plan->length;
-  plan->tasks = base_min(base_ceil_div(lines * plan->length, ITEMS_PER_TASK),
-                         base_min(lines, 16 * (int64_t)target->threads));
-  plan->threads = (int)base_min(target->threads, plan->tasks);
-  while (INT64_C(1) << plan->position_bits < plan->length) plan->position_bits++;
-  int64_t network = base_max(INT64_C(1) << plan->position_bits, 8 * rt_lanes(target));
-  plan->item_room = base_round_up(plan->selects ? plan->kept : plan->length, line);
-  plan->task_room = plan->item_room + (plan->selects ? 2 * plan->item_room : network);
-  plan->scratch_bytes = (size_t)(plan->threads * plan->task_room) * sizeof(uint64_t);
+  const int64_t lines = plan->kept ? plan->lines : 0, length = plan->length;
+  plan->share_lines = length < SHORTEST_SHARED || lines >= 4 * (int64_t)target->threads ||
+                      lines % target->threads == 0;
+  plan->tasks = base_min(base_ceil_div(lines * length, ITEMS_PER_TASK),
+                         base_min(lines, plan->share_lines ? 16 * (int64_t)target->threads : 1));
+  plan->threads = (int)base_min(target->threads,
+                                plan->share_lines ? plan->tasks : 2 * length / SHORTEST_SHARED);
+  while (INT64_C(1) << plan->position_bits < length) plan->position_bits++;
+  /* That many words are enough for a network too. */
+  const int64_t room = base_min(INT64_C(1) << plan->position_bits, RT_SORT_MOST_BINS);
+  plan->room_bytes = (size_t)base_max(room, RT_SORT_FEWEST_WORDS) * sizeof(int64_t);
+  plan->line_bytes = 2 * (size_t)base_round_up(length * (int64_t)sizeof(int64_t), BASE_ALIGN);
+  plan->scratch_bytes =
+      plan->threads * plan->room_bytes + (plan->share_lines ? plan->threads : 1) * plan->line_bytes;
 }

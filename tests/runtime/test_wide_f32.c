@@ -9,10 +9,18 @@
 #define SIMD_NAME(routine) routine##_wide
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
+
+static int sort_wide(const void *plan, void *const *buffers, void *scratch) {
+  extern const rt_word_sorter USUAL_SORTER(f64);
+  rt_sort_lines(plan, buffers, scratch, &rt_word_sorter_wide, &USUAL_SORTER(f64));
+  return 0;
+}
 
 static void wide_routines(void **state) {
   (void)state;
   check_contractions(rt_contract_wide, BASE_F32, RT_ISA_AVX512);
+  check_sorts(sort_wide, BASE_F64, RT_ISA_AVX512);
   check_fourier_transforms(rt_fft_wide, BASE_F32, RT_ISA_AVX512);
 }
 

@@ -7,6 +7,7 @@
 #define SIMD_ELEMENT_BYTES 8
 #define SIMD_AVX512
 #define SIMD_NAME(routine) routine##_wide
+#define SIMD_NARROW_SORTER USUAL_SORTER(f32)
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
 #include "runtime/simd/sort.h"

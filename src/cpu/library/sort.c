@@ -3,7 +3,8 @@
  * The usual comparator is f(x) < f(y) for some elementwise f, or a lexicographic chain of such
  * tests. Then each f is applied to the whole operands beforehand, and the routine sorts by those
  * keys without calling the comparator. A custom call stands for that sort: its operands are the
- * keys, and then the source of each result that is not just the elements' positions. */
+ * keys, and then the source of each result that is not just the elements' positions. The routine
+ * sorts along the last axis, so any other is moved there and back. */
 #include "runtime/sort.h"
 #include "cpu/library/parts.h"
 
@@ -149,28 +150,32 @@ static void sort_by_keys(ir_builder *b, comparator *c, ir_value **results) {
   ir_value *in[RT_SORT_MAX_KEYS + RT_SORT_MAX_RESULTS];
   const ir_type *types[RT_SORT_MAX_RESULTS];
   ir_spec spec = {IR_CUSTOM_CALL, .in = in, .types = types};
+  const int axis = (int)sort->sort->axis, last = ir_rank(sort->in[0]) - 1;
+  ir_dims shape = *ir_shape(sort->in[0]);
+  ir_dims_remove(&shape, axis);
+  ir_dims_push(&shape, ir_dim(sort->in[0], axis));
   int64_t descending = 0, positions = 0; /* a bit for each key, and for each result */
   for (int i = 0; i < c->key_count; i++) {
-    in[spec.in_count++] = lift_key(b, c, &c->keys[i]);
+    in[spec.in_count++] = ir_move_axis(b, lift_key(b, c, &c->keys[i]), axis, last);
     descending |= (int64_t)c->keys[i].descending << i;
   }
   for (int i = 0; i < sort->out_count; i++) {
     if (!sort->out[i]->uses) continue;
-    if (holds_positions(sort->in[i], sort->sort->axis))
+    if (holds_positions(sort->in[i], axis))
       positions |= INT64_C(1) << spec.out_count;
     else
-      in[spec.in_count++] = sort->in[i];
-    types[spec.out_count++] = sort->out[i]->type;
+      in[spec.in_count++] = ir_move_axis(b, sort->in[i], axis, last);
+    types[spec.out_count++] = ir_tensor_type(b->module, ir_dtype(sort->out[i]), &shape);
   }
   if (spec.out_count == 0) return;
   base_arena *arena = c->lifted.arena;
-  ir_setting settings[] = {
-      setting(arena, "axis", sort->sort->axis), setting(arena, "keys", c->key_count),
-      setting(arena, "descending", descending), setting(arena, "positions", positions)};
+  ir_setting settings[] = {setting(arena, "keys", c->key_count),
+                           setting(arena, "descending", descending),
+                           setting(arena, "positions", positions)};
   spec.attrs = &(ir_custom_attrs){sort_target, .settings = {BASE_COUNT(settings), settings}};
   ir_value **sorted = ir_build(b, &spec)->out;
   for (int i = 0; i < sort->out_count; i++)
-    if (sort->out[i]->uses) results[i] = *sorted++;
+    if (sort->out[i]->uses) results[i] = ir_move_axis(b, *sorted++, last, axis);
 }
 
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
@@ -203,13 +208,12 @@ static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *
                              const cpu_machine *machine) {
   (void)strides;
   bool top_k = op->code == IR_TOP_K;
-  int64_t axis = top_k ? ir_rank(op->in[0]) - 1 : number(op, "axis");
+  int axis = ir_rank(op->in[0]) - 1;
   int64_t descending = top_k ? 1 : number(op, "descending");
   int64_t positions = top_k ? 2 : number(op, "positions");
   rt_sort_plan *sort = BASE_NEW(arena, rt_sort_plan, 1);
-  sort->outer = sort->inner = 1;
-  for (int i = 0; i < ir_rank(op->in[0]); i++)
-    if (i != axis) *(i < axis ? &sort->outer : &sort->inner) *= ir_dim(op->in[0], i);
+  sort->lines = 1;
+  for (int i = 0; i < axis; i++) sort->lines *= ir_dim(op->in[0], i);
   sort->length = ir_dim(op->in[0], axis);
   sort->kept = ir_dim(op->out[0], axis);
   sort->operand_count = op->in_count;

@@ -9,6 +9,9 @@
 #define SIMD_AVX2
 #define SIMD_NAME(routine) routine##_f32_avx2
 #define SIMD_FMA _mm256_fmadd_ps
+#define SIMD_MIN(a, b) (vector) _mm256_min_epi32((__m256i)(a), (__m256i)(b))
+#define SIMD_MAX(a, b) (vector) _mm256_max_epi32((__m256i)(a), (__m256i)(b))
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 #endif

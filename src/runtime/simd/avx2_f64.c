@@ -11,6 +11,7 @@
 #define SIMD_FMA _mm256_fmadd_pd
 #define SIMD_MIN _mm256_min_pd
 #define SIMD_MAX _mm256_max_pd
+#define SIMD_NARROW_SORTER rt_word_sorter_f32_avx2
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
 #include "runtime/simd/sort.h"

@@ -11,6 +11,7 @@
 #define SIMD_FMA _mm512_fmadd_pd
 #define SIMD_MIN _mm512_min_pd
 #define SIMD_MAX _mm512_max_pd
+#define SIMD_NARROW_SORTER rt_word_sorter_f32_avx512
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
 #include "runtime/simd/sort.h"

@@ -11,6 +11,7 @@
 #define SIMD_FMA(a, b, c) vfmaq_f64(c, a, b)
 #define SIMD_MIN vminq_f64
 #define SIMD_MAX vmaxq_f64
+#define SIMD_NARROW_SORTER rt_word_sorter_f32_neon
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
 #include "runtime/simd/sort.h"

@@ -1,4 +1,4 @@
-/* A bitonic sorting network on floats that are not NaN.
+/* A bitonic sorting network on words (runtime/sort.h).
  *
  * The order runs down the rows of lane 0, then down those of lane 1, and so on. So nearly all
  * comparisons are between whole vectors, with no shuffle, and no branch depends on the data. */
@@ -9,6 +9,13 @@
 
 #include <stdbool.h>
 
+#if SIMD_ELEMENT_BYTES == 4
+typedef int32_t __attribute__((may_alias)) word;
+#else
+typedef int64_t __attribute__((may_alias)) word;
+#endif
+typedef word word_vector __attribute__((vector_size(SIMD_BYTES)));
+
 enum { NEAR_ROWS = 16 * 1024 / SIMD_BYTES }; /* stay in the first-level cache */
 
 SIMD_INLINE void order(vector *low, vector *high) {
@@ -17,10 +24,9 @@ SIMD_INLINE void order(vector *low, vector *high) {
   *low = SIMD_MIN(a, b);
   *high = SIMD_MAX(a, b);
 #else
-  __auto_type exchange = a > b;
-  exchange &= (__typeof__(exchange))a ^ (__typeof__(exchange))b;
-  *low = (vector)((__typeof__(exchange))a ^ exchange);
-  *high = (vector)((__typeof__(exchange))b ^ exchange);
+  word_vector exchange = ((word_vector)a > (word_vector)b) & ((word_vector)a ^ (word_vector)b);
+  *low = (vector)((word_vector)a ^ exchange);
+  *high = (vector)((word_vector)b ^ exchange);
 #endif
 }
 
@@ -101,22 +107,26 @@ SIMD_FUNCTION static void sort_columns(vector *rows, int64_t count, int64_t used
 #define XOR_1(i) ((i) ^ 1)
 #define XOR_2(i) (((i) ^ 2) % LANES)
 #define XOR_4(i) (((i) ^ 4) % LANES)
+#define XOR_8(i) (((i) ^ 8) % LANES)
 #define UPPER_1(i) ((i) + ((i)&1) * LANES)
 #define UPPER_2(i) ((i) + ((i)&2) / 2 * LANES)
 #define UPPER_4(i) ((i) + ((i)&4) / 4 * LANES)
+#define UPPER_8(i) ((i) + ((i)&8) / 8 * LANES)
 
 /* Lane i becomes lane i ^ mask. */
 SIMD_INLINE vector exchange_lanes(vector v, int mask) {
   if (mask & 1) v = SHUFFLE(v, v, XOR_1);
   if (mask & 2) v = SHUFFLE(v, v, XOR_2);
-  return mask & 4 ? SHUFFLE(v, v, XOR_4) : v;
+  if (mask & 4) v = SHUFFLE(v, v, XOR_4);
+  return mask & 8 ? SHUFFLE(v, v, XOR_8) : v;
 }
 
 /* `upper` in the lanes that have the bit, and `lower` in the rest. */
 SIMD_INLINE vector by_lane(vector lower, vector upper, int bit) {
   return bit == 1   ? SHUFFLE(lower, upper, UPPER_1)
          : bit == 2 ? SHUFFLE(lower, upper, UPPER_2)
-                    : SHUFFLE(lower, upper, UPPER_4);
+         : bit == 4 ? SHUFFLE(lower, upper, UPPER_4)
+                    : SHUFFLE(lower, upper, UPPER_8);
 }
 
 /* The stages that cross lanes, in merging sorted runs of `span` lanes. */

@@ -1,9 +1,16 @@
-/* Runs an rt_sort_plan.
+/* Sorts words (runtime/sort.h): narrow ones in a file for f32, and wide ones in a file for f64.
+ * That one also has the routine, and names the narrow sorter in SIMD_NARROW_SORTER.
  *
- * An item is a word of a key above the element's position. It is also a positive double, because
- * processors have a vector minimum for those. Items are sorted by the most significant word, and
- * each run of equal words is then sorted by the next. The positions keep ties in order, and finally
- * fetch the results. */
+ * A network has no branch to mispredict, but takes time n log² n. So many words are first dealt
+ * into bins by their leading bits, as in a radix sort. Neighbouring bins then make up buckets of a
+ * few hundred words, and a network sorts each bucket:
+ *
+ *   words      71 15 38 12 77 95 30
+ *   bins       15 12 | 38 30 | 71 77 | 95
+ *   buckets    15 12 38 30 | 71 77 95
+ *
+ * A bin that is too full for a network is dealt out again, by its own range. If the range is so
+ * small that each bin has one value, dealing is all that is needed. */
 #ifndef RUNTIME_SIMD_SORT_H
 #define RUNTIME_SIMD_SORT_H
 
@@ -12,236 +19,296 @@
 #include "runtime/simd/network.h"
 #include "runtime/sort.h"
 
-typedef uint64_t __attribute__((may_alias)) item;
+#if SIMD_ELEMENT_BYTES == 4
+#define GREATEST_WORD INT32_MAX
+typedef uint32_t unsigned_vector __attribute__((vector_size(SIMD_BYTES)));
+#else
+#define GREATEST_WORD (INT64_C(2) << RT_SORT_WIDE_BITS)
+typedef uint64_t unsigned_vector __attribute__((vector_size(SIMD_BYTES)));
+#endif
 
 enum {
-  ITEM_BITS = 61, /* with the next bit set, an item is a normal number below 2 */
-  FEW_ITEMS = 9,  /* are ranked by counting */
-  SCAN_BLOCK = 16,
+  FEW_WORDS = 9,      /* are ranked by counting */
+  WORDS_PER_BIN = 32, /* on average; floats crowd into a fifth of the bins or so */
+  FEWEST_BINS = 256,  /* so that each dealing takes 7 bits or more off the range */
+  BUCKET_WORDS = 256,
+  DEALT_AT_ONCE = 256,
+  GAP_SAMPLES = 64,
+  MOST_SORT_TASKS = 64,
 };
 
-/* Calls `function` with a constant size first, so that each size gets its own loop. */
-#define WITH_SIZE(bytes, function, ...)                                                            \
-  ((bytes) == 4   ? function(4, __VA_ARGS__)                                                       \
-   : (bytes) == 8 ? function(8, __VA_ARGS__)                                                       \
-   : (bytes) == 2 ? function(2, __VA_ARGS__)                                                       \
-                  : function(1, __VA_ARGS__))
+SIMD_INLINE vector load_words(const word *from) { return load((const element *)from); }
 
-/* One line of an array. */
-typedef struct {
-  char *at;
-  int64_t stride; /* in bytes */
-} line;
+/* Networks */
 
-SIMD_INLINE uint64_t bits_at(int bytes, line from, int64_t position) {
-  uint64_t bits = 0;
-  memcpy(&bits, from.at + position * from.stride, (size_t)bytes);
-  return bits;
+SIMD_FUNCTION static void sort_lanes(void *rows, int64_t count, int64_t used) {
+  sort_columns(rows, count, used);
 }
 
-SIMD_INLINE uint64_t rank_at(int bytes, rt_sort_key key, line from, int64_t position) {
-  uint64_t bits = bits_at(bytes, from, position);
-  if (bytes == 1 && key.nan_for_minus_zero && bits == key.sign) return key.flip & 1 ? 0 : 256;
-  bool negative = bytes == 1 ? bits & key.sign : bits >> (8 * bytes - 1);
-  return bits ^ key.flip ^ (-(uint64_t)negative & key.negative_flip);
-}
-
-/* Sorting items */
-
-typedef struct {
-  const rt_sort_plan *plan;
-  line keys[RT_SORT_MAX_KEYS];
-  item *spare;
-} sorter;
-
-/* Where the next word comes from: a key, of which the low `bits` have not been used. */
-typedef struct {
-  int key, bits;
-} cursor;
-
-/* Without `items`, the positions are 0, 1, 2 and so on. */
-SIMD_INLINE void fill_words(int bytes, const sorter *s, const item *items, int64_t count, cursor at,
-                            int width) {
-  rt_sort_key key = s->plan->keys[at.key];
-  line from = s->keys[at.key];
-  item *to = s->spare;
-  int low = s->plan->position_bits, shift = at.bits - width;
-  item positions = ((item)1 << low) - 1, word = ((item)1 << width) - 1,
-       normal = (item)1 << ITEM_BITS;
-  if (!items && shift == 0) {
-    for (int64_t i = 0; i < count; i++) to[i] = rank_at(bytes, key, from, i) << low | (normal + i);
-    return;
-  }
-  for (int64_t i = 0; i < count; i++) {
-    item position = items ? items[i] & positions : (item)i;
-    to[i] =
-        (rank_at(bytes, key, from, (int64_t)position) >> shift & word) << low | position | normal;
-  }
-}
-
-/* Sorts the spare items into `items`. */
-SIMD_FUNCTION static void sort_words(item *items, item *spare, int64_t count) {
-  if (count <= FEW_ITEMS) {
+/* `sorted` may be `words`. */
+SIMD_FUNCTION static void sort_by_network(word *sorted, const word *words, int64_t count,
+                                          word *room) {
+  memcpy(room, words, (size_t)count * sizeof *room);
+  if (count <= FEW_WORDS) {
     for (int64_t i = 0; i < count; i++) {
       int64_t rank = 0;
-      for (int64_t j = 0; j < count; j++) rank += spare[j] < spare[i];
-      items[rank] = spare[i];
+      for (int64_t j = 0; j < count; j++)
+        rank += sizeof(word) == 4 && j < i ? room[j] <= room[i] : room[j] < room[i];
+      sorted[rank] = room[i];
     }
     return;
   }
-  int64_t rows = 8;
+  int64_t rows = base_max(8, LANES);
   while (rows * LANES < count) rows *= 2;
-  for (int64_t i = count; i < rows * LANES; i++) spare[i] = (item)2 << ITEM_BITS;
-  sort_network((vector *)spare, rows, base_ceil_div(count, LANES));
+  for (int64_t i = count; i < rows * LANES; i++) room[i] = GREATEST_WORD;
+  element last[LANES];
+  sort_network((vector *)room, rows, base_ceil_div(count, LANES));
   for (int64_t row = 0; row < rows; row += LANES) {
     vector square[LANES];
     SIMD_UNROLL
-    for (int i = 0; i < LANES; i++) square[i] = ((const vector *)spare)[row + i];
+    for (int i = 0; i < LANES; i++) square[i] = ((const vector *)room)[row + i];
     transpose(square);
     SIMD_UNROLL
     for (int lane = 0; lane < LANES; lane++) {
-      int64_t left = count - lane * rows - row;
-      if (left >= LANES)
-        store((element *)items + lane * rows + row, square[lane]);
-      else if (left > 0)
-        store_few((element *)items + lane * rows + row, square[lane], left);
+      const int64_t at = lane * rows + row;
+      if (at < count) store(at + LANES <= count ? (element *)sorted + at : last, square[lane]);
     }
   }
+  copy_few((element *)sorted + count / LANES * LANES, last, count % LANES);
 }
 
-/* Sorts a whole line, or items that tie in all the words before `at`. */
-SIMD_FUNCTION static void sort_items(const sorter *s, item *items, int64_t count, cursor at,
-                                     bool whole) {
-  const rt_sort_plan *plan = s->plan;
-  int low = plan->position_bits, width = (int)base_min(at.bits, ITEM_BITS - low);
-  WITH_SIZE(plan->keys[at.key].bytes, fill_words, s, whole ? NULL : items, count, at, width);
-  sort_words(items, s->spare, count);
-  at.bits -= width;
-  if (at.bits == 0 && ++at.key == plan->key_count) return;
-  if (at.bits == 0) at.bits = plan->keys[at.key].bits;
-  for (int64_t first = 0, end; first < count; first = end) {
-    for (end = first + 1; end < count && items[end] >> low == items[first] >> low;) end++;
-    if (end - first > 1) sort_items(s, items + first, end - first, at, false);
-  }
-}
+/* Dealing */
 
-/* Selecting */
-
+/* A word's bin comes from its key, which is the word without its low bits. */
 typedef struct {
-  uint64_t rank, position;
-} entry;
+  word *sorted, *words;
+  int64_t count;
+  int low, shift;
+  rt_sort_crew crew;
+  int64_t least, greatest;  /* key */
+  int64_t gap_from, gap_to; /* few keys lie here, and all of them count as the first */
+  int64_t bins;
+  bool is_counted;
+  int64_t starts[MOST_SORT_TASKS + 1]; /* of the buckets of each task */
+} dealer;
 
-SIMD_FUNCTION static bool comes_after(entry a, entry b) {
-  return (a.rank > b.rank) | ((a.rank == b.rank) & (a.position > b.position));
+SIMD_INLINE char *room_of(const dealer *d, int64_t thread) {
+  return d->crew.rooms + thread * d->crew.room_bytes;
 }
 
-/* Replaces heap[at] with `x`. The root of the heap comes last in the order. */
-SIMD_FUNCTION static void sift(entry *heap, int64_t count, int64_t at, entry x) {
-  for (int64_t child; (child = 2 * at + 1) < count; at = child) {
-    if (child + 1 < count) child += comes_after(heap[child + 1], heap[child]);
-    if (!comes_after(heap[child], x)) break;
-    heap[at] = heap[child];
-  }
-  heap[at] = x;
-}
-
-/* A bit for each of SCAN_BLOCK keys of 4 bytes. Compilers vectorise this loop. */
-SIMD_INLINE unsigned ranks_below(rt_sort_key key, const char *keys, uint32_t bound) {
-  static const uint32_t bit[SCAN_BLOCK] = {1,   2,   4,    8,    16,   32,   64,    128,
-                                           256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
-  uint32_t found = 0;
-  for (int i = 0; i < SCAN_BLOCK; i++) {
-    uint32_t bits;
-    memcpy(&bits, keys + 4 * i, 4);
-    uint32_t rank = bits ^ (uint32_t)key.flip ^ (-(bits >> 31) & (uint32_t)key.negative_flip);
-    found |= -(uint32_t)(rank < bound) & bit[i];
-  }
-  return found;
-}
-
-SIMD_INLINE void select_items(int bytes, const sorter *s, item *items) {
-  rt_sort_key key = s->plan->keys[0];
-  line from = s->keys[0];
-  int64_t kept = s->plan->kept, length = s->plan->length;
-  entry *heap = (entry *)s->spare;
-  for (int64_t i = kept - 1; i >= 0; i--)
-    sift(heap, kept, i, (entry){rank_at(bytes, key, from, i), (uint64_t)i});
-  for (int64_t first = kept; first < length; first += SCAN_BLOCK) {
-    unsigned candidates = first + SCAN_BLOCK <= length && bytes == 4
-                              ? ranks_below(key, from.at + 4 * first, (uint32_t)heap->rank)
-                              : (1U << base_min(length - first, SCAN_BLOCK)) - 1;
-    for (; candidates; candidates &= candidates - 1) {
-      int64_t i = first + __builtin_ctz(candidates);
-      uint64_t rank = rank_at(bytes, key, from, i);
-      if (rank < heap->rank) sift(heap, kept, 0, (entry){rank, (uint64_t)i});
+SIMD_FUNCTION static void find_range(dealer *d) {
+  vector least[2] = {load_words(d->words), load_words(d->words + d->count - LANES)};
+  vector greatest[2] = {least[0], least[1]};
+  for (int64_t i = 0; i < d->count; i += 2 * LANES) {
+    SIMD_UNROLL
+    for (int j = 0; j < 2; j++) {
+      vector next = load_words(d->words + base_min(i + j * LANES, d->count - LANES)), same = next;
+      order(&least[j], &next);
+      order(&same, &greatest[j]);
     }
   }
-  for (int64_t i = kept - 1; i >= 0; i--) {
-    items[i] = heap->position;
-    sift(heap, i, 0, heap[i]);
+  order(&least[0], &least[1]);
+  order(&greatest[0], &greatest[1]);
+  d->least = INT64_MAX, d->greatest = INT64_MIN;
+  for (int lane = 0; lane < LANES; lane++) {
+    d->least = base_min(d->least, ((word_vector)least[0])[lane] >> d->low);
+    d->greatest = base_max(d->greatest, ((word_vector)greatest[1])[lane] >> d->low);
+  }
+  d->gap_from = d->gap_to = d->least;
+}
+
+/* Nearly all the range of floats of both signs is tiny numbers, which would leave most bins empty.
+ */
+SIMD_FUNCTION static void find_gap(dealer *d) {
+  const int64_t middle = d->least + (d->greatest - d->least) / 2;
+  d->gap_to = d->greatest - 1;
+  for (int64_t i = 0; i < GAP_SAMPLES; i++) {
+    const int64_t key = d->words[d->count / GAP_SAMPLES * i] >> d->low;
+    d->gap_from = base_max(d->gap_from, key <= middle ? key : INT64_MIN);
+    d->gap_to = base_min(d->gap_to, key > middle ? key - 1 : INT64_MAX);
   }
 }
 
-/* Lines */
-
-/* A NULL source stands for the positions themselves. */
-SIMD_INLINE void fetch(int bytes, line to, line from, const item *items, const rt_sort_plan *plan) {
-  item positions = ((item)1 << plan->position_bits) - 1;
-  for (int64_t i = 0, count = plan->kept; i < count; i++) {
-    uint64_t bits = items[i] & positions;
-    if (from.at) bits = bits_at(bytes, from, (int64_t)bits);
-    memcpy(to.at + i * to.stride, &bits, (size_t)bytes);
+/* The bins of `count` words. A vector's worth of the words and bins before them may be touched. */
+SIMD_INLINE void find_bins(const dealer *d, const word *words, int64_t count, word *bins) {
+  const word_vector none = {0};
+  const int64_t unit = INT64_C(1) << d->low;
+  const word_vector from = none + (word)(d->gap_from * unit);
+  const word_vector to = none + (word)(d->gap_to * unit);
+  const unsigned_vector first =
+      (unsigned_vector)from - (unsigned_vector)(none + (word)(d->least * unit));
+  const int shift = d->shift + d->low;
+  for (int64_t i = 0; i < count; i += LANES) {
+    const int64_t at = base_min(i, count - LANES);
+    vector next = load_words(words + at), clamped = next, low = (vector)from, high = (vector)to;
+    order(&low, &clamped);
+    order(&clamped, &high);
+    store((element *)bins + at,
+          (vector)(((unsigned_vector)next - (unsigned_vector)clamped + first) >> shift));
   }
 }
 
-typedef struct {
-  const rt_sort_plan *plan;
-  void *const *buffers;
-  item *scratch;
-} sort_job;
-
-SIMD_FUNCTION static line line_of(const sort_job *job, int buffer, int bytes, int64_t outer,
-                                  int64_t inner) {
-  const rt_sort_plan *plan = job->plan;
-  if (buffer == RT_SORT_POSITIONS) return (line){0};
-  int64_t length = buffer < plan->operand_count ? plan->length : plan->kept;
-  return (line){(char *)job->buffers[buffer] + (outer * length * plan->inner + inner) * bytes,
-                plan->inner * bytes};
+/* Counts a thread's share of the words in its table, or else puts them where that says. Each step
+ * has its own loop: in one, a load from the table would wait until the last store has its address,
+ * which took twice as long. */
+SIMD_FUNCTION static void visit_words(void *context, int64_t thread, int64_t worker) {
+  const dealer *d = context;
+  (void)worker;
+  int64_t *table = (int64_t *)room_of(d, thread), places[DEALT_AT_ONCE];
+  word padded[LANES + DEALT_AT_ONCE], *bins = padded + LANES, *sorted = d->sorted;
+  const word *words = d->words + d->count * thread / d->crew.threads;
+  const word *end = d->words + d->count * (thread + 1) / d->crew.threads;
+  if (!d->is_counted) memset(table, 0, (size_t)d->bins * sizeof *table);
+  for (int64_t count; (count = base_min(end - words, DEALT_AT_ONCE)); words += count) {
+    find_bins(d, words, count, bins);
+    if (!d->is_counted) {
+      SIMD_UNROLL_TWICE
+      for (int64_t i = 0; i < count; i++) table[bins[i]]++;
+      continue;
+    }
+    SIMD_UNROLL_TWICE
+    for (int64_t i = 0; i < count; i++) places[i] = table[bins[i]]++;
+    SIMD_UNROLL_TWICE
+    for (int64_t i = 0; i < count; i++) sorted[places[i]] = words[i];
+  }
 }
 
-SIMD_FUNCTION static void sort_line(const sort_job *job, int64_t outer, int64_t inner,
-                                    item *items) {
-  const rt_sort_plan *plan = job->plan;
-  sorter s;
-  s.plan = plan;
-  s.spare = items + plan->item_room;
-  s.keys[0] = line_of(job, 0, plan->keys[0].bytes, outer, inner);
-  for (int i = 1; i < plan->key_count; i++)
-    s.keys[i] = line_of(job, i, plan->keys[i].bytes, outer, inner);
-  if (plan->selects)
-    WITH_SIZE(plan->keys[0].bytes, select_items, &s, items);
+SIMD_FUNCTION static void deal(dealer *d) {
+  const int threads = d->crew.threads;
+  rt_parallel_for(visit_words, d, threads, threads);
+  for (int64_t bin = 0, place = 0; bin < d->bins; bin++) {
+    for (int thread = 0; thread < threads; thread++) {
+      int64_t *entry = (int64_t *)room_of(d, thread) + bin, count = *entry;
+      *entry = place;
+      place += count;
+    }
+  }
+  d->is_counted = true;
+  rt_parallel_for(visit_words, d, threads, threads);
+}
+
+/* Notes the length of each bucket where it starts in `words`, and shares them among the tasks. */
+SIMD_FUNCTION static void make_buckets(dealer *d, int tasks) {
+  const int64_t *ends = (const int64_t *)room_of(d, d->crew.threads - 1);
+  int task = 0;
+  for (int64_t bin = 0, start = 0; start < d->count; start = ends[bin++]) {
+    while (ends[bin] == start) bin++;
+    int64_t most = BUCKET_WORDS;
+    while (most < ends[bin] - start && most < RT_SORT_MOST_WORDS) most *= 2;
+    while (bin + 1 < d->bins && ends[bin + 1] - start <= most) bin++;
+    d->words[start] = (word)(ends[bin] - start);
+    while (task * d->count <= start * tasks) d->starts[task++] = start;
+  }
+  while (task <= tasks) d->starts[task++] = d->count;
+}
+
+SIMD_FUNCTION static void sort_range(dealer *d, bool is_whole);
+
+SIMD_FUNCTION static void sort_buckets(void *context, int64_t task, int64_t worker) {
+  const dealer *d = context;
+  for (int64_t start = d->starts[task], count; start < d->starts[task + 1]; start += count) {
+    word *bucket = d->sorted + start, *spare = d->words + start;
+    count = *spare;
+    if (count <= RT_SORT_MOST_WORDS) {
+      sort_by_network(bucket, bucket, count, (word *)room_of(d, worker));
+      continue;
+    }
+    memcpy(spare, bucket, (size_t)count * sizeof *spare);
+    sort_range(&(dealer){bucket, spare, count, d->low, .crew = {room_of(d, worker), 0, 1}}, false);
+  }
+}
+
+SIMD_FUNCTION static void sort_range(dealer *d, bool is_whole) {
+  find_range(d);
+  int64_t span = d->greatest - d->least;
+  if (!span) {
+    memcpy(d->sorted, d->words, (size_t)d->count * sizeof(word));
+    return;
+  }
+  /* Dealing costs about as much as the stages of a network of FEWEST_BINS wide words. */
+  const bool is_enough = span < base_min(d->count / 2, RT_SORT_MOST_BINS) &&
+                         (sizeof(word) == 8 || d->count > RT_SORT_MOST_WORDS);
+  if (!is_enough && d->count <= RT_SORT_MOST_WORDS) {
+    sort_by_network(d->sorted, d->words, d->count, (word *)d->crew.rooms);
+    return;
+  }
+  if (!is_enough) {
+    if (is_whole) find_gap(d);
+    span -= d->gap_to - d->gap_from;
+    const int64_t bins = base_max(d->count / WORDS_PER_BIN, FEWEST_BINS);
+    while (span >> d->shift >= base_min(bins, RT_SORT_MOST_BINS)) d->shift++;
+  }
+  d->bins = (span >> d->shift) + 1;
+  deal(d);
+  if (is_enough) return;
+  const int tasks = d->crew.threads > 1 ? MOST_SORT_TASKS : 1;
+  make_buckets(d, tasks);
+  rt_parallel_for(sort_buckets, d, tasks, d->crew.threads);
+}
+
+SIMD_FUNCTION static void sort_words(void *sorted, void *words, int64_t count, int low,
+                                     rt_sort_crew crew) {
+  if (count < (sizeof(word) == 8 ? FEWEST_BINS : RT_SORT_MOST_WORDS + 1))
+    sort_by_network(sorted, words, count, (word *)crew.rooms);
   else
-    sort_items(&s, items, plan->length, (cursor){0, plan->keys[0].bits}, true);
-  for (int i = 0; i < plan->result_count; i++) {
-    rt_sort_result result = plan->results[i];
-    line from = line_of(job, result.operand, result.bytes, outer, inner);
-    line to = line_of(job, plan->operand_count + i, result.bytes, outer, inner);
-    WITH_SIZE(result.bytes, fetch, to, from, items, plan);
+    sort_range(&(dealer){sorted, words, count, low, .crew = crew}, true);
+}
+
+#if SIMD_ELEMENT_BYTES == 4
+
+/* Keys of 4 bytes. A word is the rank less 2^31. Exchanging the order of negative floats leaves the
+ * sign as it is, so it undoes itself. */
+
+SIMD_INLINE word_vector words_of(word_vector bits, word flip, word negative_flip) {
+  return bits ^ (bits >> 31 & negative_flip) ^ flip;
+}
+
+SIMD_FUNCTION static void convert_keys(void *to, const void *from, int64_t count,
+                                       const rt_sort_key *key, bool back) {
+  const word flip = (word)key->flip ^ INT32_MIN, negative_flip = (word)key->negative_flip;
+  const word before = back ? flip : 0, after = back ? 0 : flip;
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) {
+    const word_vector bits = (word_vector)load_words((const word *)from + i) ^ before;
+    store((element *)to + i, (vector)words_of(bits, after, negative_flip));
+  }
+  for (; i < count; i++) {
+    const word bits = ((const word *)from)[i] ^ before;
+    ((word *)to)[i] = bits ^ (bits >> 31 & negative_flip) ^ after;
   }
 }
 
-SIMD_FUNCTION static void sort_lines(void *context, int64_t task, int64_t worker) {
-  const sort_job *job = context;
-  const rt_sort_plan *plan = job->plan;
-  int64_t lines = plan->outer * plan->inner, step = base_ceil_div(lines, plan->tasks);
-  for (int64_t i = task * step; i < base_min((task + 1) * step, lines); i++)
-    sort_line(job, i / plan->inner, i % plan->inner, job->scratch + worker * plan->task_room);
+SIMD_FUNCTION static int64_t skip_keys(const void *keys, int64_t count, const rt_sort_key *key,
+                                       uint32_t bound) {
+  const word flip = (word)key->flip ^ INT32_MIN, negative_flip = (word)key->negative_flip;
+  int64_t first = 0;
+  for (; first + RT_SORT_SCAN_BLOCK <= count; first += RT_SORT_SCAN_BLOCK) {
+    word_vector below = {0};
+    SIMD_UNROLL
+    for (int i = 0; i < RT_SORT_SCAN_BLOCK; i += LANES)
+      below |= words_of((word_vector)load_words((const word *)keys + first + i), flip,
+                        negative_flip) < ((word)bound ^ INT32_MIN);
+    uint64_t pairs[LANES / 2], any = 0;
+    memcpy(pairs, &below, sizeof pairs);
+    SIMD_UNROLL
+    for (int i = 0; i < LANES / 2; i++) any |= pairs[i];
+    if (any) break;
+  }
+  return first;
 }
 
-SIMD_FUNCTION int SIMD_NAME(rt_sort)(const void *opaque, void *const *buffers, void *scratch) {
-  const rt_sort_plan *plan = opaque;
-  rt_parallel_for(sort_lines, &(sort_job){plan, buffers, scratch}, plan->tasks, plan->threads);
+const rt_word_sorter SIMD_NAME(rt_word_sorter) = {LANES, sort_words, sort_lanes, convert_keys,
+                                                  skip_keys};
+
+#else
+
+const rt_word_sorter SIMD_NAME(rt_word_sorter) = {LANES, sort_words, .sort_lanes = sort_lanes};
+extern const rt_word_sorter SIMD_NARROW_SORTER;
+
+int SIMD_NAME(rt_sort)(const void *plan, void *const *buffers, void *scratch) {
+  rt_sort_lines(plan, buffers, scratch, &SIMD_NARROW_SORTER, &SIMD_NAME(rt_word_sorter));
   return 0;
 }
 
+#endif
 #endif

@@ -8,4 +8,5 @@
 #define SIMD_NAME(routine) routine##_f32_sse2
 #include "runtime/simd/contract.h"
 #include "runtime/simd/fft.h"
+#include "runtime/simd/sort.h"
 #endif

@@ -7,7 +7,8 @@
  *   SIMD_NAME(routine)                    the symbol of a routine
  *   SIMD_FMA(a, b, c)                    a * b + c in one instruction. Without it, only the
  *                                        instructions of the compiler's default target are used.
- *   SIMD_MIN, SIMD_MAX                   the instructions for those, if sort.h is included
+ *   SIMD_MIN, SIMD_MAX                   for sort.h: those of its words, if there are instructions
+ * for them
  */
 #ifndef RUNTIME_SIMD_VECTOR_H
 #define RUNTIME_SIMD_VECTOR_H
