@@ -2,6 +2,7 @@
  * row's batched form against its lanes, and its gradient against finite differences. */
 #include "trace/harness.h"
 
+#include "array/cases.h"
 #include "pjrt/plugin.h"
 
 #include <complex.h>
@@ -10,26 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
-
-/* What some rows use */
-
-/* The signs of singular vectors and eigenvectors are free. */
-static rg_list magnitudes(rg_list list) {
-  rg_array each[3];
-  for (int i = 0; i < rg_count(list); i++) each[i] = rg_abs(rg_get(list, i));
-  return rg_list_from(each, rg_count(list));
-}
-
-static rg_array rebuilt(rg_list eig) {
-  rg_array vectors = rg_get(eig, 1);
-  return rg_matmul(rg_mul(vectors, rg_expand_dims(rg_get(eig, 0), -2)), rg_inv(vectors));
-}
-
-static rg_list statistics_after(rg_array x, rg_array start) {
-  rg_array mean = rg_copy(start), variance = rg_copy(start);
-  rg_batch_norm(x, mean, variance, RG_TRAINING);
-  return rg_list_of(mean, variance);
-}
 
 /* Where NumPy divides an integer by 0 it gives 0, and we give an error. */
 static rg_array by_integer_0(rg_array y) {
