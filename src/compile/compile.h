@@ -41,6 +41,8 @@ typedef void compile_printer(void *context, const char *pass, const char *text);
 typedef struct {
   compile_backend backend;
   bool no_opt, no_cache, fast_math;
+  bool no_machine_code; /* cpu evaluates its kernel IR, which gives the same bits and needs no LLVM
+                         */
   const ir_type *const *arg_types;      /* as for lower_legalize; may be NULL */
   const int *result_aliases;            /* as in ir_backend_options; may be NULL */
   const char *plugin;                   /* for pjrt; NULL leaves it to REAGENT_PJRT_PLUGIN */

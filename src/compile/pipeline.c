@@ -210,12 +210,17 @@ void compile_for_cuda(ir_module *module, ir_func *entry, const compile_options *
   base_temp_close(arena);
 }
 
+static cpu_machine host_machine(void) {
+  const rt_isa isa = rt_host_isa();
+  return (cpu_machine){isa, rt_threads(), rt_host_multiplies_bytes(isa)};
+}
+
 static ir_executable *executable_for_cpu(ir_module *module, ir_func *entry,
                                          const compile_options *options,
                                          const ir_backend_options *settings,
                                          compile_report *report) {
   base_arena *arena = base_temp_open();
-  cpu_machine machine = {rt_host_isa(), rt_threads(), rt_host_multiplies_bytes(rt_host_isa())};
+  cpu_machine machine = host_machine();
   cpu_program *program = cpu_program_in(arena);
   program->guard.side = cpu_guard_wanted();
   bool use_cache = !options->no_cache && !options->profile && !program->guard.side &&
@@ -230,6 +235,18 @@ static ir_executable *executable_for_cpu(ir_module *module, ir_func *entry,
   }
   if (cached) cpu_cache_close(cached, program);
   ir_executable *executable = cpu_executable(program);
+  base_temp_close(arena);
+  return executable;
+}
+
+static ir_executable *evaluated_for_cpu(ir_module *module, ir_func *entry,
+                                        const compile_options *options) {
+  base_arena *arena = base_temp_open();
+  cpu_program *program = cpu_program_in(arena);
+  const cpu_machine machine = host_machine();
+  const cpu_source source =
+      compile_generate(&program->arena, module, entry, options, &machine, program);
+  ir_executable *executable = cpu_evaluated_executable(program, &source);
   base_temp_close(arena);
   return executable;
 }
@@ -252,6 +269,8 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
                                  .result_aliases = options->result_aliases,
                                  .devices = &job.devices,
                                  .profile = options->profile};
+  if (options->backend == COMPILE_CPU && options->no_machine_code)
+    return evaluated_for_cpu(module, entry, options);
   if (options->backend == COMPILE_CPU)
     return executable_for_cpu(module, entry, options, &settings, report);
   if (backend->open) compile_timed_open(options, report);

@@ -71,6 +71,8 @@ void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program);
 
 /* Links the program, without LLVM. The executable takes it over and leaves it empty. */
 ir_executable *cpu_executable(cpu_program *program);
+/* The same with no machine code: it evaluates the source, which must lie in the program's arena. */
+ir_executable *cpu_evaluated_executable(cpu_program *program, const cpu_source *source);
 
 /* An empty program that is freed with the arena. */
 cpu_program *cpu_program_in(base_arena *owner);

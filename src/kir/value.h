@@ -17,6 +17,7 @@ kir_type kir_bits_type(kir_type type);
  * rest, verify.c has a rule. A bool counts as an integer. */
 typedef enum { KIR_INTEGERS, KIR_FLOATS, KIR_NUMBERS, KIR_ANY_TYPE, KIR_OWN_RULE } kir_operands;
 
+/* A new op also needs its meaning in evaluate.c, and its text in each target's printer. */
 /* clang-format off */
 /*  id           name             arity  operands */
 #define KIR_OPS(X) \

@@ -13,8 +13,8 @@
  *     return TRACE_APPLY(&op, count, tags, x);
  *   }
  *
- * In a trace the callback records. In eager mode it builds a program, which is interpreted if it is
- * small and else compiled, and is cached by the op, the operands' types, the parameters and the
+ * In a trace the callback records. In eager mode it builds a program, which is compiled
+ * (call/code.c) and cached by the op, the operands' types, the parameters and the
  * tags. So it must depend on nothing else. It reads parameters and tags with arg.h, fails with
  * TRACE_THROW, and checks values at run time with trace_check and trace_checked_index
  * (record/record.h).

@@ -1,19 +1,30 @@
-/* Compiling and comparing the code of programs. */
+/* Compiling and comparing the code of programs.
+ *
+ * Machine code takes milliseconds to make. So small eager code is first evaluated without any, and
+ * gets it only when it has run often enough to be hot. Both ways give the same bits. */
 #include "trace/call/code.h"
 
 #include "ir/lapack.h"
 #include "runtime/lapack.h"
 #include "trace/call/order.h"
 
+#include <math.h>
 #include <string.h>
 
 /* What the interpreter may spend on a program, in elements, before compiling it is worth the wait.
  * Each op adds to the allowance, because it also adds to the time to compile.
  */
 enum { SMALL_WORK = 4096, SMALL_WORK_PER_OP = 256 };
+/* Code is hot once its runs have made this many elements, where an op counts for a few more. Adding
+ * 64 numbers is then hot at the 128th call, after a tenth of the time that compiling takes. That is
+ * early, because code that has run so often mostly runs far more often. */
+enum { HOT_WORK = 1 << 14, WORK_OF_OP = 64 };
 
-/* Subtracts the block's work from the allowance, which each op adds to. */
-static void spend(const ir_block *block, double *allowance) {
+typedef struct {
+  double elements, ops;
+} effort;
+
+static void add_effort(const ir_block *block, effort *total) {
   for (const ir_op *op = block->first; op; op = op->next) {
     double elements = 0;
     for (int i = 0; i < op->out_count; i++) elements += (double)ir_count(op->out[i]);
@@ -24,9 +35,10 @@ static void spend(const ir_block *block, double *allowance) {
       elements *= (double)ir_dim(op->in[0], op->dot->lhs_contract.at[k]) / 4 + 1;
     if (op->code == IR_CONVOLUTION) elements *= (double)ir_count(op->in[1]);
     if (op->code == IR_REDUCE_WINDOW) elements *= (double)ir_dims_product(&op->window->size);
-    *allowance += op->code == IR_WHILE ? -1e300 : SMALL_WORK_PER_OP - elements;
+    total->elements += op->code == IR_WHILE ? INFINITY : elements;
+    total->ops++;
     if (op->code == IR_REDUCE || op->code == IR_SORT || op->code == IR_SCATTER) continue;
-    for (int i = 0; i < op->region_count; i++) spend(op->regions[i], allowance);
+    for (int i = 0; i < op->region_count; i++) add_effort(op->regions[i], total);
   }
 }
 
@@ -44,9 +56,16 @@ static bool needs_lapack(const ir_block *block) {
 /* A back end with devices must work where there is no LAPACK. */
 void trace_interpret_if_small(trace_code *code) {
   if (compile_has_devices(code->options.backend) && needs_lapack(code->func->body)) return;
-  double allowance = SMALL_WORK;
-  spend(code->func->body, &allowance);
-  if (allowance >= 0) code->options.backend = COMPILE_INTERP;
+  effort total = {0};
+  add_effort(code->func->body, &total);
+  if (total.elements > SMALL_WORK + SMALL_WORK_PER_OP * total.ops) return;
+  if (code->options.backend != COMPILE_CPU) {
+    code->options.backend = COMPILE_INTERP;
+    return;
+  }
+  /* A long program takes longer to compile, too. */
+  const double ops = fmax(total.ops, 1);
+  code->runs_until_hot = (int)ceil(HOT_WORK / (WORK_OF_OP + total.elements / ops));
 }
 
 ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **module) {
@@ -54,13 +73,15 @@ ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **
   return ir_import_func(*module, code->func);
 }
 
-static ir_executable *compile_copy(const trace_code *code, const int *aliases) {
+static ir_executable *compile_copy(const trace_code *code, const int *aliases,
+                                   bool no_machine_code) {
   base_arena *temp = base_temp_open();
   ir_module *module;
   ir_func *func = trace_copy_code(code, temp, &module);
   trace_apply_orders(code, module, func);
   compile_options options = code->options;
   options.result_aliases = aliases;
+  options.no_machine_code = no_machine_code;
   ir_executable *executable = compile_executable(module, func, &options, NULL);
   base_temp_close(temp);
   return executable;
@@ -70,7 +91,7 @@ const ir_executable *trace_compile_in_place(trace_code *code, const int *aliases
   const size_t bytes = code->func->body->results.len * sizeof *aliases;
   for (const trace_in_place *v = code->in_place; v; v = v->next)
     if (memcmp(v->aliases, aliases, bytes) == 0) return v->executable;
-  ir_executable *executable = compile_copy(code, aliases);
+  ir_executable *executable = compile_copy(code, aliases, false);
   trace_in_place *added = base_alloc(sizeof *added + bytes);
   if (!added) {
     executable->free(executable);
@@ -85,10 +106,26 @@ const ir_executable *trace_compile_in_place(trace_code *code, const int *aliases
 bool trace_compile(trace_code *code) {
   if (compile_has_devices(code->options.backend)) return false; /* that needs a call's arrays */
   if (atomic_load_explicit(&code->executable, memory_order_acquire)) return false;
-  ir_executable *executable = compile_copy(code, code->options.result_aliases), *none = NULL;
+  ir_executable *executable =
+                    compile_copy(code, code->options.result_aliases, code->runs_until_hot > 0),
+                *none = NULL;
   if (atomic_compare_exchange_strong(&code->executable, &none, executable)) return true;
   executable->free(executable);
   return false;
+}
+
+static void make_machine_code(void *context) {
+  trace_code *code = context;
+  code->replaced =
+      atomic_exchange(&code->executable, compile_copy(code, code->options.result_aliases, false));
+}
+
+/* Small code must work without LLVM, so a failure only leaves it as it was. */
+void trace_count_run(trace_code *code) {
+  if (atomic_fetch_sub(&code->runs_until_hot, 1) != 1) return;
+  base_error error = {0};
+  base_protect(&error, make_machine_code, code);
+  base_error_clear(&error);
 }
 
 bool trace_same_code(const trace_code *a, const trace_code *b, base_loc where[2]) {

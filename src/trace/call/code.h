@@ -4,7 +4,7 @@
 
 #include "trace/record/program.h"
 
-/* For eager mode: chooses the interpreter, if that is quicker than to compile. */
+/* For eager mode: chooses to make no machine code yet, if that is quicker. */
 void trace_interpret_if_small(trace_code *code);
 /* As trace_same_blocks. */
 bool trace_same_code(const trace_code *a, const trace_code *b, base_loc where[2]);
@@ -14,5 +14,7 @@ ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **
 bool trace_compile(trace_code *code);
 /* The code for these aliases in the place of its own, compiled at their first use. */
 const ir_executable *trace_compile_in_place(trace_code *code, const int *aliases);
+/* For each run while `runs_until_hot` is positive. The last of them makes machine code. */
+void trace_count_run(trace_code *code);
 
 #endif

@@ -9,9 +9,8 @@
  * operand as donated. */
 #include "trace/call/run.h"
 
-#include "trace/call/device_run.h"
-
 #include "trace/call/code.h"
+#include "trace/call/device_run.h"
 #include "trace/call/order.h"
 #include "trace/call/overlap.h"
 #include "trace/call/tapes.h"
@@ -220,7 +219,7 @@ static trace_arrays with_own_count(trace_arrays operands, int index) {
   return own;
 }
 
-trace_arrays trace_run(const trace_program *program, const trace_code *code, trace_arrays operands,
+trace_arrays trace_run(const trace_program *program, trace_code *code, trace_arrays operands,
                        const trace_arrays *outs) {
   for (int i = 0; program->writes && i < operands.count; i++)
     if (operands.at[i]->counts_runs) operands = with_own_count(operands, i);
@@ -244,9 +243,9 @@ trace_arrays trace_run(const trace_program *program, const trace_code *code, tra
                              ? out_memory(program, outs, i, operands)
                              : address_of(results.at[i]);
   if (trace_here.tapes) trace_here.hooks.tapes->run(program, operands, results);
-  execute(program,
-          donations ? trace_compile_in_place((trace_code *)code, donations) : code->executable,
-          operands, in, out, out_count);
+  if (atomic_load_explicit(&code->runs_until_hot, memory_order_relaxed) > 0) trace_count_run(code);
+  execute(program, donations ? trace_compile_in_place(code, donations) : code->executable, operands,
+          in, out, out_count);
   if (program->writes) write_back(program, ordered, in);
   if (!outs) return with_rows(program, results);
   for (int i = 0; i < results.count; i++) deliver(results.at[i], out[i]);

@@ -31,6 +31,7 @@ static void destroy_code(void *object) {
     v->executable->free(v->executable);
     base_free(v);
   }
+  if (code->replaced) code->replaced->free(code->replaced);
   for (trace_variant *v = code->variants, *next; v; v = next) {
     next = v->next;
     v->compiled->executable.free(&v->compiled->executable);

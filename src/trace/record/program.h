@@ -110,6 +110,10 @@ typedef struct {
   const ir_dims *orders;
   ir_executable *_Atomic executable;
   trace_in_place *_Atomic in_place; /* only grows */
+  /* Small eager code starts with no machine code (call/code.c). It gets some when these runs are
+   * over, and keeps its first executable, which another thread may be in. */
+  atomic_int runs_until_hot;
+  ir_executable *replaced;
   /* For devices, instead of that. The list only grows, so a call finds its own without a lock. */
   trace_variant *_Atomic variants;
 } trace_code;
