@@ -14,6 +14,7 @@ static const struct {
   const char *target;
   closeness closeness;
 } kinds[] = {
+    {"check.eq", EQUAL}, /* it also returns true */
     {"check.expect_eq", EQUAL},
     {"check.expect_eq_const", EQUAL},
     {"check.expect_almost_eq", WITHIN_TOLERANCE},
@@ -74,7 +75,8 @@ static void throw_mismatch(void *context) {
 
 static bool expect(void *context, int in_count, const base_tensor *in, int out_count,
                    const base_tensor *out, base_error *error) {
-  (void)in_count, (void)out_count, (void)out;
+  (void)in_count;
+  if (out_count) *(bool *)out->data = true;
   const expectation *e = context;
   if (in[0].dtype != in[1].dtype || in[0].rank != in[1].rank ||
       (in[0].rank && memcmp(in[0].shape, in[1].shape, in[0].rank * sizeof *in->shape) != 0))
@@ -89,8 +91,11 @@ static bool expect(void *context, int in_count, const base_tensor *in, int out_c
 
 static void bind(ir_module *module, ir_op *op, closeness how, atomic_long *passed) {
   const ir_custom_attrs *call = op->custom;
-  if (op->in_count != 2 || op->out_count != 0)
-    base_throw(BASE_INVALID, op->loc, "%s takes two arrays and returns nothing", call->target);
+  const bool returns_bool =
+      op->out_count == 1 && op->out[0]->type == ir_scalar_type(module, BASE_BOOL);
+  if (op->in_count != 2 || (op->out_count && !returns_bool))
+    base_throw(BASE_INVALID, op->loc, "%s takes two arrays and returns nothing or an i1",
+               call->target);
   ir_settings settings = call->config.len ? call->config : call->settings;
   expectation *e = BASE_NEW(&module->arena, expectation, 1);
   *e = (expectation){

@@ -150,6 +150,10 @@ typedef struct {
 /* A custom call that gives a u64, another each time that it runs. Given a u64 instead, it names the
  * key from which those follow. lower_legalize removes it. */
 #define IR_RANDOM_KEY "reagent.random_key"
+/* Custom calls between floats and quantised integers, which lower_legalize removes. Each takes an
+ * array, its scales and its zero points, and the first also the least and the greatest integer. */
+#define IR_QUANTISE "reagent.quantise"
+#define IR_DEQUANTISE "reagent.dequantise"
 
 /* A host function behind a custom call. It may run on any thread, never throws, and writes all of
  * `out`. Whoever made the module keeps the routine alive as long as any executable of it. */

@@ -87,7 +87,7 @@ static void build_scan(text_parser *p, text_op *op) {
 }
 
 const text_form text_accelerated_forms[] = {
-    {"chlo.ragged_dot", build_ragged_dot, .layout = TEXT_GENERIC},
+    {"chlo.ragged_dot", build_ragged_dot, TEXT_GENERIC, .code = IR_DOT_GENERAL},
     {"chlo.scan", build_scan, .layout = TEXT_SCAN},
     {0},
 };

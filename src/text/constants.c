@@ -234,8 +234,10 @@ text_constant text_decode_constant(text_parser *p, text_span value) {
   const char *elements = p->at + 1;
   text_skip_group(p);
   text_expect(p, ':');
-  text_constant constant = {.type = text_read_tensor_type(p)};
-  if (constant.type->count == IR_DYNAMIC) TEXT_FAIL(p, value.at, "a constant needs a static shape");
+  const text_type type = text_read_type(p);
+  text_constant constant = {type.tensor, .quantised = type.quantised};
+  if (!type.tensor || type.tensor->token || type.tensor->count == IR_DYNAMIC)
+    TEXT_FAIL(p, value.at, "a constant needs a tensor type with a static shape");
   p->at = elements;
   if (is_resource)
     decode_resource(p, &constant);

@@ -60,20 +60,27 @@ void text_build_row(text_parser *p, text_op *op) {
   text_build(p, op, code, &attrs);
 }
 
-static ir_value *build_value(text_parser *p, text_op *op) {
-  text_constant constant = text_decode_constant(p, text_required(p, op, "value"));
+static ir_value *build_value(text_parser *p, text_op *op, text_constant constant) {
   text_decode_fields(p, op, IR_CONSTANT, &constant.attrs);
   ir_spec spec = {IR_CONSTANT, .out_count = 1, .attrs = &constant.attrs, .types = &constant.type};
   return ir_build(&op->builder, &spec)->out[0];
 }
 
+static text_constant decode_value(text_parser *p, text_op *op) {
+  return text_decode_constant(p, text_required(p, op, "value"));
+}
+
+/* The value of a quantised one may be written as integers of either sign. */
 static void build_constant(text_parser *p, text_op *op) {
-  ir_value *value = build_value(p, op);
+  const text_constant constant = decode_value(p, op);
+  ir_value *value = build_value(p, op, constant);
   if (op->out_types.len == 0) {
-    BASE_PUSH(p->arena, &op->out_types, (text_type){.tensor = value->type});
+    BASE_PUSH(p->arena, &op->out_types, (text_type){value->type, .quantised = constant.quantised});
     BASE_PUSH(p->arena, &op->types, value->type);
   }
   text_expect_counts(p, op, 0, 1);
+  if (op->out_types.at[0].quantised && value->type != op->types.at[0])
+    value = ir_bitcast(&op->builder, value, op->types.at[0]->dtype);
   text_add_result(p, op, value);
 }
 
@@ -104,7 +111,8 @@ static void build_call(text_parser *p, text_op *op) { build_call_of(p, op, "call
  * and has a better derivative. A scan keeps its region there, and needs fixed sizes. */
 static void build_composite(text_parser *p, text_op *op) {
   const text_span name = text_span_of(text_decode_name(p, text_required(p, op, "name")));
-  const text_form *form = text_starts(name, "chlo.") ? find_form(p, name) : NULL;
+  const text_form *form =
+      text_starts(name, "chlo.") && !text_is_quantised(op) ? find_form(p, name) : NULL;
   const bool is_fixed_scan = op->regions.len && op->in.len && ir_count(op->in.at[0]) != IR_DYNAMIC;
   if (!form || (form->build != text_build_row && !is_fixed_scan)) {
     op->regions.len = 0;
@@ -202,7 +210,7 @@ static void build_check(text_parser *p, text_op *op) {
   static const ir_setting default_tolerance = {"tolerance", "1.000000e-04 : f64"};
   const char *name = op->form->name, *suffix = strstr(name, "_const");
   text_expect_counts(p, op, suffix ? 1 : 2, 0);
-  if (suffix) BASE_PUSH(p->arena, &op->in, build_value(p, op));
+  if (suffix) BASE_PUSH(p->arena, &op->in, build_value(p, op, decode_value(p, op)));
   ir_custom_attrs attrs = {
       .target = suffix ? base_arena_format(p->arena, "%.*s", (int)(suffix - name), name) : name,
       .has_side_effect = true,
@@ -261,6 +269,8 @@ static const text_form own_forms[] = {
   {"check.expect_almost_eq",       build_check,         .layout = TEXT_CHECK},
   {"check.expect_almost_eq_const", build_check,         .layout = TEXT_CHECK},
   {"check.expect_close",           build_check,         .layout = TEXT_CHECK},
+  {"stablehlo.uniform_quantize",   text_build_forward,  TEXT_CLAUSES, .code = IR_CONVERT},
+  {"stablehlo.uniform_dequantize", text_build_forward,  TEXT_CLAUSES, .code = IR_CONVERT},
   {"stablehlo.tuple",              build_tuple,         .layout = TEXT_CLAUSES},
   {"stablehlo.get_tuple_element",  build_tuple_element, .layout = TEXT_INDEX},
   {0},

@@ -158,9 +158,9 @@ static void build_mulhi(text_parser *p, text_op *op) {
 #define BROADCASTING(name, code) {"chlo.broadcast_" name, build_broadcasting, TEXT_CLAUSES, code, 0}
 
 const text_form text_legacy_forms[] = {
-  {"stablehlo.dot",                build_dot,           .layout = TEXT_CLAUSES},
-  {"stablehlo.einsum",             build_einsum,        TEXT_CLAUSES, .variant = 2},
-  {"stablehlo.unary_einsum",       build_einsum,        TEXT_CLAUSES, .variant = 1},
+  {"stablehlo.dot",                build_dot,           TEXT_CLAUSES, .code = IR_DOT_GENERAL},
+  {"stablehlo.einsum",             build_einsum,        TEXT_CLAUSES, IR_DOT_GENERAL, 2},
+  {"stablehlo.unary_einsum",       build_einsum,        TEXT_CLAUSES, IR_DOT_GENERAL, 1},
   {"stablehlo.broadcast",          build_broadcast,     .layout = TEXT_CLAUSES},
   {"stablehlo.torch_index_select", build_index_select,  .layout = TEXT_GENERIC},
   {"stablehlo.create_token",       text_build_row,      TEXT_CLAUSES, .code = IR_AFTER_ALL},

@@ -101,7 +101,7 @@ static void build_op(text_parser *p, text_op *op) {
   check_operand_types(p, op, op->form->name);
   for (int i = 0; i < op->operands.len; i++) append_leaves(p->arena, &op->in, op->operands.at[i]);
   for (int i = 0; i < op->out_types.len; i++) text_flatten_type(p, op->out_types.at[i], &op->types);
-  op->form->build(p, op);
+  (text_is_quantised(op) ? text_build_quantised : op->form->build)(p, op);
   check_results(p, op);
   text_apply_shardings(p, &op->builder, &op->attrs, op->out.len, op->out.at);
   p->at = resume;

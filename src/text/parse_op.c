@@ -147,11 +147,13 @@ static void read_reducer(text_parser *p, text_op *op) {
 
 static void add_applied_region(text_parser *p, text_op *op, text_span name) {
   const text_form *form = text_find_form(p, name);
-  const ir_type *initial = op->operands.at[op->operands.len - 1].type.tensor;
+  const text_type initial = op->operands.at[op->operands.len - 1].type;
   if (form->build != text_build_row || ir_ops[form->code].arity != 2 || ir_ops[form->code].attrs ||
-      !(ir_ops[form->code].traits & IR_ELEMENTWISE) || !initial)
+      !(ir_ops[form->code].traits & IR_ELEMENTWISE) || !initial.tensor)
     TEXT_FAIL(p, name.at, "a reduction can apply only an elementwise op of two tensors");
-  BASE_PUSH(p->arena, &op->regions, ir_binary_region(&op->builder, form->code, initial->dtype));
+  BASE_PUSH(p->arena, &op->regions,
+            initial.quantised ? text_quantised_region(p, op, form->code, initial.quantised)
+                              : ir_binary_region(&op->builder, form->code, initial.tensor->dtype));
 }
 
 /* `(%x init: %i), (%y init: %j)` has the operands %x, %y, %i, %j. */
@@ -228,6 +230,10 @@ void text_read_pretty_op(text_parser *p, text_op *op) {
   case TEXT_WHILE: read_while(p, op); return;
   case TEXT_SIZES: text_read_size_op(p, op); return;
   case TEXT_VALUE:
+    if (text_peek(p) == '(') { /* as a quantised one is printed */
+      text_read_generic_op(p, op);
+      return;
+    }
     text_read_dictionary(p, &op->attrs);
     read_named_value(p, op, "value", true);
     return;

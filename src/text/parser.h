@@ -20,10 +20,13 @@ typedef struct {
 /* For "%.*s" in a message; a long span is cut. */
 #define TEXT_SHOW(span) (int)base_min((span).end - (span).at, 80), (span).at
 
-/* One of the two is set. */
+typedef struct text_quantised text_quantised;
+
+/* One of the first two is set. */
 typedef struct {
   const ir_type *tensor;
   const struct text_tuple *tuple;
+  const text_quantised *quantised; /* NULL, or what the integers of the tensor stand for */
 } text_type;
 
 typedef BASE_LIST(text_type) text_types;
@@ -66,7 +69,7 @@ typedef struct {
   const char *name;
   void (*build)(text_parser *p, text_op *op);
   text_layout layout;
-  ir_opcode code; /* the op of the table that it stands for, if `build` asks */
+  ir_opcode code; /* the op of the table that it stands for, or is like */
   int variant;    /* tells `build` which of its several names this is */
 } text_form;
 
@@ -116,7 +119,7 @@ struct text_parser {
   bool has_replicas;
   struct {
     text_span text;
-    const ir_type *type;
+    text_type type;
   } last_tensor;
 
   text_func *func;
@@ -194,6 +197,7 @@ void text_define(base_map *table, void *item);
 
 /* types.c */
 
+base_dtype text_read_element_type(text_parser *p);
 text_type text_read_type(text_parser *p);
 const ir_type *text_read_tensor_type(text_parser *p);
 void text_read_types(text_parser *p, text_types *types); /* one or more, between commas */
@@ -208,6 +212,17 @@ static inline int text_leaf_count(text_type type) {
   return type.tuple ? type.tuple->leaf_count : 1;
 }
 void text_flatten_type(text_parser *p, text_type type, text_leaf_types *leaves); /* appends */
+
+/* quantised.c */
+
+text_type text_read_quantised(text_parser *p); /* after `!quant.uniform`, as a scalar */
+void text_check_quantised(text_parser *p, const char *at, text_type type); /* against its shape */
+bool text_quantised_equal(const text_quantised *a, const text_quantised *b);
+void text_put_quantised(base_text *text, const text_quantised *q); /* for messages */
+ir_block *text_quantised_region(text_parser *p, const text_op *op, ir_opcode combine,
+                                const text_quantised *q);
+bool text_is_quantised(const text_op *op);
+void text_build_quantised(text_parser *p, text_op *op);
 
 /* attributes.c */
 
@@ -246,6 +261,7 @@ void text_describe_params(text_parser *p, const text_func *entry);
 typedef struct {
   const ir_type *type;
   ir_constant_attrs attrs; /* the blob lasts as long as the parse */
+  const text_quantised *quantised;
 } text_constant;
 
 /* `dense<…> : type` or `dense_resource<…> : type`. */

@@ -10,7 +10,6 @@
 static const struct {
   const char *start, *remedy;
 } remedies[] = {
-    {"stablehlo.uniform_", "quantised types are not supported; export the model in floating point"},
     {"stablehlo.set_dimension_size", "a shape cannot depend on data; pad to a fixed size and mask"},
     {"stablehlo.infeed", "pass data as arguments instead"},
     {"stablehlo.recv", "pass data as arguments instead"},

@@ -8,15 +8,8 @@ typedef struct {
   text_type type;
 } type_alias;
 
-static _Noreturn void refuse_quantised(text_parser *p, const char *at) {
-  TEXT_REFUSE(p, at,
-              "quantised types (!quant.uniform) are not supported\n"
-              "  hint: export the model in floating point, or with plain integer types");
-}
-
-static base_dtype read_element_type(text_parser *p) {
+base_dtype text_read_element_type(text_parser *p) {
   const char *at = text_here(p);
-  if (text_starts((text_span){at, p->end}, "!quant")) refuse_quantised(p, at);
   text_span name = text_word(p);
   if (text_is(name, "complex")) {
     text_expect(p, '<');
@@ -47,7 +40,30 @@ static int64_t read_size(text_parser *p) {
   return size;
 }
 
-static const ir_type *read_tensor(text_parser *p, const char *start) {
+/* A quantised type, or an alias. */
+static text_type read_named_type(text_parser *p, const char *start, text_span name) {
+  if (text_is(name, "quant.uniform")) return text_read_quantised(p);
+  const type_alias *alias = text_find(&p->type_aliases, name);
+  if (!alias)
+    TEXT_REFUSE(p, start,
+                "the type '!%.*s' is not supported"
+                "\n  hint: define it, if it is an alias; else have the exporter lower the program "
+                "to StableHLO",
+                TEXT_SHOW(name));
+  return alias->type;
+}
+
+static text_type read_scalar(text_parser *p) {
+  const char *start = text_here(p);
+  if (!text_accept(p, '!'))
+    return (text_type){.tensor = ir_scalar_type(p->module, text_read_element_type(p))};
+  const text_type type = read_named_type(p, start, text_word(p));
+  if (!type.tensor || type.tensor->token || type.tensor->shape.len)
+    TEXT_FAIL(p, start, "expected an element type");
+  return type;
+}
+
+static text_type read_tensor(text_parser *p, const char *start) {
   text_expect(p, '<');
   if (text_peek(p) == '*')
     TEXT_REFUSE(p, start, "unranked tensors are not supported\n  hint: export with known ranks");
@@ -60,7 +76,8 @@ static const ir_type *read_tensor(text_parser *p, const char *start) {
     ir_dims_push(&known, base_max(shape.at[shape.len - 1], 1));
     text_expect(p, 'x');
   }
-  base_dtype dtype = read_element_type(p);
+  text_type type = read_scalar(p);
+  const base_dtype dtype = type.tensor->dtype;
   if (text_peek(p) == ',')
     TEXT_REFUSE(p, start,
                 "tensors with an encoding are not supported: those with bounds (shapes that depend "
@@ -68,7 +85,9 @@ static const ir_type *read_tensor(text_parser *p, const char *start) {
   text_expect(p, '>');
   if (base_shape_bytes(dtype, known.len, known.at) < 0)
     TEXT_FAIL(p, start, "this tensor is too large: its size in bytes does not fit in 63 bits");
-  return ir_tensor_type(p->module, dtype, &shape);
+  type.tensor = ir_tensor_type(p->module, dtype, &shape);
+  text_check_quantised(p, start, type);
+  return type;
 }
 
 text_type text_tuple_of(text_parser *p, text_types parts) {
@@ -93,7 +112,7 @@ static text_type read_future(text_parser *p) {
   text_expect(p, '<');
   const char *start = text_here(p);
   text_expect_word(p, "tensor");
-  text_type type = {.tensor = read_tensor(p, start)};
+  text_type type = read_tensor(p, start);
   text_expect(p, '>');
   return type;
 }
@@ -105,15 +124,7 @@ static text_type read_dialect_type(text_parser *p, const char *start) {
     return (text_type){.tensor = ir_token_type(p->module)};
   if (text_is(name, "shape.witness")) /* that a check of shapes has passed */
     return (text_type){.tensor = ir_scalar_type(p->module, BASE_BOOL)};
-  if (text_starts(name, "quant.")) refuse_quantised(p, start);
-  const type_alias *alias = text_find(&p->type_aliases, name);
-  if (!alias)
-    TEXT_REFUSE(p, start,
-                "the type '!%.*s' is not supported"
-                "\n  hint: define it, if it is an alias; else have the exporter lower the program "
-                "to StableHLO",
-                TEXT_SHOW(name));
-  return alias->type;
+  return read_named_type(p, start, name);
 }
 
 /* index, or such as i64 and f32. */
@@ -142,11 +153,11 @@ static text_type read_type(text_parser *p, int depth) {
       BASE_PUSH(p->arena, &parts, read_type(p, depth + 1));
     return text_tuple_of(p, parts);
   } else if (is_element_type(p)) { /* a scalar stands as a tensor with no axes */
-    return (text_type){.tensor = ir_scalar_type(p->module, read_element_type(p))};
+    return read_scalar(p);
   } else {
     text_expected(p, "a type such as tensor<2x3xf32>");
   }
-  return (text_type){.tensor = p->last_tensor.type};
+  return p->last_tensor.type;
 }
 
 text_type text_read_type(text_parser *p) { return read_type(p, 0); }
@@ -189,7 +200,8 @@ void text_read_type_alias(text_parser *p) {
 }
 
 bool text_types_equal(text_type a, text_type b) {
-  if (!a.tuple || !b.tuple || a.tuple == b.tuple) return a.tensor == b.tensor;
+  if (!a.tuple || !b.tuple || a.tuple == b.tuple)
+    return a.tensor == b.tensor && text_quantised_equal(a.quantised, b.quantised);
   if (a.tuple->parts.len != b.tuple->parts.len) return false;
   for (int i = 0; i < a.tuple->parts.len; i++)
     if (!text_types_equal(a.tuple->parts.at[i], b.tuple->parts.at[i])) return false;
@@ -199,6 +211,7 @@ bool text_types_equal(text_type a, text_type b) {
 static void put_type(base_text *text, text_type type) {
   if (type.tensor) {
     text_put_type(text, type.tensor);
+    if (type.quantised) text_put_quantised(text, type.quantised);
     return;
   }
   base_text_put(text, "tuple<");

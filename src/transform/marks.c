@@ -88,6 +88,13 @@ static bool is_linear(const ad_flow *flow, const ir_op *op) {
   case IR_DOT_GENERAL:
   case IR_CONVOLUTION: return varied == 1;
   case IR_DIVIDE: return !(ad_flow_facts(flow, op->in[1]) & AD_VARIED);
+  case IR_SELECT_AND_SCATTER:
+    return !(ad_flow_facts(flow, op->in[0]) & AD_VARIED) &&
+           ir_region_opcode(op->regions[1]) == IR_ADD;
+  case IR_SCATTER:
+    if (ir_region_opcode(op->regions[0]) == IR_MULTIPLY)
+      return !(ad_flow_facts(flow, op->in[2]) & AD_VARIED);
+    return ad_rule_for(op)->transpose;
   case IR_COMPARE: return op->compare->direction == IR_EQ || op->compare->direction == IR_NE;
   default: return ad_rule_for(op)->transpose;
   }

@@ -27,7 +27,7 @@ typedef struct lower_builtin {
 
 /* Each ends in a NULL target. */
 extern const lower_builtin lower_function_builtins[], lower_matrix_builtins[],
-    lower_reactant_builtins[], lower_size_builtins[];
+    lower_quantised_builtins[], lower_reactant_builtins[], lower_size_builtins[];
 
 /* Throws that the call needs `what`. */
 void lower_require(const lower_call *c, bool holds, const char *what);

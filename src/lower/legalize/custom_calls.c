@@ -235,9 +235,9 @@ static const lower_builtin own_builtins[] = {
 /* clang-format on */
 
 static const lower_builtin *builtin_for(const ir_op *op) {
-  static const lower_builtin *const tables[] = {own_builtins, lower_function_builtins,
+  static const lower_builtin *const tables[] = {own_builtins,          lower_function_builtins,
                                                 lower_matrix_builtins, lower_reactant_builtins,
-                                                lower_size_builtins};
+                                                lower_size_builtins,   lower_quantised_builtins};
   if (op->code != IR_CUSTOM_CALL || op->custom->routine) return NULL;
   for (int i = 0; i < BASE_COUNT(tables); i++)
     for (const lower_builtin *row = tables[i]; row->target; row++)

@@ -187,7 +187,8 @@ static void copy_op(const lower_site *site) {
     site->out[0] = ir_select(site->b, in[0], in[1], in[2]);
   else if (op->code == IR_CLAMP)
     site->out[0] = ir_clamp(site->b, in[0], in[1], in[2]);
-  else
+  else if ((op->code != IR_DOT_GENERAL && op->code != IR_CONVOLUTION) ||
+           !lower_quantised_product(site))
     copy_plain_op(site);
 }
 

@@ -51,6 +51,9 @@ void lower_fold_padding(const lower_site *site, ir_value *value, int rank, ir_di
 _Noreturn void lower_refuse_data_dependence(const ir_op *op);
 void lower_legalize_dynamic_op(const lower_site *site);
 
+/* quantised.c: builds a product or a convolution that has a quantised operand, or returns false. */
+bool lower_quantised_product(const lower_site *site);
+
 /* random_keys.c: replaces each IR_RANDOM_KEY in the new bodies. */
 void lower_derive_random_keys(const lower_legalizer *l);
 
