@@ -78,7 +78,11 @@ static void kernels(compile_job *j) { cpu_generate_calls(&j->plan, &j->source); 
 static void guard(compile_job *j) { cpu_guard_plan(&j->plan.fused, j->program); }
 static void workspace(compile_job *j) { fuse_pack_workspace(&j->plan.fused); }
 static void driver(compile_job *j) { cpu_generate_driver(&j->plan, &j->source, j->program); }
-static void assemble(compile_job *j) { cpu_assemble(&j->source, j->plan.machine.isa, j->program); }
+
+static void assemble(compile_job *j) {
+  if (cpu_needs_llvm(&j->source, j->plan.machine.isa)) compile_timed_load(cpu_load, j->report);
+  cpu_assemble(&j->source, j->plan.machine.isa, j->program);
+}
 
 static void expand_for_cuda(compile_job *j) {
   cuda_expand_ops(j->module, j->entry, j->cuda.fast_math);
@@ -192,9 +196,8 @@ cpu_source compile_generate(base_arena *arena, ir_module *module, ir_func *entry
 
 void compile_for_cpu(ir_module *module, ir_func *entry, const compile_options *options,
                      const cpu_machine *machine, cpu_program *program, compile_report *report) {
-  compile_timed_load(cpu_load, report);
   base_arena *arena = base_temp_open();
-  compile_job job = {module, entry, options, .program = program};
+  compile_job job = {module, entry, options, .report = report, .program = program};
   run_cpu_passes(arena, job, machine, ASSEMBLE);
   base_temp_close(arena);
 }

@@ -1,7 +1,8 @@
 /* Compiles a program's functions to objects. They are shared among a few units, each of which is
- * one module for LLVM, on a thread of its own. */
+ * one module for LLVM, on a thread of its own. Cold functions of scalars need no LLVM. */
 #include "cpu/program.h"
 
+#include "cpu/target/quick.h"
 #include "runtime/pool.h"
 
 #include <stdio.h>
@@ -65,8 +66,18 @@ static int share_out(base_arena *arena, const cpu_source *source, cpu_effort eff
   return count;
 }
 
-void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
-  base_arena *arena = base_temp_open();
+static bool is_quick(const cpu_function *function, rt_isa isa) {
+  return function->effort == CPU_COLD && cpu_quick_takes(function->code, isa);
+}
+
+bool cpu_needs_llvm(const cpu_source *source, rt_isa isa) {
+  for (int i = 0; i < source->functions.len; i++)
+    if (!is_quick(&source->functions.at[i], isa)) return true;
+  return false;
+}
+
+static void assemble_by_llvm(base_arena *arena, const cpu_source *source, rt_isa isa,
+                             cpu_program *program) {
   int threads = rt_threads();
   unit *units = BASE_NEW(arena, unit, (size_t)threads * CPU_EFFORT_COUNT);
   int count = 0;
@@ -84,5 +95,19 @@ void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
     BASE_PUSH(&program->arena, &program->objects,
               base_arena_own_blob(&program->arena, base_blob_retain(u->object)));
   }
+}
+
+void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
+  base_arena *arena = base_temp_open();
+  cpu_source quick = {0}, others = {0};
+  for (const cpu_function *f = source->functions.at;
+       f < source->functions.at + source->functions.len; f++) {
+    cpu_source *part = is_quick(f, isa) ? &quick : &others;
+    BASE_PUSH(arena, &part->functions, *f);
+  }
+  assemble_by_llvm(arena, &others, isa, program);
+  if (quick.functions.len)
+    BASE_PUSH(&program->arena, &program->objects,
+              cpu_quick_emit(&program->arena, quick.functions.len, quick.functions.at, CPU_PREFIX));
   base_temp_close(arena);
 }

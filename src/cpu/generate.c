@@ -4,20 +4,26 @@
 
 #include "cpu/driver.h"
 #include "cpu/kernel.h"
+#include "cpu/target/quick.h"
 
 #include <string.h>
 
-/* A driver is `cold`, and compiled at LLVM's lowest level, where better code would not repay the
- * time that it takes. These limits are estimates, with no measurement on record. */
+/* A function is `cold` where better code would not repay the time that it takes to compile. The
+ * first three limits are estimates, with no measurement on record. */
 enum {
   LONGEST_HOT_ENTRY = 30000,     /* instructions; register allocation is slow beyond this */
   LONGEST_LOOPLESS_ENTRY = 2500, /* as is scheduling, of code that runs once */
   HOT_SCALARS = 32,              /* a driver with less arithmetic is all calls, and gains nothing */
+  /* A scalar of cold code takes as long as 6 instructions of a kernel on two threads. So beside so
+   * many of those, it is a hundredth of the time. */
+  WORK_THAT_HIDES_A_SCALAR = 600,
+  SCALARS_PER_CALL = 8,
 };
 
 typedef struct {
   base_arena *arena;
   cpu_source *source;
+  rt_isa isa;
   base_map by_code;
 } function_set;
 
@@ -26,9 +32,10 @@ static bool has_code(const void *function, const void *code) {
 }
 
 /* Returns the name of the function, or of an equal one. */
-static const char *add_function(function_set *set, const kir *k, const char *name) {
+static const char *add_function(function_set *set, const kir *k, const char *name, bool is_cold) {
   cpu_function added = {name, kir_finish(set->arena, k), CPU_USUAL};
-  uint64_t hash = kir_hash(added.code);
+  if (is_cold && cpu_quick_takes(added.code, set->isa)) added.effort = CPU_COLD;
+  uint64_t hash = kir_hash(added.code) + added.effort;
   const cpu_function *known = base_map_find(&set->by_code, hash, has_code, added.code);
   if (known) return known->name;
   base_map_put(&set->by_code, hash, has_code, added.code,
@@ -44,9 +51,10 @@ static void generate_kernel(function_set *set, const cpu_plan *plan, const fuse_
   const char *name =
       base_arena_format(set->arena, CPU_PREFIX "%s_%d", op_name, set->source->functions.len);
   cpu_call *call = &plan->calls[step->id];
-  call->body = add_function(set, body, name);
+  call->body = add_function(set, body, name, false);
   if (finish)
-    call->finish = add_function(set, finish, base_arena_format(set->arena, "%s_finish", name));
+    call->finish = add_function(set, finish, base_arena_format(set->arena, "%s_finish", name),
+                                step->repeats == 1);
   base_temp_close(arena);
 }
 
@@ -61,7 +69,7 @@ static void plan_routine(const cpu_plan *plan, const fuse_step *step) {
 
 void cpu_generate_calls(cpu_plan *plan, cpu_source *source) {
   base_arena *arena = plan->fused.arena;
-  function_set set = {arena, source, {.arena = arena}};
+  function_set set = {arena, source, plan->machine.isa, {.arena = arena}};
   plan->calls = BASE_NEW(arena, cpu_call, plan->fused.all_steps.len);
   for (int i = 0; i < plan->fused.all_steps.len; i++) {
     const fuse_step *step = plan->fused.all_steps.at[i];
@@ -70,15 +78,43 @@ void cpu_generate_calls(cpu_plan *plan, cpu_source *source) {
   }
 }
 
+/* What the driver computes itself, and the instructions that it is sure to call. */
+typedef struct {
+  double scalars, work;
+} burden;
+
+static void add_burden(const cpu_plan *plan, const fuse_sequence *sequence, bool is_sure,
+                       burden *sum) {
+  for (int i = 0; i < sequence->steps.len; i++) {
+    const fuse_step *step = sequence->steps.at[i];
+    const double operations = (double)plan->calls[step->id].routine.flops;
+    sum->scalars +=
+        step->kind == FUSE_REGISTERS ? (double)ir_count(step->writes.at[0]) : SCALARS_PER_CALL;
+    if (is_sure) sum->work += plan->loops[step->id].work + operations / cpu_fuse_machine.most_lanes;
+    for (int r = 0; step->kind == FUSE_BRANCH && r < step->op->region_count; r++)
+      add_burden(plan, &step->regions[r], false, sum);
+  }
+}
+
+static bool is_hot_loop(const cpu_plan *plan, const fuse_step *step) {
+  if (step->kind != FUSE_WHILE || plan->scalars[step->id].chunks) return false;
+  burden trip = {0};
+  for (int r = 0; r < step->op->region_count; r++) add_burden(plan, &step->regions[r], true, &trip);
+  return trip.scalars * WORK_THAT_HIDES_A_SCALAR > trip.work;
+}
+
 static bool is_cold(const cpu_plan *plan, const kir_function *driver) {
   int64_t scalars = 0;
   for (int i = 0; i < plan->fused.all_steps.len; i++) {
     const fuse_step *step = plan->fused.all_steps.at[i];
-    if (step->kind != FUSE_REGISTERS || plan->scalars[i].is_inside) continue;
-    if (step->repeats > 1) return driver->size > LONGEST_HOT_ENTRY;
-    scalars += ir_count(step->writes.at[0]);
+    if (plan->scalars[i].is_inside) continue;
+    if (is_hot_loop(plan, step)) return driver->size > LONGEST_HOT_ENTRY;
+    if (step->kind == FUSE_REGISTERS) scalars += ir_count(step->writes.at[0]);
   }
-  return scalars < HOT_SCALARS || driver->size > LONGEST_LOOPLESS_ENTRY;
+  burden call = {0};
+  add_burden(plan, plan->fused.main, true, &call);
+  return scalars < HOT_SCALARS || driver->size > LONGEST_LOOPLESS_ENTRY ||
+         (double)scalars * WORK_THAT_HIDES_A_SCALAR < call.work;
 }
 
 void cpu_generate_driver(const cpu_plan *plan, cpu_source *source, cpu_program *program) {

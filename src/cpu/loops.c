@@ -293,7 +293,7 @@ static double choose_for_kernel(const chooser *c, const fuse_step *step) {
     loops->nests[i] = (cpu_nest){kernel->stages.at[i], .chunked_loop = -1};
     work += choose_for_stage(c, &loops->nests[i], loops->bands, step->repeats);
   }
-  return work;
+  return loops->work = work;
 }
 
 int64_t cpu_chunks_wanted(double work) {

@@ -41,6 +41,7 @@ typedef struct {
   int64_t chunks;         /* the shares of the work that threads take */
   cpu_nest *nests;        /* one for each stage */
   const cpu_tiles *tiles; /* in their stead, for a tiled product */
+  double work;            /* about how many instructions it runs */
 } cpu_loops;
 
 static inline const cpu_nest *cpu_nest_of(const cpu_loops *loops, const fuse_task *task) {

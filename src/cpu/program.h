@@ -66,7 +66,9 @@ typedef struct {
   BASE_LIST(cpu_function) functions;
 } cpu_source;
 
-/* Compiles the source to the program's objects, on all threads. LLVM must be loaded. */
+/* Compiles the source to the program's objects, on all threads. LLVM must be loaded if it is
+ * needed. */
+bool cpu_needs_llvm(const cpu_source *source, rt_isa isa);
 void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program);
 
 /* Links the program, without LLVM. The executable takes it over and leaves it empty. */

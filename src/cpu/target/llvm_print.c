@@ -249,10 +249,13 @@ static void put_loop(printer *p, const kir_scope *body) {
   start_block(p, exit);
 }
 
+/* An empty second arm gets no block, since each block takes LLVM a while. */
 static void put_branch(printer *p, const kir_value *branch) {
-  int first = ++p->labels_made, second = ++p->labels_made, after = ++p->labels_made, ends[2];
+  const int arms = branch->arms[1].first ? 2 : 1;
+  int first = ++p->labels_made, second = ++p->labels_made, ends[] = {0, p->block};
+  int after = arms == 2 ? ++p->labels_made : second;
   fork_on(p, branch->in[0], first, second, branch->immediate == KIR_RARELY);
-  for (int arm = 0; arm < 2; arm++) {
+  for (int arm = 0; arm < arms; arm++) {
     start_block(p, arm ? second : first);
     put_scope(p, &branch->arms[arm], NULL);
     ends[arm] = p->block;

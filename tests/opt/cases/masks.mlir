@@ -69,7 +69,7 @@ func.func @main(%x: !all, %u: tensor<2x4xf32>, %i: tensor<2x1xi32>, %p: tensor<2
 
 // ----- a write to another array
 // SPARES: select_of_writes
-// LEAVES: dynamic_update_slice select
+// LEAVES: dynamic_update_slice broadcast_in_dim select
 !all = tensor<70xf32>
 func.func @main(%x: !all, %y: !all, %u: tensor<2xf32>, %i: tensor<i32>, %p: tensor<i1>) -> !all {
   %0 = stablehlo.dynamic_update_slice %y, %u, %i : (!all, tensor<2xf32>, tensor<i32>) -> !all
