@@ -33,6 +33,14 @@ static ir_value *bell(ir_builder *b, ir_value *x) {
 
 static ir_value *tanh_slope(ir_builder *b, ir_value *x) { return MUL(bell(b, MUL(x, 2)), 4); }
 
+/* The same for a real x, in half the ops. With y = tanh x it is 1 - y², which loses its tails. So
+ * those are from 1 - |y| = exp(-2|x|) (1 + |y|). */
+static ir_value *real_tanh_slope(ir_builder *b, ir_value *x, ir_value *y) {
+  ir_value *size = CALL(ABS, y);
+  ir_value *tail = MUL(CALL(EXP, MUL(CALL(ABS, x), -2)), square(b, ADD(size, 1)));
+  return SELECT(IS(size, LT, 0.5), SUB(1, square(b, y)), tail);
+}
+
 static ir_value *inverse(ir_builder *b, ir_value *x, bool of_root) {
   return of_root ? CALL(RSQRT, x) : DIV(1, x);
 }
@@ -89,7 +97,7 @@ static ir_value *slope_of(ir_builder *b, ir_opcode code, ir_value *x, ir_value *
   case IR_TAN: return real ? ADD(square(b, y), 1) : tanh_slope(b, times_i(b, x));
   case IR_SINH: return CALL(COSH, x);
   case IR_COSH: return CALL(SINH, x);
-  case IR_TANH: return tanh_slope(b, x);
+  case IR_TANH: return real ? real_tanh_slope(b, x, y) : tanh_slope(b, x);
   case IR_ASIN: return over_one_minus_square(b, x, true);
   case IR_ACOS: return CALL(NEGATE, over_one_minus_square(b, x, true));
   case IR_ATAN:
