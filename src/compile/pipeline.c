@@ -43,8 +43,15 @@ static void prepare_for_xla(compile_job *j) {
   pjrt_prepare(j->module, j->entry, j->devices.home, j->options->fast_math);
 }
 
+/* The parts of a complex constant leave arithmetic that is known or idle. */
 static void expand_types(compile_job *j) {
-  if (lower_expand_types(j->module, j->entry)) opt_clean(j->module, j->entry);
+  static const opt_options tidy = {.only = "merge_equal_ops,elementwise_of_splats,neutral_operand,"
+                                           "decided_select,negation"};
+  if (!lower_expand_types(j->module, j->entry)) return;
+  if (j->options->no_opt)
+    opt_clean(j->module, j->entry);
+  else
+    opt_optimize(j->module, j->entry, &tidy);
 }
 
 static void routines(compile_job *j) { cpu_library_prepare(j->module, j->entry, &j->plan.machine); }

@@ -156,6 +156,10 @@ static void load(void) {
       /* Our addresses and the order of our instructions need no improving, and those passes take a
        * third of the time. */
       "-disable-lsr", "-enable-misched=false",
+      /* Nor do these find anything in our code. Together they take a twentieth of the time. */
+      "-disable-machine-cse", "-disable-machine-sink", "-disable-postra-machine-sink",
+      "-disable-early-taildup", "-disable-constant-hoisting", "-disable-x86-lea-opt",
+      "-enable-shrink-wrap=false",
       "-x86-cmov-converter=false", /* selects on data are better not turned into branches */
       /* A hoisted test for overlap covers all the outer trips, so it fails within one matrix. */
       "-hoist-runtime-checks=false",
