@@ -110,10 +110,13 @@ void cpu_run_chunks(cpu_driver *d, const cpu_call *how, int64_t count) {
 }
 
 /* An update's kernel gets the address of its window, so that it need not know where that is. */
-static kir_value *kernel_operand(cpu_driver *d, const fuse_kernel *kernel, const ir_value *value) {
+static kir_value *kernel_operand(cpu_driver *d, const fuse_kernel *kernel,
+                                 const cpu_argument *argument) {
+  const ir_value *value = argument->value;
   const fuse_task *task = fuse_maker_in(d->base.plan, kernel, value);
-  return task && task->kind == FUSE_UPDATE ? fuse_window_address(&d->base, task->op)
-                                           : fuse_value_address(&d->base, value);
+  if (task && task->kind == FUSE_UPDATE) return fuse_window_address(&d->base, task->op);
+  return kir_beyond(d->base.k, fuse_value_address(&d->base, value),
+                    argument->start * base_dtype_bytes(ir_dtype(value)));
 }
 
 static void run_kernel(cpu_driver *d, const fuse_step *step) {
@@ -127,7 +130,7 @@ static void run_kernel(cpu_driver *d, const fuse_step *step) {
     const fuse_task *maker = fuse_maker_in(d->base.plan, kernel, value);
     kir_value *slot = kir_beyond(d->base.k, frame, how->arguments.at[i].offset);
     if (!cpu_is_tiny(value))
-      kir_store(d->base.k, slot, kernel_operand(d, kernel, value));
+      kir_store(d->base.k, slot, kernel_operand(d, kernel, &how->arguments.at[i]));
     else if (!maker)
       fuse_store_tiny(&d->base, value, slot);
     else if (fuse_task_overwrites(maker))

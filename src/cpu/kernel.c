@@ -66,16 +66,33 @@ void cpu_loop_close(cpu_kernel_builder *b, const cpu_counted_loop *loop) {
 
 /* Places */
 
-static kir_value *argument_address(cpu_kernel_builder *b, const ir_value *value) {
-  cpu_call *call = b->call;
-  int index = 0;
-  while (index < call->arguments.len && call->arguments.at[index].value != value) index++;
-  if (index == call->arguments.len) {
-    BASE_PUSH(b->plan->arena, &call->arguments, (cpu_argument){value, call->frame_bytes});
-    call->frame_bytes += cpu_is_tiny(value) ? base_round_up(ir_type_bytes(value->type), 8) : 8;
+/* A kernel gets the address at which it starts to read, so that it has the same code for each slice
+ * of an array. */
+static int64_t first_read(const cpu_kernel_builder *b, const ir_value *value) {
+  const fuse_kernel *kernel = b->step->kernel;
+  if (cpu_is_tiny(value) || fuse_maker_in(b->plan, kernel, value)) return 0;
+  int64_t first = ir_count(value);
+  for (int i = 0; i < kernel->tasks.len; i++) {
+    const fuse_task *task = kernel->tasks.at[i];
+    for (const fuse_access *read = task->reads.at; read < task->reads.at + task->reads.len; read++)
+      if (read->value == value) first = base_min(first, read->start);
   }
+  return first < 0 || first == ir_count(value) ? 0 : first;
+}
+
+static const cpu_argument *argument_for(cpu_kernel_builder *b, const ir_value *value) {
+  cpu_call *call = b->call;
+  for (int i = 0; i < call->arguments.len; i++)
+    if (call->arguments.at[i].value == value) return &call->arguments.at[i];
+  BASE_PUSH(b->plan->arena, &call->arguments,
+            (cpu_argument){value, call->frame_bytes, first_read(b, value)});
+  call->frame_bytes += cpu_is_tiny(value) ? base_round_up(ir_type_bytes(value->type), 8) : 8;
+  return &call->arguments.at[call->arguments.len - 1];
+}
+
+static kir_value *argument_address(cpu_kernel_builder *b, const ir_value *value) {
   kir *k = b->e.k;
-  kir_value *slot = kir_beyond(k, b->frame, call->arguments.at[index].offset);
+  kir_value *slot = kir_beyond(k, b->frame, argument_for(b, value)->offset);
   return cpu_is_tiny(value) ? slot : kir_load(k, KIR_PTR, 1, slot, k->body);
 }
 
@@ -129,7 +146,10 @@ fuse_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value) {
   if (!fuse_maker_in(b->plan, b->step->kernel, value)) {
     /* The dry run has proved that what it did not see is selected away. */
     if (!fuse_is_read_by(b->step, value)) return (fuse_place){0};
-    return (fuse_place){.address = argument_address(b, value), .steady = b->e.k->body};
+    const int64_t start = argument_for(b, value)->start;
+    return (fuse_place){.address = argument_address(b, value),
+                        .origin = start ? kir_index_constant(&b->e.x, start) : NULL,
+                        .steady = b->e.k->body};
   }
   fuse_place place = {.steady = b->band_scope};
   if (cpu_is_partial(b->loops, about->task)) {

@@ -284,7 +284,7 @@ static double choose_for_kernel(const chooser *c, const fuse_step *step) {
     cpu_tiles tiles = cpu_choose_tiles(kernel->tasks.at[0], c->machine);
     *loops =
         (cpu_loops){kernel, 1, .tiles = base_arena_copy(c->plan->arena, &tiles, 1, sizeof tiles)};
-    return WORK_IN_CYCLE * tiles.cycles;
+    return loops->work = WORK_IN_CYCLE * tiles.cycles;
   }
   *loops = (cpu_loops){kernel, choose_bands(kernel, c->machine->isa, work_for_threads(step)),
                        .nests = BASE_NEW(c->plan->arena, cpu_nest, kernel->stages.len)};

@@ -10,7 +10,8 @@
 /* Something that the driver passes to a kernel in its frame: a tiny value, or another's address. */
 typedef struct {
   const ir_value *value;
-  int64_t offset;
+  int64_t offset; /* in the frame */
+  int64_t start;  /* the element whose address it is */
 } cpu_argument;
 
 /* How the driver calls a step's kernel, or else its routine. */

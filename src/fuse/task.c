@@ -130,7 +130,7 @@ static void note_strides(dry_run *run, const kir_index *position, int weight) {
 static fuse_access classify(fuse_eval *e, const ir_value *value, const kir_index *position) {
   dry_run *run = (dry_run *)e->probe;
   const ir_dims *sizes = &run->task->domain.sizes;
-  fuse_access access = {value, 0, sizes->len == 0 && ir_count(value) == 1};
+  fuse_access access = {value, 0, sizes->len == 0 && ir_count(value) == 1, position->low};
   int64_t row_size = ir_count(value);
   for (int axis = 0; axis < sizes->len && row_size % sizes->at[axis] == 0; axis++) {
     row_size /= sizes->at[axis];
@@ -159,6 +159,7 @@ static void note_read(fuse_eval *e, const ir_value *value, const fuse_point *poi
     if (known->value != value) continue;
     known->by_rows &= access.by_rows;
     known->pointwise &= access.pointwise;
+    known->start = base_min(known->start, access.start);
     return;
   }
   BASE_PUSH(run->plan->arena, &run->task->reads, access);

@@ -23,6 +23,7 @@ typedef struct {
   /* Bit k: with the first k axes as rows, row i of the task touches only row i of the value. */
   uint64_t by_rows;
   bool pointwise; /* point i touches only element i */
+  int64_t start;  /* the first element that it may touch; it may be negative beside a pad */
 } fuse_access;
 
 /* A position on an axis at which a pad or a concatenation changes source. A loop that is cut there
