@@ -81,6 +81,9 @@ static void scalar_loops(compile_job *j) {
   j->plan.scalars = cpu_choose_scalar_loops(&j->plan.fused, j->rules.raising.ignores_cost);
   cpu_follow_serial_loops(&j->plan.fused, &j->plan.machine, j->plan.loops, j->plan.scalars);
 }
+static void waves(compile_job *j) {
+  cpu_choose_waves(&j->plan.fused, &j->plan.machine, j->plan.loops, j->rules.raising.ignores_cost);
+}
 static void kernels(compile_job *j) { cpu_generate_calls(&j->plan, &j->source); }
 static void guard(compile_job *j) { cpu_guard_plan(&j->plan.fused, j->program); }
 static void workspace(compile_job *j) { fuse_pack_workspace(&j->plan.fused); }
@@ -141,6 +144,7 @@ static const struct {
     {GENERATE, "loops", loops, COMPILE_PLAN, NULL},
     {GENERATE, "buffers", buffers, COMPILE_PLAN, NULL},
     {GENERATE, "scalar_loops", scalar_loops, COMPILE_PLAN, NULL},
+    {GENERATE, "waves", waves, COMPILE_PLAN, NULL},
     {GENERATE, "kernels", kernels, COMPILE_KERNEL_IR, NULL},
     {GENERATE, "guard", guard, COMPILE_PLAN, is_guarded},
     {GENERATE, "workspace", workspace, COMPILE_PLAN, NULL},

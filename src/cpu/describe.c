@@ -2,6 +2,7 @@
 #include "cpu/driver.h"
 
 #include "ir/lapack.h"
+#include "ir/toolkit/counter.h"
 
 #include <inttypes.h>
 
@@ -103,12 +104,30 @@ static void describe_call(description *d, const fuse_step *step, const cpu_call 
   for (int i = 0; i < op->out_count; i++) add_bytes(d, op->out[i], INT64_MAX);
 }
 
+/* Its bytes are those that its kernels would move, were they not tiled. */
+static void describe_waves(description *d, const cpu_plan *plan, const fuse_step *loop,
+                           profile_row *row) {
+  const fuse_sequence *body = &loop->regions[1];
+  for (int i = 0; i < body->steps.len; i++) {
+    const fuse_step *step = body->steps.at[i];
+    d->seen = (base_map){.arena = d->plan->arena};
+    d->shapes.len = 0;
+    if (step->kernel) describe_kernel(d, step->kernel, &plan->calls[step->id], row);
+  }
+  const int64_t trips = base_max(ir_trip_count(loop->op), 0);
+  d->bytes *= trips;
+  row->operations *= trips;
+  row->kind = "tiled loop";
+}
+
 int cpu_describe_step(profile_log *profile, const cpu_plan *plan, const fuse_step *step) {
   base_arena *arena = plan->fused.arena;
   description d = {profile, &plan->fused, .seen.arena = arena, .shapes.arena = arena};
   profile_row row = {0};
   if (step->kernel)
     describe_kernel(&d, step->kernel, &plan->calls[step->id], &row);
+  else if (plan->loops[step->id].wave_depth)
+    describe_waves(&d, plan, step, &row);
   else
     describe_call(&d, step, &plan->calls[step->id], &row);
   row.shapes = d.shapes.at;

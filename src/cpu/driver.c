@@ -11,6 +11,7 @@
 #include "cpu/driver.h"
 
 #include "ir/fault.h"
+#include "runtime/wave.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -65,8 +66,10 @@ void cpu_copy(cpu_driver *d, kir_value *to, kir_value *from, int64_t bytes) {
   call(d, "memcpy", 3, (kir_value *[]){to, from, kir_i64(d->base.k, bytes)});
 }
 
-/* The function of a scalar loop is timed as a whole. */
-static bool is_timed(const cpu_driver *d) { return d->program->profile && !d->outlined; }
+/* A scalar loop or a loop of waves is timed as a whole. */
+static bool is_timed(const cpu_driver *d) {
+  return d->program->profile && !d->outlined && !d->wave;
+}
 
 static void start_timing(cpu_driver *d) { call(d, "cpu_start_step", 1, &d->run); }
 
@@ -136,7 +139,13 @@ static void run_kernel(cpu_driver *d, const fuse_step *step) {
     else if (fuse_task_overwrites(maker))
       fuse_store_tiny(&d->base, maker->op->in[value->index], slot);
   }
-  cpu_run_chunks(d, how, d->cpu->loops[step->id].chunks);
+  const cpu_loops *loops = &d->cpu->loops[step->id];
+  if (d->wave)
+    call(d, "rt_wave_add", 4,
+         (kir_value *[]){d->wave, kir_symbol(d->base.k, how->body), frame,
+                         kir_i64(d->base.k, loops->only_chunk)});
+  else
+    cpu_run_chunks(d, how, loops->chunks);
   for (int i = 0; i < how->arguments.len; i++) {
     const ir_value *value = how->arguments.at[i].value;
     if (cpu_is_tiny(value) && fuse_maker_in(d->base.plan, kernel, value))
@@ -219,11 +228,34 @@ static void run_check(cpu_driver *d, const ir_op *op) {
 
 /* Steps */
 
+static void run_loop(cpu_driver *d, const fuse_step *step) {
+  fuse_run_loop(&d->base, step, fuse_all_registers(&d->base, step->op->in_count, step->op->in),
+                NULL);
+}
+
+static void run_waves(cpu_driver *d, const fuse_step *step) {
+  kir *k = d->base.k;
+  const cpu_loops *loops = &d->cpu->loops[step->id];
+  rt_wave wave = {loops->chunks, loops->wave_depth, .width = d->cpu->machine.threads};
+  for (const fuse_sequence *region = step->regions; region < step->regions + 2; region++)
+    for (int i = 0; i < region->steps.len; i++)
+      wave.frame_bytes =
+          base_max(wave.frame_bytes, d->cpu->calls[region->steps.at[i]->id].frame_bytes);
+  cpu_frame_slot(d, 0, wave.frame_bytes);
+  d->wave =
+      kir_stack(k, (int64_t)(sizeof wave + wave.depth * (sizeof(rt_wave_call) + wave.frame_bytes)));
+  cpu_copy(d, d->wave, table_entry(d, d->data, add_data(d, &wave, sizeof wave)), sizeof wave);
+  run_loop(d, step);
+  call(d, "rt_wave_run", 1, &d->wave);
+  d->wave = NULL;
+}
+
 static void run_step(cpu_driver *d, const fuse_step *step) {
   const ir_op *op = step->op;
   const cpu_scalar_step *scalar = &d->cpu->scalars[step->id];
+  const bool has_waves = d->cpu->loops[step->id].wave_depth;
   const bool timed = is_timed(d) && (fuse_has_function(step) || step->kind == FUSE_ROUTINE ||
-                                     step->kind == FUSE_HOST || scalar->chunks);
+                                     step->kind == FUSE_HOST || scalar->chunks || has_waves);
   run_copies(d, &step->memory->before, op);
   if (timed) start_timing(d);
   d->base.e.promise = (fuse_promise){op, step->safe_axes, scalar->is_relaxed};
@@ -242,7 +274,7 @@ static void run_step(cpu_driver *d, const fuse_step *step) {
     if (scalar->chunks)
       cpu_run_outlined(d, step);
     else
-      fuse_run_loop(&d->base, step, fuse_all_registers(&d->base, op->in_count, op->in), NULL);
+      (has_waves ? run_waves : run_loop)(d, step);
     break;
   case FUSE_BRANCH: fuse_run_branch(&d->base, step); break;
   }

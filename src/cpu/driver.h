@@ -21,7 +21,8 @@ typedef struct {
   cpu_program *program;
   const fuse_step *outlined; /* the loop that it runs; NULL in the entry point */
   kir_value *args, *results, *work, *data, *frame;
-  kir_value *run; /* an outlined loop has only its cpu_failed_check */
+  kir_value *run;  /* an outlined loop has only its cpu_failed_check */
+  kir_value *wave; /* the rt_wave of the loop that is being built, or NULL */
   base_map data_indices;
 } cpu_driver;
 

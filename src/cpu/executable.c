@@ -5,7 +5,7 @@
 #include "ir/fault.h"
 #include "kir/evaluate.h"
 #include "runtime/lapack.h"
-#include "runtime/pool.h"
+#include "runtime/wave.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -51,6 +51,8 @@ static void *resolve(const char *name) {
   if (!strcmp(name, "cpu_end_step")) return (void *)end_step;
   if (!strcmp(name, "cpu_call_host")) return (void *)call_host;
   if (!strcmp(name, "rt_parallel_for")) return (void *)rt_parallel_for;
+  if (!strcmp(name, "rt_wave_add")) return (void *)rt_wave_add;
+  if (!strcmp(name, "rt_wave_run")) return (void *)rt_wave_run;
   rt_routine *routine = rt_find_routine(name);
   return routine ? (void *)routine : dlsym(RTLD_DEFAULT, name);
 }

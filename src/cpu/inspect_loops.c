@@ -29,6 +29,8 @@ void cpu_remark_on_loops(base_text *out, const void *context, const fuse_step *s
   const cpu_plan *plan = context;
   if (plan->scalars && plan->scalars[step->id].chunks)
     base_text_format(out, ": scalar, chunks %" PRId64, plan->scalars[step->id].chunks);
+  if (plan->loops && plan->loops[step->id].wave_depth)
+    base_text_format(out, ": waves of %" PRId64 " calls", plan->loops[step->id].wave_depth);
   if (!plan->loops || !fuse_has_function(step)) return;
   const cpu_loops *loops = &plan->loops[step->id];
   if (!stage)

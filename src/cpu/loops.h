@@ -42,6 +42,9 @@ typedef struct {
   cpu_nest *nests;        /* one for each stage */
   const cpu_tiles *tiles; /* in their stead, for a tiled product */
   double work;            /* about how many instructions it runs */
+  /* Of a loop that runs as waves (waves.c), which has `chunks` too: the calls in a wave; else 0. */
+  int64_t wave_depth;
+  int64_t only_chunk; /* of a kernel in such a loop, as in rt_wave_call */
 } cpu_loops;
 
 static inline const cpu_nest *cpu_nest_of(const cpu_loops *loops, const fuse_task *task) {
@@ -58,6 +61,10 @@ cpu_loops *cpu_choose_loops(const fuse_plan *plan, const cpu_machine *machine);
 /* Takes the threads from the small kernels that take turns with a scalar loop that has none. */
 void cpu_follow_serial_loops(const fuse_plan *plan, const cpu_machine *machine, cpu_loops *table,
                              const cpu_scalar_step *scalars);
+/* waves.c: tiles loops over their trips. The plan must have its buffers, and not its workspace.
+ * `ignores_cost` is for tests, whose grids are small. */
+void cpu_choose_waves(const fuse_plan *plan, const cpu_machine *machine, cpu_loops *table,
+                      bool ignores_cost);
 /* For so many instructions of work that threads are to share. */
 int64_t cpu_chunks_wanted(double work);
 /* chunks.c: splits a kernel into at most so many chunks, and returns how many. */

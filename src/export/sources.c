@@ -26,6 +26,8 @@ static const struct {
 } table[] = {
     {"rt_contract_u32", "runtime/simd/u32.c runtime/contract.c"},
     {"rt_contract_u64", "runtime/simd/u64.c runtime/contract.c"},
+    {"rt_wave_add", "runtime/wave.c"},
+    {"rt_wave_run", "runtime/wave.c"},
     {"rt_lapack", LAPACK},
     {"rt_lapack_tiny", "runtime/lapack.c runtime/lapack_tiny.c base/dtype.c base/lapack.c"},
     VECTOR_ROUTINES("sse2"),

@@ -127,10 +127,26 @@ static void note_strides(dry_run *run, const kir_index *position, int weight) {
   }
 }
 
+static fuse_span span_of(fuse_eval *e, const ir_value *value, const kir_index *position) {
+  dry_run *run = (dry_run *)e->probe;
+  int64_t strides[BASE_MAX_RANK + 1] = {0};
+  fuse_strides_of(position, strides, &(uint64_t){0});
+  if (strides[0]) position = kir_index_add(&e->x, position, run->counters[0], -strides[0]);
+  const int64_t count = base_max(ir_count(value), 1);
+  const int64_t turns = kir_floor_div(position->low / 2 + position->high / 2 + count / 2, count);
+  return (fuse_span){strides[0], position->low - turns * count, position->high - turns * count};
+}
+
+static fuse_span join_spans(fuse_span a, fuse_span b) {
+  return (fuse_span){a.stride == b.stride ? a.stride : -1, base_min(a.low, b.low),
+                     base_max(a.high, b.high)};
+}
+
 static fuse_access classify(fuse_eval *e, const ir_value *value, const kir_index *position) {
   dry_run *run = (dry_run *)e->probe;
   const ir_dims *sizes = &run->task->domain.sizes;
-  fuse_access access = {value, 0, sizes->len == 0 && ir_count(value) == 1, position->low};
+  fuse_access access = {value, 0, sizes->len == 0 && ir_count(value) == 1, position->low,
+                        span_of(e, value, position)};
   int64_t row_size = ir_count(value);
   for (int axis = 0; axis < sizes->len && row_size % sizes->at[axis] == 0; axis++) {
     row_size /= sizes->at[axis];
@@ -160,6 +176,7 @@ static void note_read(fuse_eval *e, const ir_value *value, const fuse_point *poi
     known->by_rows &= access.by_rows;
     known->pointwise &= access.pointwise;
     known->start = base_min(known->start, access.start);
+    known->span = join_spans(known->span, access.span);
     return;
   }
   BASE_PUSH(run->plan->arena, &run->task->reads, access);
@@ -171,6 +188,7 @@ static void note_write(fuse_eval *e, const fuse_point *point) {
   const kir_index *position = fuse_position(e, value, point);
   note_strides(run, position, run->task->kind == FUSE_REDUCE ? 0 : WRITE_WEIGHT);
   run->task->write = classify(e, value, position);
+  if (run->written) run->task->write.span = span_of(e, value, run->written);
   run->probe.cost++;
 }
 

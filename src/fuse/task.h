@@ -17,6 +17,13 @@ typedef struct {
   uint64_t sliding;    /* those of them whose counter is added to another axis's, as in x[i + w] */
 } fuse_domain;
 
+/* At index i of its first axis, a task touches the elements from stride * i + low to stride * i +
+ * high. They count round the end of the value, so that a roll keeps them near. The stride is
+ * negative if no such rule holds. */
+typedef struct {
+  int64_t stride, low, high;
+} fuse_span;
+
 /* How a task reads or writes one stored value. */
 typedef struct {
   const ir_value *value;
@@ -24,6 +31,7 @@ typedef struct {
   uint64_t by_rows;
   bool pointwise; /* point i touches only element i */
   int64_t start;  /* the first element that it may touch; it may be negative beside a pad */
+  fuse_span span;
 } fuse_access;
 
 /* A position on an axis at which a pad or a concatenation changes source. A loop that is cut there
