@@ -24,6 +24,24 @@ ir_op *opt_sole(const ir_value *v, ir_opcode code, const ir_op *user) {
   return ir_defined_by(v, code) && opt_dies_with(v, user) ? v->op : NULL;
 }
 
+ir_values opt_terms_of_chain(opt_context *c, const ir_op *op) {
+  ir_value *result = op->out[0];
+  ir_values pending = {0}, terms = {0};
+  /* A chain of maxima shares a derivative between ties in its own way, so floats need fast-math. */
+  if (!opt_commutes(op) || !opt_obeys_algebra(c, result)) return terms;
+  const ir_op *user = opt_only_user(c, result);
+  if (user && user->code == op->code && user->block == op->block) return terms;
+  if (!opt_sole(op->in[0], op->code, op) && !opt_sole(op->in[1], op->code, op)) return terms;
+  BASE_PUSH(c->arena, &pending, result);
+  while (pending.len) {
+    ir_value *v = pending.at[--pending.len];
+    const bool is_link = v == result || (v->uses == 1 && opt_sole(v, op->code, op));
+    for (int i = is_link ? 2 : 0; i > 0; i--) BASE_PUSH(c->arena, &pending, v->op->in[i - 1]);
+    if (!is_link) BASE_PUSH(c->arena, &terms, v);
+  }
+  return terms;
+}
+
 bool opt_same_attrs(const ir_op *a, const ir_op *b) {
   return a->code == b->code && ir_attrs_equal(ir_ops[a->code].attrs, a->attrs, b->attrs);
 }

@@ -39,6 +39,9 @@ bool opt_is_free(const ir_op *op);
 bool opt_dies_with(const ir_value *v, const ir_op *user);
 /* v's op, if it has this opcode and dies with `user`. */
 ir_op *opt_sole(const ir_value *v, ir_opcode code, const ir_op *user);
+/* The terms of a chain such as (a + b) + c that ends at this op. None if it goes on, has fewer than
+ * three, or may not be reordered. */
+ir_values opt_terms_of_chain(opt_context *c, const ir_op *op);
 bool opt_same_attrs(const ir_op *a, const ir_op *b);
 /* The op of a reduction of one array, of one element type, by one op that commutes; for any other,
  * IR_OPCODE_COUNT. */

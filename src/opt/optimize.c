@@ -59,7 +59,8 @@ static void enable_rules(opt_context *c, const opt_options *options) {
     for (int i = 0; i < groups[g]->count; i++, index++) {
       const opt_rule *rule = &groups[g]->rules[i];
       if (!on[index] || (rule->exactness != OPT_EXACT && !options->fast_math)) continue;
-      BASE_PUSH(c->arena, &c->rules, (opt_enabled_rule){rule, index, groups[g] == &opt_elements});
+      const bool hides_subscripts = groups[g] == &opt_elements || groups[g] == &opt_batches;
+      BASE_PUSH(c->arena, &c->rules, (opt_enabled_rule){rule, index, hides_subscripts});
       c->awaits_raising |= rule->pass == opt_raise_loops;
     }
 }

@@ -36,7 +36,7 @@ typedef struct {
 
 /* clang-format off */
 #define OPT_GROUPS(X) \
-  X(sharing) X(folding) X(algebra) X(logic) X(shapes) X(slices) X(pads) X(elements) \
+  X(sharing) X(folding) X(algebra) X(logic) X(shapes) X(slices) X(pads) X(elements) X(batches) \
   X(concatenations) X(indexing) X(masks) X(reductions) X(dots) X(control)
 /* clang-format on */
 
@@ -69,8 +69,8 @@ struct opt_context {
   int round;     /* from 0 */
   base_arena *arena;
   bool is_settled; /* nothing has changed in this round so far */
-  /* Until loops have been raised, the rules of `elements` stay out of them: by gathering scalars
-   * into arrays, they would hide the subscripts. */
+  /* Until loops have been raised, the rules of `elements` and `batches` stay out of them: by
+   * gathering scalars into arrays, they would hide the subscripts. */
   bool awaits_raising, has_raised;
   int loop_depth; /* of the op at hand */
   bool has_faults;

@@ -46,20 +46,12 @@ static bool is_read(ir_value *v) { return ir_count(opt_element_of(v).array) > 1;
 /* ((x[0] + x[1]) + x[2]) + … → reduce(x), for any op that may be reordered. */
 static ir_value *chain_to_reduce(opt_context *c, ir_op *op) {
   ir_value *result = op->out[0];
-  if (ir_count(result) != 1 || !opt_commutes(op)) return NULL;
-  /* A chain of maxima shares a derivative between ties in its own way, so floats need fast-math. */
-  const ir_op *user = opt_only_user(c, result);
-  if (!opt_obeys_algebra(c, result) || (user && user->code == op->code && user->block == op->block))
-    return NULL;
-  if (!opt_sole(op->in[0], op->code, op) && !opt_sole(op->in[1], op->code, op)) return NULL;
-  ir_values pending = {0}, reads = {0}, others = {0};
-  BASE_PUSH(c->arena, &pending, result);
-  while (pending.len) {
-    ir_value *v = pending.at[--pending.len];
-    bool is_link = v == result || (v->uses == 1 && opt_sole(v, op->code, op));
-    for (int i = is_link ? 2 : 0; i > 0; i--) BASE_PUSH(c->arena, &pending, v->op->in[i - 1]);
-    ir_values *leaves = !is_link && is_read(v) ? &reads : &others;
-    if (!is_link) BASE_PUSH(c->arena, leaves, v);
+  if (ir_count(result) != 1) return NULL;
+  const ir_values terms = opt_terms_of_chain(c, op);
+  ir_values reads = {0}, others = {0};
+  for (int i = 0; i < terms.len; i++) {
+    ir_values *leaves = is_read(terms.at[i]) ? &reads : &others;
+    BASE_PUSH(c->arena, leaves, terms.at[i]);
   }
   if (reads.len < OPT_MANY) return NULL;
   ir_value *total =
