@@ -54,6 +54,7 @@ static void expand_types(compile_job *j) {
     opt_optimize(j->module, j->entry, &tidy);
 }
 
+static void stragglers(compile_job *j) { cpu_split_stragglers(j->module, j->entry); }
 static void routines(compile_job *j) { cpu_library_prepare(j->module, j->entry, &j->plan.machine); }
 static void components(compile_job *j) { cpu_split_components(j->module, j->entry); }
 
@@ -133,6 +134,7 @@ static const struct {
     {XLA, "prepare_for_xla", prepare_for_xla, COMPILE_IR, NULL},
 
     {GENERATE, "expand_types", expand_types, COMPILE_IR, NULL},
+    {GENERATE, "stragglers", stragglers, COMPILE_IR, NULL},
     {GENERATE, "routines", routines, COMPILE_IR, NULL},
     {GENERATE, "components", components, COMPILE_IR, NULL},
     {GENERATE, "unroll", unroll, COMPILE_IR, NULL},

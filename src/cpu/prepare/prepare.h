@@ -8,6 +8,7 @@
 /* Of an array that is split. They must fuse again as a concatenation. */
 enum { CPU_MOST_PARTS = PREPARE_MOST_PARTS };
 
+void cpu_split_stragglers(ir_module *module, ir_func *func);
 void cpu_split_components(ir_module *module, ir_func *func);
 void cpu_expand_ops(ir_module *module, ir_func *func);
 
