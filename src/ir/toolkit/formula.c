@@ -4,9 +4,10 @@
 #include <math.h>
 
 static ir_value *value_beside(ir_builder *b, ir_term term, ir_term other) {
-  if (term.value) return term.value;
+  if (term.kind == IR_VALUE_TERM) return term.value;
   const ir_type *type = other.value->type;
-  return ir_splat(b, type, base_convert(term.dtype, type->dtype, term.number));
+  if (term.kind == IR_REAL_TERM) return ir_full(b, type, term.real);
+  return ir_splat(b, type, base_convert(BASE_I64, type->dtype, (base_scalar){.i = term.integer}));
 }
 
 ir_value *ir_binary_terms(ir_builder *b, ir_opcode code, ir_term x, ir_term y) {

@@ -7,15 +7,21 @@
 
 #include "ir/build.h"
 
+/* It fits in two registers, which keeps a formula's machine code small. */
 typedef struct {
-  ir_value *value; /* NULL for a number */
-  base_dtype dtype;
-  base_scalar number;
+  union {
+    ir_value *value;
+    double real;
+    int64_t integer;
+  };
+  enum { IR_VALUE_TERM, IR_REAL_TERM, IR_INTEGER_TERM } kind;
 } ir_term;
 
 static inline ir_term ir_value_term(ir_value *value) { return (ir_term){.value = value}; }
-static inline ir_term ir_real_term(double x) { return (ir_term){NULL, BASE_F64, {.re = x}}; }
-static inline ir_term ir_integer_term(int64_t i) { return (ir_term){NULL, BASE_I64, {.i = i}}; }
+static inline ir_term ir_real_term(double x) { return (ir_term){.real = x, IR_REAL_TERM}; }
+static inline ir_term ir_integer_term(int64_t i) {
+  return (ir_term){.integer = i, IR_INTEGER_TERM};
+}
 
 /* clang-format off */
 #define IR_TERM(x) _Generic((x), \
