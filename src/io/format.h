@@ -91,7 +91,7 @@ extern const char *const io_npy_codes[BASE_DTYPE_COUNT];
 extern const char *const io_safetensors_names[BASE_DTYPE_COUNT];
 
 void io_list_npy(io_archive *archive, const char *name, const io_span *span);
-base_text io_npy_header(base_arena *arena, const base_tensor *tensor);
+base_text io_npy_header(base_arena *arena, const io_array *array);
 
 void io_list_npz(io_archive *archive);
 void io_write_npz(io_output *out, base_arena *arena, int count, const io_array *arrays);

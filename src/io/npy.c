@@ -2,6 +2,7 @@
 #include "io/format.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAGIC_BYTES = 6, LONGEST_HEADER = 1 << 20, HEADER_ALIGN = 64, LONGEST_WORD = 32 };
@@ -41,7 +42,8 @@ static _Noreturn void refuse_type(const io_scanner *s, const char *descr, const 
                 : "use bool, an integer, float16 to float64, complex64 or complex128");
 }
 
-static void scan_descr(io_scanner *s, io_entry *entry) {
+/* Returns the length, if the type is a string of bytes. */
+static int64_t scan_descr(io_scanner *s, io_entry *entry) {
   if (io_peek(s) == '[')
     io_refuse(s->archive, s->name, BASE_UNSUPPORTED,
               "a structured dtype is not supported\n  hint: save each field as an array");
@@ -52,20 +54,23 @@ static void scan_descr(io_scanner *s, io_entry *entry) {
   for (base_dtype dtype = 0; dtype < BASE_DTYPE_COUNT; dtype++)
     if (io_npy_codes[dtype] && strcmp(code, io_npy_codes[dtype]) == 0) {
       entry->array.tensor.dtype = dtype;
-      return;
+      return 0;
     }
-  refuse_type(s, descr, code);
+  const int64_t length = code[0] == 'S' ? strtol(code + 1, NULL, 10) : 0;
+  if (length < 1) refuse_type(s, descr, code);
+  return length;
 }
 
 static void scan_dictionary(io_scanner *s, io_entry *entry) {
   bool has_descr = false, has_order = false;
+  int64_t length = 0;
   io_expect(s, "{");
   for (int i = 0; io_next_item(s, i, "}"); i++) {
     char key[LONGEST_WORD];
     scan_word(s, key);
     io_expect(s, ":");
     if (strcmp(key, "descr") == 0) {
-      scan_descr(s, entry);
+      length = scan_descr(s, entry);
       has_descr = true;
     } else if (strcmp(key, "fortran_order") == 0) {
       entry->column_major = io_accept(s, "True");
@@ -80,6 +85,12 @@ static void scan_dictionary(io_scanner *s, io_entry *entry) {
   if (!has_descr || !has_order || !entry->array.tensor.shape)
     io_expected(s, "the keys 'descr', 'fortran_order' and 'shape'");
   io_expect_end(s);
+  if (!length) return;
+  if (entry->array.tensor.rank)
+    refuse_type(s, base_arena_format(&s->archive->arena, "|S%" PRId64, length), "S");
+  entry->array.is_string = true;
+  entry->array.tensor = (base_tensor){
+      .dtype = BASE_U8, 1, base_arena_copy(&s->archive->arena, &length, 1, sizeof length)};
 }
 
 static void read_header(io_archive *archive, io_entry *entry) {
@@ -120,16 +131,20 @@ void io_list_npy(io_archive *archive, const char *name, const io_span *span) {
   io_add(archive, &entry);
 }
 
-base_text io_npy_header(base_arena *arena, const base_tensor *tensor) {
+base_text io_npy_header(base_arena *arena, const io_array *array) {
+  const base_tensor *tensor = &array->tensor;
+  const int rank = array->is_string ? 0 : tensor->rank;
+  const char *code = array->is_string ? base_arena_format(arena, "S%" PRId64, tensor->shape[0])
+                                      : io_npy_codes[tensor->dtype];
   base_text text = {.arena = arena};
   base_text_put(&text, io_npy_magic);
   base_text_append(&text, "\1\0\0\0", 4); /* version 1.0, and room for the length */
   size_t start = text.len;
   base_text_format(&text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                   base_dtype_bytes(tensor->dtype) == 1 ? '|' : '<', io_npy_codes[tensor->dtype]);
-  for (int axis = 0; axis < tensor->rank; axis++)
+                   base_dtype_bytes(tensor->dtype) == 1 ? '|' : '<', code);
+  for (int axis = 0; axis < rank; axis++)
     base_text_format(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
-  base_text_put(&text, tensor->rank == 1 ? ",), }" : "), }");
+  base_text_put(&text, rank == 1 ? ",), }" : "), }");
   int padding = (int)(base_round_up(text.len + 1, HEADER_ALIGN) - text.len - 1);
   base_text_format(&text, "%*s\n", padding, "");
   uint16_t length = (uint16_t)(text.len - start);

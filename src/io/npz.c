@@ -223,7 +223,7 @@ static void append_record(base_text *text, const void *record, size_t size, cons
 static void write_member(io_output *out, base_text *directory, const io_array *array) {
   base_arena *temp = base_temp_open();
   const char *name = base_arena_format(temp, "%s.npy", array->name);
-  base_text header = io_npy_header(temp, &array->tensor), start = {.arena = temp};
+  base_text header = io_npy_header(temp, array), start = {.arena = temp};
   size_t bytes = io_tensor_bytes(&array->tensor);
   uLong crc = crc32_z(0, (const Bytef *)header.at, header.len);
   if (bytes) crc = crc32_z(crc, array->tensor.data, bytes);

@@ -67,8 +67,9 @@ bool io_can_save(const char *path, io_format format, int count, const io_array *
   return base_protect(error, check_arrays, &(save_job){path, format, count, arrays, NULL});
 }
 
-static void write_npy(io_output *out, base_arena *arena, const base_tensor *tensor) {
-  base_text header = io_npy_header(arena, tensor);
+static void write_npy(io_output *out, base_arena *arena, const io_array *array) {
+  const base_tensor *tensor = &array->tensor;
+  base_text header = io_npy_header(arena, array);
   io_output_write(out, header.at, header.len);
   io_output_write(out, tensor->data, io_tensor_bytes(tensor));
 }
@@ -77,7 +78,7 @@ static void write_arrays(void *context) {
   const save_job *job = context;
   base_arena *temp = base_temp_open();
   switch (job->format) {
-  case IO_NPY: write_npy(job->out, temp, &job->arrays->tensor); break;
+  case IO_NPY: write_npy(job->out, temp, job->arrays); break;
   case IO_NPZ: io_write_npz(job->out, temp, job->count, job->arrays); break;
   default: io_write_safetensors(job->out, temp, job->count, job->arrays); break;
   }
