@@ -59,7 +59,7 @@ add_library(reagent_objects OBJECT ${library_sources} ${PROJECT_BINARY_DIR}/embe
 target_include_directories(reagent_objects PRIVATE src include)
 target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-errno)
 # abidiff reads the types of the public functions from their debugging information.
-file(GLOB_RECURSE interface_sources src/trace/*.c src/array/*.c)
+file(GLOB_RECURSE interface_sources src/trace/*.c src/array/*.c src/solvers/*.c)
 set_property(SOURCE ${interface_sources} APPEND PROPERTY COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-g;-fno-var-tracking>")
 if(REAGENT_SANITIZE) # Instrumented, these take longer to optimise than the tests take to run them.

@@ -81,7 +81,7 @@ RG_API rg_array rg_matrix_norm(rg_arg x, int count, const rg_arg *tags);
 #define rg_matrix_norm(...) RG_CALL_TAGS_(rg_matrix_norm, (RG_A_), __VA_ARGS__)
 
 /* Solving. From here on, integers are computed as f64, and 16-bit floats are refused. A matrix
- * that has no answer gives NaN in its part of the result, and is no error. */
+ * that has no answer gives NaN in its part of the result, unless the function says otherwise. */
 
 /* The x of a x = b. b is one vector [n], or matrices [..., n, k] whose batch broadcasts with
  * a's. A matrix that is singular, or has a pivot that is only rounding error, gives NaN. */
@@ -102,6 +102,34 @@ RG_API rg_array rg_solve_triangular(rg_arg a, rg_arg b, int count, const rg_arg 
 /* rg_solve, given the result of rg_cholesky. Tags: RG_UPPER. */
 RG_API rg_array rg_cholesky_solve(rg_arg factor, rg_arg b, int count, const rg_arg *tags);
 #define rg_cholesky_solve(...) RG_CALL_TAGS_(rg_cholesky_solve, (RG_A_, RG_A_), __VA_ARGS__)
+
+/* A singular matrix gives NaN, and is no error. */
+#define RG_ALLOW_SINGULAR RG_FLAG_("RG_ALLOW_SINGULAR")
+
+/* The LU factorisation of one square matrix, for many solves: L below the diagonal and U from it
+ * on, and then the i32 order in which those have a's rows. A matrix that rg_solve would give NaN
+ * for is an error. Tags: RG_ALLOW_SINGULAR. */
+RG_API rg_list rg_lu_factor(rg_arg a, int count, const rg_arg *tags);
+#define rg_lu_factor(...) RG_CALL_TAGS_(rg_lu_factor, (RG_A_), __VA_ARGS__)
+
+/* The x of a x = b, given the result of rg_lu_factor. b is [n] or [n, k]. */
+RG_API rg_array rg_lu_solve(rg_list lu, rg_arg b);
+#define rg_lu_solve(...) RG_CALL_(rg_lu_solve, (RG_P_, RG_A_), __VA_ARGS__)
+
+/* The x of a x = b for one banded matrix, in time and memory that grow with n. Each row of `bands`
+ * holds one of a's diagonals, from the highest to the `lower`-th below the main one, and each
+ * element is in its own column. b is [n] or [n, k]. A singular matrix is an error. Tags:
+ * RG_ALLOW_SINGULAR. */
+RG_API rg_array rg_solve_banded(rg_arg bands, int64_t lower, rg_arg b, int count,
+                                const rg_arg *tags);
+#define rg_solve_banded(...) RG_CALL_TAGS_(rg_solve_banded, (RG_A_, RG_P_, RG_A_), __VA_ARGS__)
+
+/* The same for three diagonals, which broadcast to [n - 1], [n] and [n - 1]. Tags:
+ * RG_ALLOW_SINGULAR. */
+RG_API rg_array rg_solve_tridiagonal(rg_arg below, rg_arg diagonal, rg_arg above, rg_arg b,
+                                     int count, const rg_arg *tags);
+#define rg_solve_tridiagonal(...)                                                                  \
+  RG_CALL_TAGS_(rg_solve_tridiagonal, (RG_A_, RG_A_, RG_A_, RG_A_), __VA_ARGS__)
 
 /* The inverse, or NaN as for rg_solve. */
 RG_API rg_array rg_inv(rg_arg a, int count, const rg_arg *tags);

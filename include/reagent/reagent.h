@@ -26,7 +26,9 @@
 #include "ragged.h"
 #include "random.h"
 #include "reduction.h"
+#include "solvers.h"
 #include "sorting.h"
+#include "sparse.h"
 #include "special.h"
 #include "view.h"
 

@@ -143,8 +143,8 @@ static const ir_op *lu(ir_builder *b, ir_value *a) {
   return ir_lapack(b, (base_lapack_options){.routine = BASE_GETRF}, &a);
 }
 
-static ir_value *solve_factored(ir_builder *b, ir_value *factors, ir_value *swaps, ir_value *x) {
-  x = ir_solve(b, factors, ir_swap_rows(b, x, swaps),
+ir_value *array_solve_by_lu(ir_builder *b, ir_value *factors, ir_value *x) {
+  x = ir_solve(b, factors, x,
                (ir_triangle_attrs){.lower = true, .left_side = true, .unit_diagonal = true});
   return ir_solve(b, factors, x, (ir_triangle_attrs){.left_side = true});
 }
@@ -170,13 +170,22 @@ static ir_value *unless_singular(ir_builder *b, ir_value *products, ir_value *x)
   return only_where(b, ir_reduce(b, IR_AND, is_sound, &IR_DIMS(last - 1)), x);
 }
 
+static ir_value *lu_products(ir_builder *b, ir_value *factors) {
+  ir_value *sizes = CALL(ABS, factors);
+  return SELECT(ir_in_band(b, sizes, IR_EQ), sizes, MUL(sizes, ir_transposed(b, sizes)));
+}
+
+ir_value *array_lu(ir_builder *b, ir_value *a, ir_value **swaps) {
+  const ir_op *op = lu(b, a);
+  *swaps = op->out[1];
+  return unless_singular(b, lu_products(b, op->out[0]), op->out[0]);
+}
+
 ir_value *array_solve(ir_builder *b, ir_value *a, ir_value *x) {
   if (!ir_count(x)) return x;
   const ir_op *op = lu(b, a);
-  ir_value *sizes = CALL(ABS, op->out[0]);
-  ir_value *products =
-      SELECT(ir_in_band(b, sizes, IR_EQ), sizes, MUL(sizes, ir_transposed(b, sizes)));
-  return unless_singular(b, products, solve_factored(b, op->out[0], op->out[1], x));
+  x = array_solve_by_lu(b, op->out[0], ir_swap_rows(b, x, op->out[1]));
+  return unless_singular(b, lu_products(b, op->out[0]), x);
 }
 
 /* The fraction of each matrix's largest singular value that counts as 0. */
@@ -366,7 +375,7 @@ static ir_value *cofactors(ir_builder *b, ir_value *a, const ir_dims *both) {
   ir_value *others = ir_reduce(b, IR_MULTIPLY, SELECT(is_least, 1, pivots), &along);
   ir_value *scaled = MUL(identity_like(b, a), array_unreduce(b, least, a, both));
   return MUL(array_unreduce(b, others, a, both),
-             ir_transposed(b, solve_factored(b, factors, swaps, scaled)));
+             ir_transposed(b, array_solve_by_lu(b, factors, ir_swap_rows(b, scaled, swaps))));
 }
 
 /* Its derivative is by the cofactors. Through the factors, a singular matrix would give a wrong 0.

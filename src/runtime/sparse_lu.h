@@ -1,0 +1,36 @@
+/* LU factorisations of square sparse matrices: complete ones by SuperLU, which is loaded on first
+ * need, and incomplete ones. */
+#ifndef RUNTIME_SPARSE_LU_H
+#define RUNTIME_SPARSE_LU_H
+
+#include "base/digest.h"
+#include "base/dtype.h"
+#include "base/error.h"
+
+/* In compressed rows, whose columns rise. Every row has an entry on the diagonal. */
+typedef struct {
+  int32_t size;
+  const int32_t *starts, *columns;
+  base_dtype dtype; /* f64, or for SuperLU also c128 */
+  const void *values;
+} rt_sparse_matrix;
+
+/* Factors are kept for the next solve with the same pattern and values. */
+typedef struct {
+  base_digest pattern;
+  uint64_t site; /* new values from one site take the place of its earlier ones */
+} rt_sparse_key;
+
+/* Overwrites `count` right-hand sides, which lie one after another, with the solutions for the
+ * matrix or its transpose. They are NaN if it is singular, or is not finite. */
+bool rt_sparse_solve(const rt_sparse_matrix *a, rt_sparse_key key, bool transposed, int32_t count,
+                     void *sides, base_error *error);
+/* Frees the factors that are kept for this pattern. */
+void rt_sparse_forget(base_digest pattern);
+
+/* ILU(0): L and U in the matrix's own pattern. Returns the first row whose pivot is 0, or -1. */
+int32_t rt_incomplete_lu(const rt_sparse_matrix *a, double *factors);
+/* Overwrites x with the solution for L U or its transpose. */
+void rt_incomplete_solve(const rt_sparse_matrix *factors, bool transposed, double *x);
+
+#endif

@@ -1,0 +1,73 @@
+/* What the solvers share: each records its loops, and at top level is traced and run as a program.
+ *
+ * A solver is written in one of two ways. One that a derivative's rule must call again builds IR
+ * (function.h). Any other uses the public functions, as a user would. */
+#ifndef SOLVERS_SOLVER_H
+#define SOLVERS_SOLVER_H
+
+#include "array/check.h"
+#include "trace/api/fn.h"
+
+/* As with RG_HERE_, a transform that a solver makes leaves the user's line as it is. */
+#undef RG_KEEP_
+#define RG_KEEP_(name, ...)                                                                        \
+  name((struct name){__VA_ARGS__, trace_here.loc.file, trace_here.loc.line})
+
+/* The results that all solvers have. */
+enum { SOLVER_SOLUTION, SOLVER_CONVERGED, SOLVER_STEPS, SOLVER_RESULTS };
+
+#define SOLVER_TAGS "RG_MAX_STEPS RG_ALLOW_UNCONVERGED"
+
+typedef struct {
+  trace_fn *f;
+  trace_arrays args; /* the start or the right-hand side, and then the other arguments of f */
+  trace_args tags;
+  void *data; /* from the public function */
+} solver_call;
+
+typedef struct {
+  const char *tags; /* those that apply */
+  base_kind kinds;  /* of args[0] */
+  /* NULL, or why it may not have converged and what to do, with {} for the number of steps. */
+  const char *failure;
+  /* It has one of these. */
+  trace_arrays (*build)(const solver_call *c);
+  rg_list (*record)(const solver_call *c, rg_fn f, rg_array first, rg_list args);
+} solver_kind;
+
+#define SOLVER_UNCONVERGED(remedy)                                                                 \
+  "it had not converged when it stopped at step {}\n  hint: " remedy
+
+/* Inside an entry. `tail` has the other arguments and the tags. */
+trace_arrays solver_apply(const solver_kind *kind, trace_fn *f, rg_arg first, trace_args tail,
+                          void *data);
+/* The same as a whole public function. */
+rg_list solver_run(const solver_kind *kind, const char *name, rg_fn f, rg_arg first,
+                   trace_args tail, void *data);
+
+/* Tags */
+
+/* One that may not be negative. */
+int64_t solver_tag_count(trace_args tags, const char *name, int64_t otherwise);
+/* The function of a tag, or NULL. */
+trace_fn *solver_tag_fn(trace_args tags, const char *name);
+
+/* For solvers on the public functions. These throw, so they are not for use inside a body. */
+
+/* `self` need only last while the trace is under way, as that of rg_method may not. */
+rg_fn solver_closure(rg_list (*code)(const void *self, rg_list args), const void *self);
+trace_fn *solver_fn_of(rg_fn f);
+trace_arrays solver_arrays_of(rg_list list);
+
+/* These do not throw. */
+
+/* Too many axes give a rank that every function refuses. */
+rg_shape solver_with_leading(int64_t size, rg_shape rest);
+/* A new array of one number. */
+rg_array solver_number(rg_dtype dtype, double value);
+/* x, with the derivative NaN by whatever the real scalar `witness` depends on. */
+rg_array solver_without_derivative(rg_array x, rg_array witness);
+/* Prints `shown` if `every` is not 0, and `step` is a multiple of it. */
+void solver_show_progress(int64_t every, rg_array step, const char *label, rg_array shown);
+
+#endif
