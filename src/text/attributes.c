@@ -77,8 +77,13 @@ void text_read_dictionary(text_parser *p, text_attrs *attrs) {
 
 void text_read_properties(text_parser *p, text_attrs *attrs) {
   if (!text_accept(p, '<')) return;
-  text_read_dictionary(p, attrs);
-  text_expect(p, '>');
+  if (text_peek(p) == '{') {
+    text_read_dictionary(p, attrs);
+    text_expect(p, '>');
+    return;
+  }
+  do text_read_entry(p, attrs, true); /* newer MLIR leaves out the braces */
+  while (text_more(p, '>'));
 }
 
 text_attr *text_attr_named(text_attrs *attrs, const char *name) {

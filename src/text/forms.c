@@ -287,6 +287,12 @@ static const char *const builtins[] = {
   "enzymexla.lapack.getrf", "enzymexla.lapack.getri", "enzymexla.lapack.potrf",
   "enzymexla.lapack.geqrf", "enzymexla.lapack.orgqr", "enzymexla.lapack.ormqr",
   "enzymexla.lapack.gesdd", "enzymexla.lapack.gesvd", "enzymexla.lapack.gesvj",
+  "enzymexla.lapack.geqrt", "enzymexla.lapack.gemqrt", "enzymexla.lapack.syevd",
+  "enzymexla.lapack.gtsv", "enzymexla.blas.gemm", "enzymexla.special.besselj",
+  "enzymexla.special.besseljx", "enzymexla.special.bessely", "enzymexla.special.besselyx",
+  "enzymexla.special.besseli", "enzymexla.special.besselix", "enzymexla.special.besselk",
+  "enzymexla.special.besselkx", "enzymexla.special.sphericalbesselj",
+  "enzymexla.special.sphericalbessely",
 };
 
 /* Earlier names of the same ops, by how they start. */
@@ -314,8 +320,8 @@ void text_define_forms(text_parser *p) {
                                .code = code});
   for (int i = 0; i < BASE_COUNT(builtins); i++)
     define_form(p, (text_form){builtins[i], text_build_builtin, .layout = TEXT_CLAUSES});
-  const text_form *const tables[] = {own_forms, text_legacy_forms, text_accelerated_forms,
-                                     text_device_forms, text_size_forms};
+  const text_form *const tables[] = {own_forms,         text_legacy_forms, text_accelerated_forms,
+                                     text_device_forms, text_size_forms,   text_reactant_forms};
   for (int i = 0; i < BASE_COUNT(tables); i++)
     for (const text_form *form = tables[i]; form->name; form++) define_form(p, *form);
 }
@@ -333,6 +339,6 @@ static const text_form *find_form(text_parser *p, text_span name) {
 
 const text_form *text_find_form(text_parser *p, text_span name) {
   const text_form *form = find_form(p, name);
-  if (!form) text_refuse_op(p, name);
+  if (!form) text_refuse_op(p, name.at, name);
   return form;
 }

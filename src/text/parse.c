@@ -195,8 +195,10 @@ static void read_definition(text_parser *p, func_list *funcs, int depth) {
                 "this is VHLO as text, and it is read only as bytecode\n"
                 "  hint: give the portable artifact itself, or convert the text with stablehlo-opt "
                 "--vhlo-legalize-to-stablehlo");
+  } else if (text_is(name, "llvm.func") && !generic) {
+    text_skip_wrapper(p);
   } else if (text_starts(name, "llvm.")) {
-    text_refuse_op(p, name);
+    text_refuse_op(p, at, name);
   } else {
     p->at = at;
     text_expected(p, "'module' or 'func.func'");
@@ -262,8 +264,8 @@ static text_parser *open_parser(ir_module *module, const text_source *source) {
   p->file = source->file ? base_arena_format(&module->arena, "%s", source->file) : NULL;
   p->first_line = source->first_line > 0 ? source->first_line : 1;
   p->device_count = 1;
-  p->forms = p->aliases = p->type_aliases = p->resources = p->meshes = p->funcs = p->values =
-      p->constants = (base_map){.arena = arena};
+  p->forms = p->aliases = p->type_aliases = p->resources = p->meshes = p->funcs = p->wrappers =
+      p->values = p->constants = (base_map){.arena = arena};
   text_define_forms(p);
   return p;
 }

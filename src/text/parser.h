@@ -112,7 +112,7 @@ struct text_parser {
     int32_t lines;
   } counted; /* how far lines have been counted */
 
-  base_map forms, aliases, type_aliases, resources, meshes, funcs, values;
+  base_map forms, aliases, type_aliases, resources, meshes, funcs, wrappers, values;
   base_map constants; /* decoded ones, by their position in the source */
   size_t setting_bytes;
   int64_t device_count; /* that the module was exported for, in each replica */
@@ -306,7 +306,11 @@ void text_read_generic_op(text_parser *p, text_op *op);
 void text_read_pretty_op(text_parser *p, text_op *op);
 
 /* remedies.c */
-_Noreturn void text_refuse_op(text_parser *p, text_span name);
+_Noreturn void text_refuse_op(text_parser *p, const char *at, text_span name);
+
+/* wrappers.c */
+void text_skip_wrapper(text_parser *p); /* after `llvm.func`; it is read when it is called */
+void text_build_lowered_call(text_parser *p, text_op *op);
 
 /* sizes.c */
 void text_read_size_op(text_parser *p, text_op *op);
@@ -340,6 +344,6 @@ void text_build_placement(text_parser *p, text_op *op);
 
 /* Each ends in a NULL name. */
 extern const text_form text_legacy_forms[], text_accelerated_forms[], text_device_forms[],
-    text_size_forms[];
+    text_size_forms[], text_reactant_forms[];
 
 #endif

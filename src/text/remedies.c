@@ -23,7 +23,8 @@ static const struct {
     {"enzymexla.kernel_call", BEFORE_LOWERING},
     {"llvm.", BEFORE_LOWERING},
     {"enzymexla.mpi.", "exchange the data in your own code, between calls"},
-    {"enzymexla.lapack.", "use the factorisation with no blocks: geqrf, orgqr and ormqr"},
+    {"enzymexla.special.jinc", "write it with besselj1"},
+    {"enzymexla.special.", "for real arguments, write it with besselj and bessely"},
     {"enzyme", "write this step with array operations, or compute it outside the program"},
     {"torch.", TO_STABLEHLO},
     {"tosa.", TO_STABLEHLO},
@@ -35,9 +36,8 @@ static const struct {
     {"", "check the spelling, or have the exporter lower the op to StableHLO"},
 };
 
-void text_refuse_op(text_parser *p, text_span name) {
+void text_refuse_op(text_parser *p, const char *at, text_span name) {
   int row = 0;
   while (!text_starts(name, remedies[row].start)) row++;
-  TEXT_REFUSE(p, name.at, "unsupported op '%.*s'\n  hint: %s", TEXT_SHOW(name),
-              remedies[row].remedy);
+  TEXT_REFUSE(p, at, "unsupported op '%.*s'\n  hint: %s", TEXT_SHOW(name), remedies[row].remedy);
 }

@@ -205,6 +205,12 @@ static void faulty_ops_are_named_in_place(void **state) {
 
 static void faulty_files_are_named(void **state) {
   (void)state;
+  assert_refused("llvm.func @part(%m: !llvm.ptr, %a: !llvm.ptr) {\n"
+                 "  llvm.call @enzymexla_lapack_sgeqrf_(%m, %m, %a, %m, %a)\n}\n"
+                 "func.func @main(%x: tensor<2x2xf32>) {\n"
+                 "  %one = stablehlo.constant dense<1> : tensor<i64>\n"
+                 "  enzymexla.jit_call @part(%one, %x) : (tensor<i64>, tensor<2x2xf32>) -> ()\n}",
+                 "in.mlir:6:3: error: unsupported op 'enzymexla.jit_call'");
   assert_refused("ML\xEFR\x0D", "in.mlir (byte 5): error: the program is truncated");
   assert_refused("\xFF\xFEm", "UTF-16");
   assert_refused("HloModule jit_f", "not StableHLO");

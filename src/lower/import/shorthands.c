@@ -147,3 +147,9 @@ ir_value *lower_ragged_dot(ir_builder *b, ir_value *lhs, ir_value *rhs, lower_ra
   }
   return ir_dot_general(b, lhs, rhs, &dot, dtype);
 }
+
+ir_value *lower_in_range(ir_builder *b, const ir_dims *shape, int64_t axis, int64_t start,
+                         int64_t limit) {
+  ir_value *index = ir_iota(b, BASE_I64, shape, axis);
+  return AND(IS(index, GE, start), IS(index, LT, limit));
+}

@@ -33,4 +33,8 @@ typedef struct {
 ir_value *lower_ragged_dot(ir_builder *b, ir_value *lhs, ir_value *rhs, lower_ragged how,
                            base_dtype dtype);
 
+/* Where the index along one axis is at least `start`, and below `limit`. */
+ir_value *lower_in_range(ir_builder *b, const ir_dims *shape, int64_t axis, int64_t start,
+                         int64_t limit);
+
 #endif

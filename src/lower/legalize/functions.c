@@ -3,6 +3,7 @@
 #include "ir/toolkit/functions.h"
 #include "ir/toolkit/compose.h"
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/special.h"
 #include "lower/legalize/builtin.h"
 
 #include <math.h>
@@ -131,6 +132,42 @@ static void sinc(const lower_call *c) {
   finish(c, SELECT(ir_is_infinite(b, x), 0, SELECT(near, inner, outer)));
 }
 
+/* Returns the argument, and the order in its type and shape. */
+static ir_value *bessel_operands(const lower_call *c, ir_value **order) {
+  ir_builder *b = c->site->b;
+  if (ir_is_complex(c->site->in[0]) || ir_is_complex(c->site->in[1]))
+    base_throw(BASE_UNSUPPORTED, c->site->op->loc,
+               "%s is not supported for complex numbers\n"
+               "  hint: compute it in Julia, and pass its values as an argument",
+               c->builtin->target);
+  ir_value *x = widened(c, 1);
+  *order = ir_broadcast(b, ir_convert(b, c->site->in[0], ir_dtype(x)), ir_shape(x));
+  return x;
+}
+
+/* The variant is an ir_bessel_kind. On the real line, the scaled J and Y are the plain ones. */
+static void bessel(const lower_call *c) {
+  ir_value *order, *x = bessel_operands(c, &order);
+  x = ir_bessel(c->site->b, c->builtin->variant, order, x);
+  c->site->out[0] = ir_convert(c->site->b, x, c->types[0]->dtype);
+}
+
+/* sqrt(pi / 2x) times the function of half an order more. At 0 that is 0 times an infinity for j,
+ * so the first terms of its series stand in. */
+static void spherical_bessel(const lower_call *c) {
+  ir_builder *b = c->site->b;
+  ir_value *order, *x = bessel_operands(c, &order);
+  ir_value *is_zero = IS(x, EQ, 0),
+           *safe = c->builtin->variant == IR_BESSEL_J ? SELECT(is_zero, 1, x) : x;
+  ir_value *y =
+      MUL(CALL(SQRT, DIV(M_PI_2, safe)), ir_bessel(b, c->builtin->variant, ADD(order, 0.5), safe));
+  if (c->builtin->variant == IR_BESSEL_J)
+    y = SELECT(is_zero,
+               SELECT(IS(order, EQ, 1), DIV(x, 3), ir_convert(b, IS(order, EQ, 0), ir_dtype(x))),
+               y);
+  c->site->out[0] = ir_convert(b, y, c->types[0]->dtype);
+}
+
 /* clang-format off */
 const lower_builtin lower_function_builtins[] = {
   {"stablehlo.exp2",          power_of_two,   1, 1, 0},
@@ -146,6 +183,16 @@ const lower_builtin lower_function_builtins[] = {
   {"enzymexla.math.hypot",    hypotenuse,     2, 1, 0},
   {"enzymexla.math.sinc",     sinc,           1, 1, false},
   {"enzymexla.math.cosc",     sinc,           1, 1, true},
+  {"enzymexla.special.besselj",  bessel, 2, 1, IR_BESSEL_J},
+  {"enzymexla.special.besseljx", bessel, 2, 1, IR_BESSEL_J},
+  {"enzymexla.special.bessely",  bessel, 2, 1, IR_BESSEL_Y},
+  {"enzymexla.special.besselyx", bessel, 2, 1, IR_BESSEL_Y},
+  {"enzymexla.special.besseli",  bessel, 2, 1, IR_BESSEL_I},
+  {"enzymexla.special.besselix", bessel, 2, 1, IR_BESSEL_I_SCALED},
+  {"enzymexla.special.besselk",  bessel, 2, 1, IR_BESSEL_K},
+  {"enzymexla.special.besselkx", bessel, 2, 1, IR_BESSEL_K_SCALED},
+  {"enzymexla.special.sphericalbesselj", spherical_bessel, 2, 1, IR_BESSEL_J},
+  {"enzymexla.special.sphericalbessely", spherical_bessel, 2, 1, IR_BESSEL_Y},
   {0},
 };
 /* clang-format on */

@@ -101,6 +101,19 @@ static ir_value *applied(const lower_call *c, ir_value *a, ir_value *x) {
   return is_left(c) ? ir_matmul(c->site->b, a, x) : ir_matmul(c->site->b, x, a);
 }
 
+static ir_value *turned(const lower_call *c, ir_value *x, const char *flag) {
+  const ir_transposition how = transposition(c, flag);
+  if (!how) return x;
+  return how == IR_ADJOINT ? ir_dagger(c->site->b, x) : ir_transposed(c->site->b, x);
+}
+
+static void gemm(const lower_call *c) {
+  enum { ALPHA, A, B, BETA, C };
+  ir_value *a = turned(c, matrix(c, A), "transa"), *x = turned(c, matrix(c, B), "transb");
+  c->site->out[0] =
+      plus_scaled(c, scaled(c, ALPHA, ir_matmul(c->site->b, a, x)), BETA, matrix(c, C));
+}
+
 static void symm(const lower_call *c) {
   enum { A, B, C, ALPHA, BETA };
   ir_value *product = applied(c, symmetric(c, matrix(c, A)), matrix(c, B));
@@ -111,10 +124,10 @@ static void symm(const lower_call *c) {
 static void syrk(const lower_call *c) {
   enum { A, C, ALPHA, BETA };
   ir_builder *b = c->site->b;
-  ir_value *a = matrix(c, A), *turned = ir_transposed(b, a);
+  ir_value *a = matrix(c, A), *other = ir_transposed(b, a);
   const ir_transposition how = transposition(c, "transpose");
   lower_require(c, how != IR_ADJOINT || !ir_is_complex(a), "a plain transposition");
-  ir_value *product = how ? ir_matmul(b, turned, a) : ir_matmul(b, a, turned);
+  ir_value *product = how ? ir_matmul(b, other, a) : ir_matmul(b, a, other);
   c->site->out[0] = plus_scaled(c, scaled(c, ALPHA, product), BETA, symmetric(c, matrix(c, C)));
 }
 
@@ -123,8 +136,7 @@ static void trmm(const lower_call *c) {
   ir_builder *b = c->site->b;
   ir_value *a = ir_band(b, matrix(c, A), is_lower(c) ? IR_GE : IR_LE);
   if (has_unit_diagonal(c)) a = SELECT(ir_in_band(b, a, IR_EQ), 1, a);
-  const ir_transposition how = transposition(c, "transpose");
-  if (how) a = how == IR_ADJOINT ? ir_dagger(b, a) : ir_transposed(b, a);
+  a = turned(c, a, "transpose");
   c->site->out[0] = scaled(c, ALPHA, applied(c, a, matrix(c, B)));
 }
 
@@ -212,12 +224,60 @@ static void qr(const lower_call *c) {
   give(c, 1, ir_band(b, top, IR_LE));
 }
 
-static void ormqr(const lower_call *c) {
+static void apply_q(const lower_call *c, ir_value *scales) {
   const ir_transposition how = transposition(c, "transpose");
   lower_require(c, how != IR_TRANSPOSED || !ir_is_complex(c->site->in[0]),
                 "the adjoint of a complex matrix, and not its transpose");
-  give(c, 0,
-       lapack(c, (base_lapack_options){BASE_ORMQR, .left = is_left(c), .transpose = how})->out[0]);
+  const base_lapack_options options = {BASE_ORMQR, .left = is_left(c), .transpose = how};
+  ir_value *in[] = {c->site->in[0], scales, c->site->in[2]};
+  give(c, 0, ir_lapack(c->site->b, options, in)->out[0]);
+}
+
+static void ormqr(const lower_call *c) { apply_q(c, c->site->in[1]); }
+
+static ir_value *index_in(ir_builder *b, const ir_value *x, int from_last) {
+  return ir_iota(b, BASE_I64, ir_shape(x), ir_rank(x) - 1 - from_last);
+}
+
+/* A block of reflectors V is I - V T V^H, and the blocks' triangles T lie side by side. With the
+ * scales on the diagonal of D, and U the part of V^H V above its own, (I + D U) T = D. */
+static void geqrt(const lower_call *c) {
+  ir_builder *b = c->site->b;
+  ir_value **found = lapack(c, (base_lapack_options){.routine = BASE_GEQRF})->out;
+  const int64_t width = declared_size(c, 1, 1), count = declared_size(c, 1, 0);
+  lower_require(c, width > 0, "blocks of one column or more");
+  ir_value *v = ir_unit_lower(b, ir_resize_matrix(b, found[0], ir_rows(found[0]), count));
+  ir_value *gram = ir_matmul(b, ir_dagger(b, v), v), *scales = ir_by_row(b, found[1], gram);
+  ir_value *in_block = IS(DIV(index_in(b, gram, 1), width), EQ, DIV(index_in(b, gram, 0), width));
+  ir_value *t = ir_solve(b, ir_mask(b, in_block, MUL(scales, gram)), ir_band(b, scales, IR_EQ),
+                         (ir_triangle_attrs){.left_side = true, .unit_diagonal = true});
+  const int64_t blocks = (count + width - 1) / width;
+  const int rows = ir_rank(t) - 2;
+  t = ir_split_axis(b, ir_resize_matrix(b, t, blocks * width, count), rows, blocks);
+  give(c, 0, found[0]);
+  give(c, 1, ir_sum_over(b, t, &IR_DIMS(rows)));
+  give(c, 2, zeros(c, 2));
+}
+
+/* The diagonals of geqrt's triangles are geqrf's scales. */
+static void gemqrt(const lower_call *c) {
+  ir_builder *b = c->site->b;
+  ir_value *t = matrix(c, 1);
+  ir_value *diagonals =
+      IS(index_in(b, t, 1), EQ, BINARY(IR_REMAINDER, index_in(b, t, 0), ir_rows(t)));
+  apply_q(c, ir_sum_over(b, ir_mask(b, diagonals, t), &IR_DIMS(ir_rank(t) - 2)));
+}
+
+/* The vectors, the values and `info`. */
+static void syevd(const lower_call *c) {
+  const base_lapack_options options = {BASE_SYEVD, .lower = is_lower(c), .vectors = true};
+  ir_value **found = lapack(c, options)->out;
+  for (int i = 0; i < 3; i++) give(c, i, found[i]);
+}
+
+static void gtsv(const lower_call *c) {
+  ir_value **found = lapack(c, (base_lapack_options){.routine = BASE_GTSV})->out;
+  for (int i = 0; i < 2; i++) give(c, i, found[3 + i]);
 }
 
 /* U, the values, the adjoint of V, and `info`. The variant is the routine. */
@@ -239,6 +299,7 @@ const lower_builtin lower_reactant_builtins[] = {
   {"enzymexla.multi_rotate", rotate_several, 1, LOWER_ANY, 0},
   {"enzymexla.wrap",         lengthen,       1, 1, true},
   {"enzymexla.extend",       lengthen,       1, 1, false},
+  {"enzymexla.blas.gemm",    gemm,           5, 1, 0},
   {"enzymexla.blas.symm",    symm,           5, 1, 0},
   {"enzymexla.blas.syrk",    syrk,           4, 1, 0},
   {"enzymexla.blas.trmm",    trmm,           3, 1, 0},
@@ -252,6 +313,10 @@ const lower_builtin lower_reactant_builtins[] = {
   {"enzymexla.lapack.geqrf", geqrf,          1, 3, 0},
   {"enzymexla.lapack.orgqr", orgqr,          2, 1, 0},
   {"enzymexla.lapack.ormqr", ormqr,          3, 1, 0},
+  {"enzymexla.lapack.geqrt", geqrt,          1, 3, 0},
+  {"enzymexla.lapack.gemqrt", gemqrt,        3, 1, 0},
+  {"enzymexla.lapack.syevd", syevd,          1, 3, 0},
+  {"enzymexla.lapack.gtsv",  gtsv,           4, 2, 0},
   {"enzymexla.lapack.gesdd", svd,            1, 4, BASE_GESDD},
   {"enzymexla.lapack.gesvd", svd,            1, 4, BASE_GESVD},
   {"enzymexla.lapack.gesvj", svd,            1, 4, BASE_GESVD},

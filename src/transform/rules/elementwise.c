@@ -84,11 +84,12 @@ static ir_value *partial_rounding(ir_builder *b, const ir_op *op, int i, ir_valu
 /* It is active only if its bits come from a value that is being differentiated. */
 static void refuse_bits(ir_builder *b, const ir_op *op, ir_value **out) {
   (void)b, (void)out;
-  base_throw(BASE_UNSUPPORTED, op->loc,
-             "a value that is being differentiated goes through a bitcast and comes back, as in "
-             "frexp and ldexp, so its derivative is unknown\n"
-             "  hint: compute it with floating arithmetic, as in x * 2^n, or give it a derivative "
-             "with rg_custom_jvp or rg_stop_gradient");
+  base_throw(
+      BASE_UNSUPPORTED, op->loc,
+      "a value that is being differentiated goes through a bitcast and comes back, as in "
+      "frexp and ldexp, so its derivative is unknown\n"
+      "  hint: compute it with floating arithmetic, as in x * 2^n, or give it a derivative "
+      "with rg_custom_jvp or rg_stop_gradient; in JAX, serialise it with a higher vjp_order");
 }
 
 /* Whether it is a float with its last bits cleared, as CHLO's decompositions split one in two. */
