@@ -47,6 +47,7 @@ typedef struct {
   const int *result_aliases;            /* as in ir_backend_options; may be NULL */
   const char *plugin;                   /* for pjrt; NULL leaves it to REAGENT_PJRT_PLUGIN */
   const ir_device_request *devices;     /* for a back end with devices; may be NULL */
+  const struct cuda_card *card;         /* for cuda, in tests, without the cache; else NULL */
   const opt_options *rules;             /* to choose and watch rewrites; may be NULL */
   profile_log *profile;                 /* as in ir_backend_options; may be NULL */
   const compile_derivative *derivative; /* may be NULL */

@@ -220,7 +220,11 @@ void compile_for_cuda(ir_module *module, ir_func *entry, const compile_options *
   base_arena *arena = base_temp_open();
   compile_job job = {module, entry, options,
                      .plan.fused = {arena, &cuda_fuse_machine, .func = entry}};
-  job.cuda = (cuda_plan){&job.plan.fused, program, options->fast_math, options->result_aliases,
+  job.cuda = (cuda_plan){&job.plan.fused,
+                         program,
+                         options->card ? options->card : &cuda_usual_card,
+                         options->fast_math,
+                         options->result_aliases,
                          .profile = options->profile};
   run_passes(&job, CUDA, CUDA);
   base_temp_close(arena);

@@ -63,7 +63,7 @@ void cpu_cache_write(const cpu_cache_entry *cached, const cpu_program *program) 
   put_blobs(&w, program->data.len, program->data.at);
   io_put_number(&w, program->host_calls.len);
   for (int i = 0; i < program->host_calls.len; i++) {
-    const cpu_host_call *call = &program->host_calls.at[i];
+    const ir_host_call *call = &program->host_calls.at[i];
     io_put_number(&w, *(const int *)call->routine.context);
     io_put_number(&w, call->in_count);
     io_put_number(&w, call->out_count);
@@ -84,10 +84,10 @@ static base_blob *take_blob(const char **at, base_arena *arena) {
   return blob;
 }
 
-static cpu_host_call take_host_call(const char **at, base_arena *arena) {
+static ir_host_call take_host_call(const char **at, base_arena *arena) {
   int *position = BASE_NEW(arena, int, 1);
   *position = (int)io_take_number(at);
-  cpu_host_call call = {.routine.context = position};
+  ir_host_call call = {.routine.context = position};
   call.in_count = (int)io_take_number(at);
   call.out_count = (int)io_take_number(at);
   call.tensors = BASE_NEW(arena, base_tensor, (size_t)call.in_count + call.out_count);
@@ -131,7 +131,7 @@ static const ir_custom_attrs **number_routines(ir_module *module, const survey *
 
 void cpu_cache_close(const cpu_cache_entry *cached, cpu_program *program) {
   for (int i = 0; i < program->host_calls.len; i++) {
-    cpu_host_call *call = &program->host_calls.at[i];
+    ir_host_call *call = &program->host_calls.at[i];
     const ir_custom_attrs *original = cached->host_calls[*(const int *)call->routine.context];
     call->target = base_arena_format(&program->arena, "%s", original->target);
     call->routine = *original->routine;

@@ -154,16 +154,7 @@ static void run_kernel(cpu_driver *d, const fuse_step *step) {
 }
 
 static int add_host_call(cpu_program *program, const ir_op *op) {
-  base_arena *arena = &program->arena;
-  cpu_host_call host = {base_arena_format(arena, "%s", op->custom->target), *op->custom->routine,
-                        op->in_count, op->out_count,
-                        BASE_NEW(arena, base_tensor, (size_t)op->in_count + op->out_count)};
-  for (int i = 0; i < op->in_count + op->out_count; i++) {
-    const ir_value *v = i < op->in_count ? op->in[i] : op->out[i - op->in_count];
-    const int64_t *shape = base_arena_copy(arena, ir_shape(v)->at, ir_rank(v), sizeof *shape);
-    host.tensors[i] = (base_tensor){ir_dtype(v), ir_rank(v), shape, NULL};
-  }
-  BASE_PUSH(arena, &program->host_calls, host);
+  BASE_PUSH(&program->arena, &program->host_calls, ir_host_call_of(&program->arena, op));
   return program->host_calls.len - 1;
 }
 

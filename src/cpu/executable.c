@@ -30,7 +30,7 @@ typedef struct {
 
 /* What generated code calls for a custom call. `tensors` is room for it to fill. */
 static int call_host(run_state *run, int64_t index, void *const *arrays, base_tensor *tensors) {
-  const cpu_host_call *call = &run->program->host_calls.at[index];
+  const ir_host_call *call = &run->program->host_calls.at[index];
   for (int i = 0; i < call->in_count + call->out_count; i++) {
     tensors[i] = call->tensors[i];
     tensors[i].data = arrays[i];

@@ -7,6 +7,7 @@
 #include "cpu/library/library.h"
 #include "cpu/target/llvm.h"
 #include "ir/backend.h"
+#include "ir/host_call.h"
 #include "profile/profile.h"
 
 /* Every function that a program defines starts with this. */
@@ -31,13 +32,6 @@ typedef struct {
   int64_t detail;
 } cpu_failed_check;
 
-typedef struct {
-  const char *target;
-  ir_routine routine;
-  int in_count, out_count;
-  base_tensor *tensors; /* the operands and then the results, without their data */
-} cpu_host_call;
-
 /* What REAGENT_GUARD_PAGES asks for; see guard.h. It throws. */
 typedef enum { CPU_UNGUARDED, CPU_GUARD_END, CPU_GUARD_START } cpu_guard_side;
 cpu_guard_side cpu_guard_wanted(void);
@@ -55,7 +49,7 @@ typedef struct {
   base_arena arena;
   BASE_LIST(base_blob *) objects; /* ELF */
   BASE_LIST(base_blob *) data;    /* constants, the plans of routines, and the messages of checks */
-  BASE_LIST(cpu_host_call) host_calls;
+  BASE_LIST(ir_host_call) host_calls;
   size_t work_bytes;
   profile_log *profile; /* not owned; a program that has one cannot be saved */
   cpu_guard guard;

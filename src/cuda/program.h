@@ -66,8 +66,6 @@ typedef struct {
   int64_t flops;
 } cuda_library_call;
 
-typedef ir_host_call cuda_host_call;
-
 /* What the first check that fails leaves behind. A program that has `faults` needs this zeroed
  * before each call. Once it is set, later kernels do no harm but compute nonsense, so the runtime
  * must make no host call and no further trip of a CUDA_WHILE. */
@@ -84,7 +82,7 @@ typedef struct {
   BASE_LIST(base_blob *) constants;
   BASE_LIST(base_blob *) faults; /* for ir_fault_report */
   BASE_LIST(cuda_library_call) library_calls;
-  BASE_LIST(cuda_host_call) host_calls;
+  BASE_LIST(ir_host_call) host_calls;
   cuda_steps steps;
   int64_t work_bytes;
   int64_t status_offset; /* of the cuda_status, in the workspace */

@@ -64,6 +64,7 @@ static kir_value *with_sign_of(kir *k, double magnitude, kir_value *x) {
 /* The two orders of the operands give different results only at a NaN or at zeros of both signs.
  * The union of their bits is then NaN or -0, and the intersection +0. */
 static kir_value *float_extreme(kir *k, kir_opcode op, kir_value *x, kir_value *y) {
+  if (kir_has_extremes(k, x)) return kir_binary(k, op == KIR_MIN ? KIR_MINIMUM : KIR_MAXIMUM, x, y);
   if (x->op == KIR_CONSTANT && y->op != KIR_CONSTANT) return float_extreme(k, op, y, x);
   if (y->op == KIR_CONSTANT && kir_constant_number(y) != 0) return kir_binary(k, op, y, x);
   if (y->op == KIR_CONSTANT && op == KIR_MAX && y->immediate == 0)

@@ -41,6 +41,7 @@ typedef struct {
   int longest_band;    /* that is counted on to make up for short rows */
   int fewest_bands;    /* of a kernel whose domain is not small */
   int small_domain;    /* a kernel of fewer points is not shared among threads */
+  int latest_kernels;  /* of maps, that a map of their domain tries though they share no data */
   /* Limits of the machine's own, or NULL for none: whether the kernel can take the task too, with
    * so many rows or 0 for one stage; and whether a map of the kernel may overwrite what it reads.
    */

@@ -283,10 +283,31 @@ static bool try_neighbours(scheduler *s, fuse_task *task) {
   return false;
 }
 
+static bool holds_only_maps_like(const fuse_kernel *kernel, const fuse_task *task) {
+  for (int i = 0; i < kernel->tasks.len; i++)
+    if (kernel->tasks.at[i]->kind != FUSE_MAP || !same_domain(kernel->tasks.at[i], task))
+      return false;
+  return task->kind == FUSE_MAP && !kernel->rows;
+}
+
+/* Where it costs much to start a kernel, maps share one just to save that. */
+static bool try_strangers(scheduler *s, fuse_task *task) {
+  int first =
+      (int)base_max(earliest_slot(s, task), base_max(s->slots.len - s->machine->latest_kernels, 1));
+  for (int at = s->slots.len - 1; at >= first; at--) {
+    const fuse_kernel *kernel = s->slots.at[at].step->kernel;
+    if (kernel && holds_only_maps_like(kernel, task) && suits(s, kernel->stages.at[0], task) &&
+        try_join(s, at, task))
+      return true;
+  }
+  return false;
+}
+
 static void schedule_task(scheduler *s, const ir_op *op, ir_value *const *value) {
   fuse_task *task = fuse_task_new(s->plan, op, value);
   bool in_driver = task->kind == FUSE_UPDATE && fuse_is_tiny(s->machine, op->in[1]);
-  if (in_driver || !try_neighbours(s, task)) start_routine(s, task, in_driver);
+  if (in_driver || !(try_neighbours(s, task) || try_strangers(s, task)))
+    start_routine(s, task, in_driver);
 }
 
 /* Other steps */

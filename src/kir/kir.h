@@ -26,6 +26,7 @@ struct kir {
   BASE_LIST(kir_value *) parameters, stack_blocks;
   int value_count;
   bool has_fma;
+  bool has_extremes;        /* KIR_MINIMUM and KIR_MAXIMUM, of f32 */
   bool narrow_indices;      /* even a scalar index is quicker in 32 bits, if it fits */
   kir_rare_math *rare_math; /* of a machine that has no libm; else NULL */
 };
@@ -35,6 +36,10 @@ kir_value *kir_parameter(kir *k, kir_type type);
 
 /* Whether code that is built now may use the value. */
 static inline bool kir_is_visible(const kir_value *v) { return v->scope->open; }
+
+static inline bool kir_has_extremes(const kir *k, const kir_value *x) {
+  return k->has_extremes && x->type == KIR_F32;
+}
 
 /* Values */
 

@@ -68,8 +68,12 @@ static value with_sign_of(kir *k, value positive, value x) {
 }
 
 /* Both let a NaN through. */
-static value at_most(kir *k, value x, double bound) { return OP(MIN, NUMBER(bound), x); }
-static value at_least(kir *k, value x, double bound) { return OP(MAX, NUMBER(bound), x); }
+static value at_most(kir *k, value x, double bound) {
+  return kir_binary(k, kir_has_extremes(k, x) ? KIR_MINIMUM : KIR_MIN, NUMBER(bound), x);
+}
+static value at_least(kir *k, value x, double bound) {
+  return kir_binary(k, kir_has_extremes(k, x) ? KIR_MAXIMUM : KIR_MAX, NUMBER(bound), x);
+}
 
 /* Leaves the lanes that are `unusual` to libm. */
 static value unless(kir *k, value unusual, value usual, ir_opcode code, value x, value y) {

@@ -31,6 +31,9 @@ typedef enum { KIR_INTEGERS, KIR_FLOATS, KIR_NUMBERS, KIR_ANY_TYPE, KIR_OWN_RULE
   /* MIN and MAX of floats give the second unless the first is less or greater. */ \
   X(MIN,         "min",               2, KIR_NUMBERS) \
   X(MAX,         "max",               2, KIR_NUMBERS) \
+  /* These give NaN for a NaN, and take -0 as below 0. Only for a machine that `has_extremes`. */ \
+  X(MINIMUM,     "minimum",           2, KIR_FLOATS) \
+  X(MAXIMUM,     "maximum",           2, KIR_FLOATS) \
   X(UMIN,        "umin",              2, KIR_INTEGERS) \
   X(UMAX,        "umax",              2, KIR_INTEGERS) \
   X(AND,         "and",               2, KIR_INTEGERS) \

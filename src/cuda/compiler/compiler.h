@@ -12,16 +12,18 @@
 typedef struct {
   bool is_resident; /* it runs inside one block, with the steps around it */
   bool has_loop;
-  int threads;           /* that it can use there */
-  double resident, best; /* its time there, and where it runs */
-  int64_t graph_steps;   /* that it takes, if it is not resident */
-  int64_t trips;         /* of a loop that is written out; else -1 */
+  int threads;         /* that it can use there */
+  double resident;     /* its time there, if a loop keeps its arrays in the cache */
+  double best;         /* its time where it runs */
+  int64_t graph_steps; /* that it takes, if it is not resident */
+  int64_t trips;       /* of a loop that is written out; else -1 */
 } cuda_placement;
 
 /* Start with the fields down to `profile`. */
 typedef struct {
   const fuse_plan *fused;
   cuda_program *program;
+  const cuda_card *card;
   bool fast_math;
   const int *result_aliases;
   profile_log *profile; /* may be NULL */

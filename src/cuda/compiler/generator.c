@@ -1,6 +1,8 @@
 /* The generator's tables: cells, kernels, steps, and counts of mentions. */
 #include "cuda/compiler/generator.h"
 
+#include "fuse/describe.h"
+
 #include <string.h>
 
 /* Cells */
@@ -45,7 +47,7 @@ int cuda_add_kernel(cuda_generator *g, const kir *k, const ir_op *named_after, i
   const uint64_t hash = kir_hash(added.function.code);
   const known_kernel *known = base_map_find(&g->kernels, hash, is_same_kernel, &added);
   if (known) return known->number;
-  const char *kind = named_after ? strchr(ir_ops[named_after->code].name, '.') + 1 : "move";
+  const char *kind = named_after ? strchr(ir_ops[named_after->code].name, '.') + 1 : "combine";
   added.function.name = base_arena_format(&plan->program->arena, "%s_%d", kind, added.number);
   base_map_put(&g->kernels, hash, is_same_kernel, &added,
                base_arena_copy(g->arena, &added, 1, sizeof added));
@@ -74,6 +76,21 @@ cuda_step *cuda_add_step(cuda_generator *g, cuda_step_kind kind, int index, int 
   for (int i = 0; addresses && i < count; i++) step.addresses[i] = addresses[i];
   BASE_PUSH(arena, g->steps, step);
   return &g->steps->at[g->steps->len - 1];
+}
+
+int cuda_add_row(cuda_generator *g, const char *name, int64_t flops, int count,
+                 const fuse_step *const *steps) {
+  if (!g->plan->profile) return -1;
+  fuse_description d = {g->plan->profile, g->fused,
+                        .row = {.kind = "small steps", .operations = flops}};
+  for (int i = 0; i < count; i++) {
+    if (steps[i]->kind == FUSE_REGISTERS) continue;
+    fuse_describe_step(&d, steps[i]);
+    if (steps[i]->kind != FUSE_WHILE) continue;
+    fuse_describe_trips(&d, steps[i]);
+    d.row.kind = "resident loop";
+  }
+  return fuse_add_row(&d, name);
 }
 
 void cuda_add_launch(cuda_generator *g, const cuda_launch *launch) {

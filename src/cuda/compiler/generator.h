@@ -21,7 +21,7 @@ typedef struct {
 /* What is made for a call, a loop or a branch only once, however often it is written out. */
 typedef struct {
   bool is_made;
-  int index[3]; /* among the program's calls; or of a sort's kernels */
+  int index[2]; /* among the program's calls; or of a sort's kernels */
   int row;
   cuda_address *flag;
 } cuda_call;
@@ -66,6 +66,10 @@ int cuda_add_kernel(cuda_generator *g, const kir *k, const ir_op *named_after, i
 /* It copies the addresses. The step stays where it is until the next is added. */
 cuda_step *cuda_add_step(cuda_generator *g, cuda_step_kind kind, int index, int count,
                          const cuda_address *addresses);
+/* Adds a row to the profile, if there is one, for steps that run as one. It is known by the last.
+ */
+int cuda_add_row(cuda_generator *g, const char *name, int64_t flops, int count,
+                 const fuse_step *const *steps);
 void cuda_add_launch(cuda_generator *g, const cuda_launch *launch);
 /* Counts each buffer and tiny value that a step or a sequence names, at any depth. */
 void cuda_count_in_step(const fuse_plan *plan, base_map *mentions, const fuse_step *step);

@@ -155,9 +155,9 @@ void cuda_build_kernel(cuda_kernel_builder *b) {
   const fuse_kernel *kernel = b->step->kernel;
   const bool is_second = b->pass == CUDA_SECOND_PASS;
   b->e = fuse_eval_new(k, &cuda_fuse_machine, locate, b);
-  b->layout = b->first = cuda_lay_out(kernel, is_second ? 0 : b->block, b->fast_math);
+  b->layout = b->first = cuda_lay_out(b->plan, kernel, is_second ? 0 : b->block);
   if (is_second && kernel->tasks.at[0]->kind != FUSE_SCAN)
-    b->layout = cuda_lay_out_finish(&b->first, b->block);
+    b->layout = cuda_lay_out_finish(b->plan, &b->first, b->block);
 
   /* No load of this scope is taken for that of a later kernel, which may follow a write. */
   kir_value *scope = kir_if(k, kir_int(k, KIR_BOOL, true), KIR_EITHER);

@@ -13,7 +13,7 @@ typedef struct {
   fuse_driver *driver; /* which has the registers of the tiny values that the kernel reads */
   const fuse_step *step;
   cuda_pass pass;
-  bool fast_math;
+  const cuda_plan *plan;
   int block;             /* as for cuda_lay_out */
   kir_value *shared;     /* a block of shared memory, which the kernel may enlarge */
   int64_t shared_used;   /* of it, so far */

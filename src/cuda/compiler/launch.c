@@ -24,7 +24,7 @@ void cuda_start_launch(cuda_launch_builder *l, cuda_generator *g, base_arena *ar
                              threads,
                              {.arena = arena},
                              .delivered = {.arena = arena}};
-  *l->launch = (cuda_launch){.row = -1, .blocks = 1};
+  *l->launch = (cuda_launch){.blocks = 1};
   fuse_driver_start(&l->base, cuda_new_kir(arena), g->fused);
   l->shared = kir_stack(l->base.k, 0);
 }
@@ -61,7 +61,7 @@ cuda_kernel_builder cuda_kernel_in(cuda_launch_builder *l, const fuse_step *step
   return (cuda_kernel_builder){&l->base,
                                step,
                                pass,
-                               l->g->plan->fast_math,
+                               l->g->plan,
                                block,
                                l->shared,
                                .tiny_results = {.arena = l->base.k->arena}};
@@ -79,6 +79,9 @@ cuda_launch *cuda_build_launch(cuda_generator *g, const fuse_step *step, cuda_pa
                    cuda_parameter(&l, cuda_cell_of(g, step->writes.at[i])));
   cuda_build_kernel(&b);
   l.launch->kernel = cuda_add_kernel(g, l.base.k, step->op, b.layout.threads);
+  const bool only_combines = pass == CUDA_SECOND_PASS && step->op->code != IR_REDUCE_WINDOW;
+  l.launch->row =
+      cuda_add_row(g, g->plan->kernels.at[l.launch->kernel].name, 0, !only_combines, &step);
   l.launch->blocks = b.layout.blocks;
   base_temp_close(arena);
   return l.launch;

@@ -25,7 +25,6 @@
 
 enum {
   USUAL_THREADS = 256,
-  FULL_CARD = 1 << 17,   /* threads; about 1024 on each of 132 multiprocessors */
   MOST_LANES = 4,        /* of one load */
   MOST_COPIES = 4,       /* with 16 bytes each, enough loads in flight to keep memory busy */
   MOST_BODY_COST = 400,  /* of all of a trip's points; the driver compiles slowly */
@@ -123,17 +122,22 @@ typedef struct {
   int most_team;
 } room;
 
-static room room_for(int block) {
-  return (room){block, block ? block : FULL_CARD, block ? block : USUAL_THREADS};
+static room room_for(const cuda_plan *plan, int block) {
+  return (room){block, block ? block : plan->card->threads, block ? block : USUAL_THREADS};
 }
 
 static int64_t team_count(const cuda_layout *l) { return l->lines / l->lanes_across * l->chunks; }
 static int64_t vectors_of_line(const cuda_layout *l) { return l->length / l->lanes_along; }
 
+/* How many teams a block needs, if neighbouring threads take neighbouring lines. */
+static int64_t lines_beside(const cuda_layout *l) {
+  return power_of_two_from(base_min(l->lines / l->lanes_across, CUDA_WARP));
+}
+
 /* A team whose members are neighbours must cover whole sectors. Any grows to fill the card. */
 static void choose_team(cuda_layout *l, bool are_neighbours, int64_t per_member, room r) {
   const int64_t lines = l->lines / l->lanes_across, shares = vectors_of_line(l) / per_member;
-  const int64_t beside = are_neighbours ? 1 : power_of_two_from(base_min(lines, CUDA_WARP));
+  const int64_t beside = are_neighbours ? 1 : lines_beside(l);
   const int64_t most = base_min(r.most_team / beside, power_of_two_from(shares));
   while (are_neighbours && l->team < base_min(most, CUDA_WARP) &&
          2 * MOST_COPIES * l->team <= shares)
@@ -157,8 +161,8 @@ static int64_t chunks_to_fill(const cuda_layout *l, room r) {
 /* A small launch gets small blocks, so that it spreads over more multiprocessors. */
 static cuda_layout with_blocks(cuda_layout l, room r) {
   const int64_t threads = team_count(&l) * l.team;
-  const int64_t beside = l.apart ? 1 : power_of_two_from(base_min(team_count(&l), CUDA_WARP));
-  const int usual = threads < FULL_CARD / 4 ? USUAL_THREADS / 2 : USUAL_THREADS;
+  const int64_t beside = l.apart ? 1 : lines_beside(&l);
+  const int usual = threads < r.width / 4 ? USUAL_THREADS / 2 : USUAL_THREADS;
   l.threads = r.block ? r.block
                       : (int)base_max(base_min(cuda_threads_for(threads), usual), l.team * beside);
   if (!l.apart) l.apart = l.threads / l.team;
@@ -189,8 +193,8 @@ static void lay_out_map(cuda_layout *l, const fuse_kernel *kernel, room r) {
   const int fast = l->fast_axis < 0 ? domain->sizes.len - 1 : l->fast_axis;
   const int other = is_one_run(kernel) ? -1 : most_contiguous_axis(kernel, fast, fast ? 0 : 1);
   set_lines(l, domain, other < 0 ? fuse_axes_below(domain->sizes.len) : fuse_axis_bit(other));
-  if (other < 0) l->team = r.most_team;
   l->copies = (int)base_min(most < MOST_COPIES ? 2 : MOST_COPIES, l->length);
+  while (other < 0 && l->team < r.most_team && 2 * l->team * l->copies <= l->length) l->team *= 2;
   set_span(l, l->length);
 }
 
@@ -250,11 +254,13 @@ static void lay_out_rows(cuda_layout *l, const fuse_kernel *kernel, room r) {
 /* Updates that must be made in order are a line, which one thread takes. */
 static void lay_out_scatter(cuda_layout *l, const fuse_task *task, bool fast_math) {
   const bool is_serial = cuda_scatter_way(task->op, fast_math) == CUDA_IN_TURN;
-  const uint64_t all = fuse_axes_below(task->domain.sizes.len);
-  set_lines(l, &task->domain,
-            !is_serial                           ? 0
-            : cuda_windows_may_overlap(task->op) ? all
-                                                 : task->domain.reduced);
+  const ir_dims rivals = cuda_rival_axes(task->op);
+  uint64_t along = 0;
+  for (int axis = 0; is_serial && axis < task->domain.sizes.len; axis++)
+    if (cuda_windows_may_overlap(task->op) ||
+        ir_dims_find(&rivals, task->domain.coordinates.at[axis]) >= 0)
+      along |= fuse_axis_bit(axis);
+  set_lines(l, &task->domain, along);
   set_span(l, 1);
 }
 
@@ -268,8 +274,8 @@ static const cuda_layout plainest = {.fast_axis = -1,
                                      .span = 1,
                                      .chunks = 1};
 
-cuda_layout cuda_lay_out(const fuse_kernel *kernel, int block, bool fast_math) {
-  const room r = room_for(block);
+cuda_layout cuda_lay_out(const cuda_plan *plan, const fuse_kernel *kernel, int block) {
+  const room r = room_for(plan, block);
   cuda_layout l = plainest;
   const fuse_task *task = kernel->tasks.at[0];
   for (int i = 1; i < kernel->tasks.len; i++)
@@ -281,7 +287,7 @@ cuda_layout cuda_lay_out(const fuse_kernel *kernel, int block, bool fast_math) {
   if (kernel->rows)
     lay_out_rows(&l, kernel, r);
   else if (task->kind == FUSE_SCATTER)
-    lay_out_scatter(&l, task, fast_math);
+    lay_out_scatter(&l, task, plan->fast_math);
   else if (task->kind == FUSE_SCAN || (task->ordered && task->op->code == IR_REDUCE))
     lay_out_ordered(&l, task, r);
   else if (task->kind == FUSE_REDUCE)
@@ -293,16 +299,16 @@ cuda_layout cuda_lay_out(const fuse_kernel *kernel, int block, bool fast_math) {
 
 /* Partial results lie chunk after chunk. */
 
-cuda_layout cuda_lay_out_finish(const cuda_layout *first, int block) {
+cuda_layout cuda_lay_out_finish(const cuda_plan *plan, const cuda_layout *first, int block) {
   cuda_layout l = plainest;
   l.along = first->along;
   l.fast_axis = first->fast_axis;
   l.lines = first->lines;
   l.length = first->chunks;
-  choose_ordered_team(&l, l.lines == 1, room_for(block));
+  choose_ordered_team(&l, l.lines == 1, room_for(plan, block));
   l.copies = (int)base_min(MOST_COPIES, l.length);
   set_span(&l, 1);
-  return with_blocks(l, room_for(block));
+  return with_blocks(l, room_for(plan, block));
 }
 
 bool cuda_has_partials(const fuse_kernel *kernel, const cuda_layout *layout) {

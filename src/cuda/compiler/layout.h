@@ -2,12 +2,12 @@
 #ifndef CUDA_COMPILER_LAYOUT_H
 #define CUDA_COMPILER_LAYOUT_H
 
-#include "fuse/schedule.h"
+#include "cuda/compiler/compiler.h"
 
 enum {
   CUDA_MOST_THREADS = 512, /* of a block that we lay out, so that each may have 128 registers */
   CUDA_MOST_HELD = 16,     /* points of a line that a thread keeps in registers between stages */
-  CUDA_MOST_TOTALS = 5,    /* that a team of several warps combines, through 8 KiB each at most */
+  CUDA_MOST_TOTALS = 4,    /* that a team of several warps combines, through 8 KiB each at most */
 };
 
 typedef enum {
@@ -31,9 +31,9 @@ typedef struct {
 
 /* With a `block` of 0 the kernel is a launch of its own. Otherwise one block of so many threads
  * takes the layout's blocks in turn. */
-cuda_layout cuda_lay_out(const fuse_kernel *kernel, int block, bool fast_math);
+cuda_layout cuda_lay_out(const cuda_plan *plan, const fuse_kernel *kernel, int block);
 /* Of the pass that combines the partial results of the first. */
-cuda_layout cuda_lay_out_finish(const cuda_layout *first, int block);
+cuda_layout cuda_lay_out_finish(const cuda_plan *plan, const cuda_layout *first, int block);
 
 static inline bool cuda_has_totals(const fuse_task *task) {
   return task->kind == FUSE_REDUCE || task->kind == FUSE_SCAN;

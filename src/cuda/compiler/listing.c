@@ -34,7 +34,7 @@ void cuda_remark(base_text *out, const void *context, const fuse_step *step,
   } else if (step->regions) {
     base_text_put(out, placement->trips < 0 ? ", conditional" : ", written out");
   } else {
-    const cuda_layout layout = cuda_lay_out(step->kernel, 0, plan->fast_math);
+    const cuda_layout layout = cuda_lay_out(plan, step->kernel, 0);
     remark_on_layout(out, &layout);
   }
 }

@@ -6,6 +6,12 @@
 #include "cuda/compiler/layout.h"
 #include "cuda/library/library.h"
 
+const cuda_card cuda_usual_card = {
+    .threads = 1 << 17,       /* about 1024 on each of an H100's 132 multiprocessors */
+    .launch_time = 1500,      /* 0.5 us to start it, and a wait for memory at each end */
+    .most_graph_steps = 4096, /* each takes 4 us to instantiate */
+};
+
 static bool has_routine(const ir_op *op) { return op->code == IR_SORT || cuda_library_takes(op); }
 
 static bool reads_strided(const ir_op *op, int operand, const ir_dims *strides) {
@@ -88,6 +94,7 @@ const fuse_machine cuda_fuse_machine = {
     .longest_band = 1,
     .fewest_bands = 1,
     .small_domain = 1,
+    .latest_kernels = 16, /* a limit on the search, and on how much longer a result must be kept */
 
     .alias_bytes = BASE_ALIGN, /* the card hashes addresses, so arrays need no stagger */
 };

@@ -4,6 +4,16 @@
 
 #include "fuse/machine.h"
 
+/* What the layouts and placements assume of a card. Tests give others, so that small programs take
+ * the ways of large ones. */
+typedef struct cuda_card {
+  int threads;          /* that run at once */
+  int launch_time;      /* of a kernel in a graph, in nanoseconds; with 0, no kernel is resident */
+  int most_graph_steps; /* of a loop that is written out */
+} cuda_card;
+
+extern const cuda_card cuda_usual_card;
+
 /* One description serves every card. */
 extern const fuse_machine cuda_fuse_machine;
 

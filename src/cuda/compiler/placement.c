@@ -20,41 +20,48 @@
 /* Nanoseconds, and amounts in a nanosecond. A conditional node and a barrier were timed in plain
  * CUDA on an H200; the rest are estimates. */
 enum {
-  LAUNCH = 1500,      /* of a kernel in a graph that waits for the one before */
-  CONDITION = 6000,   /* a conditional node, and the kernel that sets it */
-  RESIDENT_STEP = 60, /* a barrier, and a round trip through shared memory */
+  CONDITION_LAUNCHES = 4, /* the time of a conditional node, and of the kernel that sets it */
+  RESIDENT_STEP = 30,     /* a barrier */
+  WARM_TURN = 30,         /* a wait for shared memory, or for the first-level cache */
+  COLD_TURN = 300,        /* for the second-level cache */
   SCALAR_STEP = 5,
   BLOCK_INSTRUCTIONS = 100,
   CARD_INSTRUCTIONS = 10000,
-  INDEX_COST = 3, /* of a point, which a dry run does not count */
+  INDEX_COST = 3,   /* of a point, which a dry run does not count */
+  USUAL_TRIPS = 16, /* of a loop whose count is not known */
 };
 
-enum {
-  MOST_GRAPH_STEPS = 4096, /* of a loop that is written out; each takes 4 us to instantiate */
-  USUAL_TRIPS = 16,        /* of a loop whose count is not known */
-};
-
-static cuda_placement of_work(int64_t points, double instructions) {
-  const double resident = RESIDENT_STEP + instructions / BLOCK_INSTRUCTIONS;
-  const double launched = LAUNCH + instructions / CARD_INSTRUCTIONS;
-  return (cuda_placement){resident < launched,
-                          false,
-                          cuda_threads_for(points),
-                          resident,
-                          fmin(resident, launched),
-                          1,
-                          -1};
+/* How often one thread waits for memory. */
+static double turns_of(const cuda_layout *l, bool in_one_block) {
+  return (double)(in_one_block ? l->blocks : 1) *
+         (double)base_ceil_div(l->span, (int64_t)l->team * l->copies);
 }
 
-cuda_placement cuda_place_copy(const fuse_copy *copy) {
-  const int64_t words = base_ceil_div(copy->to->bytes, 4);
-  return of_work(words, (double)words * (2 + INDEX_COST));
+static cuda_placement of_work(const cuda_plan *plan, int threads, double instructions,
+                              double turns_in_block, double turns_in_launch) {
+  const double busy = RESIDENT_STEP + instructions / BLOCK_INSTRUCTIONS;
+  const double cold = busy + (turns_in_block - 1) * COLD_TURN;
+  const double launched = plan->card->launch_time + instructions / CARD_INSTRUCTIONS +
+                          (turns_in_launch - 1) * COLD_TURN;
+  return (cuda_placement){
+      cold < launched && plan->card->launch_time, false, threads, busy + turns_in_block * WARM_TURN,
+      fmin(cold + COLD_TURN, launched),           1,     -1};
 }
 
-cuda_placement cuda_place_finish(const fuse_kernel *kernel, const cuda_layout *first) {
+cuda_placement cuda_place_copy(const cuda_plan *plan, const fuse_copy *copy) {
+  const int64_t units = copy->to->bytes / base_gcd(copy->to->bytes, CUDA_ALIGN);
+  const int threads = cuda_threads_for(units);
+  return of_work(plan, threads, (double)units * (2 + INDEX_COST),
+                 (double)base_ceil_div(units, threads), 1);
+}
+
+cuda_placement cuda_place_finish(const cuda_plan *plan, const cuda_layout *first) {
   const int64_t points = first->lines * first->chunks;
-  /* Its loads wait for each other more than a map's do. */
-  return of_work(points, (double)points * kernel->tasks.len * 10 * INDEX_COST);
+  const int threads = cuda_threads_for(points / 4);
+  const cuda_layout in_block = cuda_lay_out_finish(plan, first, threads),
+                    alone = cuda_lay_out_finish(plan, first, 0);
+  return of_work(plan, threads, (double)points * (2 + INDEX_COST), turns_of(&in_block, true),
+                 turns_of(&alone, false));
 }
 
 int64_t cuda_known_trips(const ir_op *loop) {
@@ -65,10 +72,10 @@ int64_t cuda_known_trips(const ir_op *loop) {
 
 static const cuda_placement nothing = {.threads = 1, .trips = -1};
 
-static void add(cuda_placement *sum, cuda_placement next) {
+static void add(const cuda_plan *plan, cuda_placement *sum, cuda_placement next) {
   const bool has_work = next.threads > 1 || next.has_loop || !next.is_resident;
   const bool starts_launch = next.is_resident && has_work && !sum->is_resident;
-  sum->best += next.best + (starts_launch ? LAUNCH : 0);
+  sum->best += next.best + (starts_launch ? plan->card->launch_time : 0);
   sum->graph_steps += next.is_resident ? starts_launch : next.graph_steps;
   sum->resident += next.resident;
   sum->threads = (int)base_max(sum->threads, next.threads);
@@ -76,8 +83,8 @@ static void add(cuda_placement *sum, cuda_placement next) {
   if (has_work) sum->is_resident = next.is_resident;
 }
 
-static void add_copies(cuda_placement *sum, const fuse_copies *copies) {
-  for (int i = 0; i < copies->len; i++) add(sum, cuda_place_copy(&copies->at[i]));
+static void add_copies(const cuda_plan *plan, cuda_placement *sum, const fuse_copies *copies) {
+  for (int i = 0; i < copies->len; i++) add(plan, sum, cuda_place_copy(plan, &copies->at[i]));
 }
 
 static cuda_placement place_step(cuda_plan *plan, const fuse_step *step);
@@ -85,17 +92,17 @@ static cuda_placement place_step(cuda_plan *plan, const fuse_step *step);
 static void add_sequence(cuda_plan *plan, cuda_placement *sum, const fuse_sequence *sequence) {
   for (int i = 0; i < sequence->steps.len; i++) {
     const fuse_step *step = sequence->steps.at[i];
-    add_copies(sum, &step->memory->before);
-    add(sum, plan->placements[step->id] = place_step(plan, step));
+    add_copies(plan, sum, &step->memory->before);
+    add(plan, sum, plan->placements[step->id] = place_step(plan, step));
   }
-  add_copies(sum, sequence->last_copies);
+  add_copies(plan, sum, sequence->last_copies);
 }
 
 /* Kinds of step */
 
 static cuda_placement place_kernel(const cuda_plan *plan, const fuse_step *step) {
   const fuse_kernel *kernel = step->kernel;
-  const cuda_layout layout = cuda_lay_out(kernel, 0, plan->fast_math);
+  const cuda_layout layout = cuda_lay_out(plan, kernel, 0);
   step->memory->scratch->bytes = cuda_partials_offset(kernel, &layout, NULL);
   int64_t most = 0;
   double instructions = 0;
@@ -104,19 +111,21 @@ static cuda_placement place_kernel(const cuda_plan *plan, const fuse_step *step)
     most = base_max(most, points);
     instructions += (double)points * (kernel->tasks.at[i]->cost + INDEX_COST);
   }
-  return of_work(most, instructions);
+  const int threads = cuda_threads_for(most);
+  const cuda_layout in_block = cuda_lay_out(plan, kernel, threads);
+  return of_work(plan, threads, instructions, turns_of(&in_block, true), turns_of(&layout, false));
 }
 
 static cuda_placement place_loop(cuda_plan *plan, const fuse_step *step) {
   cuda_placement trip = nothing, after = nothing;
   for (int i = 0; i < 2; i++) add_sequence(plan, &trip, &step->regions[i]);
-  add_copies(&after, &step->memory->after);
+  add_copies(plan, &after, &step->memory->after);
   const int64_t known = cuda_known_trips(step->op), each = trip.graph_steps + 1;
-  const bool is_written_out = known >= 0 && known <= MOST_GRAPH_STEPS / each;
+  const bool is_written_out = known >= 0 && known <= plan->card->most_graph_steps / each;
   const double trips = known < 0 ? USUAL_TRIPS : (double)known;
-  const double launched =
-      trip.best + (trip.graph_steps ? 0 : LAUNCH) + (is_written_out ? 0 : CONDITION);
-  const bool is_resident = trip.resident < launched;
+  const double launched = trip.best + (trip.graph_steps ? 0 : plan->card->launch_time) +
+                          (is_written_out ? 0 : CONDITION_LAUNCHES * plan->card->launch_time);
+  const bool is_resident = trip.resident < launched && plan->card->launch_time;
   return (cuda_placement){is_resident,
                           true,
                           (int)base_max(trip.threads, after.threads),
@@ -135,12 +144,12 @@ static cuda_placement place_branch(cuda_plan *plan, const fuse_step *step) {
     cuda_placement arm = nothing;
     add_sequence(plan, &arm, &step->regions[i]);
     worst.resident = fmax(worst.resident, arm.resident);
-    worst.best = fmax(worst.best, arm.best + CONDITION);
+    worst.best = fmax(worst.best, arm.best + CONDITION_LAUNCHES * plan->card->launch_time);
     worst.threads = (int)base_max(worst.threads, arm.threads);
     worst.has_loop |= arm.has_loop;
     worst.graph_steps += arm.graph_steps + 2;
   }
-  worst.is_resident = worst.resident < worst.best;
+  worst.is_resident = worst.resident < worst.best && plan->card->launch_time;
   worst.best = fmin(worst.best, worst.resident);
   return worst;
 }
@@ -153,7 +162,8 @@ static cuda_placement place_step(cuda_plan *plan, const fuse_step *step) {
     return (cuda_placement){true, false, 1, SCALAR_STEP, SCALAR_STEP, 1, -1};
   if (step->op->code == IR_SORT) step->memory->scratch->bytes = cuda_sort_scratch_bytes(step->op);
   const int64_t steps = step->op->code == IR_SORT ? cuda_sort_launches(step->op) : 2;
-  return (cuda_placement){false, false, 1, INFINITY, (double)steps * LAUNCH, steps, -1};
+  return (cuda_placement){false, false, 1, INFINITY, (double)steps * plan->card->launch_time,
+                          steps, -1};
 }
 
 void cuda_place_steps(cuda_plan *plan) {

@@ -1,4 +1,4 @@
-/* Rewrites the ops that a GPU runs in its own way: sorts, top_k, convolutions and scatters.
+/* Rewrites the ops that a GPU runs in its own way: sorts, convolutions, scatters and updates.
  *
  * Atomic additions of floats would give other bits at each call. So the updates of a scatter are
  * sorted by their targets, which keeps their order for each target, and one thread makes each run:
@@ -12,6 +12,7 @@
 #include "cuda/compiler/scatter.h"
 #include "cuda/compiler/sort.h"
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/range.h"
 #include "ir/toolkit/scan.h"
 #include "lower/expand/expand.h"
 #include "opt/opt.h"
@@ -32,11 +33,11 @@ static ir_op *sort_along(ir_builder *b, int count, ir_value *const *in, ir_block
   return ir_build(b, &(ir_spec){IR_SORT, count, count, 1, in, &comparator, .attrs = &attrs});
 }
 
-/* Gives the keys, sorted along their last axis, and their first positions. */
-static ir_op *sort_with_positions(ir_builder *b, ir_value *keys, ir_direction direction,
-                                  base_dtype position_dtype) {
+/* Sorts the keys along their last axis, and the positions with them. */
+static ir_op *sort_pairs(ir_builder *b, ir_value *keys, ir_value *positions,
+                         ir_direction direction) {
   const int last = ir_rank(keys) - 1;
-  ir_value *in[] = {keys, ir_iota(b, position_dtype, ir_shape(keys), last)}, *args[4];
+  ir_value *in[] = {keys, positions}, *args[4];
   ir_builder body = ir_region_builder(b);
   for (int i = 0; i < 4; i++)
     args[i] =
@@ -48,10 +49,37 @@ static ir_op *sort_with_positions(ir_builder *b, ir_value *keys, ir_direction di
   return sort_along(b, 2, in, body.block, last);
 }
 
+/* Nothing is lower in the total order. */
+static ir_value *lowest_of(ir_builder *b, base_dtype dtype) {
+  if (!base_is(dtype, BASE_KIND_FLOAT))
+    return ir_splat(b, ir_scalar_type(b->module, dtype), ir_identity(IR_MAXIMUM, dtype));
+  return ir_bitcast(b, ir_scalar(b, dtype == BASE_F32 ? BASE_I32 : BASE_I64, -1), dtype);
+}
+
+static void keep_largest(ir_builder *b, ir_value **pair, int64_t k) {
+  const ir_op *sort = sort_pairs(b, pair[0], pair[1], IR_GT);
+  for (int i = 0; i < 2; i++) pair[i] = ir_slice_axis(b, sort->out[i], ir_rank(pair[0]) - 1, 0, k);
+}
+
+/* Only the k largest of each tile can be among the k largest of all. The sort is stable, so the
+ * padding of the last tile loses every tie. */
 static void top_k_by_sorting(ir_builder *b, const ir_op *op, ir_value **out) {
-  const ir_op *sort = sort_with_positions(b, op->in[0], IR_GT, ir_dtype(op->out[1]));
-  for (int i = 0; i < 2; i++)
-    out[i] = ir_slice_axis(b, sort->out[i], ir_rank(op->in[0]) - 1, 0, op->top_k->k);
+  const int last = ir_rank(op->in[0]) - 1;
+  const int64_t k = op->top_k->k;
+  out[0] = op->in[0];
+  out[1] = ir_iota(b, ir_dtype(op->out[1]), ir_shape(out[0]), last);
+  while (ir_dim(out[0], last) > CUDA_SORT_TILE && 4 * k <= CUDA_SORT_TILE &&
+         last + 1 < BASE_MAX_RANK) {
+    const int64_t length = ir_dim(out[0], last), tiles = base_ceil_div(length, CUDA_SORT_TILE);
+    for (int i = 0; i < 2; i++) {
+      out[i] = ir_pad_axis(b, out[i], lowest_of(b, ir_dtype(out[i])), last, 0,
+                           tiles * CUDA_SORT_TILE - length);
+      out[i] = ir_split_axis(b, out[i], last, tiles);
+    }
+    keep_largest(b, out, k);
+    for (int i = 0; i < 2; i++) out[i] = ir_join_axes(b, out[i], last);
+  }
+  keep_largest(b, out, k);
 }
 
 static bool is_in_loop(const ir_op *op) {
@@ -108,7 +136,7 @@ static ir_value *listed(ir_builder *b, ir_value *x, const ir_dims *axes, int64_t
 
 static listing list_windows(ir_builder *b, const ir_op *op) {
   const int results = op->out_count;
-  const int64_t count = cuda_window_count(op);
+  const int64_t count = cuda_rival_count(op);
   listing l = {base_arena_copy(&b->module->arena, op->in, op->in_count, sizeof *op->in),
                *op->gather, prepare_scatter_targets(b, op)};
   const ir_dims *window = &op->gather->window_axes, batch = ir_dims_others(ir_rank(l.keys), window);
@@ -135,8 +163,8 @@ static listing list_elements(ir_builder *b, const ir_op *op) {
 
 static void sort_windows(ir_builder *b, const ir_op *op, listing *l) {
   if (ir_count(op->in[0]) < INT32_MAX) l->keys = ir_convert(b, l->keys, BASE_I32);
-  const ir_op *sort =
-      sort_with_positions(b, l->keys, IR_LT, ir_count(l->keys) < INT32_MAX ? BASE_I32 : BASE_I64);
+  const base_dtype dtype = ir_count(l->keys) < INT32_MAX ? BASE_I32 : BASE_I64;
+  const ir_op *sort = sort_pairs(b, l->keys, ir_iota(b, dtype, ir_shape(l->keys), 0), IR_LT);
   l->keys = sort->out[0];
   for (int i = op->out_count; i < op->in_count; i++)
     l->in[i] = ir_take_at(b, l->in[i], sort->out[1], 0);
@@ -166,11 +194,26 @@ static void total_runs(ir_builder *b, const ir_op *op, listing *l) {
   l->attrs.unique = true;
 }
 
+/* Windows that overlap must be written one after another, so their own axes come last. */
+static bool order_by_windows(ir_builder *b, const ir_op *op, ir_value **out) {
+  ir_gather_attrs attrs = *op->gather;
+  const ir_dims others = ir_dims_others(ir_rank(op->in[op->in_count - 1]), &attrs.window_axes);
+  const ir_dims order = ir_dims_concat(&others, &attrs.window_axes);
+  if (!cuda_windows_may_overlap(op) || cuda_rival_count(op) == 1 || ir_dims_is_identity(&order))
+    return false;
+  ir_value **in = base_arena_copy(&b->module->arena, op->in, op->in_count, sizeof *in);
+  for (int i = op->out_count + 1; i < op->in_count; i++) in[i] = ir_transpose(b, in[i], &order);
+  attrs.window_axes = ir_dims_range(others.len, order.len);
+  const ir_op *scatter = ir_rebuild(b, op, in, (ir_changes){.attrs = &attrs});
+  for (int i = 0; i < op->out_count; i++) out[i] = scatter->out[i];
+  return true;
+}
+
 static bool share_out_scatter(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math) {
   const cuda_scattering way = cuda_scatter_way(op, fast_math);
   const bool by_elements = cuda_windows_may_overlap(op) || op->gather->operand_batch_axes.len;
   const int64_t in_turn =
-      cuda_windows_may_overlap(op) ? ir_count(op->in[op->in_count - 1]) : cuda_window_count(op);
+      cuda_windows_may_overlap(op) ? ir_count(op->in[op->in_count - 1]) : cuda_rival_count(op);
   if (!ir_count(op->in[0]) ||
       (way == CUDA_IN_TURN ? in_turn <= MOST_IN_TURN : way != CUDA_BY_RUNS || !has_long_runs(op)))
     return false;
@@ -183,14 +226,40 @@ static bool share_out_scatter(ir_builder *b, const ir_op *op, ir_value **out, bo
   return true;
 }
 
+/* Updates */
+
+/* A border that is set in a new array is a select in the kernel that makes it, and no launch. */
+static bool update_by_select(ir_builder *b, const ir_op *op, ir_value **out) {
+  ir_value *target = op->in[0], *update = op->in[1];
+  const ir_op *spread = ir_defined_by(update, IR_BROADCAST_IN_DIM);
+  if (!target->op || !ir_has_trait(target->op, IR_ELEMENTWISE) || target->uses > 1 ||
+      ir_is_complex(target) || target->op->block != op->block || cuda_is_tiny(target) ||
+      !(fuse_is_splat(update) || cuda_is_tiny(spread ? spread->in[0] : update)))
+    return false;
+  ir_pad_attrs pad = ir_no_padding(ir_rank(target));
+  for (int axis = 0; axis < ir_rank(target); axis++) {
+    const int64_t room = ir_dim(target, axis) - ir_dim(update, axis);
+    ir_wide start;
+    if (!ir_constant_integer(op->in[2 + axis], &start) || start < 0 || start > room) return false;
+    pad.low.at[axis] = (int64_t)start;
+    pad.high.at[axis] = room - (int64_t)start;
+  }
+  ir_value *padded = ir_pad(b, update, ir_scalar(b, ir_dtype(update), 0), &pad);
+  return (out[0] = ir_select(b, ir_is_padding(b, update, &pad), target, padded));
+}
+
 /* The pass */
 
 static bool expand(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math) {
   if (op->code == IR_SORT && suits_sort_kernels(b, op)) return sort_along_last_axis(b, op, out);
   if (prepare_expand_op(&cuda_fuse_machine, b, op, out)) return true;
-  if (op->code == IR_TOP_K) top_k_by_sorting(b, op, out);
-  return op->code == IR_TOP_K || (op->code == IR_CONVOLUTION && pad_convolution(b, op, out)) ||
-         (op->code == IR_SCATTER && share_out_scatter(b, op, out, fast_math));
+  switch (op->code) {
+  case IR_TOP_K: top_k_by_sorting(b, op, out); return true;
+  case IR_CONVOLUTION: return pad_convolution(b, op, out);
+  case IR_SCATTER: return order_by_windows(b, op, out) || share_out_scatter(b, op, out, fast_math);
+  case IR_DYNAMIC_UPDATE_SLICE: return update_by_select(b, op, out);
+  default: return false;
+  }
 }
 
 static bool expand_exactly(ir_builder *b, const ir_op *op, ir_value **out) {

@@ -21,7 +21,7 @@
 #include <string.h>
 
 /* The rest of CUDA_MOST_SHARED_BYTES is for the exchanges and the tiny results of one kernel. */
-enum { MOST_BUFFER_BYTES = 48 << 10 };
+enum { MOST_BUFFER_BYTES = 60 << 10 };
 
 typedef struct {
   cuda_launch_builder l;
@@ -208,7 +208,8 @@ static void share_private_buffers(builder *r, const fuse_step *step) {
     share_if_private(r, step->memory->carries[i].second_spare);
   }
   for (int i = 0; i < step->writes.len; i++)
-    share_if_private(r, fuse_about(r->l.base.plan, step->writes.at[i])->buffer);
+    if (!fuse_about(r->l.base.plan, step->writes.at[i])->starts_blank)
+      share_if_private(r, fuse_about(r->l.base.plan, step->writes.at[i])->buffer);
 }
 
 /* What the loop carries and other launches use is copied in before it, and out after it. One thread
@@ -221,7 +222,7 @@ static void run_outermost_loop(builder *r, const fuse_step *step) {
     const fuse_buffer *written[] = {carry->second_spare ? carry->second_spare : carry->first,
                                     carry->first_spare};
     for (int j = 0; j < BASE_COUNT(written); j++) {
-      if (!move_to_shared(r, written[j])) continue;
+      if (fuse_ignores(d->plan, step->op, i) || !move_to_shared(r, written[j])) continue;
       BASE_PUSH(d->k->arena, &visiting, written[j]);
       if (written[j] != carry->first) continue;
       before_writing(r);
@@ -314,24 +315,29 @@ cuda_launch *cuda_build_resident(cuda_generator *g) {
   cuda_start_launch(&r.l, g, arena, g->gathered.threads);
   r.l.base.run_sequence = run_sequence;
   const cuda_item *item, *end = g->items.at + g->items.len;
-  const fuse_step *chief = NULL;
+  BASE_LIST(const fuse_step *) steps = {0}; /* the slowest is last */
   for (item = g->items.at; item < end; item++) {
-    const fuse_step *step = item->finish ? item->finish : item->value ? NULL : item->step;
     if (item->copy) cuda_count_in_copy(&r.mentions, item->copy);
-    if (step && !item->finish) cuda_count_in_step(g->fused, &r.mentions, step);
-    if (step &&
-        (!chief || g->plan->placements[step->id].best > g->plan->placements[chief->id].best))
-      chief = step;
+    if (!item->step || item->value) continue;
+    cuda_count_in_step(g->fused, &r.mentions, item->step);
+    BASE_PUSH(arena, &steps, item->step);
+    const fuse_step **last = &steps.at[steps.len - 1];
+    if (steps.len > 1 &&
+        g->plan->placements[last[-1]->id].best > g->plan->placements[item->step->id].best)
+      last[0] = last[-1], last[-1] = item->step;
   }
-  for (item = g->items.at; item < end; item++)
-    if (item->step && !item->value) share_private_buffers(&r, item->step);
+  for (int i = steps.len; i-- > 0;)
+    if (steps.at[i]->regions || !g->gathered.has_loop) share_private_buffers(&r, steps.at[i]);
   if (g->status) return_if_failed(&r);
   for (item = g->items.at; item < end;)
     if (is_delivery(item))
       item = deliver(&r, item, end);
     else
       run_item(&r, item++);
-  r.l.launch->kernel = cuda_add_kernel(g, r.l.base.k, chief ? chief->op : NULL, r.l.threads);
+  r.l.launch->kernel =
+      cuda_add_kernel(g, r.l.base.k, steps.len ? steps.at[steps.len - 1]->op : NULL, r.l.threads);
+  r.l.launch->row =
+      cuda_add_row(g, g->plan->kernels.at[r.l.launch->kernel].name, 0, steps.len, steps.at);
   base_temp_close(arena);
   return r.l.launch;
 }

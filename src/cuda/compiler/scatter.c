@@ -6,8 +6,19 @@
 
 static const ir_value *updates_of(const ir_op *op) { return op->in[op->in_count - 1]; }
 
-int64_t cuda_window_count(const ir_op *op) {
-  const ir_dims axes = ir_dims_others(ir_rank(updates_of(op)), &op->gather->window_axes);
+ir_dims cuda_rival_axes(const ir_op *op) {
+  const ir_gather_attrs *attrs = op->gather;
+  const ir_dims listing = ir_dims_others(ir_rank(updates_of(op)), &attrs->window_axes);
+  ir_dims rivals = IR_NO_DIMS;
+  for (int i = 0; i < listing.len; i++)
+    if (ir_dim(updates_of(op), listing.at[i]) > 1 &&
+        ir_dims_find(&attrs->index_batch_axes, i + (i >= attrs->index_vector_axis)) < 0)
+      ir_dims_push(&rivals, listing.at[i]);
+  return rivals;
+}
+
+int64_t cuda_rival_count(const ir_op *op) {
+  const ir_dims axes = cuda_rival_axes(op);
   const ir_dims sizes = ir_dims_pick(ir_shape(updates_of(op)), &axes);
   return ir_dims_product(&sizes);
 }
@@ -46,24 +57,17 @@ static const char *atomic_operation(const ir_op *op, bool fast_math) {
   }
 }
 
-/* The one axis of the updates along which the windows lie, or -1. */
-static int axis_of_windows(const ir_op *op) {
-  for (int axis = 0; axis < ir_rank(updates_of(op)); axis++)
-    if (ir_dims_find(&op->gather->window_axes, axis) < 0 &&
-        ir_dim(updates_of(op), axis) == cuda_window_count(op))
-      return axis;
-  return -1;
-}
-
 cuda_scattering cuda_scatter_way(const ir_op *op, bool fast_math) {
   const bool may_overlap = cuda_windows_may_overlap(op);
-  if (cuda_window_count(op) == 1 || (op->gather->unique && !may_overlap)) return CUDA_AT_ONCE;
+  if (cuda_rival_count(op) == 1 || (op->gather->unique && !may_overlap)) return CUDA_AT_ONCE;
   if (atomic_operation(op, fast_math)) return CUDA_ATOMICALLY;
-  return op->gather->sorted && !may_overlap && axis_of_windows(op) >= 0 ? CUDA_BY_RUNS
-                                                                        : CUDA_IN_TURN;
+  return op->gather->sorted && !may_overlap && cuda_rival_axes(op).len == 1 ? CUDA_BY_RUNS
+                                                                            : CUDA_IN_TURN;
 }
 
 /* Code */
+
+static int axis_of_windows(const ir_op *op) { return (int)cuda_rival_axes(op).at[0]; }
 
 static void apply_update(cuda_kernel_builder *b, const ir_op *op, const fuse_point *point,
                          kir_value **elements) {
@@ -78,7 +82,7 @@ static kir_value *is_in_run(cuda_kernel_builder *b, const ir_op *op, fuse_point 
                             const kir_index *index, const kir_index *target) {
   kir *k = b->e.k;
   kir_indexer *x = &b->e.x;
-  const int64_t count = cuda_window_count(op);
+  const int64_t count = cuda_rival_count(op);
   point->at[axis_of_windows(op)] = kir_index_clamp(x, index, 0, count - 1);
   kir_value *inside;
   const fuse_point to = fuse_scatter_target(&b->e, op, point, &inside);
@@ -96,7 +100,7 @@ static void apply_run(cuda_kernel_builder *b, const ir_op *op, fuse_point point,
                       const kir_index *target, kir_value **elements) {
   kir_indexer *x = &b->e.x;
   const int axis = axis_of_windows(op);
-  const int64_t count = cuda_window_count(op);
+  const int64_t count = cuda_rival_count(op);
   cuda_loop loop = {.carried = elements, .carried_count = op->out_count};
   const kir_index *trip = cuda_open_loop(b, &loop, NULL, count);
   const kir_index *index =
@@ -112,7 +116,7 @@ void cuda_scatter_point(cuda_kernel_builder *b, const fuse_task *task, const fus
   kir *k = b->e.k;
   kir_indexer *x = &b->e.x;
   const ir_op *op = task->op;
-  const cuda_scattering way = cuda_scatter_way(op, b->fast_math);
+  const cuda_scattering way = cuda_scatter_way(op, b->plan->fast_math);
   kir_value **elements = BASE_NEW(k->arena, kir_value *, op->out_count), *is_due;
   const fuse_point to = fuse_scatter_target(&b->e, op, point, &is_due);
   const kir_index *target = fuse_position(&b->e, op->out[0], &to);
@@ -124,7 +128,7 @@ void cuda_scatter_point(cuda_kernel_builder *b, const fuse_task *task, const fus
   kir_value *branch = kir_if(k, is_due, KIR_EITHER);
   if (way == CUDA_ATOMICALLY) {
     const int bytes = base_dtype_bytes(ir_dtype(op->out[0]));
-    cuda_atomic(k, atomic_operation(op, b->fast_math),
+    cuda_atomic(k, atomic_operation(op, b->plan->fast_math),
                 kir_index_address(x, cuda_result_address(b, op->out[0]), target, bytes),
                 fuse_read(&b->e, updates_of(op), point));
   } else {

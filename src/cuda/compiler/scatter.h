@@ -14,7 +14,9 @@ typedef enum {
 cuda_scattering cuda_scatter_way(const ir_op *op, bool fast_math);
 /* Whether two windows can share some elements and not all. */
 bool cuda_windows_may_overlap(const ir_op *op);
-/* How many windows it writes. */
-int64_t cuda_window_count(const ir_op *op);
+/* The axes of the updates along which lie windows that may meet, and how many those are. Windows of
+ * two batches never do. */
+ir_dims cuda_rival_axes(const ir_op *op);
+int64_t cuda_rival_count(const ir_op *op);
 
 #endif

@@ -4,7 +4,10 @@
 
 #include "ir/ir.h"
 
-enum { CUDA_MOST_SORTED = 10 }; /* operands; a tile of so many f64 fits in shared memory */
+enum {
+  CUDA_SORT_TILE = 1024, /* the longest line that one launch sorts */
+  CUDA_MOST_SORTED = 10, /* operands; a tile of so many f64 fits in shared memory */
+};
 
 int64_t cuda_sort_scratch_bytes(const ir_op *op);
 int64_t cuda_sort_launches(const ir_op *op);

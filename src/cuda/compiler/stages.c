@@ -193,7 +193,9 @@ static kir_value *build_trips(builder *s, kir_value *first, int copies, bool is_
   const kir_index *trip = cuda_open_loop(b, &loop, first, l->span / step + !is_even);
   const kir_index *start = kir_index_add(x, b->member, b->chunk, l->span);
   const kir_index *vector = kir_index_add(x, start, trip, step);
+  kir_scope *steady = b->steady;
   if (!is_even) {
+    b->steady = x->k->scope; /* a thread that makes no trip must make no load */
     kir_value *in_line = kir_index_below(x, vector, l->length / l->lanes_along - step + l->team);
     kir_value *in_chunk = l->chunks > 1 ? kir_index_below(x, trip, l->span / step) : in_line;
     cuda_leave_loop_unless(b, &loop, kir_binary(x->k, KIR_AND, in_line, in_chunk));
@@ -202,6 +204,7 @@ static kir_value *build_trips(builder *s, kir_value *first, int copies, bool is_
   for (int i = 0; i < s->stage->tasks.len; i++)
     if (sums_in_f64(s, s->stage->tasks.at[i])) settle(s, s->stage->tasks.at[i]);
   cuda_close_loop(b, &loop, NULL);
+  b->steady = steady;
   return loop.counter;
 }
 

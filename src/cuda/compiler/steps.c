@@ -148,7 +148,7 @@ static void add_copy(cuda_generator *g, cuda_address from, cuda_address to, int6
 static void walk_copies(cuda_generator *g, const fuse_copies *copies) {
   for (const fuse_copy *copy = copies->at; copy < copies->at + copies->len; copy++) {
     const cuda_address from = g->buffers[copy->from->id], to = g->buffers[copy->to->id];
-    const cuda_placement placement = cuda_place_copy(copy);
+    const cuda_placement placement = cuda_place_copy(g->plan, copy);
     if (placement.is_resident && !same_address(&from, &to))
       gather(g, (cuda_item){.copy = copy}, placement);
     else
@@ -162,9 +162,9 @@ static void walk_kernel(cuda_generator *g, const fuse_step *step) {
   const fuse_kernel *kernel = step->kernel;
   if (step->op->code == IR_SCATTER) deliver_all(g, step->op->in, step->op);
   launch_pass(g, step, CUDA_FIRST_PASS);
-  const cuda_layout layout = cuda_lay_out(kernel, 0, g->plan->fast_math);
+  const cuda_layout layout = cuda_lay_out(g->plan, kernel, 0);
   if (!cuda_has_partials(kernel, &layout)) return;
-  const cuda_placement finish = cuda_place_finish(kernel, &layout);
+  const cuda_placement finish = cuda_place_finish(g->plan, &layout);
   if (finish.is_resident && kernel->tasks.at[0]->kind != FUSE_SCAN)
     gather(g, (cuda_item){.finish = step}, finish);
   else
@@ -186,19 +186,23 @@ static cuda_address operand_address(cuda_generator *g, const ir_value *operand,
   return address;
 }
 
-static int add_library_call(cuda_generator *g, const fuse_step *step) {
+static cuda_call make_call(cuda_generator *g, const fuse_step *step) {
   cuda_program *program = g->plan->program;
-  const fuse_view *views = base_map_get(&g->fused->views, step->op);
-  ir_dims *strides = BASE_NEW(g->arena, ir_dims, step->op->in_count);
-  for (int i = 0; i < step->op->in_count; i++) strides[i] = views[i].strides;
-  BASE_PUSH(&program->arena, &program->library_calls,
-            cuda_library_plan(&program->arena, step->op, strides));
-  return program->library_calls.len - 1;
-}
-
-static int add_host_call(cuda_program *program, const ir_op *op) {
-  BASE_PUSH(&program->arena, &program->host_calls, ir_host_call_of(&program->arena, op));
-  return program->host_calls.len - 1;
+  const ir_op *op = step->op;
+  if (step->kind == FUSE_HOST) {
+    BASE_PUSH(&program->arena, &program->host_calls, ir_host_call_of(&program->arena, op));
+    return (cuda_call){true,
+                       {program->host_calls.len - 1},
+                       .row = cuda_add_row(g, op->custom->target, 0, 1, &step)};
+  }
+  const fuse_view *views = base_map_get(&g->fused->views, op);
+  ir_dims *strides = BASE_NEW(g->arena, ir_dims, op->in_count);
+  for (int i = 0; i < op->in_count; i++) strides[i] = views[i].strides;
+  const cuda_library_call call = cuda_library_plan(&program->arena, op, strides);
+  BASE_PUSH(&program->arena, &program->library_calls, call);
+  return (cuda_call){true,
+                     {program->library_calls.len - 1},
+                     .row = cuda_add_row(g, call.name, call.flops, 1, &step)};
 }
 
 static void walk_call(cuda_generator *g, const fuse_step *step) {
@@ -215,14 +219,10 @@ static void walk_call(cuda_generator *g, const fuse_step *step) {
     cuda_add_sort(g, step, arrays);
     return;
   }
-  const bool is_host = step->kind == FUSE_HOST;
   cuda_call *call = &g->calls[step->id];
-  if (!call->is_made)
-    *call = (cuda_call){true, .row = -1,
-                        .index[0] = is_host ? add_host_call(g->plan->program, op)
-                                            : add_library_call(g, step)};
-  cuda_add_step(g, is_host ? CUDA_HOST : CUDA_LIBRARY, call->index[0], count, arrays)->row =
-      call->row;
+  if (!call->is_made) *call = make_call(g, step);
+  const cuda_step_kind kind = step->kind == FUSE_HOST ? CUDA_HOST : CUDA_LIBRARY;
+  cuda_add_step(g, kind, call->index[0], count, arrays)->row = call->row;
 }
 
 /* Control flow */

@@ -51,6 +51,8 @@ static const struct {
     [KIR_UREM] = {"rem.u", NULL},
     [KIR_MIN] = {"min.s", NULL},
     [KIR_MAX] = {"max.s", NULL},
+    [KIR_MINIMUM] = {NULL, "min.NaN"},
+    [KIR_MAXIMUM] = {NULL, "max.NaN"},
     [KIR_UMIN] = {"min.u", NULL},
     [KIR_UMAX] = {"max.u", NULL},
     [KIR_AND] = {"and.b", NULL},
@@ -176,6 +178,6 @@ void cuda_print_arithmetic(cuda_printer *p, const kir_value *v, int lane) {
   if (x->type == KIR_BOOL && (v->op == KIR_AND || v->op == KIR_OR || v->op == KIR_XOR))
     cuda_emit(p, "%s.pred %s, %s, %s", kir_ops[v->op].name, to.at, cuda_lane(p, x, lane).at,
               cuda_lane(p, v->in[1], lane).at);
-  else
+  else if (!cuda_print_division(p, v, lane))
     (kir_is_float(x->type) ? print_float : print_integer)(p, v, lane);
 }

@@ -47,6 +47,12 @@ cuda_operand cuda_register(cuda_class class, int64_t number) {
   return operand;
 }
 
+cuda_operand cuda_number(int64_t number) {
+  cuda_operand operand;
+  snprintf(operand.at, sizeof operand.at, "%" PRId64, number);
+  return operand;
+}
+
 cuda_operand cuda_temporary(cuda_printer *p, cuda_class class) {
   return cuda_register(class, p->register_counts[class]++);
 }
@@ -54,6 +60,7 @@ cuda_operand cuda_temporary(cuda_printer *p, cuda_class class) {
 /* %p0 is false and %p1 is true, since a guard cannot be a number. */
 static cuda_operand constant(const kir_value *v) {
   if (v->type == KIR_BOOL) return cuda_register(CUDA_PRED, v->immediate != 0);
+  if (!kir_is_float(v->type)) return cuda_number(v->immediate);
   cuda_operand operand;
   if (v->type == KIR_F32) {
     const float number = (float)kir_constant_number(v);
@@ -61,8 +68,7 @@ static cuda_operand constant(const kir_value *v) {
     memcpy(&bits, &number, sizeof bits);
     snprintf(operand.at, sizeof operand.at, "0f%08" PRIX32, bits);
   } else {
-    snprintf(operand.at, sizeof operand.at, v->type == KIR_F64 ? "0d%016" PRIX64 : "%" PRId64,
-             v->immediate);
+    snprintf(operand.at, sizeof operand.at, "0d%016" PRIX64, v->immediate);
   }
   return operand;
 }

@@ -21,6 +21,7 @@ typedef struct {
 
 cuda_class cuda_class_of(kir_type type);
 cuda_operand cuda_register(cuda_class class, int64_t number);
+cuda_operand cuda_number(int64_t number);
 cuda_operand cuda_temporary(cuda_printer *p, cuda_class class);
 /* One lane of a value, as a source or as a destination. A pointer is a generic address. */
 cuda_operand cuda_lane(cuda_printer *p, const kir_value *v, int lane);
@@ -30,6 +31,8 @@ void cuda_emit(cuda_printer *p, const char *format, ...) BASE_PRINTF(2);
 
 /* arithmetic.c: one lane of an op that works lane by lane. */
 void cuda_print_arithmetic(cuda_printer *p, const kir_value *v, int lane);
+/* division.c: the same for a division by a positive constant. False for any other op. */
+bool cuda_print_division(cuda_printer *p, const kir_value *v, int lane);
 
 /* memory.c */
 int cuda_zero_bits(const cuda_printer *p, const kir_value *v);

@@ -3,7 +3,7 @@
 
 kir *cuda_new_kir(base_arena *arena) {
   kir *k = kir_new(arena, true);
-  k->narrow_indices = true;
+  k->has_extremes = k->narrow_indices = true;
   k->rare_math = cuda_call_rare_math;
   return k;
 }

@@ -38,7 +38,7 @@ static size_t bytes_of(const base_tensor *t) {
 /* The routine may use the device itself, so it runs without the lock. */
 static void call_host(const call *c, const cuda_step *step) {
   cuda_device *d = c->p->device;
-  const cuda_host_call *host = &c->p->program.host_calls.at[step->index];
+  const ir_host_call *host = &c->p->program.host_calls.at[step->index];
   const int count = host->in_count + host->out_count;
   hear_verdict(c);
   base_arena *temp = base_temp_open();
