@@ -34,7 +34,8 @@ bool prepare_expand_op(const fuse_machine *machine, ir_builder *b, const ir_op *
   else if (changes_nothing(op))
     for (int i = 0; i < op->out_count; i++) out[i] = op->in[i];
   else
-    return prepare_expand_body(machine, b, op, out) || prepare_expand_argmax(machine, b, op, out);
+    return prepare_expand_body(machine, b, op, out) || prepare_expand_argmax(machine, b, op, out) ||
+           prepare_split_window(b, op, out);
   return true;
 }
 

@@ -15,9 +15,10 @@ void prepare_slice_before_updates(const fuse_machine *machine, ir_block *block);
 void prepare_separate_fills(const fuse_machine *machine, ir_module *module, ir_func *func);
 
 /* What a back end's lower_expansion does with an op that it has no better way for. It needs counts
- * of uses. The next three are its parts. */
+ * of uses. The next four are its parts. */
 bool prepare_expand_op(const fuse_machine *machine, ir_builder *b, const ir_op *op, ir_value **out);
 void prepare_sort_by_network(ir_builder *b, const ir_op *op, ir_value **out);
+bool prepare_split_window(ir_builder *b, const ir_op *op, ir_value **out);
 bool prepare_expand_argmax(const fuse_machine *machine, ir_builder *b, const ir_op *op,
                            ir_value **out);
 bool prepare_expand_body(const fuse_machine *machine, ir_builder *b, const ir_op *op,
