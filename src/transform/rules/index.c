@@ -3,8 +3,6 @@
  * Gather and scatter are transposes but for one thing: a gather clamps a window that sticks out,
  * and a scatter drops it. A read adds its cotangent into the operand's in place, so that a loop
  * which reads a little of a large array costs a little at each step. */
-#include <math.h>
-
 #include "transform/rules/rules.h"
 
 static void transpose_dynamic_slice(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
@@ -156,29 +154,24 @@ static ir_value *scatter_product(ir_builder *b, const ir_op *op, ir_value *x, ir
   return ir_multiply(b, x, scatter_flat(b, IR_OPCODE_COUNT, ones, targets, product));
 }
 
-/* Any body: each round applies the first update that still waits for each target. */
-static void scatter_in_rounds(ir_builder *b, const ir_op *op, ir_value **x, ir_value **updates) {
-  int n = op->out_count;
-  double nowhere = (double)ir_count(x[0]);
-  ir_values initial = {0};
-  ir_push_all(b, &initial, n, x);
-  ir_push(b, &initial, flat_targets(b, op));
-  ir_loop loop = ir_loop_begin(b, initial);
+/* Any body: a loop applies one update in each trip. */
+static void scatter_in_order(ir_builder *b, const ir_op *op, ir_value **x, ir_value **updates) {
+  const int n = op->out_count;
+  ir_value *targets = flat_targets(b, op), **old = ir_new_values(b, n);
+  ir_value **values = ir_new_values(b, n), **terms = ir_new_values(b, n);
+  ir_loop loop = ir_counted_begin(b, ir_values_of(n, x));
   ir_builder *step = &loop.body;
-  ir_value *targets = loop.state[n], *names = ir_positions(step, ir_shape(targets));
-  ir_value *nobody = ir_full(step, ir_with_dtype(b->module, x[0]->type, BASE_I64), INFINITY);
-  ir_value *first = scatter_flat(step, IR_MINIMUM, nobody, targets, names);
-  ir_value *turn = ir_compare(step, IR_EQ, ir_take_along(step, first, targets, 0), names);
-  ir_value *dropped = ir_full_like(step, targets, nowhere), **values = ir_new_values(b, n);
-  ir_value *now = ir_select(step, turn, targets, dropped);
-  for (int i = 0; i < n; i++) values[i] = ir_take_along(step, loop.state[i], targets, 0);
-  ad_combine(step, op->regions[0], values, updates);
+  ir_value *target = ir_stack_get(step, targets, loop.counter);
+  ir_value *is_kept = ir_compare(step, IR_LT, target, ir_index(step, ir_count(x[0])));
+  for (int i = 0; i < n; i++) {
+    old[i] = values[i] = ir_stack_get(step, loop.state[i], target);
+    terms[i] = ir_stack_get(step, updates[i], loop.counter);
+  }
+  ad_combine(step, op->regions[0], values, terms);
   for (int i = 0; i < n; i++)
-    loop.state[i] = scatter_flat(step, IR_OPCODE_COUNT, loop.state[i], now, values[i]);
-  loop.state[n] = ir_select(step, turn, dropped, targets);
-  ir_value *waits =
-      ir_compare(&loop.test, IR_LT, loop.seen[n], ir_full_like(&loop.test, loop.seen[n], nowhere));
-  const ir_op *done = ir_loop_end(&loop, ir_reduce(&loop.test, IR_OR, waits, &IR_DIMS(0)));
+    loop.state[i] =
+        ir_stack_set(step, loop.state[i], target, ir_select(step, is_kept, values[i], old[i]));
+  const ir_op *done = ir_counted_end(&loop, ir_index(b, ir_count(targets)));
   for (int i = 0; i < n; i++) x[i] = done->out[i];
 }
 
@@ -203,7 +196,7 @@ void ad_expand_scatter(ir_builder *b, const ir_op *op, ir_value **out) {
   if (ir_region_opcode(op->regions[0]) == IR_MULTIPLY) {
     out[0] = scatter_product(b, op, out[0], updates[0]);
   } else {
-    scatter_in_rounds(b, op, out, updates);
+    scatter_in_order(b, op, out, updates);
   }
   for (int i = 0; i < n; i++) out[i] = ir_reshape(b, out[i], ir_shape(op->out[i]));
 }
