@@ -59,27 +59,54 @@ TRACE_BINARY_TAGS(rg_take_along_axis, take_along_axis, .flags = TRACE_ANY_LENGTH
 
 /* Finding */
 
+/* Narrow integers fill twice the lanes. */
+static ir_value *as_counts(ir_builder *b, ir_value *marks) {
+  return ir_convert(b, marks, ir_count(marks) < INT32_MAX ? BASE_I32 : BASE_I64);
+}
+
+ir_value *array_count_marks(ir_builder *b, ir_value *marks) {
+  return ir_convert(b, array_reduce_all(b, IR_ADD, as_counts(b, marks)), BASE_I64);
+}
+
+ir_value *array_running_marks(ir_builder *b, ir_value *marks) {
+  return ir_scan(b, IR_ADD, as_counts(b, marks), 0);
+}
+
+/* Each mark writes its position to a place of its own. All other elements write to one more place,
+ * which is dropped, since a test for each would be mispredicted. */
+ir_value *array_find_marks(ir_builder *b, ir_value *marks, int64_t size) {
+  const int64_t length = ir_count(marks), places = base_min(size, length);
+  ir_value *ranks = BINARY(IR_MINIMUM, SUB(array_running_marks(b, marks), 1), places);
+  ir_value *targets = SELECT(marks, ranks, places);
+  ir_value *found = ir_full(b, ir_tensor_type(b->module, BASE_I64, &IR_DIMS(places + 1)), length);
+  if (length)
+    found = ir_put(b, IR_OPCODE_COUNT, found, &targets, ir_shape(marks), 0,
+                   ir_positions(b, ir_shape(marks)));
+  return ir_pad_axis(b, ir_slice_axis(b, found, 0, 0, places), ir_index(b, length), 0, 0,
+                     size - places);
+}
+
 static ir_value *nonzero_marks(trace_op_call *c) {
   array_require_rank(c->in[0], "x", 1, BASE_MAX_RANK);
-  return ir_convert(c->b, ir_flatten(c->b, array_is_nonzero(c->b, c->in[0])), BASE_I64);
+  return ir_flatten(c->b, array_is_nonzero(c->b, c->in[0]));
 }
 
-static ir_value *count_marks(trace_op_call *c) {
-  return array_reduce_all(c->b, IR_ADD, nonzero_marks(c));
-}
+static ir_value *count_marks(trace_op_call *c) { return array_count_marks(c->b, nonzero_marks(c)); }
 
-/* The index on an axis of `shape` of each position in row-major order. */
+/* The index on an axis of `shape` of each position in row-major order. Only narrow integers divide
+ * in vectors. */
 static ir_value *index_on(ir_builder *b, ir_value *positions, const ir_dims *shape, int axis) {
-  return BINARY(IR_REMAINDER, DIV(positions, ir_dims_strides(shape).at[axis]), shape->at[axis]);
+  const bool narrows = ir_dims_product(shape) < INT32_MAX && shape->len > 1;
+  ir_value *index = ir_convert(b, positions, narrows ? BASE_U32 : BASE_I64);
+  index = DIV(index, ir_dims_strides(shape).at[axis]);
+  return ir_convert(b, axis ? BINARY(IR_REMAINDER, index, shape->at[axis]) : index, BASE_I64);
 }
 
-/* The k-th mark is at the first position where their running count is k + 1. */
 static ir_value *nonzero(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *marks = nonzero_marks(c);
-  ir_value *ranks = SUB(ir_scan(b, IR_ADD, marks, 0), 1);
-  ir_value *positions = array_by_segment(b, IR_MINIMUM, ir_positions(b, ir_shape(marks)), ranks,
-                                         array_checked_size(c, array_reduce_all(b, IR_ADD, marks)));
+  ir_value *positions =
+      array_find_marks(b, marks, array_checked_size(c, array_count_marks(b, marks)));
   ir_value *found = IS(positions, LT, ir_count(marks));
   ir_value *fill = array_spread(b, array_tag_fill(c, BASE_I64), positions);
   for (int axis = 0; axis < ir_rank(c->in[0]); axis++)
@@ -90,8 +117,8 @@ static ir_value *nonzero(trace_op_call *c) {
 static void *list_nonzero(const trace_call *c) { return trace_list_new(array_apply_sized(c)); }
 
 rg_list(rg_nonzero)(rg_arg x, int count, const rg_arg *tags) {
-  static const array_sized_op op = {{.build = count_marks},
-                                    {nonzero, .tags = ARRAY_SIZE_TAGS " RG_FILL"}};
+  static const array_sized_op op = {.count = {.build = count_marks},
+                                    .fill = {nonzero, .tags = ARRAY_SIZE_TAGS " RG_FILL"}};
   return TRACE_MAKE(rg_list, list_nonzero, .args = TRACE_ARGS(x), .tags = {count, tags},
                     .data = (void *)&op);
 }

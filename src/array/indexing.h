@@ -7,6 +7,11 @@
 /* Combines each row of x into the row of `segments` that its id names, if there is one. */
 ir_value *array_by_segment(ir_builder *b, ir_opcode combine, ir_value *x, ir_value *ids,
                            int64_t segments);
+/* How many of a vector's bools are true, as an i64; and for each, how many up to it are. */
+ir_value *array_count_marks(ir_builder *b, ir_value *marks);
+ir_value *array_running_marks(ir_builder *b, ir_value *marks);
+/* The i64 positions of the first `size` true ones. Where there is no more, the vector's length. */
+ir_value *array_find_marks(ir_builder *b, ir_value *marks, int64_t size);
 /* How many of the sorted vector's elements come before each value; if `right`, or equal it. */
 ir_value *array_search(ir_builder *b, ir_value *sorted, ir_value *values, bool right);
 /* The i64 indices that sort x. */

@@ -136,8 +136,8 @@ static void *repeat_by_array(const trace_call *c) { return array_apply_sized(c).
 
 rg_array(rg_repeat)(rg_arg x, rg_arg repeats, int count, const rg_arg *tags) {
   static const trace_op evenly = {repeat_evenly, .operands = 1, .tags = "RG_AXIS"};
-  static const array_sized_op each = {{.build = count_repeats},
-                                      {repeat_each, .tags = ARRAY_SIZE_TAGS " RG_AXIS"}};
+  static const array_sized_op each = {.count = {.build = count_repeats},
+                                      .fill = {repeat_each, .tags = ARRAY_SIZE_TAGS " RG_AXIS"}};
   if (trace_is_scalar(repeats)) return TRACE_APPLY(&evenly, count, tags, x, repeats);
   return TRACE_MAKE(rg_array, repeat_by_array, .args = TRACE_ARGS(x, repeats),
                     .tags = {count, tags}, .data = (void *)&each);

@@ -22,12 +22,19 @@ void *array_list_of_many(const trace_call *c) { return trace_list_new(apply_to_m
 trace_arrays array_apply_sized(const trace_call *c) {
   const array_sized_op *op = c->data;
   trace_check_tags(c->tags, op->fill.tags);
-  const trace_arrays operands = trace_arrays_new(c->args.count);
+  trace_arrays operands = trace_arrays_new(c->args.count);
   for (int i = 0; i < operands.count; i++) operands.at[i] = trace_operand_arg(c->args.at[i]);
   const rg_arg *given = trace_tag(c->tags, "RG_SIZE");
   if (!given && trace_here.recorder)
     TRACE_THROW("the result's length depends on the data, which a trace does not have\n"
                 "  hint: fix the length with RG_SIZE");
+  if (op->shared.build) {
+    const trace_arrays more = trace_apply_to(&op->shared, operands, (trace_args){0}, c->tags);
+    const trace_arrays all = trace_arrays_new(operands.count + more.count);
+    for (int i = 0; i < all.count; i++)
+      all.at[i] = i < operands.count ? operands.at[i] : more.at[i - operands.count];
+    operands = all;
+  }
   int64_t size;
   if (given) {
     size = array_count_arg(*given, "RG_SIZE");

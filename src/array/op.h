@@ -36,6 +36,8 @@ void *array_list_of_many(const trace_call *c);
 typedef struct {
   trace_op count; /* computes that length, as an i64 scalar, in eager mode */
   trace_op fill;  /* gets it, or RG_SIZE, as its parameter */
+  /* May be zeroed. What it computes for both of them comes after their operands. */
+  trace_op shared;
 } array_sized_op;
 
 /* Applies the array_sized_op in the call's data. */

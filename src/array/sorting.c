@@ -111,14 +111,45 @@ static ir_value *searchsorted(trace_op_call *c) {
   return array_search(c->b, sorted, c->in[1], trace_tag(c->tags, "RG_RIGHT"));
 }
 
+static ir_value *find_by_search(ir_builder *b, ir_value *x, ir_value *set) {
+  ir_value *sorted = sort_along(b, set, 0, false, false)[0];
+  return IS(x, EQ, ir_take_at(b, sorted, array_search(b, sorted, x, false), 0));
+}
+
+/* How far each integer lies above `least`, as unsigned. */
+static ir_value *distance_from(ir_builder *b, ir_value *x, ir_value *least) {
+  return SUB(ir_convert(b, x, BASE_U64),
+             ir_broadcast(b, ir_convert(b, least, BASE_U64), ir_shape(x)));
+}
+
+/* Integers that lie close together are looked up in a table, whose last entry is for all others. */
+static ir_value *find_integers(ir_builder *outer, ir_value *x, ir_value *set) {
+  enum { ENTRIES_PER_ELEMENT = 8 }; /* bytes, which cost less to clear than a step of a search */
+  const int64_t size = ENTRIES_PER_ELEMENT * (ir_count(x) + ir_count(set));
+  ir_builder arms[] = {ir_region_builder(outer), ir_region_builder(outer)}, *b = arms;
+  ir_value *least = array_reduce_all(outer, IR_MINIMUM, set);
+  ir_value *entries = distance_from(b, set, least);
+  ir_value *table = ir_full(b, ir_tensor_type(b->module, BASE_BOOL, &IR_DIMS(size + 1)), false);
+  table = ir_put(b, IR_OPCODE_COUNT, table, &entries, ir_shape(set), 0,
+                 ir_full(b, ir_with_dtype(b->module, set->type, BASE_BOOL), true));
+  ir_value *wanted = ir_convert(b, BINARY(IR_MINIMUM, distance_from(b, x, least), size), BASE_I64);
+  ir_block_add_result(b->module, arms[0].block, ir_take_at(b, table, wanted, 0));
+  ir_block_add_result(b->module, arms[1].block, find_by_search(&arms[1], x, set));
+  b = outer;
+  ir_value *span = distance_from(b, array_reduce_all(b, IR_MAXIMUM, set), least);
+  return ir_if(b, IS(span, LT, size), arms[0].block, arms[1].block)->out[0];
+}
+
 static ir_value *is_in(trace_op_call *c) {
+  enum { FEW = 16 }; /* a search among so few takes four gathers, which cost more than 16 tests */
   ir_builder *b = c->b;
-  ir_value *x = c->in[0];
-  const bool inverts = trace_tag(c->tags, "RG_INVERT");
-  if (!ir_count(c->in[1])) return ir_full(b, ir_with_dtype(b->module, x->type, BASE_BOOL), inverts);
-  ir_value *sorted = sort_along(b, ir_flatten(b, c->in[1]), 0, false, false)[0];
-  ir_value *nearest = ir_take_at(b, sorted, array_search(b, sorted, x, false), 0);
-  return ir_compare(b, inverts ? IR_NE : IR_EQ, x, nearest);
+  ir_value *x = c->in[0], *set = ir_flatten(b, c->in[1]);
+  ir_value *found = ir_full(b, ir_with_dtype(b->module, x->type, BASE_BOOL), false);
+  if (ir_count(set) > FEW && ir_count(x))
+    found = (base_is(ir_dtype(x), BASE_KIND_INTEGER) ? find_integers : find_by_search)(b, x, set);
+  for (int64_t i = 0; ir_count(set) <= FEW && i < ir_count(set); i++)
+    found = OR(found, IS(x, EQ, array_spread(b, array_pick(b, set, 0, i), x)));
+  return trace_tag(c->tags, "RG_INVERT") ? CALL(NOT, found) : found;
 }
 
 TRACE_BINARY_TAGS(rg_searchsorted, searchsorted, .flags = TRACE_PROMOTE,
@@ -185,41 +216,42 @@ TRACE_UNARY_TAGS(rg_median, median, QUANTILE)
 
 /* Sets */
 
-typedef struct {
-  ir_value *sorted, *order;
-  ir_value *starts; /* an i64 1 where a run of equal values starts, else 0 */
-} runs;
+enum { WITH_INDICES = 1, WITH_INVERSE = 2, WITH_COUNTS = 4 };
 
-static runs find_runs(ir_builder *b, ir_value *x) {
-  ir_value **sorted = sort_along(b, ir_flatten(b, x), 0, false, true);
-  ir_value *differs = IS(sorted[0], NE, array_roll(b, sorted[0], 0, 1));
-  ir_value *is_first = IS(ir_positions(b, ir_shape(differs)), EQ, 0);
-  return (runs){sorted[0], sorted[1], ir_convert(b, OR(is_first, differs), BASE_I64)};
+/* The other two ops get x, then its sorted elements, and then their order if a result needs it. */
+static ir_value *sort_all(trace_op_call *c) {
+  const bool with_order = c->op->variant & (WITH_INDICES | WITH_INVERSE);
+  ir_value **sorted = sort_along(c->b, ir_flatten(c->b, c->in[0]), 0, false, with_order);
+  trace_yield(c, sorted[0]);
+  return with_order ? sorted[1] : NULL;
+}
+
+/* Where a run of equal values starts. */
+static ir_value *run_starts(ir_builder *b, ir_value *sorted) {
+  ir_value *differs = IS(sorted, NE, array_roll(b, sorted, 0, 1));
+  return OR(IS(ir_positions(b, ir_shape(differs)), EQ, 0), differs);
 }
 
 static ir_value *count_runs(trace_op_call *c) {
-  return array_reduce_all(c->b, IR_ADD, find_runs(c->b, c->in[0]).starts);
+  return array_count_marks(c->b, run_starts(c->b, c->in[1]));
 }
-
-enum { WITH_INDICES = 1, WITH_INVERSE = 2, WITH_COUNTS = 4 };
 
 static ir_value *unique(trace_op_call *c) {
   ir_builder *b = c->b;
-  ir_value *x = c->in[0];
-  const runs r = find_runs(b, x);
-  const int64_t size = array_checked_size(c, array_reduce_all(b, IR_ADD, r.starts));
-  ir_value *run = SUB(ir_scan(b, IR_ADD, r.starts, 0), 1);
-  ir_value *first = array_by_segment(b, IR_MINIMUM, r.order, run, size),
-           *found = IS(first, LT, ir_count(x));
-  ir_value *values = ir_take_at(b, ir_flatten(b, x), first, 0);
+  ir_value *x = c->in[0], *sorted = c->in[1], *starts = run_starts(b, sorted);
+  const int64_t size = array_checked_size(c, array_count_marks(b, starts));
+  ir_value *bounds = array_find_marks(b, starts, size + (size < INT64_MAX));
+  ir_value *first = ir_slice_axis(b, bounds, 0, 0, size), *found = IS(first, LT, ir_count(x));
+  ir_value *values = ir_take_at(b, sorted, first, 0);
   trace_yield(c, SELECT(found, values, array_spread(b, array_tag_fill(c, ir_dtype(x)), values)));
-  if (c->op->variant & WITH_INDICES) trace_yield(c, SELECT(found, first, 0));
-  if (c->op->variant & WITH_INVERSE)
-    trace_yield(c,
-                ir_reshape(b, array_by_segment(b, IR_ADD, run, r.order, ir_count(x)), ir_shape(x)));
-  if (c->op->variant & WITH_COUNTS)
-    trace_yield(c, array_by_segment(b, IR_ADD, ir_full_like(b, run, 1), run, size));
-  return NULL;
+  if (c->op->variant & WITH_INDICES)
+    trace_yield(c, SELECT(found, ir_take_at(b, c->in[2], first, 0), 0));
+  if (c->op->variant & WITH_INVERSE) {
+    ir_value *run = ir_convert(b, SUB(array_running_marks(b, starts), 1), BASE_I64);
+    trace_yield(
+        c, ir_reshape(b, array_by_segment(b, IR_ADD, run, c->in[2], ir_count(x)), ir_shape(x)));
+  }
+  return c->op->variant & WITH_COUNTS ? SUB(ir_slice_axis(b, bounds, 0, 1, size + 1), first) : NULL;
 }
 
 static void *make_set(const trace_call *c) {
@@ -230,7 +262,9 @@ static void *make_set(const trace_call *c) {
 #define UNIQUE(result, name, with)                                                                 \
   result(name)(rg_arg x, int count, const rg_arg *tags) {                                          \
     static const array_sized_op op = {                                                             \
-        {.build = count_runs}, {unique, .tags = ARRAY_SIZE_TAGS " RG_FILL", .variant = (with)}};   \
+        {.build = count_runs},                                                                     \
+        {unique, .tags = ARRAY_SIZE_TAGS " RG_FILL", .variant = (with)},                           \
+        {sort_all, .variant = (with)}};                                                            \
     return TRACE_MAKE(result, make_set, .args = TRACE_ARGS(x), .tags = {count, tags},              \
                       .data = (void *)&op);                                                        \
   }

@@ -26,8 +26,10 @@ void trace_assign(trace_array *target, trace_array *source, trace_move move) {
   /* In C, `true` is the integer 1. */
   if (!source->weak || !base_is(source->dtype, BASE_KIND_INTEGER))
     trace_require_assignable(target->dtype, source->dtype);
-  const ir_dims to = trace_shape(target), from = trace_shape(source);
-  trace_require_broadcast(target->dtype, &to, &from);
+  if (source->rank && !trace_has_type(source, source->dtype, target->rank, target->shape)) {
+    const ir_dims to = trace_shape(target), from = trace_shape(source);
+    trace_require_broadcast(target->dtype, &to, &from);
+  }
   if (trace_here.recorder) {
     trace_write(target, converted_value(trace_read(source), source->weak, target->dtype), move);
     return;

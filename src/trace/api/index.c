@@ -84,10 +84,15 @@ static trace_array *checked_indices(const indexing *ix, trace_array *given, int6
   trace_array *copy = trace_array_new(BASE_I64, &shape);
   int64_t *starts = (int64_t *)trace_host_data(copy);
   const void *elements = trace_dense(given);
-  for (int64_t i = 0; i < given->count; i++) {
-    int64_t index = base_load(given->dtype, elements, i).i;
-    if (index < 0 && given->dtype == BASE_U64) index = INT64_MAX;
-    starts[i] = trace_checked_integer(index, size, length, ix->checked);
+  const base_dtype dtype = given->dtype;
+  for (int64_t i = 0, count = given->count; i < count; i++) {
+    int64_t index = dtype == BASE_I64   ? ((const int64_t *)elements)[i]
+                    : dtype == BASE_I32 ? ((const int32_t *)elements)[i]
+                                        : base_load(dtype, elements, i).i;
+    if (dtype == BASE_U64 && index < 0) index = INT64_MAX;
+    starts[i] = index + (size & -(int64_t)(index < 0));
+    if (starts[i] < 0 || starts[i] > size - length)
+      starts[i] = trace_checked_integer(index, size, length, ix->checked);
   }
   return copy;
 }
@@ -147,8 +152,13 @@ static void take_true_elements(indexing *ix, const trace_array *mask) {
     trace_array *indices = trace_array_new(BASE_I64, &IR_DIMS(count));
     int64_t *next = (int64_t *)trace_host_data(indices);
     if (count) inner /= mask->shape[k];
-    for (int64_t i = 0; i < mask->count; i++)
-      if (is_true[i]) *next++ = mask->rank == 1 ? i : i / inner % mask->shape[k];
+    /* Each element writes, and only a true one moves on, since a test would be mispredicted. */
+    const int64_t *end = next + count, size = mask->shape[k];
+    for (int64_t i = 0, index = 0, left = inner; next < end; i++) {
+      *next = index;
+      next += is_true[i] != 0;
+      if (--left == 0) left = inner, index = index + 1 < size ? index + 1 : 0;
+    }
     take_indices(ix, indices);
   }
 }

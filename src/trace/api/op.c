@@ -3,6 +3,7 @@
 
 #include "trace/call/cache.h"
 #include "trace/call/code.h"
+#include "trace/call/order.h"
 #include "trace/call/run.h"
 #include "trace/object/handle.h"
 #include "trace/record/program.h"
@@ -174,7 +175,8 @@ static size_t most_words(trace_args args) {
 }
 
 static key key_of(const application *a) {
-  key k = {TRACE_SCRATCH(int64_t, 2 + (size_t)a->arrays.count * (1 + BASE_MAX_RANK) +
+  enum { ORDER_FOLLOWS = 1 << 16 }; /* unlike any type, or kind of argument */
+  key k = {TRACE_SCRATCH(int64_t, 2 + (size_t)a->arrays.count * 2 * (1 + BASE_MAX_RANK) +
                                       most_words(a->params) + most_words(a->tags)),
            2};
   k.words[0] = (int64_t)(intptr_t)a->op;
@@ -183,6 +185,9 @@ static key key_of(const application *a) {
     const trace_array *array = a->arrays.at[i];
     const bool promoted = i < a->operand_count && a->promoted[i];
     put_list(&k, array->dtype << 2 | array->weak << 1 | promoted, array->rank, array->shape);
+    if (array->layout.dense) continue;
+    const ir_dims order = trace_order_of(array);
+    if (order.len) put_list(&k, ORDER_FOLLOWS, order.len, order.at);
   }
   put_args(&k, a->params);
   put_args(&k, a->tags);
@@ -195,6 +200,7 @@ static trace_program *build_program(application a) {
   a.arrays = trace_arrays_new(arrays.count);
   for (int i = 0; i < arrays.count; i++) a.arrays.at[i] = trace_add_whole(arrays.at[i], false);
   trace_program *program = trace_end(record(&a));
+  trace_adopt_orders(program, arrays);
   trace_interpret_if_small(program->code);
   trace_compile(program->code);
   return program;

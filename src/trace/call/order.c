@@ -13,15 +13,15 @@
  *
  * An input's order lists its axes by falling stride: here (1, 0). It is no part of a signature. So
  * a program takes the orders of the arrays that it is traced for, and a later call with others has
- * them copied. */
+ * them copied. An eager op has a program for each order, and so reads a transposed view in place.
+ */
 #include "trace/call/order.h"
 
 #include <stdlib.h>
 
-/* The axes by falling stride, or none if that is how they come. */
-static ir_dims order_of(const trace_array *array) {
+ir_dims trace_order_of(const trace_array *array) {
   ir_dims order = {0};
-  if (array->layout.dense || array->layout.table || array->root->layout.dense) return order;
+  if (array->layout.dense || array->layout.table) return order;
   const int64_t *strides = array->layout.strides;
   for (int axis = 0; axis < array->rank; axis++) {
     int at = axis;
@@ -35,7 +35,8 @@ void trace_adopt_orders(trace_program *program, trace_arrays operands) {
   trace_code *code = program->code;
   ir_dims *orders = NULL;
   for (int i = 0; i < operands.count && !compile_has_devices(code->options.backend); i++) {
-    const ir_dims order = order_of(operands.at[i]);
+    if (operands.at[i]->root->layout.dense && !program->is_one_op) continue;
+    const ir_dims order = trace_order_of(operands.at[i]);
     if (!order.len) continue;
     if (!orders) code->orders = orders = BASE_NEW(&code->module->arena, ir_dims, operands.count);
     orders[i] = order;

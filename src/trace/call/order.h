@@ -4,6 +4,8 @@
 
 #include "trace/record/program.h"
 
+/* The axes by falling stride, or none if that is how they come. */
+ir_dims trace_order_of(const trace_array *array);
 /* Has the program compiled for the orders in which the axes of these operands lie in memory. */
 void trace_adopt_orders(trace_program *program, trace_arrays operands);
 /* Makes a copy of the code's function take and write its inputs in those orders. */
