@@ -49,8 +49,39 @@ static int64_t chunk_stage(cpu_nest *nest, int64_t wanted) {
   return best;
 }
 
-/* A scatter into a small array reduces like a histogram: each chunk has its own. Into a large one,
- * each thread reads all indices and writes its own rows, in the order of one thread. */
+/* Those of a batch, and those of a window that no index moves. */
+uint64_t cpu_separate_axes(const fuse_task *scatter) {
+  const ir_gather_attrs *attrs = scatter->op->gather;
+  const ir_dims dropped = ir_dims_concat(&attrs->collapsed_axes, &attrs->operand_batch_axes);
+  const ir_dims windowed = ir_dims_others(ir_rank(scatter->out[0]), &dropped);
+  const ir_dims batch =
+      ir_dims_others(ir_rank(scatter->op->in[scatter->op->in_count - 1]), &attrs->window_axes);
+  uint64_t axes = 0;
+  for (int axis = 0; axis < scatter->domain.sizes.len; axis++) {
+    const int64_t own = scatter->domain.coordinates.at[axis];
+    const int in_window = ir_dims_find(&attrs->window_axes, own), i = ir_dims_find(&batch, own);
+    if (in_window >= 0
+            ? ir_dims_find(&attrs->index_map, windowed.at[in_window]) < 0
+            : ir_dims_find(&attrs->index_batch_axes, i + (i >= attrs->index_vector_axis)) >= 0)
+      axes |= fuse_axis_bit(axis);
+  }
+  return axes;
+}
+
+bool cpu_may_have_runs(const cpu_nest *nest) {
+  enum { FEWEST_UPDATES = 1024, SHORTEST_RUN = 3 }; /* fewer would not repay the longer code */
+  const fuse_task *task = nest->stage->tasks.at[0];
+  return task->kind == FUSE_SCATTER && task->out_count == 1 && ir_rank(task->out[0]) == 1 &&
+         ir_count(task->out[0]) > 1 && task->op->gather->index_map.len == 1 &&
+         !task->op->gather->window_axes.len && nest->loops.len == 1 &&
+         nest->loops.at[0].size >= base_max(FEWEST_UPDATES, SHORTEST_RUN * ir_count(task->out[0]));
+}
+
+/* If a scatter's outermost loop has only such axes, or its indices are sorted and chunks can keep
+ * their runs whole, chunks share that loop out.
+ *
+ * Else a scatter into a small array reduces like a histogram: each chunk has its own. Into a large
+ * one, each thread reads all indices and writes its own rows, in the order of one thread. */
 static int64_t chunk_scatter(const cpu_machine *machine, cpu_nest *nest, int64_t wanted) {
   /* Reasoned, not timed. Halved or doubled, only the last changes the code of a program of the
    * race, embedding_grad. */
@@ -62,6 +93,12 @@ static int64_t chunk_scatter(const cpu_machine *machine, cpu_nest *nest, int64_t
   const fuse_task *task = nest->stage->tasks.at[0];
   const ir_gather_attrs *attrs = task->op->gather;
   const ir_value *target = task->out[0], *updates = task->op->in[task->op->in_count - 1];
+  const bool is_sorted = attrs->sorted && cpu_may_have_runs(nest);
+  if (task->domain.reduced &&
+      (is_sorted || !(cpu_loop_axes(nest->loops.at) & ~cpu_separate_axes(task)))) {
+    nest->chunked_loop = 0;
+    return base_min(wanted, nest->loops.at[0].size);
+  }
   int64_t partials = base_min(ir_count(updates) / ir_count(target) / UPDATES_PER_PARTIAL,
                               LARGEST_PARTIALS / ir_type_bytes(target->type));
   if (base_min(wanted, partials) > 1 && task->domain.reduced &&

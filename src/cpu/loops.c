@@ -6,6 +6,7 @@
  *
  *   1. Neighbouring axes merge into one loop if every access is contiguous across them.
  *   2. The loop along which a point costs least runs in vectors, perhaps several at a time.
+ *      What is not contiguous along it may be along another, whose trips then run in blocks.
  *   3. The loops are put in order around it.
  *   4. A loop is cut into pieces where a pad or a concatenation changes source.
  *
@@ -34,7 +35,9 @@
  */
 #include "cpu/loops.h"
 
-#include "kir/value.h"
+#include "fuse/eval.h"
+#include "ir/toolkit/compose.h"
+#include "kir/index.h"
 
 enum {
   CHUNK_WORK = 10000,               /* a few microseconds, beside which claiming a chunk is cheap */
@@ -59,9 +62,12 @@ static int last_axis(const cpu_loop *loop) { return loop->first_axis + loop->axi
 typedef struct {
   uint64_t reduced, unmergeable;
   uint64_t tested; /* the axes that have cuts */
+  uint64_t tangled;
+  uint64_t leading; /* the axes of a scatter's window whose loops stay outside the updates */
   bool ordered;
-  int64_t repeats; /* of the kernel */
-  int widest;      /* element, in bytes */
+  uint64_t in_order; /* the axes that cannot take vectors for that reason */
+  int64_t repeats;   /* of the kernel */
+  int widest;        /* element, in bytes */
 } summary;
 
 /* An integer that is read again at many points, such as a row's index, takes few instructions. */
@@ -72,13 +78,36 @@ static bool is_seldom_new(const fuse_task *task, const ir_value *read) {
           ir_count(read) <= ir_dims_product(&task->domain.sizes) / MANY_POINTS);
 }
 
+/* A scan can combine the lanes of a vector in a tree, if it is associative. A body with a function
+ * such as exp is taken to be, since it is slow in order, and has no exact result to keep. */
+static bool scans_lanes(const fuse_task *task) {
+  enum { SHORTEST = 32, COSTLY = 24 };
+  const int axis = __builtin_ctzll(task->domain.reduced | fuse_axis_bit(BASE_MAX_RANK - 1));
+  if (task->kind != FUSE_SCAN || task->out_count > 1 || task->domain.sizes.at[axis] < SHORTEST)
+    return false;
+  bool is_costly = false;
+  IR_FOR_OPS (op, task->op->regions[0])
+    is_costly |= ir_has_trait(op, IR_ELEMENTWISE) && fuse_element_cost(op) >= COSTLY;
+  const ir_opcode code = fuse_reduction_opcode(task->op);
+  /* A product of later terms alone may overflow, where no running one does. */
+  if (code == IR_MULTIPLY) return ir_is_discrete(task->out[0]);
+  return is_costly || code != IR_OPCODE_COUNT;
+}
+
 static summary summarise(const fuse_stage *stage) {
   summary all = {.widest = 1};
+  int wide_cost = 0;
   for (int i = 0; i < stage->tasks.len; i++) {
     const fuse_task *task = stage->tasks.at[i];
     all.reduced |= task->domain.reduced;
     all.unmergeable |= task->unmergeable;
     all.ordered |= task->ordered;
+    if (task->ordered) all.in_order |= scans_lanes(task) ? ~task->domain.reduced : UINT64_MAX;
+    if (task->kind == FUSE_SCATTER && task->domain.reduced)
+      all.leading =
+          cpu_separate_axes(task) & fuse_axes_below(63 - __builtin_clzll(task->domain.reduced));
+    all.tangled |= task->tangled;
+    wide_cost += task->wide_cost;
     for (int j = 0; j < task->cuts.len; j++) all.tested |= fuse_axis_bit(task->cuts.at[j].axis);
     for (int j = 0; j < task->reads.len + task->out_count; j++) {
       const ir_value *v =
@@ -89,6 +118,9 @@ static summary summarise(const fuse_stage *stage) {
   }
   /* Arithmetic on narrow elements is mostly done in wider ones. */
   if (stage->cost > 8) all.widest = (int)base_max(all.widest, 4);
+  all.in_order = (all.in_order & all.reduced) | all.leading;
+  /* Random doubles, say, are mostly made of 32-bit integers, which should fill their registers. */
+  if (stage->cost > 32 && wide_cost < stage->cost * 2 / 3) all.widest = 4;
   return all;
 }
 
@@ -112,8 +144,62 @@ static double cost_along(const cpu_nest *nest, const summary *all, const cpu_loo
          cost = nest->stage->cost * (double)base_ceil_div(loop->size, lanes);
   for (int i = 0; i < nest->stage->tasks.len; i++)
     cost += nest->stage->tasks.at[i]->scattered[last_axis(loop)] * size * 0.6;
-  return (cost + (all->reduced & cpu_loop_axes(loop) ? HORIZONTAL_COST : 0)) / size;
+  if (!(all->reduced & cpu_loop_axes(loop))) return cost / size;
+  /* A scan shuffles and combines for each halving, and once for its total. */
+  const double halvings = __builtin_ctz(lanes);
+  return (cost + (all->ordered ? (halvings + 1) * 1.5 * size / lanes : HORIZONTAL_COST)) / size;
 }
+
+/* Blocks */
+
+typedef struct {
+  int loop, trips;
+  double saving; /* in instructions for a point */
+} block;
+
+/* The innermost of the loops that are reduced, or any if none is. */
+static bool may_be_innermost(const cpu_nest *nest, const summary *all, int index) {
+  const uint64_t axes = cpu_loop_axes(&nest->loops.at[index]);
+  return nest->stage->tasks.at[0]->kind != FUSE_SCATTER &&
+         (!all->reduced || (all->reduced & axes && all->reduced < 2 * axes));
+}
+
+/* A block takes a whole loop if that is short, and else 16 bytes of each row. */
+static block block_of(const cpu_nest *nest, const summary *all, int index, int vector, int lanes) {
+  enum { ROW_BYTES = 16, MOST_BLOCK_CODE = 400 };
+  const cpu_loop *loop = &nest->loops.at[index], *along = &nest->loops.at[vector];
+  const bool is_whole = loop->size <= KIR_LONGEST_DENSE_ROW;
+  block b = {index, is_whole ? (int)loop->size : 1, 0};
+  for (int i = 0; i < nest->stage->tasks.len; i++) {
+    const fuse_task *task = nest->stage->tasks.at[i];
+    if (task->kind == FUSE_SCAN && fuse_scans_backwards(task->op)) continue;
+    for (const fuse_crossing *c = task->crossings.at; c < task->crossings.at + task->crossings.len;
+         c++) {
+      if (c->axis != last_axis(loop) || !(c->strided & fuse_axis_bit(last_axis(along))) ||
+          (!c->writes && all->tangled & cpu_loop_axes(loop)) || along->size < lanes)
+        continue;
+      const int side = (int)base_min(base_max(ROW_BYTES / c->bytes, 1), lanes);
+      if (!is_whole) b.trips = (int)base_max(b.trips, side);
+      b.saving += c->cost * 0.6 - (2.0 + __builtin_ctz(side)) / lanes;
+    }
+  }
+  while (!is_whole && b.trips > loop->size) b.trips /= 2;
+  b.saving *= 1 - (double)(loop->size % b.trips) / (double)loop->size;
+  return b.trips > 1 && nest->stage->cost * b.trips <= MOST_BLOCK_CODE ? b : (block){-1, 1, 0};
+}
+
+static block best_block(const cpu_nest *nest, const summary *all, int vector, int lanes) {
+  block best = {-1, 1, 0};
+  if (all->reduced & cpu_loop_axes(&nest->loops.at[vector])) return best;
+  for (int i = 0; i < nest->loops.len; i++) {
+    if (i == vector || !may_be_innermost(nest, all, i)) continue;
+    const block next = block_of(nest, all, i, vector, lanes);
+    if (next.saving > best.saving) best = next;
+  }
+  return best;
+}
+
+/* Vectors */
 
 /* Copies hide the latency of a reduction, or of a long chain of arithmetic, but each takes
  * registers, and time to compile. */
@@ -136,31 +222,45 @@ static int copies_wanted(const cpu_nest *nest, const summary *all, int lanes) {
   return one_chain && vectors >= MANY_VECTORS ? CPU_MOST_UNROLL : 2;
 }
 
-static void choose_vectors(cpu_nest *nest, const summary *all, rt_isa isa) {
+/* Returns the loop that runs in blocks, if any. */
+static block choose_vectors(cpu_nest *nest, const summary *all, rt_isa isa) {
   int lanes = (int)base_min(rt_vector_bytes(isa) / all->widest, KIR_MAX_LANES / 2);
   double least = nest->stage->cost;
+  block chosen = {-1, 1, 0};
   nest->vector_loop = -1;
-  nest->lanes = nest->unroll = 1;
+  nest->lanes = nest->unroll = nest->block = 1;
   for (int i = nest->loops.len - 1; i >= 0; i--) {
-    if (all->ordered && all->reduced & cpu_loop_axes(&nest->loops.at[i])) continue;
+    if (all->in_order & cpu_loop_axes(&nest->loops.at[i])) continue;
     if (all->tested & fuse_axes_below(nest->row_axes) & cpu_loop_axes(&nest->loops.at[i])) continue;
-    double cost = cost_along(nest, all, &nest->loops.at[i], lanes);
-    if (cost < least) least = cost, nest->vector_loop = i;
+    const block b = best_block(nest, all, i, lanes);
+    double cost = cost_along(nest, all, &nest->loops.at[i], lanes) - b.saving;
+    if (cost < least) least = cost, nest->vector_loop = i, chosen = b;
   }
-  if (nest->vector_loop < 0) return;
-  int64_t size = nest->loops.at[nest->vector_loop].size;
-  while (nest->lanes < base_min(lanes, size)) nest->lanes *= 2;
-  int wanted = copies_wanted(nest, all, lanes);
-  while (nest->unroll < wanted && 2 * nest->unroll * nest->lanes <= size) nest->unroll *= 2;
+  if (nest->vector_loop < 0) return chosen;
+  const cpu_loop *along = &nest->loops.at[nest->vector_loop];
+  nest->block = chosen.trips;
+  const int asked = lanes;
+  if (nest->block > 1 && nest->loops.at[chosen.loop].size <= KIR_LONGEST_DENSE_ROW)
+    while (lanes * nest->block > KIR_MAX_LANES) lanes /= 2;
+  while (nest->lanes < base_min(lanes, along->size)) nest->lanes *= 2;
+  const bool is_reduced = all->reduced & cpu_loop_axes(along);
+  const int wanted = is_reduced && all->ordered ? 1 : copies_wanted(nest, all, asked);
+  while (nest->unroll < wanted && 2 * nest->unroll * nest->lanes <= along->size) nest->unroll *= 2;
+  /* Short rows keep all their totals in registers. */
+  if (all->reduced && !is_reduced && along->size <= wanted * nest->lanes)
+    while (nest->unroll * nest->lanes < along->size) nest->unroll *= 2;
+  while (nest->unroll > 1 && nest->unroll * nest->block > 2 * CPU_MOST_UNROLL) nest->unroll /= 2;
+  return chosen;
 }
 
 /* Loops run by rising rank, and in the domain's order within one. */
-enum { OUTSIDE, AT_VECTOR, INSIDE };
+enum { OUTSIDE, AT_VECTOR, INSIDE, IN_BLOCKS = INSIDE + 2 };
 
 static int rank_of(const cpu_nest *nest, const summary *all, int index) {
   int vector = nest->vector_loop;
   bool reduced = all->reduced & cpu_loop_axes(&nest->loops.at[index]);
-  if (nest->stage->tasks.at[0]->kind == FUSE_SCATTER) return reduced ? OUTSIDE : INSIDE;
+  if (nest->stage->tasks.at[0]->kind == FUSE_SCATTER)
+    return reduced || all->leading & cpu_loop_axes(&nest->loops.at[index]) ? OUTSIDE : INSIDE;
   if (index == vector) return AT_VECTOR;
   if (vector < 0) return reduced && all->ordered ? INSIDE : OUTSIDE;
   const cpu_loop *along = &nest->loops.at[vector];
@@ -181,12 +281,12 @@ static int rank_of(const cpu_nest *nest, const summary *all, int index) {
   return transposed ? INSIDE : OUTSIDE;
 }
 
-static void order_loops(base_arena *arena, cpu_nest *nest, const summary *all) {
+static void order_loops(base_arena *arena, cpu_nest *nest, const summary *all, int block_loop) {
   cpu_loop *ordered = BASE_NEW(arena, cpu_loop, nest->loops.len);
   int count = 0, vector = -1;
-  for (int rank = OUTSIDE; rank <= INSIDE + 1; rank++) {
+  for (int rank = OUTSIDE; rank <= IN_BLOCKS; rank++) {
     for (int i = 0; i < nest->loops.len; i++) {
-      if (rank_of(nest, all, i) != rank) continue;
+      if ((i == block_loop ? IN_BLOCKS : rank_of(nest, all, i)) != rank) continue;
       if (i == nest->vector_loop) vector = count;
       ordered[count++] = nest->loops.at[i];
     }
@@ -209,7 +309,8 @@ static void add_cut(base_arena *arena, cpu_loop *loop, int64_t at) {
 static int64_t cut_loop(base_arena *arena, cpu_nest *nest, int index, int64_t code) {
   cpu_loop *loop = &nest->loops.at[index];
   bool is_vector = index == nest->vector_loop;
-  if (loop->first_axis < nest->row_axes) return code;
+  const bool is_one_block = index == nest->loops.len - 1 && loop->size == nest->block;
+  if (loop->first_axis < nest->row_axes || is_one_block) return code;
   for (int i = 0; i < nest->stage->tasks.len; i++) {
     const fuse_task *task = nest->stage->tasks.at[i];
     for (int j = 0; task->kind != FUSE_SCATTER && task->kind != FUSE_SCAN && j < task->cuts.len;
@@ -237,15 +338,16 @@ static double choose_for_stage(const chooser *c, cpu_nest *nest, int64_t bands, 
   for (int axis = 0; axis < nest->row_axes; axis++)
     nest->sizes.at[axis] = axis + 1 < nest->row_axes ? 1 : stage->kernel->rows / bands;
   merge_axes(arena, nest, &all);
-  choose_vectors(nest, &all, c->machine->isa);
-  order_loops(arena, nest, &all);
-  int64_t code = (int64_t)stage->cost * nest->unroll;
+  const block blocks = choose_vectors(nest, &all, c->machine->isa);
+  order_loops(arena, nest, &all, blocks.loop);
+  int64_t code = (int64_t)stage->cost * nest->unroll * nest->block;
   if (nest->vector_loop >= 0) code = cut_loop(arena, nest, nest->vector_loop, code);
   for (int i = 0; i < nest->loops.len; i++)
     if (i != nest->vector_loop) code = cut_loop(arena, nest, i, code);
-  double cost = nest->vector_loop < 0
-                    ? stage->cost
-                    : cost_along(nest, &all, &nest->loops.at[nest->vector_loop], nest->lanes);
+  double cost =
+      nest->vector_loop < 0
+          ? stage->cost
+          : cost_along(nest, &all, &nest->loops.at[nest->vector_loop], nest->lanes) - blocks.saving;
   return cost * (double)ir_dims_product(&domain->sizes);
 }
 

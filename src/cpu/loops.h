@@ -32,6 +32,7 @@ typedef struct {
   BASE_LIST(cpu_loop) loops;     /* outermost first */
   int vector_loop, chunked_loop; /* or -1 */
   int lanes, unroll;
+  int block; /* the innermost loop takes so many trips at once (kir/index_block.c); or 1 */
   uint64_t partial_axes; /* a task that reduces one of these has a partial result for each chunk */
 } cpu_nest;
 
@@ -67,6 +68,10 @@ void cpu_choose_waves(const fuse_plan *plan, const cpu_machine *machine, cpu_loo
                       bool ignores_cost);
 /* For so many instructions of work that threads are to share. */
 int64_t cpu_chunks_wanted(double work);
+/* chunks.c: the axes of a scatter along which no two points write one element. */
+uint64_t cpu_separate_axes(const fuse_task *scatter);
+/* chunks.c: whether it is a long scatter into a vector, with several updates for each element. */
+bool cpu_may_have_runs(const cpu_nest *nest);
 /* chunks.c: splits a kernel into at most so many chunks, and returns how many. */
 int64_t cpu_choose_chunks(cpu_loops *loops, const cpu_machine *machine, int64_t wanted);
 

@@ -124,12 +124,24 @@ static cpu_counted_loop carrying_totals(const cpu_nest_builder *n) {
   return (cpu_counted_loop){.carried = n->totals, .carried_count = n->total_count};
 }
 
+static bool reads_alike(const cpu_nest_builder *n, int level) {
+  for (int i = 0; i < n->stage->tasks.len; i++)
+    if (n->stage->tasks.at[i]->tangled & cpu_loop_axes(&n->nest->loops.at[level])) return false;
+  return true;
+}
+
 void cpu_build_inside(cpu_nest_builder *n, int level, const kir_index *start, int64_t width) {
   kir_indexer *x = &n->e->x;
   const kir_index *zero = kir_index_constant(x, 0);
   if (level != n->nest->vector_loop) {
-    n->at[level] = start;
-    cpu_build_level(n, level + 1);
+    for (int trip = 0; trip < width; trip++) {
+      n->at[level] =
+          width == 1
+              ? start
+              : kir_index_add(x, start,
+                              kir_index_in_block(x, trip, (int)width, reads_alike(n, level)), 1);
+      cpu_build_level(n, level + 1);
+    }
     n->at[level] = zero;
     return;
   }
@@ -155,33 +167,36 @@ static void build_trips(cpu_nest_builder *n, int level, piece p, int64_t first, 
       kir_index_clamp(x, kir_index_affine(x, counter, 1, first), p.start, p.end - width);
   cpu_build_inside(n, level, start, width);
   for (int i = 0; i < n->stage->tasks.len; i++)
-    cpu_settle_in_registers(n, i, level, counter, width);
+    cpu_settle_in_registers(n, i, level, counter, level == n->nest->vector_loop ? width : 1);
   cpu_loop_close(n->b, &loop);
 }
 
 /* Whether it does no harm to start a vector anywhere, and so to compute a point twice. */
-static bool may_overlap(const cpu_nest_builder *n) {
+static bool may_overlap(const cpu_nest_builder *n, int level) {
   const fuse_stage *stage = n->stage;
   for (int i = 0; i < stage->tasks.len; i++) {
     const fuse_task *task = stage->tasks.at[i];
     if ((task->kind != FUSE_MAP && task->kind != FUSE_UPDATE) || task->in_place ||
-        task->phased & cpu_loop_axes(&n->nest->loops.at[n->nest->vector_loop]))
+        task->phased & cpu_loop_axes(&n->nest->loops.at[level]))
       return false;
   }
   return true;
 }
 
 static void build_piece(cpu_nest_builder *n, int level, piece p) {
-  int64_t width = level == n->nest->vector_loop ? n->nest->lanes * n->nest->unroll : 1;
+  const bool is_vector = level == n->nest->vector_loop;
+  int64_t width = is_vector                         ? n->nest->lanes * n->nest->unroll
+                  : level == n->nest->loops.len - 1 ? n->nest->block
+                                                    : 1;
   int64_t whole = (p.end - p.start) / width, rest = (p.end - p.start) % width;
-  if (whole && width > 1 && may_overlap(n)) {
+  if (whole && width > 1 && may_overlap(n, level)) {
     /* In a long piece, an extra vector is worth it to keep the others within cache lines. */
-    int64_t first = whole >= 4 ? p.start - p.start % n->nest->lanes : p.start;
+    int64_t first = whole >= 4 && is_vector ? p.start - p.start % n->nest->lanes : p.start;
     build_trips(n, level, p, first, base_ceil_div(p.end - first, width), width);
     return;
   }
   if (whole) build_trips(n, level, p, p.start, whole, width);
-  if (rest) build_trips(n, level, p, p.end - rest, 1, rest);
+  if (rest) build_trips(n, level, p, p.end - rest, is_vector ? 1 : rest, is_vector ? rest : 1);
 }
 
 /* One scalar loop over all the pieces, in which the tests are made at run time. */
@@ -246,5 +261,8 @@ void cpu_build_nest(cpu_kernel_builder *b) {
   n.vector_at[0] = kir_index_constant(&b->e.x, 0);
   for (int i = 0; i < n.nest->loops.len; i++) n.at[i] = n.vector_at[0];
   cpu_make_totals(&n);
-  cpu_build_level(&n, 0);
+  if (cpu_may_have_runs(n.nest))
+    cpu_build_in_runs(&n);
+  else
+    cpu_build_level(&n, 0);
 }

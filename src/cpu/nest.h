@@ -61,5 +61,9 @@ kir_value *cpu_guard_window(cpu_nest_builder *n, int level);
 /* Whether the loop at this level is for cpu_build_own_updates, which tests each window itself. */
 bool cpu_lists_updates(const cpu_nest_builder *n, int level);
 void cpu_build_own_updates(cpu_nest_builder *n, int level);
+void cpu_load_addresses(cpu_nest_builder *n, const fuse_task *task);
+
+/* nest_runs.c: all of a nest that cpu_may_have_runs. */
+void cpu_build_in_runs(cpu_nest_builder *n);
 
 #endif

@@ -51,7 +51,8 @@ static void totals_so_far(cpu_nest_builder *n, const fuse_task *task, const fuse
 static void begin_reduction(cpu_nest_builder *n, int index) {
   const fuse_task *task = n->stage->tasks.at[index];
   kir *k = n->e->k;
-  if (cpu_nest_reduces(n, task, n->nest->vector_loop)) {
+  const bool across_lanes = cpu_nest_reduces(n, task, n->nest->vector_loop);
+  if (across_lanes && task->kind == FUSE_REDUCE) {
     for (int copy = 0; copy < n->nest->unroll; copy++)
       *totals_of(n, index, copy) = kir_splat(k, identity_of(n, task), n->nest->lanes);
     return;
@@ -76,14 +77,11 @@ static void begin_settling(cpu_nest_builder *n, int index) {
         kir_splat(n->e->k, identity_of(n, task), (*totals_of(n, index, copy))->lanes);
 }
 
-static kir_value *unsettled_total(cpu_nest_builder *n, int index, int copy) {
-  return kir_add(n->e->k, *extra_total(n, index, copy, LEFT_OVER), *totals_of(n, index, copy));
-}
-
-static kir_value *whole_total(cpu_nest_builder *n, int index, int copy) {
+static kir_value *whole_total(cpu_nest_builder *n, int index, int copy, kir_value *running) {
+  kir *k = n->e->k;
   kir_value *settled = *extra_total(n, index, copy, SETTLED);
-  return settled ? kir_add(n->e->k, settled, unsettled_total(n, index, copy))
-                 : *totals_of(n, index, copy);
+  return settled ? kir_add(k, settled, kir_add(k, *extra_total(n, index, copy, LEFT_OVER), running))
+                 : running;
 }
 
 static kir_value *is_multiple(cpu_nest_builder *n, const kir_index *index, int64_t power_of_two) {
@@ -105,7 +103,7 @@ void cpu_settle_in_registers(cpu_nest_builder *n, int index, int level, const ki
   kir_value *branch = kir_if(k, is_multiple(n, counter, settling.period * width), KIR_RARELY);
   for (int copy = 0; copy < CPU_MOST_UNROLL && totals[copy]; copy++) {
     kir_value **left_over = extra_total(n, index, copy, LEFT_OVER);
-    *left_over = unsettled_total(n, index, copy);
+    *left_over = kir_add(k, *left_over, totals[copy]);
     cpu_settle(k, extra_total(n, index, copy, SETTLED), left_over);
     totals[copy] = kir_splat(k, identity_of(n, task), totals[copy]->lanes);
   }
@@ -152,11 +150,46 @@ void cpu_step_reduction(cpu_nest_builder *n, int index, int copy, const fuse_poi
   fuse_reduction_combine(n->e, task->op, totals, &term);
 }
 
+/* A vector that lies along the scan. Each round doubles the runs of lanes that have been scanned:
+ *
+ *   a, b, c, d    a, a+b, c, c+d    a, a+b, (a+b)+c, (a+b)+(c+d)
+ *
+ * In this order a sum of terms that are not negative never falls. Returns the running totals, and
+ * leaves the last of them in `total`. */
+static kir_value *scan_lanes(cpu_nest_builder *n, const ir_op *op, const fuse_point *point,
+                             int lanes, kir_value **total) {
+  kir *k = n->e->k;
+  kir_value *own = kir_splat(k, fuse_read(n->e, op->in[0], point), lanes);
+  for (int run = 1; run < lanes; run *= 2) {
+    int8_t before[KIR_MAX_LANES], kept[KIR_MAX_LANES];
+    for (int lane = 0; lane < lanes; lane++) {
+      before[lane] = (int8_t)((lane & -2 * run) + base_min(run - 1, lanes - 1 - (lane & -2 * run)));
+      kept[lane] = (int8_t)(lane & run ? lanes + lane : lane);
+    }
+    kir_value *joined = kir_shuffle(k, own, own, lanes, before);
+    fuse_scan_combine(n->e, op, &joined, &own);
+    own = kir_shuffle(k, own, kir_splat(k, joined, lanes), lanes, kept);
+  }
+  kir_value *running = *total, *last = kir_extract(k, own, lanes - 1);
+  fuse_scan_combine(n->e, op, &running, &own);
+  /* One instruction more keeps the shuffles out of the chain from one trip to the next. */
+  if (fuse_reduction_opcode(op) != IR_OPCODE_COUNT)
+    fuse_scan_combine(n->e, op, total, &last);
+  else
+    *total = kir_extract(k, running, lanes - 1);
+  return running;
+}
+
 void cpu_step_scan(cpu_nest_builder *n, int index, int copy, const fuse_point *point) {
   const fuse_task *task = n->stage->tasks.at[index];
-  kir_value **totals = totals_of(n, index, copy);
-  fuse_scan_step(n->e, task->op, point, totals);
-  kir_value *whole = whole_total(n, index, copy);
+  kir_value **totals = totals_of(n, index, copy), *running;
+  if (cpu_nest_reduces(n, task, n->nest->vector_loop)) {
+    running = scan_lanes(n, task->op, point, n->vector_at[copy]->lanes, totals);
+  } else {
+    fuse_scan_step(n->e, task->op, point, totals);
+    running = *totals;
+  }
+  kir_value *whole = whole_total(n, index, copy, running);
   cpu_nest_store(n, task, point, task->out_count > 1 ? totals : &whole);
 }
 
@@ -181,7 +214,7 @@ static kir_value *reduce_lanes(cpu_nest_builder *n, int index) {
 static void end_reduction(cpu_nest_builder *n, int index) {
   const fuse_task *task = n->stage->tasks.at[index];
   for (int copy = 0; task->kind == FUSE_REDUCE && copy < CPU_MOST_UNROLL; copy++)
-    *totals_of(n, index, copy) = whole_total(n, index, copy);
+    *totals_of(n, index, copy) = whole_total(n, index, copy, *totals_of(n, index, copy));
   for (int copy = 0; task->kind == FUSE_REDUCE && copy < n->copies; copy++) {
     fuse_point point = cpu_nest_point(n, task, copy);
     kir_value **totals = totals_of(n, index, copy);

@@ -16,8 +16,7 @@ void cpu_scatter_point(cpu_nest_builder *n, const fuse_task *task, const fuse_po
 }
 
 static bool shares_out_rows(const cpu_nest_builder *n, const fuse_task *task) {
-  return task->kind == FUSE_SCATTER && n->b->loops->chunks > 1 &&
-         !cpu_is_partial(n->b->loops, task);
+  return task->kind == FUSE_SCATTER && n->b->loops->chunks > 1 && n->nest->chunked_loop < 0;
 }
 
 /* Whether the window lies inside the target, and in this chunk's rows. */
@@ -63,8 +62,9 @@ void cpu_build_own_updates(cpu_nest_builder *n, int level) {
 }
 
 static bool starts_window(const cpu_nest_builder *n, const fuse_task *task, int level) {
-  return task->kind == FUSE_SCATTER && (level == 0 || cpu_nest_reduces(n, task, level - 1)) &&
-         (level == n->nest->loops.len || !cpu_nest_reduces(n, task, level));
+  int first = n->nest->loops.len;
+  while (first > 0 && !cpu_nest_reduces(n, task, first - 1)) first--;
+  return task->kind == FUSE_SCATTER && level == first;
 }
 
 bool cpu_lists_updates(const cpu_nest_builder *n, int level) {
@@ -72,11 +72,15 @@ bool cpu_lists_updates(const cpu_nest_builder *n, int level) {
   return level >= 0 && shares_out_rows(n, task) && starts_window(n, task, level + 1);
 }
 
+/* Nothing is hoisted out of a branch, so the arrays' addresses are loaded ahead of it. */
+void cpu_load_addresses(cpu_nest_builder *n, const fuse_task *task) {
+  cpu_kernel_place(n->b, task->out[0]);
+  for (int i = 0; i < task->reads.len; i++) cpu_kernel_place(n->b, task->reads.at[i].value);
+}
+
 kir_value *cpu_guard_window(cpu_nest_builder *n, int level) {
   const fuse_task *task = n->stage->tasks.at[0];
   if (!starts_window(n, task, level) || cpu_lists_updates(n, level - 1)) return NULL;
-  /* Nothing is hoisted out of a branch, so the arrays' addresses are loaded ahead of it. */
-  cpu_kernel_place(n->b, task->out[0]);
-  for (int i = 0; i < task->reads.len; i++) cpu_kernel_place(n->b, task->reads.at[i].value);
+  cpu_load_addresses(n, task);
   return kir_if(n->e->k, window_is_own(n, task), KIR_EITHER);
 }

@@ -115,6 +115,23 @@ static kir_value *float_unary(kir *k, ir_opcode code, kir_value *x) {
 
 /* Integers */
 
+/* No processor divides vectors of integers. A float with more bits does so exactly. */
+static kir_value *quotient_or_rest(kir *k, bool is_rest, bool is_signed, kir_value *x,
+                                   kir_value *y) {
+  if (y->op == KIR_CONSTANT || x->lanes + y->lanes == 2 || x->type == KIR_I64)
+    return kir_binary(k,
+                      is_rest     ? (is_signed ? KIR_REM : KIR_UREM)
+                      : is_signed ? KIR_DIV
+                                  : KIR_UDIV,
+                      x, y);
+  kir_value *(*convert)(kir *, kir_value *, kir_type) =
+      is_signed ? kir_convert : kir_convert_unsigned;
+  const kir_type wide = x->type == KIR_I32 ? KIR_F64 : KIR_F32;
+  kir_value *quotient =
+      convert(k, kir_binary(k, KIR_DIV, convert(k, x, wide), convert(k, y, wide)), x->type);
+  return is_rest ? kir_sub(k, x, kir_mul(k, quotient, y)) : quotient;
+}
+
 /* As in XLA, x / 0 is -1, x % 0 is x, and the lowest integer over -1 is itself. */
 static kir_value *integer_divide(kir *k, ir_opcode code, bool is_signed, kir_value *x,
                                  kir_value *y) {
@@ -127,9 +144,9 @@ static kir_value *integer_divide(kir *k, ir_opcode code, bool is_signed, kir_val
   }
   if (y->op != KIR_CONSTANT || y->immediate == 0 || y->immediate == -1)
     y = kir_select(k, unsafe, number_like(k, x, 1), y);
-  if (code == IR_DIVIDE)
-    return kir_select(k, by_zero, minus_one, kir_binary(k, is_signed ? KIR_DIV : KIR_UDIV, x, y));
-  return kir_select(k, by_zero, x, kir_binary(k, is_signed ? KIR_REM : KIR_UREM, x, y));
+  const bool is_rest = code == IR_REMAINDER;
+  return kir_select(k, by_zero, is_rest ? x : minus_one,
+                    quotient_or_rest(k, is_rest, is_signed, x, y));
 }
 
 static kir_value *integer_power(kir *k, bool is_signed, kir_value *x, kir_value *y) {

@@ -124,6 +124,7 @@ static kir_value *zero_of(kir *k, kir_type type) {
 /* Stands for any element in a dry run. */
 static kir_value *unknown(fuse_eval *e, const ir_value *value, int cost) {
   e->probe->cost += cost;
+  if (kir_bytes(type_of(value)) == 8) e->probe->wide_cost += cost;
   return kir_parameter(e->k, type_of(value));
 }
 

@@ -38,6 +38,7 @@ typedef struct {
   void (*test)(fuse_eval *e, const kir_index *index, int64_t bound, bool major);
   uint64_t tangled; /* the axes whose counters are used other than in a stride */
   int cost;         /* about how many instructions */
+  int wide_cost;    /* those of them that give elements of 8 bytes */
   int operations;   /* of arithmetic, as the program has them */
 } fuse_probe;
 
@@ -122,6 +123,7 @@ void fuse_reduction_combine(fuse_eval *e, const ir_op *op, kir_value **totals,
                             kir_value *const *terms);
 /* For a cumulative reduce_window: from the totals at one point to those at the next. */
 void fuse_scan_step(fuse_eval *e, const ir_op *op, const fuse_point *point, kir_value **totals);
+void fuse_scan_combine(fuse_eval *e, const ir_op *op, kir_value **totals, kir_value *const *terms);
 static inline bool fuse_scans_backwards(const ir_op *op) {
   return ir_dims_all(&op->window->low, 0);
 }

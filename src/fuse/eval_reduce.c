@@ -203,13 +203,19 @@ kir_value *fuse_compute_reduction(fuse_eval *e, const ir_value *value, const fus
   return totals[value->index];
 }
 
-void fuse_scan_step(fuse_eval *e, const ir_op *op, const fuse_point *point, kir_value **totals) {
+void fuse_scan_combine(fuse_eval *e, const ir_op *op, kir_value **totals, kir_value *const *terms) {
   if (!fuse_scans_backwards(op)) {
-    combine_operands(e, op, point, totals);
+    fuse_reduction_combine(e, op, totals, terms);
     return;
   }
   /* The new element comes first in its window. */
   kir_value **later = base_arena_copy(e->k->arena, totals, op->out_count, sizeof *totals);
-  for (int i = 0; i < op->out_count; i++) totals[i] = fuse_read(e, op->in[i], point);
+  for (int i = 0; i < op->out_count; i++) totals[i] = terms[i];
   fuse_reduction_combine(e, op, totals, later);
+}
+
+void fuse_scan_step(fuse_eval *e, const ir_op *op, const fuse_point *point, kir_value **totals) {
+  kir_value **terms = BASE_NEW(e->k->arena, kir_value *, op->out_count);
+  for (int i = 0; i < op->out_count; i++) terms[i] = fuse_read(e, op->in[i], point);
+  fuse_scan_combine(e, op, totals, terms);
 }

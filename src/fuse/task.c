@@ -108,7 +108,8 @@ typedef struct {
   uint64_t guarded;         /* the axes that are tested, and so may be clamped */
 } dry_run;
 
-static void note_strides(dry_run *run, const kir_index *position, int weight) {
+static void note_strides(dry_run *run, const ir_value *value, const kir_index *position,
+                         int weight) {
   fuse_task *task = run->task;
   const ir_dims *sizes = &task->domain.sizes;
   int64_t strides[BASE_MAX_RANK + 1] = {0};
@@ -116,15 +117,22 @@ static void note_strides(dry_run *run, const kir_index *position, int weight) {
   uint64_t irregular = fuse_strides_of(position, strides, &varying);
   run->probe.tangled |= irregular;
   task->phased |= irregular & ~varying;
+  const bool writes = weight != READ_WEIGHT;
+  fuse_crossing crossing = {-1, 0, weight, base_dtype_bytes(ir_dtype(value)), writes};
   for (int axis = 0; axis < sizes->len; axis++) {
     int64_t stride = strides[axis];
     if (axis + 1 < sizes->len && stride != strides[axis + 1] * sizes->at[axis + 1])
       task->unmergeable |= fuse_axis_bit(axis);
-    if (varying & fuse_axis_bit(axis) || stride < -1 || stride > 2)
+    if (varying & fuse_axis_bit(axis) || stride < -1 || stride > 2 - writes) {
       task->scattered[axis] += weight;
-    else if (stride)
+      crossing.strided |= fuse_axis_bit(axis) & ~irregular;
+    } else if (stride) {
       task->streamed |= fuse_axis_bit(axis);
+    }
+    if (stride == 1 && !(irregular & fuse_axis_bit(axis))) crossing.axis = axis;
   }
+  if (weight && crossing.strided && crossing.axis >= 0)
+    BASE_PUSH(run->plan->arena, &task->crossings, crossing);
 }
 
 static fuse_span span_of(fuse_eval *e, const ir_value *value, const kir_index *position) {
@@ -161,7 +169,7 @@ static fuse_access classify(fuse_eval *e, const ir_value *value, const kir_index
 static void note_read(fuse_eval *e, const ir_value *value, const fuse_point *point) {
   dry_run *run = (dry_run *)e->probe;
   const kir_index *position = fuse_position(e, value, point);
-  note_strides(run, position, READ_WEIGHT);
+  note_strides(run, value, position, READ_WEIGHT);
   if (run->written && value == fuse_storage(run->plan, run->task->op->in[0])) {
     const kir_index *gap = kir_index_add(&e->x, position, run->written, -1);
     if (gap->low == 0 && gap->high == 0) {
@@ -186,7 +194,7 @@ static void note_write(fuse_eval *e, const fuse_point *point) {
   dry_run *run = (dry_run *)e->probe;
   const ir_value *value = run->task->out[0];
   const kir_index *position = fuse_position(e, value, point);
-  note_strides(run, position, run->task->kind == FUSE_REDUCE ? 0 : WRITE_WEIGHT);
+  note_strides(run, value, position, run->task->kind == FUSE_REDUCE ? 0 : WRITE_WEIGHT);
   run->task->write = classify(e, value, position);
   if (run->written) run->task->write.span = span_of(e, value, run->written);
   run->probe.cost++;
@@ -279,6 +287,8 @@ static void survey(const fuse_plan *plan, fuse_task *task) {
   base_temp_close(arena);
 
   task->cost = run.probe.cost;
+  task->wide_cost = run.probe.wide_cost;
+  task->tangled = run.probe.tangled;
   task->operations = run.probe.operations;
   task->unmergeable |= run.probe.tangled | run.probe.tangled >> 1;
   task->unmergeable |= domain->reduced ^ domain->reduced >> 1;

@@ -42,6 +42,15 @@ typedef struct {
   bool major; /* much work hangs on the test */
 } fuse_cut;
 
+/* An access that is contiguous along one axis, and has a longer stride along some others. */
+typedef struct {
+  int axis;
+  uint64_t strided;
+  int cost;  /* its part of `scattered` on each of those */
+  int bytes; /* of an element */
+  bool writes;
+} fuse_crossing;
+
 typedef enum {
   FUSE_MAP,     /* computes each element of a value */
   FUSE_UPDATE,  /* a dynamic_update_slice, in place */
@@ -62,12 +71,14 @@ struct fuse_task {
   BASE_LIST(fuse_access) reads;
   fuse_access write;
   BASE_LIST(fuse_cut) cuts;
+  BASE_LIST(fuse_crossing) crossings;
+  uint64_t tangled;     /* as in fuse_probe */
   uint64_t row_splits;  /* bit k: the first k axes may be a kernel's rows */
   uint64_t unmergeable; /* the axes that cannot share a loop with the next one */
   uint64_t streamed;    /* the axes along which some access is contiguous */
   uint64_t phased; /* the axes that an index divides, so that vectors should start at multiples */
-  int scattered[BASE_MAX_RANK]; /* for each axis, the cost of the accesses that are not */
-  int cost, operations;         /* of one point, as in fuse_probe */
+  int scattered[BASE_MAX_RANK];    /* for each axis, the cost of the accesses that are not */
+  int cost, wide_cost, operations; /* of one point, as in fuse_probe */
 
   fuse_stage *stage; /* set by schedule.c */
   bool in_place;     /* it overwrites what its kernel reads; for a map, buffers.c sets this */

@@ -20,7 +20,7 @@
 #include <string.h>
 
 kir_indexer kir_indexer_new(kir *k, int usual_lanes) {
-  return (kir_indexer){k, usual_lanes, {.arena = k->arena}, {.arena = k->arena}};
+  return (kir_indexer){k, usual_lanes, {.arena = k->arena}, .atoms = {.arena = k->arena}};
 }
 
 static size_t index_bytes(int term_count) {
@@ -69,6 +69,12 @@ const kir_index *kir_index_constant(kir_indexer *x, int64_t number) {
   return finish(x, a);
 }
 
+const kir_index *kir_index_of_atom(kir_indexer *x, const kir_atom *atom) {
+  kir_index *a = sketch(x, 1);
+  a->terms[a->term_count++] = (kir_term){atom, 1};
+  return finish(x, a);
+}
+
 const kir_index *kir_index_atom(kir_indexer *x, kir_atom atom) {
   if (atom.low == atom.high) return kir_index_constant(x, atom.low);
   if (atom.value->op == KIR_CONSTANT) return kir_index_constant(x, atom.value->immediate);
@@ -81,11 +87,7 @@ const kir_index *kir_index_atom(kir_indexer *x, kir_atom atom) {
   /* A dry run assumes a range for each source, and several may share the value. */
   known->low = base_min(known->low, atom.low);
   known->high = base_max(known->high, atom.high);
-  kir_index *a = sketch(x, 1);
-  a->terms[a->term_count++] = (kir_term){known, 1};
-  a->low = atom.low;
-  a->high = atom.high;
-  return finish(x, a);
+  return kir_index_assume(x, kir_index_of_atom(x, known), atom.low, atom.high);
 }
 
 const kir_index *kir_index_lane(kir_indexer *x, int lanes) {

@@ -16,6 +16,9 @@ typedef struct {
   uint64_t depends, varies;
   bool is_counter;
   const int64_t *lane_values; /* of a vector that is known at compile time; else NULL */
+  /* Of a trip's number in a block; see kir_index_in_block. */
+  int block_trips;
+  bool reads_alike;
 } kir_atom;
 
 typedef struct {
@@ -33,15 +36,24 @@ typedef struct {
 } kir_index;
 
 typedef struct {
+  const kir_value *array;
+  const kir_index *corner;
+  kir_value **columns;
+} kir_waiting;
+
+typedef struct {
   kir *k;
   int usual_lanes; /* of a vector, for a dry run, which comes before the lanes are chosen */
   base_map indices, atoms;
+  BASE_LIST(kir_waiting) waiting; /* the stores of a block */
 } kir_indexer;
 
 kir_indexer kir_indexer_new(kir *k, int usual_lanes);
 
 const kir_index *kir_index_constant(kir_indexer *x, int64_t number);
 const kir_index *kir_index_atom(kir_indexer *x, kir_atom atom);
+/* The same for an atom that is kept already. */
+const kir_index *kir_index_of_atom(kir_indexer *x, const kir_atom *atom);
 /* The lane's own number. */
 const kir_index *kir_index_lane(kir_indexer *x, int lanes);
 /* a + b * factor */
@@ -84,6 +96,22 @@ kir_value *kir_index_load_part(kir_indexer *x, kir_type type, kir_value *array,
                                const kir_index *position, int part, kir_scope *steady);
 void kir_index_store_parts(kir_indexer *x, kir_value *array, const kir_index *position,
                            kir_value *real, kir_value *imaginary);
+
+/* Blocks: a few trips of a loop, whose loads and stores are transposed together (index_block.c). */
+
+enum { KIR_LONGEST_DENSE_ROW = 4 }; /* of rows without gaps, which one long vector takes */
+
+/* The number of a trip, to add to the block's first index. The trips must be built in order, in one
+ * scope, and none may read what another stores. They `reads_alike` if they load the same but for
+ * this number. */
+const kir_index *kir_index_in_block(kir_indexer *x, int trip, int trips, bool reads_alike);
+/* What the functions above try first. An element has 1 or 2 parts. NULL or false if it is no use.
+ */
+kir_value *kir_index_load_in_block(kir_indexer *x, kir_type type, kir_value *array,
+                                   const kir_index *position, int parts, int part,
+                                   kir_scope *steady);
+bool kir_index_store_in_block(kir_indexer *x, kir_value *array, const kir_index *position,
+                              int parts, kir_value *const *values);
 
 static inline int64_t kir_floor_div(int64_t n, int64_t d) { return n / d - (n % d < 0); }
 

@@ -25,12 +25,6 @@ static kir_value *address_beyond(kir_indexer *x, kir_value *array, const kir_ind
   return kir_index_address(x, array, kir_index_affine(x, position, 1, offset), kir_bytes(type));
 }
 
-static kir_value *pick_lanes(kir *k, kir_value *from, int lanes, int first, int step) {
-  int8_t picks[KIR_MAX_LANES];
-  for (int lane = 0; lane < lanes; lane++) picks[lane] = (int8_t)(first + lane * step);
-  return kir_shuffle(k, from, from, lanes, picks);
-}
-
 /* Two loads that overlap by one element, so as to read nothing past the last lane's. */
 static kir_value *load_alternate(kir_indexer *x, kir_type type, kir_value *array,
                                  const kir_index *position, kir_scope *steady) {
@@ -74,8 +68,10 @@ kir_value *kir_index_load(kir_indexer *x, kir_type type, kir_value *array,
   kir *k = x->k;
   int lanes = position->lanes;
   int64_t step = position->lane_step;
-  kir_value *nearby = is_strided(position) ? NULL : load_nearby(x, type, array, position, steady);
-  if (nearby) return nearby;
+  kir_value *shuffled = is_strided(position)
+                            ? kir_index_load_in_block(x, type, array, position, 1, 0, steady)
+                            : load_nearby(x, type, array, position, steady);
+  if (shuffled) return shuffled;
   if (!is_strided(position))
     return kir_gather(k, type, array, kir_index_value(x, position, kir_index_type(x, position)),
                       steady);
@@ -83,7 +79,7 @@ kir_value *kir_index_load(kir_indexer *x, kir_type type, kir_value *array,
     return kir_load(k, type, lanes, address_beyond(x, array, position, 0, type), steady);
   if (step == -1) {
     kir_value *lowest = address_beyond(x, array, position, 1 - lanes, type);
-    return pick_lanes(k, kir_load(k, type, lanes, lowest, steady), lanes, lanes - 1, -1);
+    return kir_pick_lanes(k, kir_load(k, type, lanes, lowest, steady), lanes, lanes - 1, -1);
   }
   if (step == 2) return load_alternate(x, type, array, position, steady);
   kir_value *vector = NULL;
@@ -103,6 +99,13 @@ void kir_index_store(kir_indexer *x, kir_value *array, const kir_index *position
     kir_store(k, address_beyond(x, array, position, 0, type), kir_splat(k, value, position->lanes));
     return;
   }
+  if (is_strided(position) && position->lane_step == -1) {
+    const int lanes = position->lanes;
+    kir_store(k, address_beyond(x, array, position, 1 - lanes, type),
+              kir_pick_lanes(k, kir_splat(k, value, lanes), lanes, lanes - 1, -1));
+    return;
+  }
+  if (kir_index_store_in_block(x, array, position, 1, &value)) return;
   kir_value *positions = is_strided(position) ? NULL : kir_index_value(x, position, KIR_I64);
   for (int lane = 0; lane < position->lanes; lane++) {
     kir_value *address =
@@ -118,16 +121,19 @@ static bool is_contiguous(const kir_index *position) {
 
 kir_value *kir_index_load_part(kir_indexer *x, kir_type type, kir_value *array,
                                const kir_index *position, int part, kir_scope *steady) {
+  kir_value *shuffled = kir_index_load_in_block(x, type, array, position, 2, part, steady);
+  if (shuffled) return shuffled;
   if (!is_contiguous(position))
     return kir_index_load(x, type, array, kir_index_affine(x, position, 2, part), steady);
   kir_value *address = kir_index_address(x, array, position, 2 * kir_bytes(type));
   kir_value *pairs = kir_load(x->k, type, 2 * position->lanes, address, steady);
-  return pick_lanes(x->k, pairs, position->lanes, part, 2);
+  return kir_pick_lanes(x->k, pairs, position->lanes, part, 2);
 }
 
 void kir_index_store_parts(kir_indexer *x, kir_value *array, const kir_index *position,
                            kir_value *real, kir_value *imaginary) {
   kir *k = x->k;
+  if (kir_index_store_in_block(x, array, position, 2, (kir_value *[]){real, imaginary})) return;
   if (!is_contiguous(position)) {
     kir_index_store(x, array, kir_index_affine(x, position, 2, 0), real);
     kir_index_store(x, array, kir_index_affine(x, position, 2, 1), imaginary);

@@ -235,6 +235,13 @@ kir_value *kir_shuffle(kir *k, kir_value *x, kir_value *y, int lanes, const int8
   return emit(k, sketch);
 }
 
+kir_value *kir_pick_lanes(kir *k, kir_value *x, int lanes, int first, int step) {
+  if (lanes == x->lanes && step == 1) return x;
+  int8_t picks[KIR_MAX_LANES];
+  for (int lane = 0; lane < lanes; lane++) picks[lane] = (int8_t)(first + lane * step);
+  return kir_shuffle(k, x, x, lanes, picks);
+}
+
 kir_value *kir_insert(kir *k, kir_value *vector, kir_value *x, int lane) {
   if (vector->lanes == 1) return x;
   return emit(k, SKETCH(KIR_INSERT, x->type, vector->lanes, lane, vector, x));

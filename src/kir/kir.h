@@ -87,6 +87,8 @@ static inline kir_value *kir_mul(kir *k, kir_value *x, kir_value *y) {
 kir_value *kir_splat(kir *k, kir_value *x, int lanes); /* x, if it has these lanes */
 /* Lane i of the result is lane picks[i] of x followed by y, two vectors of one width. */
 kir_value *kir_shuffle(kir *k, kir_value *x, kir_value *y, int lanes, const int8_t *picks);
+/* Lanes first, first + step, and so on. */
+kir_value *kir_pick_lanes(kir *k, kir_value *x, int lanes, int first, int step);
 kir_value *kir_insert(kir *k, kir_value *vector, kir_value *x, int lane);
 kir_value *kir_extract(kir *k, kir_value *x, int lane);
 kir_value *kir_any(kir *k, kir_value *test); /* a scalar: whether any lane holds */

@@ -5,7 +5,8 @@
 
 enum {
   ITEMS_PER_TASK = 2048,
-  SHORTEST_SHARED = 8192, /* a line that threads work on together, in four rounds */
+  SHORTEST_SHARED =
+      32768, /* a line that threads work on together; one of half that was slower so */
 };
 
 rt_sort_key rt_sort_key_for(base_dtype dtype, bool descending) {

@@ -75,7 +75,7 @@ void check_sorts(rt_routine *routine, base_dtype dtype, rt_isa isa) {
   static const base_dtype key_types[] = {BASE_I32, BASE_I64, BASE_I32, BASE_I8, BASE_I64, BASE_I16};
   uint64_t seed = 3;
   rt_set_threads(3);
-  for (int64_t length = 1, i = 0; length < 30000; length += 1 + length / 8, i++) {
+  for (int64_t length = 1, i = 0; length < 80000; length += 1 + length / 6, i++) {
     rt_target target = {dtype, isa, (int)test_random_between(&seed, 1, 3)};
     const int64_t lines = length < 100 ? 37 : length < 5000 ? 4 : 1;
     problem p = {

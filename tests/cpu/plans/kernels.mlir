@@ -82,14 +82,56 @@ func.func @main(%x: tensor<2000xf32>) -> tensor<2000xf32> {
   ^bb0(%a: tensor<f32>, %b: tensor<f32>):
     %c = stablehlo.maximum %a, %b : tensor<f32>
     stablehlo.return %c : tensor<f32>
-  }) {window_dimensions = array<i64: 33>, padding = dense<16> : tensor<1x2xi64>}
+  }) {window_dimensions = array<i64: 21>, padding = dense<10> : tensor<1x2xi64>}
     : (tensor<2000xf32>, tensor<f32>) -> tensor<2000xf32>
   %y = stablehlo.subtract %m, %x : tensor<2000xf32>
   return %y : tensor<2000xf32>
 }
 // AFTER: loops
-// CHECK: stage over 2000x33: loops 2000 ({{*}} x 8 lanes) (cut at 16 1984), 33
+// CHECK: stage over 2000x21: loops 2000 ({{*}} x 8 lanes) (cut at 10 1990), 21
 // CHECK: kernels: 2
+
+// ----- a wide window has no loop over its width
+// TOLERANCE: 1e-11
+func.func @main(%x: tensor<2000xf64>) -> tensor<1000xf64> {
+  %zero = stablehlo.constant dense<0.0> : tensor<f64>
+  %s = "stablehlo.reduce_window"(%x, %zero) ({
+  ^bb0(%a: tensor<f64>, %b: tensor<f64>):
+    %c = stablehlo.add %a, %b : tensor<f64>
+    stablehlo.return %c : tensor<f64>
+  }) {window_dimensions = array<i64: 1001>} : (tensor<2000xf64>, tensor<f64>) -> tensor<1000xf64>
+  return %s : tensor<1000xf64>
+}
+// AFTER: loops
+// CHECK-NOT: x1001
+
+// ----- a transpose runs in blocks
+// ISA: avx2
+func.func @main(%x: tensor<64x50xf32>) -> tensor<50x64xf32> {
+  %t = stablehlo.transpose %x, dims = [1, 0] : (tensor<64x50xf32>) -> tensor<50x64xf32>
+  return %t : tensor<50x64xf32>
+}
+// AFTER: loops
+// CHECK: (blocks of 4)
+
+// ----- a scan of a costly body runs in vectors
+// ISA: avx2
+// TOLERANCE: 1e-11
+func.func @main(%x: tensor<203xf64>) -> tensor<203xf64> {
+  %low = stablehlo.constant dense<0xFFF0000000000000> : tensor<f64>
+  %s = "stablehlo.reduce_window"(%x, %low) ({
+  ^bb0(%a: tensor<f64>, %b: tensor<f64>):
+    %0 = stablehlo.exponential %a : tensor<f64>
+    %1 = stablehlo.exponential %b : tensor<f64>
+    %2 = stablehlo.add %0, %1 : tensor<f64>
+    %3 = stablehlo.log %2 : tensor<f64>
+    stablehlo.return %3 : tensor<f64>
+  }) {window_dimensions = array<i64: 203>, padding = dense<[[0, 202]]> : tensor<1x2xi64>}
+    : (tensor<203xf64>, tensor<f64>) -> tensor<203xf64>
+  return %s : tensor<203xf64>
+}
+// AFTER: loops
+// CHECK: loops 203 (1 x 4 lanes)
 
 // ----- equal kernels share a function
 !t = tensor<64xf32>
