@@ -203,6 +203,16 @@ static const char *const rows[] = {
   "chlo.scan = dimension is_associative? is_reverse? ...",
   "chlo.top_k = k",
   "chlo.top_k = _ k",
+
+  /* torch-mlir's sizes. The flags of arithmetic only allow rewrites. */
+  "arith.addi arith.subi arith.muli arith.divsi arith.divui arith.trunci arith.extui arith.uitofp "
+      "arith.index_castui arith.addf arith.subf arith.mulf arith.divf arith.negf arith.extf "
+      "arith.truncf arith.maximumf arith.minimumf shape.broadcast tensor.collapse_shape "
+      "tensor.expand_shape = ...",
+  "arith.cmpi = predicate",
+  "arith.cmpf = _ predicate",
+  "shape.const_shape = shape",
+  "shape.cstr_require = msg",
 };
 /* clang-format on */
 

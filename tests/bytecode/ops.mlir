@@ -14,6 +14,7 @@ func.func @main(%x: !x loc("x"), %s: !s loc("odd \22name\22"), %n: !n, %two: !tw
   %odd = stablehlo.constant dense<[0x7FC00001, -0.0]> : tensor<2xf32>
   %splat = stablehlo.constant dense<0.1> : tensor<5x5xf64>
   %none = stablehlo.constant dense<> : tensor<0xui16>
+  %kept = stablehlo.constant dense_resource<kept> : tensor<2xf32> // not in VHLO
   %top:2 = chlo.top_k(%x, k = 2) : !x -> (tensor<4x2xf32>, tensor<4x2xi32>) // not in VHLO
   %like = "chlo.constant_like"(%x) {value = -2.5 : f32} : (!x) -> !x // not in VHLO
   %wider = chlo.broadcast_compare %x, %s {comparison_direction = #chlo<comparison_direction GT>} : (!x, !s) -> tensor<4x6xi1> // not in VHLO
@@ -59,3 +60,4 @@ func.func private @"times two"(%x: !x) -> !x {
   %sum = stablehlo.add %x, %x : !x
   return %sum : !x
 }
+{-# dialect_resources: {builtin: {kept: "0x400000000000803F00000040"}} #-} // not in VHLO

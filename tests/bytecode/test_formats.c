@@ -54,6 +54,24 @@ static void each_form_is_the_program_of_its_text(void **state) {
   assert_string_equal(printed_file(seed("newest", "mesh.vhlo")), printed_file(FOLDER "mesh.mlir"));
 }
 
+static void quantised_types_are_those_of_the_text(void **state) {
+  (void)state;
+  static const char text[] = "!x = tensor<2x!quant.uniform<u8<1:250>:f32:0, {0.5:130, 0.25:3}>>\n"
+                             "!y = tensor<2x!quant.uniform<i8:f32, 0.1:-3>>\n"
+                             "func.func @main(%x: !x) -> !y {\n"
+                             "  %y = stablehlo.uniform_quantize %x : (!x) -> !y\n"
+                             "  return %y : !y\n}";
+  assert_string_equal(printed_file(seed("newest", "quantised.vhlo")), printed(text, strlen(text)));
+}
+
+static void other_platforms_are_dropped_without_the_optimiser(void **state) {
+  (void)state;
+  const char *text = test_succeeded(
+      test_shell("reagent opt --no-opt $SOURCE/%s", seed("newest", "lapack.jaxexport")));
+  test_assert_holds(text, "@lapack_ssyevd_ffi");
+  assert_null(strstr(text, "cusolver"));
+}
+
 /* The function is `model` in write_seeds.py. JAX's rules make its gradient by w `w sum(x) + 1`. */
 static void an_export_has_the_signature_and_the_rules_of_python(void **state) {
   (void)state;
@@ -166,6 +184,8 @@ static void input_past_a_limit_is_refused(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_form_is_the_program_of_its_text),
+      cmocka_unit_test(quantised_types_are_those_of_the_text),
+      cmocka_unit_test(other_platforms_are_dropped_without_the_optimiser),
       cmocka_unit_test(an_export_has_the_signature_and_the_rules_of_python),
       cmocka_unit_test(the_command_takes_names_and_the_vjp),
       cmocka_unit_test(complex_and_second_derivatives_follow_the_rules),

@@ -24,6 +24,18 @@ AGE = sys.argv[1]
 jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
 jax.config.update("jax_include_full_tracebacks_in_locations", False)
 
+# JAX has quantised types only in VHLO. test_formats.c has the same in StableHLO.
+QUANTISED = """
+!x = !vhlo.tensor_v1<2x!vhlo.quant_per_axis_v1<!vhlo.i8_v1:!vhlo.f32_v1, 0, [0.5, 0.25],
+                                               [130, 3], 1:250, 0>>
+!y = !vhlo.tensor_v1<2x!vhlo.quant_v1<!vhlo.i8_v1:!vhlo.f32_v1, 0.1:-3, -128:127, 1>>
+vhlo.func_v1 @main(%x: !x) -> (!y) {
+  %y = "vhlo.uniform_quantize_v1"(%x) : (!x) -> !y
+  "vhlo.return_v1"(%y) : (!y) -> ()
+} {arg_attrs = #vhlo.array_v1<[]>, res_attrs = #vhlo.array_v1<[]>,
+   sym_visibility = #vhlo.string_v1<"">}
+"""
+
 
 def write(name: str, data: bytes) -> None:
     (HERE / "seeds" / f"{AGE}_{name}").write_bytes(data)
@@ -63,6 +75,11 @@ def model(params: dict[str, Any], x: Array, unused: Array) -> tuple[Array, ...]:
     )
 
 
+def spectrum(x: Array) -> Array:
+    """Each platform has a custom call of its own for this."""
+    return jnp.linalg.eigvalsh(jnp.diag(x))
+
+
 def cubic(z: Array) -> Array:
     return jnp.real(z * z * jax.lax.stop_gradient(z))
 
@@ -84,6 +101,7 @@ with mlir.make_ir_context():
         mesh = (HERE / "mesh.mlir").read_text()
         write("mesh.mlirbc", bytecode(mesh))
         write("mesh.vhlo", vhlo(mesh, version, True))
+        write("quantised.vhlo", bytecode(QUANTISED))
 
 weights = {"spare": [f32("3")], "w": f32("2")}
 both = ["cuda", "cpu"]
@@ -99,4 +117,5 @@ if AGE == "newest":
         "complex.jaxexport",
         serialise(cubic, 1, jax.ShapeDtypeStruct((), jnp.complex64)),
     )
+    write("lapack.jaxexport", serialise(spectrum, 0, f32("2"), platforms=both))
     write("twice.jaxexport", serialise(cubic, 2, f32("")))

@@ -138,6 +138,29 @@ static void copy_custom_mark(const lower_site *site) {
       site, &(ir_spec){op->code, op->in_count, op->out_count, 2, site->in, .regions = regions});
 }
 
+/* An export for several platforms branches on an argument, which inlining makes a constant. The
+ * other branches may hold what only a GPU has. */
+static bool take_known_branch(const lower_site *site) {
+  const ir_value *index = site->in[0];
+  if (ir_defined_by(index, IR_CONVERT) && ir_dtype(index->op->in[0]) == BASE_I64)
+    index = index->op->in[0];
+  base_scalar known;
+  if (ir_defined_by(site->op->in[0], IR_CONSTANT) || !ir_splat_value(index, &known) ||
+      known.u >= (uint64_t)site->op->region_count)
+    return false;
+  const ir_block *branch = lower_legalize_region(site, site->op->regions[known.u], NULL);
+  ir_value **results = ir_inline_block(site->b, branch, NULL, NULL);
+  for (int i = 0; i < site->op->out_count; i++) site->out[i] = results[i];
+  return true;
+}
+
+/* Builds a simpler op in the place of this one, if its operands allow it. */
+static bool simplify(const lower_site *site) {
+  const ir_opcode code = site->op->code;
+  if (code == IR_CASE) return take_known_branch(site);
+  return (code == IR_DOT_GENERAL || code == IR_CONVOLUTION) && lower_quantised_product(site);
+}
+
 static void copy_plain_op(const lower_site *site) {
   base_arena *arena = site->legalizer->arena;
   const ir_op *op = site->op;
@@ -187,8 +210,7 @@ static void copy_op(const lower_site *site) {
     site->out[0] = ir_select(site->b, in[0], in[1], in[2]);
   else if (op->code == IR_CLAMP)
     site->out[0] = ir_clamp(site->b, in[0], in[1], in[2]);
-  else if ((op->code != IR_DOT_GENERAL && op->code != IR_CONVOLUTION) ||
-           !lower_quantised_product(site))
+  else if (!simplify(site))
     copy_plain_op(site);
 }
 
