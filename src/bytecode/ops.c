@@ -29,7 +29,7 @@ enum {
 };
 
 /* Ops share their attributes and types, so a small file could spell out to any length. JAX's
- * programs grow by 5 to 30 times. */
+ * programs grew by 3 to 11 times. */
 enum { MAX_GROWTH = 256, ALLOWANCE = 1 << 20 };
 
 /* Places */

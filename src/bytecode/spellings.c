@@ -25,6 +25,7 @@
 #define TYPES "%*%,%t%;"
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long rows are joined from several literals */
 static const char *const rows[] = {
   /* Types */
   "builtin!0 = %W",
@@ -214,6 +215,7 @@ static const char *const rows[] = {
   "shape.const_shape = shape",
   "shape.cstr_require = msg",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 /* clang-format on */
 
 static bool has_key(const void *item, const void *wanted) {

@@ -135,6 +135,8 @@ static void an_error_gives_the_place_that_the_op_records(void **state) {
   assert_refused(copy, size, "unsupported op 'stablehlo.nultiply'");
   for (char *at; (at = memmem(copy, size, "nultiply_v1", 11));) at[10] = '7';
   assert_refused(copy, size, "in.mlir (byte ");
+  rg_parse(bytes);
+  assert_error("give its size with RG_BYTE_COUNT");
   assert_refused("ML\xEFR\x0F", 5, "version 7 of MLIR bytecode");
 }
 

@@ -507,7 +507,13 @@ def gather_out_of_range(x: Array, index: Array) -> Results:
     return x.at[index].get(mode="clip"), x.at[index].get(mode="fill", fill_value=0.5)
 
 
-@case("gather", real(3, 8, 4), given([[0, 1], [7, 0], [3, 2]], np.int32))
+# JAX 0.4 clamps a start that is out of range, but its reverse mode drops that window.
+@case(
+    "gather",
+    real(3, 8, 4),
+    given([[0, 1], [7, 0], [3, 2]], np.int32),
+    jax_reverses=jax.__version_info__ >= (0, 5),
+)
 def gather_windows(x: Array, starts: Array) -> Results:
     return jax.vmap(lambda v, s: lax.dynamic_slice(v, (s[0], s[1]), (3, 2)))(x, starts)
 

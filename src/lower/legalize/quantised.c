@@ -133,12 +133,15 @@ static ir_value *pad_with_zero_point(ir_builder *b, const scaled *s, ir_conv_att
 
 static bool suits_integers(const ir_op *op, const scaled f[2]) {
   enum { MOST_TERMS = INT32_MAX / (255 * 255) };
-  const ir_dims summed = summed_axes(op, 1), sizes = ir_dims_pick(ir_shape(f[1].x), &summed);
+  const ir_dims summed = summed_axes(op, 1);
+  int64_t terms = 1;
+  for (int axis = 0; axis < ir_rank(f[1].x); axis++)
+    if (ir_dims_find(&summed, axis) >= 0) terms *= base_max(ir_dim(f[1].x, axis), 1);
   for (int side = 0; side < 2; side++)
     if (!f[side].scale || base_dtypes[ir_dtype(f[side].x)].bits > 8) return false;
   if (op->code == IR_CONVOLUTION && (has_zero_point(&f[1]) || ir_dtype(f[1].x) == BASE_U8))
     return false;
-  return ir_dims_product(&sizes) <= MOST_TERMS;
+  return terms <= MOST_TERMS;
 }
 
 static ir_value *integer_product(const lower_site *site, scaled f[2]) {

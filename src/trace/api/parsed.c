@@ -165,7 +165,10 @@ static void *parse(const trace_call *c) {
   const int64_t size = trace_tag(c->tags, "RG_BYTE_COUNT")
                            ? trace_tag_integer(c->tags, "RG_BYTE_COUNT", 0)
                            : (int64_t)strlen(text);
-  if (size < 0) TRACE_THROW("RG_BYTE_COUNT is negative\n  hint: give the program's size in bytes");
+  if (size < 0 || size == 1) /* the second byte of a serialised export is a zero */
+    TRACE_THROW("no program has the size %lld\n"
+                "  hint: if it is binary, give its size with RG_BYTE_COUNT",
+                (long long)size);
   return parse_source(c, &(text_source){text, (size_t)size, file, 1});
 }
 
