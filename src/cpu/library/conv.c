@@ -111,6 +111,20 @@ static void lay_out_weights(ir_builder *b, convolution *c) {
   c->rhs = ir_transpose(b, c->rhs, &permutation);
 }
 
+/* A convolution of one position of the input, as in a classifier's last layers, is a matrix product
+ * with few rows. Returns NULL for any other. */
+static ir_value *as_matrix_product(ir_builder *b, const convolution *c) {
+  const ir_conv_attrs *conv = &c->attrs;
+  ir_dims image = ir_dims_pick(ir_shape(c->lhs), &conv->lhs.spatial);
+  ir_dims window = ir_dims_pick(ir_shape(c->rhs), &conv->rhs.spatial);
+  if (groups_of(conv) > 1 || !ir_dims_all(&image, 1) || !ir_dims_all(&window, 1)) return NULL;
+  bool features_first = conv->out.feature < conv->out.batch;
+  ir_dims summed[] = {IR_DIMS(conv->lhs.feature), IR_DIMS(conv->rhs.feature)};
+  ir_dot_attrs attrs = {.lhs_contract = summed[features_first], .rhs_contract = summed[!features_first]};
+  ir_value *in[] = {c->lhs, c->rhs};
+  return ir_reshape(b, ir_dot_general(b, in[features_first], in[!features_first], &attrs, ir_dtype(c->lhs)), c->shape);
+}
+
 /* Dilated inputs, as in the gradient of a strided convolution
  *
  * With a dilation of d, every d-th output meets the input at the same taps of the window, and holes
@@ -236,6 +250,8 @@ static ir_value *convolve_by_phases(ir_builder *b, convolution c) {
 static ir_value *lower(ir_builder *b, convolution c) {
   if (has_phases(&c)) return convolve_by_phases(b, c);
   if (is_padded(&c.attrs)) pad_input(b, &c);
+  ir_value *product = ir_rank(c.lhs) <= BASE_MAX_RANK / 2 ? as_matrix_product(b, &c) : NULL;
+  if (product) return product;
   if (c.is_tiled) lay_out_weights(b, &c);
   return ir_convolution(b, c.lhs, c.rhs, &c.attrs, ir_dtype(c.lhs));
 }
