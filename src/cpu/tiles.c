@@ -134,7 +134,7 @@ static void try_vectors(const product *p, int vector, cpu_tiles *best) {
   if (t.lanes > size && !t.sums_lanes) return;
   int spare = rt_vector_registers(p->machine->isa) - 1 - (t.group == 2);
   int64_t widest = t.sums_lanes ? t.columns.count : base_ceil_div(size, t.lanes);
-  for (t.across = 1; t.across <= base_min(widest, t.sums_lanes && t.rows.count == 1 ? 4 : 8);
+  for (t.across = 1; t.across <= base_min(widest, t.sums_lanes && t.group == 1 ? 4 : 8);
        t.across++) {
     t.columns.tile = base_min(t.across * (t.sums_lanes ? 1 : t.lanes), t.columns.count);
     for (t.rows.tile = 1; t.rows.tile <= base_min(t.rows.count, 12); t.rows.tile++) {

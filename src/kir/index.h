@@ -85,6 +85,9 @@ kir_value *kir_index_below(kir_indexer *x, const kir_index *a, int64_t bound);
 uint64_t kir_index_depends(const kir_index *a);
 uint64_t kir_index_varies(const kir_index *a);
 
+/* Whether each lane is 1 more than the lane before. */
+bool kir_index_is_contiguous(const kir_index *position);
+
 /* Memory at array[position]. A scalar position is stored from a scalar. */
 kir_value *kir_index_address(kir_indexer *x, kir_value *array, const kir_index *position,
                              int bytes);

@@ -115,7 +115,7 @@ void kir_index_store(kir_indexer *x, kir_value *array, const kir_index *position
   }
 }
 
-static bool is_contiguous(const kir_index *position) {
+bool kir_index_is_contiguous(const kir_index *position) {
   return position->lane_step == 1 && is_strided(position);
 }
 
@@ -123,7 +123,7 @@ kir_value *kir_index_load_part(kir_indexer *x, kir_type type, kir_value *array,
                                const kir_index *position, int part, kir_scope *steady) {
   kir_value *shuffled = kir_index_load_in_block(x, type, array, position, 2, part, steady);
   if (shuffled) return shuffled;
-  if (!is_contiguous(position))
+  if (!kir_index_is_contiguous(position))
     return kir_index_load(x, type, array, kir_index_affine(x, position, 2, part), steady);
   kir_value *address = kir_index_address(x, array, position, 2 * kir_bytes(type));
   kir_value *pairs = kir_load(x->k, type, 2 * position->lanes, address, steady);
@@ -134,7 +134,7 @@ void kir_index_store_parts(kir_indexer *x, kir_value *array, const kir_index *po
                            kir_value *real, kir_value *imaginary) {
   kir *k = x->k;
   if (kir_index_store_in_block(x, array, position, 2, (kir_value *[]){real, imaginary})) return;
-  if (!is_contiguous(position)) {
+  if (!kir_index_is_contiguous(position)) {
     kir_index_store(x, array, kir_index_affine(x, position, 2, 0), real);
     kir_index_store(x, array, kir_index_affine(x, position, 2, 1), imaginary);
     return;

@@ -111,7 +111,7 @@ static bool is_tiled_convolution(const ir_op *op) {
   enum { FEW_FEATURES = 16 };
   const ir_conv_attrs *conv = op->conv;
   int64_t features = ir_dim(op->in[1], (int)conv->rhs.batch);
-  return features / (conv->feature_groups * conv->batch_groups) < FEW_FEATURES;
+  return features / (conv->feature_groups * conv->batch_groups) <= FEW_FEATURES;
 }
 
 bool cpu_is_tiled(const ir_op *op) {

@@ -65,6 +65,32 @@ SIMD_INLINE void transpose_square(element *to, int64_t row_stride, const element
   for (int i = 0; i < LANES; i++, to += row_stride) store(to, square[i]);
 }
 
+typedef __typeof__((vector){0} < (vector){0}) lane_mask;
+
+/* All rows of LANES columns that lie anywhere. If they are the end of one row of an image and
+ * the start of the next, two loads hold them all. */
+SIMD_FUNCTION static void gather_rows(copy c, int64_t column) {
+  const int64_t *across = c.columns->at + column;
+  element *to = address_of(c, 0, column);
+  const element *front = c.from + across[0], *back = c.from + across[LANES - 1] - (LANES - 1);
+  bool has_two_runs = front <= back;
+  lane_mask in_front;
+  for (int i = 0; i < LANES; i++) {
+    in_front[i] = c.from + across[i] == front + i ? -1 : 0;
+    has_two_runs &= in_front[i] || c.from + across[i] == back + i;
+  }
+  const int64_t *down = c.rows->at;
+  for (int64_t r = 0; has_two_runs && r < c.rows->count; r++, to += c.layout.row_stride)
+    store(to, (vector)(((lane_mask)load(front + down[r]) & in_front) | ((lane_mask)load(back + down[r]) & ~in_front)));
+#define AS_OFFSET(i) across[i]
+#define AS_ELEMENT(i) from[columns[i]]
+  const int64_t columns[] = {EACH_LANE(AS_OFFSET)};
+  for (int64_t r = 0; !has_two_runs && r < c.rows->count; r++, to += c.layout.row_stride) {
+    const element *from = c.from + down[r];
+    store(to, (vector){EACH_LANE(AS_ELEMENT)});
+  }
+}
+
 /* Up to LANES rows of up to LANES columns, of which the missing ones become zero. */
 SIMD_INLINE void pack_square(copy c, int64_t row, int64_t column) {
   int64_t height = base_min(c.rows->count - row, LANES);
@@ -143,10 +169,15 @@ SIMD_FUNCTION static void pack(const copy *job, int64_t first, int64_t end) {
     first = whole;
   }
   if (first == end) return;
-  int64_t band = c.columns->dense[first / LANES] ? LANES : c.rows->count;
+  int64_t band = c.columns->contiguous || (c.columns->dense[first / LANES] && c.rows->dense[0]) ? LANES : c.rows->count;
   for (int64_t top = 0; top < c.rows->count; top += band)
-    for (int64_t column = first; column < end; column += LANES)
-      for (int64_t row = top; row < top + band; row += LANES) pack_square(c, row, column);
+    for (int64_t column = first; column < end; column += LANES) {
+      bool is_whole = column + LANES <= c.columns->count;
+      if (band == c.rows->count && is_whole && !c.rows->dense[0])
+        gather_rows(c, column);
+      else
+        for (int64_t row = top; row < top + band; row += LANES) pack_square(c, row, column);
+    }
 }
 
 #endif

@@ -188,11 +188,11 @@ TILES(DEFINE_STRIP)
 #define AS_STRIP(rows, vectors) [vectors][rows] = strip_##rows##_by_##vectors,
 static strip_function *const strips[PANEL_VECTORS + 1][RT_NARROW_ROWS + 1] = {TILES(AS_STRIP)};
 
-/* All the rows of the columns [first, end), whose panels have `vectors` each. */
-SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t first, int64_t end) {
+/* The rows [top, bottom) of the columns [first, end), whose panels have `vectors` each. */
+SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t top, int64_t bottom, int64_t first, int64_t end) {
   bool narrow = 2 * vectors <= PANEL_VECTORS;
-  for (int64_t row = 0, height; row < job->rows; row += height) {
-    int64_t left = job->rows - row;
+  for (int64_t row = top, height; row < bottom; row += height) {
+    int64_t left = bottom - row;
     height = base_min(left, narrow ? RT_NARROW_ROWS : RT_TILE_ROWS);
     /* A tile of two rows has too few sums to hide their latency: 4 + 4 beats 6 + 2. */
     if (!narrow && left > RT_TILE_ROWS && left <= RT_TILE_ROWS + 2) height = 4;
@@ -205,8 +205,13 @@ SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t firs
 SIMD_INLINE void multiply_block(const block *job) {
   int64_t vectors = base_ceil_div(job->columns, LANES), odd = vectors % PANEL_VECTORS;
   int64_t full = (vectors - odd) * LANES;
-  if (full) multiply_panels(job, PANEL_VECTORS, 0, full);
-  if (odd) multiply_panels(job, odd, full, job->columns);
+  /* The last panel takes its turn while the rows of a are still in the cache. */
+  enum { BAND = RT_TILE_ROWS * RT_NARROW_ROWS };
+  for (int64_t top = 0, bottom; top < job->rows; top = bottom) {
+    bottom = job->rows - top < BAND + RT_TILE_ROWS ? job->rows : top + BAND;
+    if (full) multiply_panels(job, PANEL_VECTORS, top, bottom, 0, full);
+    if (odd) multiply_panels(job, odd, top, bottom, full, job->columns);
+  }
 }
 
 #endif
