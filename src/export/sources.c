@@ -10,7 +10,8 @@
 
 #define LAPACK                                                                                     \
   "runtime/lapack.c runtime/lapack_blocked.c runtime/lapack_load.c runtime/lapack_routines.c "     \
-  "runtime/lapack_tiny.c runtime/fork.c base/alloc.c base/dtype.c base/error.c base/lapack.c"
+  "runtime/lapack_reflectors.c runtime/lapack_tiny.c runtime/fork.c base/alloc.c base/dtype.c "    \
+  "base/error.c base/lapack.c"
 
 /* clang-format off */
 #define VECTOR_ROUTINES(isa) \

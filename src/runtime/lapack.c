@@ -59,6 +59,7 @@ static bool size_workspace(rt_lapack_plan *plan) {
       base_max(answered_size(call->dtype, &work), base_max(call->m, call->n)),
       base_max(answered_size(base_real_dtype(call->dtype), &real_work), real_work_needed(call)),
       base_max(integer_work, 8 * base_min(call->m, call->n) + 1)};
+  if (rt_lapack_reflects(call)) counts[0] += rt_lapack_reflection_work(call);
   plan->work_count = (int32_t)counts[0];
   plan->real_work_count = (int32_t)counts[1];
   plan->integer_work_count = (int32_t)counts[2];
@@ -168,6 +169,8 @@ static void reorder(const rt_lapack_plan *plan, transposition t) {
 }
 
 static int32_t invoke(const rt_lapack_plan *plan, rt_lapack_args *args) {
+  if (rt_lapack_reflects(&plan->call))
+    return rt_lapack_reflect(args, rt_lapack_callers(plan->block_width));
   if (!rt_lapack_has_blocks(&plan->call)) return rt_lapack_invoke(args);
   return rt_lapack_in_blocks(args, rt_lapack_callers(plan->block_width));
 }

@@ -23,6 +23,11 @@ void rt_lapack_solve(const rt_lapack_args *x, int64_t first, int64_t count);
 bool rt_lapack_has_blocks(const base_lapack_call *call);
 int32_t rt_lapack_in_blocks(rt_lapack_args *x, int64_t threads);
 
+/* Likewise for the calls that work by reflectors, which need so many more elements of `work`. */
+bool rt_lapack_reflects(const base_lapack_call *call);
+int64_t rt_lapack_reflection_work(const base_lapack_call *call);
+int32_t rt_lapack_reflect(rt_lapack_args *x, int64_t threads);
+
 /* The tiny calls, which take row-major matrices. Without `info`, potrf gives the result of
  * stablehlo.cholesky. */
 
@@ -36,7 +41,15 @@ enum { RT_LAPACK_MOST_CALLERS = 32 }; /* OpenBLAS has a fixed number of buffers 
 int64_t rt_lapack_callers(int64_t wanted);
 
 /* Routines that no program calls, numbered after base_lapack_routine. */
-enum { RT_GEMM = BASE_LAPACK_COUNT, RT_HERK, RT_LASWP, RT_ROUTINE_COUNT };
+enum {
+  RT_GEMM = BASE_LAPACK_COUNT,
+  RT_HERK,
+  RT_LASWP,
+  RT_LARFT,
+  RT_LARFB,
+  RT_STEDC,
+  RT_ROUTINE_COUNT
+};
 
 /* The routine's address, once rt_lapack_load has succeeded. */
 void *rt_lapack_symbol(int routine, base_dtype dtype);

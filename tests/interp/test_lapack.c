@@ -122,7 +122,8 @@ static void qr(void) {
   expect_equal(times(LAPACK(out, .routine = BASE_ORGQR)[0], ir_slice_axis(&b, r, 1, 0, n)), a);
   expect_equal(LAPACK(OF(out[0], out[1], a), BASE_ORMQR, .left = true, .transpose = true)[0], r);
   expect_equal(LAPACK(OF(out[0], out[1], adjoint(a)), .routine = BASE_ORMQR)[0], adjoint(r));
-  ir_value *all_fixed = ir_full(&b, ir_tensor_type(b.module, BASE_I32, &IR_DIMS(BATCH, n)), 1);
+  ir_value *all_fixed =
+      ir_full(&b, ir_tensor_type(b.module, BASE_I32, &IR_DIMS(ir_dim(a, 0), n)), 1);
   expect_equal(LAPACK(OF(a, all_fixed), .routine = BASE_GEQP3)[0], out[0]);
 }
 
@@ -254,6 +255,27 @@ static void large_matrices_in_blocks(void **state) {
   rt_set_threads(0);
 }
 
+/* Reflectors are taken 32 at a time, and applied to blocks of 64 columns. */
+static void large_reflections_in_blocks(void **state) {
+  (void)state;
+  rt_set_threads(3);
+  for (int i = 0; i < 4; i++) {
+    n = 193 + 16 * i, m = n + (i == 1 ? 40 : 1);
+    begin(i == 1 ? BASE_C128 : BASE_F64);
+    if (i < 2) qr();
+    if (i == 2) symmetric_eigenvalues();
+    if (i == 3) {
+      ir_value *wide = matrix(n, n + 77), **out = LAPACK(&wide, .routine = BASE_GEQRF);
+      ir_value *q =
+          LAPACK(OF(ir_slice_axis(&b, out[0], 2, 0, n), out[1]), .routine = BASE_ORGQR)[0];
+      expect_equal(times(q, keep(out[0], IR_LE)), wide);
+    }
+    assert_zeros(TEST_CPU, 1e-8);
+  }
+  n = TINY, m = n + 1;
+  rt_set_threads(0);
+}
+
 static void assert_routine_matches(const ir_op *op, void **in) {
   ir_dims strides[] = {ir_dims_strides(ir_shape(op->in[0])), ir_dims_strides(ir_shape(op->in[0]))};
   cpu_library_call call =
@@ -330,6 +352,7 @@ int main(void) {
       cmocka_unit_test(on_interp),
       cmocka_unit_test(on_cpu),
       cmocka_unit_test(large_matrices_in_blocks),
+      cmocka_unit_test(large_reflections_in_blocks),
       cmocka_unit_test(large_batches_on_threads),
       cmocka_unit_test(calls_are_written_as_jax_writes_them),
       cmocka_unit_test(bad_calls_are_refused),
