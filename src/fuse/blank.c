@@ -53,8 +53,10 @@ static const ir_op *start_of_filling(const fuse_machine *machine, const ir_op *l
        op = ir_defined_by(op->in[0], IR_DYNAMIC_UPDATE_SLICE)) {
     int64_t start = first_slice(op, axis);
     if (start < 0 || start + ir_dim(op->in[1], axis) != end) break;
-    if (start == 0) return op;
-    if (op->in[0]->uses > 1) break;
+    /* In x[w] += y, the update reads the first value where it is about to write. */
+    bool may_be_read = op->in[0]->uses > 1 || ir_defined_by(op->in[0], IR_RESHAPE);
+    if (start == 0 && (!may_be_read || fuse_is_splat(op->in[0]))) return op;
+    if (may_be_read) break;
     end = start;
   }
   return NULL;

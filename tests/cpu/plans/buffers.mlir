@@ -88,6 +88,24 @@ func.func @main(%x: !grid) -> !grid {
 // CHECK: kernels: 2
 // CHECK: workspace: {{<=1200}} bytes
 
+// ----- an array does not start blank if the first of the updates that fill it reads it
+// NO-OPT
+!grid = tensor<4x75xf32>
+!half = tensor<2x75xf32>
+func.func @main(%x: !grid, %y: !half) -> !grid {
+  %c0 = stablehlo.constant dense<0> : tensor<i32>
+  %c2 = stablehlo.constant dense<2> : tensor<i32>
+  %top = stablehlo.slice %x [0:2, 0:75] : (!grid) -> !half
+  %sum = stablehlo.add %top, %y : !half
+  %a = stablehlo.dynamic_update_slice %x, %sum, %c0, %c0
+    : (!grid, !half, tensor<i32>, tensor<i32>) -> !grid
+  %b = stablehlo.dynamic_update_slice %a, %y, %c2, %c0
+    : (!grid, !half, tensor<i32>, tensor<i32>) -> !grid
+  return %b : !grid
+}
+// AFTER: workspace
+// CHECK-NOT: starts blank
+
 // ----- an array that a loop fills wholly starts blank
 // TOLERANCE: 1e-11
 !grid = tensor<100x75xf64>
