@@ -43,6 +43,8 @@ static void prepare_for_xla(compile_job *j) {
   pjrt_prepare(j->module, j->entry, j->devices.home, j->options->fast_math);
 }
 
+static void masked_blocks(compile_job *j) { cpu_skip_masked_blocks(j->module, j->entry); }
+
 /* The parts of a complex constant leave arithmetic that is known or idle. */
 static void expand_types(compile_job *j) {
   static const opt_options tidy = {.only = "merge_equal_ops,elementwise_of_splats,neutral_operand,"
@@ -133,6 +135,7 @@ static const struct {
 
     {XLA, "prepare_for_xla", prepare_for_xla, COMPILE_IR, NULL},
 
+    {GENERATE, "masked_blocks", masked_blocks, COMPILE_IR, NULL},
     {GENERATE, "expand_types", expand_types, COMPILE_IR, NULL},
     {GENERATE, "stragglers", stragglers, COMPILE_IR, NULL},
     {GENERATE, "routines", routines, COMPILE_IR, NULL},

@@ -308,8 +308,6 @@ kir_value *fuse_element_op(kir *k, const fuse_machine *machine, const ir_op *op,
 int fuse_element_cost(const ir_op *op) {
   bool is_float = base_is(ir_dtype(op->in[0]), BASE_KIND_FLOAT);
   switch (op->code) {
-  case IR_REAL:
-  case IR_IMAG:
   case IR_COMPLEX:
   case IR_BITCAST: return 0;
   case IR_SQRT: return 8;

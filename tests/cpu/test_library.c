@@ -23,8 +23,8 @@ typedef struct {
   uint64_t seed;
   cpu_machine machine;
   base_map data;
-  bool use_routines;
-  int routine_calls, sorts_left, packed_operands, tiled;
+  bool use_routines, stays_on_host;
+  int routine_calls, sorts_left, packed_operands, tiled, loops;
 } trial;
 
 static void *room(trial *t, size_t bytes) {
@@ -167,7 +167,7 @@ static void check_compiled(trial *t, inputs kind) {
   void *got = room(t, (size_t)ir_type_bytes(result->type));
   base_error error = {0};
   assert_true(cpu_load(&error));
-  if (ir_is_inexact(result) && cpu_is_tiled(result->op))
+  if (ir_is_inexact(result) && cpu_is_tiled(result->op) && !t->stays_on_host)
     t->machine.isa = (rt_isa)between(t, RT_ISA_SSE2, RT_ISA_NEON);
   t->machine.multiplies_bytes =
       rt_host_runs(t->machine.isa) && rt_host_multiplies_bytes(t->machine.isa);
@@ -176,6 +176,7 @@ static void check_compiled(trial *t, inputs kind) {
                                              between(t, 0, 1) ? CPU_GUARD_END : CPU_GUARD_START);
   assert_true(compiled->run(compiled, args, &got, room(t, compiled->work_bytes), &error));
   assert_same(result->type, expected, got, kind);
+  IR_FOR_OPS (op, t->func->body) t->loops += op->code == IR_WHILE;
   ir_executable_free(compiled);
   base_temp_close(arena);
   ir_module_free(t->module);
@@ -312,6 +313,55 @@ static void thin_and_small_products_in_tiles(void **state) {
     check_compiled(&t, SOME_INFINITE);
   }
   assert_true(tiled > 10);
+}
+
+static void complex_products_of_any_layout(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 40; seed++) {
+    trial t;
+    add_random_dot(start(&t, seed), seed % 2 ? BASE_C64 : BASE_C128);
+    check(&t, SMALL_INTEGERS);
+  }
+}
+
+/* [group, row, size]: copies of x, of which a random mask keeps few rows, in runs. */
+static ir_value *masked_copies(trial *t, ir_value *mask, ir_value *x) {
+  ir_dims shape = ir_with_leading(ir_dim(mask, 0), ir_shape(x));
+  x = ir_broadcast_in_dim(&t->b, x, &shape, &IR_DIMS(1, 2));
+  mask = ir_broadcast_in_dim(&t->b, mask, &shape, &IR_DIMS(0, 1));
+  return ir_select(&t->b, mask, x, ir_full_like(&t->b, x, 0));
+}
+
+/* Rows that are masked out still make NaN of an infinite weight. */
+static void masked_products_skip_only_zeros(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 18; seed++) {
+    trial t;
+    start(&t, seed);
+    t.stays_on_host = true; /* its blocks may take the routine */
+    base_dtype dtype = seed % 4 ? BASE_F32 : BASE_BF16;
+    int64_t groups = between(&t, 2, 5), rows = between(&t, 5, 70);
+    bool *kept = room(&t, (size_t)(groups * rows));
+    for (int64_t i = 0; i < groups * rows; i++)
+      kept[i] = i && between(&t, 0, 12) ? kept[i - 1] : !between(&t, 0, 2);
+    kept[0] = !kept[1];
+    ir_value *mask = ir_constant(&t.b, BASE_BOOL, &IR_DIMS(groups, rows), kept);
+    ir_value *x = masked_copies(&t, mask, argument(&t, dtype, IR_DIMS(rows, 19)));
+    ir_dot_attrs by_rows = {IR_DIMS(0), IR_DIMS(0), IR_DIMS(1), IR_DIMS(1), 0};
+    if (seed % 3 == 0)
+      give(&t, ir_dot_general(
+                   &t.b, x, argument(&t, dtype, IR_DIMS(groups, 19, 21)),
+                   &(ir_dot_attrs){.lhs_contract = IR_DIMS(2, 0), .rhs_contract = IR_DIMS(1, 0)},
+                   dtype));
+    else
+      give(&t, ir_dot_general(&t.b,
+                              seed % 3 == 1
+                                  ? argument(&t, dtype, IR_DIMS(groups, rows, 21))
+                                  : masked_copies(&t, mask, argument(&t, dtype, IR_DIMS(rows, 21))),
+                              x, &by_rows, dtype));
+    check_compiled(&t, SOME_INFINITE);
+    assert_int_equal(t.loops, 1);
+  }
 }
 
 static ir_value *product(trial *t, ir_value *x, int x_axis, ir_value *y, int y_axis) {
@@ -602,6 +652,8 @@ int main(void) {
       cmocka_unit_test(narrow_weights_are_widened_in_registers),
       cmocka_unit_test(integer_products_wrap_exactly),
       cmocka_unit_test(thin_and_small_products_in_tiles),
+      cmocka_unit_test(complex_products_of_any_layout),
+      cmocka_unit_test(masked_products_skip_only_zeros),
       cmocka_unit_test(only_symmetric_products_are_mirrored),
       cmocka_unit_test(invariant_operands_are_packed_before_the_loop),
       cmocka_unit_test(convolutions_of_any_form),

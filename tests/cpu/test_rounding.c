@@ -132,6 +132,15 @@ static void long_dots_and_windows_do_not_drift(void **state) {
       run(TEST_CPU, x, IR_NO_DIMS,
           "%r = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0] : (!x, !x) -> !r");
   assert_tenths(r[0] / TENTH, N);
+  for (int axis = 0; axis < 2; axis++) { /* in tiles, with vectors across the sums and along them */
+    ir_dims shape = axis ? IR_DIMS(16, 16381) : IR_DIMS(16381, 16);
+    r = run(
+        TEST_CPU, tenths(shape), IR_DIMS(16, 16),
+        test_format(
+            "%%r = stablehlo.dot_general %%x, %%x, contracting_dims = [%d] x [%d] : (!x, !x) -> !r",
+            axis, axis));
+    if (!(fabs(r[37] / (16381.0 * TENTH * TENTH) - 1) <= 5e-6)) fail_msg("%.9g", r[37]);
+  }
   r = run(TEST_CPU, x, IR_DIMS(4), cumulative("1000000", "0", 1));
   for (int i = 0; i < 4; i++) assert_tenths(r[i], N - 3);
 }

@@ -9,6 +9,7 @@
 enum { CPU_MOST_PARTS = PREPARE_MOST_PARTS };
 
 void cpu_split_stragglers(ir_module *module, ir_func *func);
+void cpu_skip_masked_blocks(ir_module *module, ir_func *func);
 void cpu_split_components(ir_module *module, ir_func *func);
 void cpu_expand_ops(ir_module *module, ir_func *func);
 

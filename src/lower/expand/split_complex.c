@@ -119,11 +119,55 @@ static ir_value *real_product(ir_builder *b, const ir_op *op, ir_value *x, ir_va
   return lower_retyped(b, op, (ir_value *[]){x, y}, NULL, ir_dtype(x))->out[0];
 }
 
+/* The two parts along a new axis, which comes first among the dot operand's free ones. Sets `free`
+ * to their number. */
+static ir_value *stack_parts(ir_builder *b, lower_complex z, ir_dims *batch, ir_dims *summed,
+                             int *free) {
+  ir_dims bound = ir_dims_concat(batch, summed), others = ir_dims_others(ir_rank(z.re), &bound);
+  ir_dims shape = *ir_shape(z.re);
+  int axis = (int)others.at[0];
+  *free = others.len + 1;
+  ir_dims_insert(&shape, axis, 1);
+  for (int i = 0; i < batch->len; i++) batch->at[i] += batch->at[i] > axis;
+  for (int i = 0; i < summed->len; i++) summed->at[i] += summed->at[i] > axis;
+  return ir_concatenate(
+      b, 2, (ir_value *[]){ir_reshape(b, z.re, &shape), ir_reshape(b, z.im, &shape)}, axis);
+}
+
+/* Four products of small matrices are faster as one, which threads can share. A thin product reads
+ * its parts where they lie, and a large one may find that some are symmetric. */
+static bool suits_one_product(const ir_op *op) {
+  enum { THIN = 16, LARGE = 1 << 22 };
+  if (op->code != IR_DOT_GENERAL || ir_rank(op->in[0]) + ir_rank(op->in[1]) + 2 > BASE_MAX_RANK)
+    return false;
+  ir_dims bound = ir_dims_concat(&op->dot->lhs_batch, &op->dot->lhs_contract);
+  ir_dims sizes = ir_dims_pick(ir_shape(op->in[0]), &bound);
+  int64_t shared = base_max(ir_dims_product(&sizes), 1), rows = ir_count(op->in[0]) / shared;
+  return rows > THIN && ir_count(op->in[1]) / shared > THIN && ir_count(op->in[1]) <= LARGE / rows;
+}
+
 static ir_value *product(ir_builder *b, const ir_op *op) {
   lower_complex x = split(b, op->in[0]), y = split(b, op->in[1]);
-  ir_value *re = SUB(real_product(b, op, x.re, y.re), real_product(b, op, x.im, y.im));
-  ir_value *im = ADD(real_product(b, op, x.re, y.im), real_product(b, op, x.im, y.re));
-  return join(b, (lower_complex){re, im});
+  ir_value *parts[2][2], *whole = NULL;
+  int free[2] = {0};
+  if (suits_one_product(op)) {
+    ir_dot_attrs dot = *op->dot;
+    ir_value *lhs = stack_parts(b, x, &dot.lhs_batch, &dot.lhs_contract, &free[0]);
+    ir_value *rhs = stack_parts(b, y, &dot.rhs_batch, &dot.rhs_contract, &free[1]);
+    whole = ir_dot_general(b, lhs, rhs, &dot, ir_dtype(lhs));
+  }
+  for (int i = 0; i < 2; i++)
+    for (int j = 0; j < 2; j++) {
+      if (!whole) {
+        parts[i][j] = real_product(b, op, i ? x.im : x.re, j ? y.im : y.re);
+        continue;
+      }
+      int axis = ir_rank(whole) - free[1];
+      ir_value *part =
+          ir_slice_axis(b, ir_slice_axis(b, whole, axis, j, j + 1), axis - free[0], i, i + 1);
+      parts[i][j] = ir_reshape(b, part, ir_shape(op->out[0]));
+    }
+  return join(b, (lower_complex){SUB(parts[0][0], parts[1][1]), ADD(parts[0][1], parts[1][0])});
 }
 
 static ir_value *convert(ir_builder *b, ir_value *x, base_dtype to) {

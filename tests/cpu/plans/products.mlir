@@ -1,0 +1,44 @@
+// Products that are generated code in tiles.
+
+// ----- narrow weights are never widened in memory, and each conversion serves several rows
+// ISA: avx2
+// TOLERANCE: 1e-4
+func.func @main(%x: tensor<8x256xf32>, %q: tensor<96x8x32xi8>, %s: tensor<96x8xf32>)
+    -> tensor<8x96xf32> {
+  %w = stablehlo.convert %q : (tensor<96x8x32xi8>) -> tensor<96x8x32xf32>
+  %b = stablehlo.broadcast_in_dim %s, dims = [0, 1] : (tensor<96x8xf32>) -> tensor<96x8x32xf32>
+  %m = stablehlo.multiply %w, %b : tensor<96x8x32xf32>
+  %r = stablehlo.reshape %m : (tensor<96x8x32xf32>) -> tensor<96x256xf32>
+  %y = stablehlo.dot_general %x, %r, contracting_dims = [1] x [1]
+    : (tensor<8x256xf32>, tensor<96x256xf32>) -> tensor<8x96xf32>
+  return %y : tensor<8x96xf32>
+}
+// AFTER: workspace
+// CHECK: tiles of 4 x 3, 8 lanes summed
+// CHECK: kernels: 1
+// CHECK: workspace: 0 bytes
+
+// ----- with many rows, a few columns at a time are widened into the scratch
+// ISA: avx2
+// TOLERANCE: 1e-4
+func.func @main(%x: tensor<48x256xf32>, %w: tensor<256x512xbf16>) -> tensor<48x512xf32> {
+  %y = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0]
+    : (tensor<48x256xf32>, tensor<256x512xbf16>) -> tensor<48x512xf32>
+  return %y : tensor<48x512xf32>
+}
+// AFTER: workspace
+// CHECK: staged
+// CHECK: kernels: 1
+// CHECK: workspace: {{<=65536}} bytes
+
+// ----- with few columns, the vectors lie along the sum
+// ISA: avx2
+// TOLERANCE: 1e-4
+func.func @main(%a: tensor<100x128xf32>, %b: tensor<128x3xf32>) -> tensor<100x3xf32> {
+  %y = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0]
+    : (tensor<100x128xf32>, tensor<128x3xf32>) -> tensor<100x3xf32>
+  return %y : tensor<100x3xf32>
+}
+// AFTER: workspace
+// CHECK: transpose
+// CHECK: tiles of 3 x 4, 8 lanes summed
