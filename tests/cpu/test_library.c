@@ -45,7 +45,7 @@ static void run_routine(trial *t, const ir_op *op, void *const *buffers) {
   void *plan = memcpy(room(t, call.plan_bytes), call.plan, call.plan_bytes);
   assert_int_equal(rt_find_routine(call.symbol)(plan, buffers, room(t, call.scratch_bytes)), 0);
   t->routine_calls++;
-  t->packed_operands += op->block->owner && ir_defined_by(op->in[1], IR_BARRIER);
+  t->packed_operands += op->code == IR_DOT_GENERAL && ir_rank(op->in[1]) == 3;
 }
 
 static void **run_block(trial *t, const ir_block *block, void *const *args);
@@ -413,6 +413,21 @@ static void invariant_operands_are_packed_before_the_loop(void **state) {
   assert_int_equal(t.packed_operands, 4);
 }
 
+static void constant_operands_are_packed_as_they_compile(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 8; seed++) {
+    trial t;
+    start(&t, seed);
+    base_dtype dtype = seed % 2 ? BASE_F32 : BASE_F64;
+    ir_dims shape = IR_DIMS(between(&t, 65, 90), between(&t, 65, 90));
+    ir_value *w = ir_constant(&t.b, dtype, &shape, random_array(&t, ir_tensor_type(t.module, dtype, &shape), SMALL_INTEGERS));
+    ir_dot_attrs attrs = {.lhs_contract = IR_DIMS(1), .rhs_contract = IR_DIMS(seed > 4)};
+    give(&t, ir_dot_general(&t.b, argument(&t, dtype, IR_DIMS(60, shape.at[seed > 4])), w, &attrs, dtype));
+    check(&t, SMALL_INTEGERS);
+    assert_int_equal(t.packed_operands, 1);
+  }
+}
+
 /* Convolutions */
 
 static ir_conv_layout random_layout(trial *t, int spatial) {
@@ -656,6 +671,7 @@ int main(void) {
       cmocka_unit_test(masked_products_skip_only_zeros),
       cmocka_unit_test(only_symmetric_products_are_mirrored),
       cmocka_unit_test(invariant_operands_are_packed_before_the_loop),
+      cmocka_unit_test(constant_operands_are_packed_as_they_compile),
       cmocka_unit_test(convolutions_of_any_form),
       cmocka_unit_test(convolutions_of_few_features_in_tiles),
       cmocka_unit_test(long_windows_take_several_passes),

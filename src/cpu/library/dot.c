@@ -2,6 +2,8 @@
 #include "cpu/library/parts.h"
 #include "cpu/library/tiled.h"
 
+#include <string.h>
+
 /* Reasoned, not timed. Halving or doubling any one changes the code of no program of the race. */
 enum {
   TINY_PRODUCT = 2048, /* multiplications in one matrix that generated code does faster */
@@ -9,6 +11,7 @@ enum {
   LARGE_BATCH = 64,
   SHALLOW = 4,       /* terms for which writing the result is most of the work */
   FEW_ROWS = 48,     /* for which copying the other operand costs a large part of the product */
+  MANY_ROWS = 1024,  /* beyond which that copy costs under a hundredth */
   MAX_SQUARINGS = 4, /* bounds the recursion of is_symmetric */
 };
 
@@ -100,7 +103,7 @@ static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *
   return cpu_library_contract(arena, &problem, cpu_library_target(machine, ir_dtype(op->out[0])));
 }
 
-/* Packing outside loops */
+/* Packing ahead of time */
 
 /* The outermost of the loops right around `block` through which *x stays the same, or NULL.
  * Sets *x to the value as it is outside that loop. */
@@ -126,6 +129,36 @@ static ir_value *pack_panels(ir_builder *b, ir_value *x, int64_t width) {
   return ir_barrier(b, ir_transpose(b, x, &IR_DIMS(1, 0, 2)));
 }
 
+/* The same for a constant, whose depth is this axis, as the program is compiled. */
+static ir_value *pack_constant(ir_builder *b, const ir_value *x, int axis, int64_t width) {
+  ir_dims shape = IR_DIMS(base_ceil_div(ir_dim(x, !axis), width), ir_dim(x, axis), width);
+  ir_dims strides = ir_dims_strides(ir_shape(x));
+  int64_t bytes = base_dtype_bytes(ir_dtype(x)), step = strides.at[!axis] * bytes;
+  base_arena *arena = base_temp_open();
+  char *packed = BASE_NEW(arena, char, ir_dims_product(&shape) * bytes), *to = packed;
+  for (int64_t first = 0; first < ir_dim(x, !axis); first += width)
+    for (int64_t k = 0; k < shape.at[1]; k++, to += width * bytes) {
+      const char *from = (const char *)x->op->constant->blob->data + k * strides.at[axis] * bytes + first * step;
+      for (int64_t j = 0, count = base_min(width, ir_dim(x, !axis) - first); j < count; j++)
+        bytes == 4 ? memcpy(to + 4 * j, from + j * step, 4) : memcpy(to + 8 * j, from + j * step, 8);
+    }
+  ir_value *panels = ir_constant(b, ir_dtype(x), &shape, packed);
+  base_temp_close(arena);
+  return panels;
+}
+
+/* The right operand in panels, if that can be made once and not at each product; else NULL. */
+static ir_value *packed_operand(ir_builder *b, const ir_op *op, int64_t rows, int64_t width) {
+  ir_value *matrix = op->in[1];
+  int axis = (int)op->dot->rhs_contract.at[0];
+  if (ir_defined_by(matrix, IR_CONSTANT) && !ir_as_splat(matrix) && matrix->uses == 1 && rows <= MANY_ROWS)
+    return pack_constant(b, matrix, axis, width);
+  ir_op *loop = rows <= FEW_ROWS ? invariant_in(op->block, &matrix) : NULL;
+  if (!loop) return NULL;
+  ir_builder outside = {b->module, loop->block, loop, op->loc};
+  return pack_panels(&outside, ir_move_axis(&outside, matrix, axis, 0), width);
+}
+
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                     ir_value **results) {
   if (op->code == IR_DOT_GENERAL && cpu_is_tiled(op))
@@ -135,18 +168,14 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
   rt_target target = cpu_library_target(machine, ir_dtype(op->out[0]));
   int64_t width = rt_panel_width(&target), columns = size_along(&rhs, &rhs.free);
   if (rhs.free.len != 1 || ir_rank(rhs.value) != 2 || rhs.batch.len || columns <= width ||
-      size_along(&lhs, &lhs.free) > FEW_ROWS || lhs.free.len + 2 > BASE_MAX_RANK)
+      lhs.free.len + 2 > BASE_MAX_RANK)
     return false;
-  ir_value *matrix = op->in[1];
-  ir_op *loop = invariant_in(op->block, &matrix);
-  if (!loop) return false;
-
-  ir_builder outside = {b->module, loop->block, loop, op->loc};
-  matrix = ir_move_axis(&outside, matrix, (int)rhs.contracted.at[0], 0);
+  ir_value *panels = packed_operand(b, op, size_along(&lhs, &lhs.free), width);
+  if (!panels) return false;
   ir_dot_attrs attrs = *op->dot;
   attrs.rhs_contract = IR_DIMS(1);
   ir_value *product =
-      ir_dot_general(b, op->in[0], pack_panels(&outside, matrix, width), &attrs, target.dtype);
+      ir_dot_general(b, op->in[0], panels, &attrs, target.dtype);
   ir_dims shape = *ir_shape(op->out[0]);
   shape.at[shape.len - 1] = base_round_up(columns, width);
   results[0] = ir_slice_axis(b, ir_reshape(b, product, &shape), shape.len - 1, 0, columns);
