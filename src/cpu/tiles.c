@@ -15,8 +15,6 @@
 #include "fuse/eval.h"
 
 #include <math.h>
-#include <stdlib.h> // K
-static int64_t knob(const char *name, int64_t usual) { return getenv(name) ? atol(getenv(name)) : usual; }
 
 enum {
   NEAR_BYTES = 18 * 1024,    /* read again and again from a first-level cache of 32 KiB */
@@ -215,7 +213,7 @@ int64_t cpu_tiles_prefetch(const cpu_tiles *t, const ir_value *value) {
   if (!t->sums_lanes) return 128;
   int64_t tile_bytes =
       ir_type_bytes(value->type) / (t->outer.count * t->columns.count) * t->columns.tile;
-  return base_round_up(knob("K_PRE", 2048), base_max(tile_bytes, 1));
+  return base_round_up(8192, base_max(tile_bytes, 1));
 }
 
 cpu_tiles cpu_choose_tiles(const fuse_task *task, const cpu_machine *machine) {

@@ -14,6 +14,7 @@ enum {
   MAX_PARTS = 16,
   MAX_PARTIAL_SUMS = 64 * 1024, /* elements, which bounds the scratch of such parts */
   MIN_SYMMETRIC_PANELS = 3,     /* with fewer, hardly a tile lies beyond the diagonal */
+  FEW_USES = 400,               /* rows, for which waiting for b in memory costs over 2% */
   TASK_CYCLES = 2000,           /* to claim a task and fill its tables */
   FORK_CYCLES = 12000,          /* to start other threads and move data to them */
 };
@@ -124,6 +125,11 @@ static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
   bool many_uses = plan->rows.count > 8 * RT_TILE_ROWS;
   bool scattered = b_step > NEAR_BYTES && b_step * plan->depth.step > A_BLOCK_BYTES / 2;
   plan->pack_b = !plan->b_like_panels && (many_uses || scattered);
+  bool b_by_columns = plan->depth.axes.len == 1 && plan->columns.axes.len == 1 && b_step == bytes;
+  plan->fetches_b = plan->pack_b && b_by_columns && a_step == bytes &&
+                    plan->rows.count <= FEW_USES &&
+                    plan->columns.count * plan->depth.count * bytes > B_BLOCK_BYTES &&
+                    !plan->symmetric && plan->batch.count == 1;
 }
 
 /* Whether every panel of b is made of whole vectors that lie side by side. */
@@ -188,7 +194,8 @@ static tiling estimate(const rt_contract_plan *plan, const rt_target *target, in
 
 static void cut_tasks(rt_contract_plan *plan, const rt_target *target) {
   int64_t panel = rt_panel_width(target), panels = base_ceil_div(plan->columns.count, panel);
-  int64_t widest = B_BLOCK_BYTES / (plan->depth.step * base_dtype_bytes(target->dtype));
+  int64_t room = B_BLOCK_BYTES / (plan->fetches_b ? 2 : 1); /* leaves as much for the next */
+  int64_t widest = room / (plan->depth.step * base_dtype_bytes(target->dtype));
   int64_t fewest = base_ceil_div(panels, base_min(widest, RT_MAX_BLOCK) / panel);
   tiling best = estimate(plan, target, 1, 1, fewest);
   for (int64_t tasks = target->threads; tasks > 1 && tasks <= 16 * target->threads; tasks *= 2) {

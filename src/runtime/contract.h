@@ -45,6 +45,7 @@ typedef struct {
   bool pack_b;         /* else only the panels that are not whole vectors are copied */
   bool a_in_runs;      /* each RT_RUN steps of the depth are adjacent in a, or in its copy */
   bool b_like_panels;  /* each step of the depth is one panel's width in b */
+  bool fetches_b;      /* the tiles prefetch the block of b that will be copied next */
   bool swapped;        /* a is the second buffer */
   bool symmetric;      /* compute the upper triangle, and mirror it */
   int threads;

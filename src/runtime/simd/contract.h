@@ -153,6 +153,19 @@ SIMD_INLINE int64_t next_digit(int64_t *number, int64_t base) {
   return digit;
 }
 
+/* A thread's next block is most likely the next one down these columns, or else the first of the
+ * next task's. If it is not there, prefetching it does no harm. */
+SIMD_INLINE void look_ahead(product_task *task, const contraction *whole, int64_t depth,
+                            int64_t next_depth) {
+  const rt_contract_plan *plan = task->plan;
+  int64_t stride = plan->columns.axes.at[0].stride[RT_B];
+  int64_t column = next_depth > depth ? task->columns.first : task->columns.end;
+  task->job.next_b = whole->b + column * stride + (next_depth - depth) * plan->depth.step;
+  task->job.next_stride = stride;
+  task->job.next_count =
+      base_ceil_div(task->job.columns * RT_TILE_ROWS, task->rows.end - task->rows.first);
+}
+
 SIMD_FUNCTION static void run_product_task(void *context, int64_t number, int64_t worker) {
   const contraction *whole = context;
   const rt_contract_plan *plan = whole->plan;
@@ -171,7 +184,8 @@ SIMD_FUNCTION static void run_product_task(void *context, int64_t number, int64_
 
   element *c = part ? whole->partial_sums + (part - 1) * whole->results : whole->c;
   int64_t first = plan->depth.blocks * part / plan->parts;
-  for (int64_t i = first; i < plan->depth.blocks * (part + 1) / plan->parts; i++) {
+  for (int64_t i = first, end = plan->depth.blocks * (part + 1) / plan->parts; i < end; i++) {
+    if (plan->fetches_b) look_ahead(&task, whole, i, i + 1 < end ? i + 1 : first);
     start_depth(&task, block_of(&plan->depth, i), i > first);
     multiply_batch(&task, whole, c, block_of(&plan->batch, number));
   }

@@ -25,6 +25,10 @@ typedef struct {
   int64_t rows, columns, depth;
   int64_t diagonal; /* row i needs no column before i + diagonal */
   bool accumulate, a_in_runs;
+  /* The first `next_count` tiles of each strip prefetch a column each, from `next_b` on, at the
+   * offsets of a's steps. */
+  const element *next_b;
+  int64_t next_stride, next_count;
 } block;
 
 /* Writes the part of a tile that is inside the block. */
@@ -153,14 +157,19 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
     __asm__("" : "+r"(start)); /* keeps the compiler from adding it up again in the inner loop */
     a[i] = start;
   }
-  /* Meanwhile each tile prefetches one row of a, for the next strip. */
+  /* Meanwhile each other tile prefetches one row of a, for the next strip. */
   int64_t last = base_min(row + height + rows, job->rows) - 1, ahead = base_min(row + height, last);
+  int64_t next = row / RT_TILE_ROWS * job->next_count,
+          next_end = base_min(next + job->next_count, job->columns);
   for (; column < end; column += PANEL) {
     vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
+    const element *fetched = job->a + job->a_rows[ahead];
+    if (next < next_end)
+      fetched = job->next_b + next++ * job->next_stride;
+    else
+      ahead += ahead < last;
     if (job->depth >= PREFETCH_DEPTH) prefetch_tile(vectors, job, row, height, column);
-    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL],
-             job->a + job->a_rows[ahead]);
-    ahead += ahead < last;
+    sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL], fetched);
     write_tile(rows, vectors, sums, job, row, height, column);
   }
 }
@@ -189,7 +198,8 @@ TILES(DEFINE_STRIP)
 static strip_function *const strips[PANEL_VECTORS + 1][RT_NARROW_ROWS + 1] = {TILES(AS_STRIP)};
 
 /* The rows [top, bottom) of the columns [first, end), whose panels have `vectors` each. */
-SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t top, int64_t bottom, int64_t first, int64_t end) {
+SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t top, int64_t bottom,
+                                 int64_t first, int64_t end) {
   bool narrow = 2 * vectors <= PANEL_VECTORS;
   for (int64_t row = top, height; row < bottom; row += height) {
     int64_t left = bottom - row;
