@@ -115,8 +115,8 @@ static int64_t chunk_scatter(const cpu_machine *machine, cpu_nest *nest, int64_t
 }
 
 int64_t cpu_choose_chunks(cpu_loops *loops, const cpu_machine *machine, int64_t wanted) {
-  if (loops->tiles) return base_min(wanted, cpu_all_blocks(loops->tiles));
   if (loops->kernel->rows) return chunk_rows(loops, wanted);
+  if (loops->nests->tiles) return base_min(wanted, cpu_all_blocks(loops->nests->tiles));
   if (loops->kernel->tasks.at[0]->kind == FUSE_SCATTER)
     return chunk_scatter(machine, loops->nests, wanted);
   return chunk_stage(loops->nests, wanted);

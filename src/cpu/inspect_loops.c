@@ -37,13 +37,13 @@ void cpu_remark_on_loops(base_text *out, const void *context, const fuse_step *s
   const cpu_loops *loops = &plan->loops[step->id];
   if (!stage)
     base_text_format(out, ": bands %" PRId64 ", chunks %" PRId64, loops->bands, loops->chunks);
-  if (stage && loops->tiles) put_tiles(out, loops->tiles);
-  for (int i = 0; stage && loops->nests && i < loops->nests[stage->index].loops.len; i++)
+  if (stage && loops->nests[stage->index].tiles) put_tiles(out, loops->nests[stage->index].tiles);
+  for (int i = 0; stage && i < loops->nests[stage->index].loops.len; i++)
     put_loop(out, &loops->nests[stage->index], i);
 }
 
 static bool covers_domain(const cpu_nest *nest, int64_t bands) {
-  int64_t points = bands;
+  int64_t points = bands * (nest->tiles ? cpu_tiled_points(nest->tiles) : 1);
   uint64_t taken = 0;
   for (const cpu_loop *loop = nest->loops.at; loop < nest->loops.at + nest->loops.len; loop++) {
     if (taken & cpu_loop_axes(loop)) return false;
@@ -59,7 +59,7 @@ static bool covers_domain(const cpu_nest *nest, int64_t bands) {
 void cpu_verify_loops(const fuse_plan *plan, const cpu_loops *table) {
   for (int id = 0; id < plan->all_steps.len; id++) {
     const ir_op *op = plan->all_steps.at[id]->op;
-    for (int i = 0; table[id].nests && i < table[id].kernel->stages.len; i++)
+    for (int i = 0; table[id].kernel && i < table[id].kernel->stages.len; i++)
       if (!covers_domain(&table[id].nests[i], table[id].bands))
         base_throw(BASE_INVALID, op->loc, "in the plan, the loops of %s do not cover its domain",
                    ir_ops[op->code].name);

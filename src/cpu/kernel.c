@@ -130,7 +130,8 @@ static void lay_out_scratch(cpu_kernel_builder *b) {
         reserve_scratch(b, task->out[j], &b->scratch_per_worker, bytes / b->loops->bands);
     }
     if (task->is_tiled)
-      reserve_scratch(b, task, &b->scratch_per_worker, cpu_tiles_scratch(task, b->loops->tiles));
+      reserve_scratch(b, task, &b->scratch_per_worker,
+                      cpu_tiles_scratch(task, cpu_nest_of(b->loops, task)->tiles));
     else if (cpu_settles_in_memory(b->loops, task))
       reserve_scratch(
           b, task, cpu_is_partial(b->loops, task) ? &b->scratch_per_chunk : &b->scratch_per_worker,
@@ -172,7 +173,6 @@ static int64_t prefetch_distance(const cpu_kernel_builder *b, const ir_value *va
   enum { FITS_IN_CACHE = 1 << 20, LONGEST_BAND = 1 << 15 };
   const fuse_kernel *kernel = b->step->kernel;
   int64_t bytes = ir_type_bytes(value->type);
-  if (b->loops->tiles) return cpu_tiles_prefetch(b->loops->tiles, value);
   if (!b->stage || !kernel->rows || bytes < FITS_IN_CACHE || bytes / b->loops->bands > LONGEST_BAND)
     return 0;
   uint64_t earlier_stages = 0;
@@ -194,8 +194,9 @@ static bool locate(fuse_eval *e, const ir_value *value, fuse_place *place) {
       (maker && maker->stage == b->stage && maker->kind == FUSE_MAP))
     return false;
   *place = cpu_kernel_place(b, value);
-  place->prefetch = prefetch_distance(b, value);
-  if (b->loops->tiles) place->steady = NULL; /* a load that left its loop would take a register */
+  const cpu_tiles *tiles = b->stage ? b->loops->nests[b->stage->index].tiles : NULL;
+  place->prefetch = tiles ? cpu_tiles_prefetch(tiles, value) : prefetch_distance(b, value);
+  if (tiles) place->steady = NULL; /* a load that left its loop would take a register */
   return true;
 }
 
@@ -287,8 +288,8 @@ kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, const fuse_step *
   b.band_scope = k->scope;
   for (int i = 0; i < kernel->stages.len; i++) {
     b.stage = kernel->stages.at[i];
-    if (b.loops->tiles)
-      cpu_build_tiles(&b, scratch_address(&b, kernel->tasks.at[0], NULL));
+    if (b.stage->tasks.at[0]->is_tiled)
+      cpu_build_tiles(&b, scratch_address(&b, b.stage->tasks.at[0], NULL));
     else
       cpu_build_nest(&b);
   }

@@ -337,6 +337,13 @@ static double choose_for_stage(const chooser *c, cpu_nest *nest, int64_t bands, 
   nest->sizes = domain->sizes;
   for (int axis = 0; axis < nest->row_axes; axis++)
     nest->sizes.at[axis] = axis + 1 < nest->row_axes ? 1 : stage->kernel->rows / bands;
+  if (stage->tasks.at[0]->is_tiled) {
+    enum { WORK_IN_CYCLE = 4 };
+    cpu_tiles tiles =
+        cpu_choose_tiles(stage->tasks.at[0], &nest->sizes, nest->row_axes, c->machine);
+    nest->tiles = base_arena_copy(arena, &tiles, 1, sizeof tiles);
+    return WORK_IN_CYCLE * tiles.cycles * (double)bands;
+  }
   merge_axes(arena, nest, &all);
   const block blocks = choose_vectors(nest, &all, c->machine->isa);
   order_loops(arena, nest, &all, blocks.loop);
@@ -364,7 +371,8 @@ static int64_t choose_bands(const fuse_kernel *kernel, rt_isa isa, int64_t work_
     const fuse_stage *stage = kernel->stages.at[i];
     int64_t points = ir_dims_product(&stage->tasks.at[0]->domain.sizes);
     int widest = summarise(stage).widest;
-    bytes = base_max(bytes, points / kernel->rows * widest);
+    int64_t elements = stage->tasks.at[0]->is_tiled ? ir_count(stage->tasks.at[0]->out[0]) : points;
+    bytes = base_max(bytes, elements / kernel->rows * widest);
     work += (double)points * stage->cost * widest / rt_vector_bytes(isa);
   }
   int64_t limit = work < (double)work_for_threads
@@ -381,13 +389,6 @@ static int64_t work_for_threads(const fuse_step *step) {
 static double choose_for_kernel(const chooser *c, const fuse_step *step) {
   const fuse_kernel *kernel = step->kernel;
   cpu_loops *loops = &c->table[step->id];
-  if (kernel->tasks.at[0]->is_tiled) {
-    enum { WORK_IN_CYCLE = 4 };
-    cpu_tiles tiles = cpu_choose_tiles(kernel->tasks.at[0], c->machine);
-    *loops =
-        (cpu_loops){kernel, 1, .tiles = base_arena_copy(c->plan->arena, &tiles, 1, sizeof tiles)};
-    return loops->work = WORK_IN_CYCLE * tiles.cycles;
-  }
   *loops = (cpu_loops){kernel, choose_bands(kernel, c->machine->isa, work_for_threads(step)),
                        .nests = BASE_NEW(c->plan->arena, cpu_nest, kernel->stages.len)};
   double work = 0;

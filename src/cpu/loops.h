@@ -33,16 +33,16 @@ typedef struct {
   int vector_loop, chunked_loop; /* or -1 */
   int lanes, unroll;
   int block; /* the innermost loop takes so many trips at once (kir/index_block.c); or 1 */
-  uint64_t partial_axes; /* a task that reduces one of these has a partial result for each chunk */
+  uint64_t partial_axes;  /* a task that reduces one of these has a partial result for each chunk */
+  const cpu_tiles *tiles; /* in place of the loops, for a tiled product */
 } cpu_nest;
 
 typedef struct {
   const fuse_kernel *kernel;
-  int64_t bands;          /* each of as many rows; 1 for a single stage */
-  int64_t chunks;         /* the shares of the work that threads take */
-  cpu_nest *nests;        /* one for each stage */
-  const cpu_tiles *tiles; /* in their stead, for a tiled product */
-  double work;            /* about how many instructions it runs */
+  int64_t bands;   /* each of as many rows; 1 for a single stage */
+  int64_t chunks;  /* the shares of the work that threads take */
+  cpu_nest *nests; /* one for each stage */
+  double work;     /* about how many instructions it runs */
   /* Of a loop that runs as waves (waves.c), which has `chunks` too: the calls in a wave; else 0. */
   int64_t wave_depth;
   int64_t only_chunk; /* of a kernel in such a loop, as in rt_wave_call */
@@ -54,7 +54,7 @@ static inline const cpu_nest *cpu_nest_of(const cpu_loops *loops, const fuse_tas
 
 /* Whether each chunk reduces on its own, so that their results must be combined at the end. */
 static inline bool cpu_is_partial(const cpu_loops *loops, const fuse_task *task) {
-  return !loops->tiles && task->domain.reduced & cpu_nest_of(loops, task)->partial_axes;
+  return task->domain.reduced & cpu_nest_of(loops, task)->partial_axes;
 }
 
 /* Returns an entry for each step, by id. It is zeroed unless the step has a function. */

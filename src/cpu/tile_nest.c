@@ -261,12 +261,14 @@ static void finish_tile(tiler *n) {
     kir_else(k, branch);
   }
   const ir_value *result = n->op->out[0];
+  fuse_place to = cpu_kernel_place(n->b, result);
   for (int i = 0; i < count; i++) {
     int first = i % pieces * width;
     int lanes = t->sums_lanes ? (int)base_min(width, t->across - first) : width;
     fuse_point point = point_in_tile(n, i / pieces, first, lanes);
-    kir_index_store(n->x, cpu_kernel_place(n->b, result).address,
-                    fuse_position(&n->b->e, result, &point), first_lanes(k, totals[i], lanes));
+    const kir_index *position = fuse_position(&n->b->e, result, &point);
+    if (to.origin) position = kir_index_add(n->x, position, to.origin, -1);
+    kir_index_store(n->x, to.address, position, first_lanes(k, totals[i], lanes));
   }
   if (branch) kir_end_if(k, branch);
 }
@@ -326,16 +328,26 @@ int64_t cpu_tiles_scratch(const fuse_task *task, const cpu_tiles *t) {
 }
 
 void cpu_build_tiles(cpu_kernel_builder *b, kir_value *scratch) {
-  const cpu_tiles *t = b->loops->tiles;
-  const fuse_task *task = b->step->kernel->tasks.at[0];
+  const fuse_task *task = b->stage->tasks.at[0];
+  const cpu_nest *nest = cpu_nest_of(b->loops, task);
+  const cpu_tiles *t = nest->tiles;
   tiler n = {b, b->e.k, &b->e.x, t, task->op, fuse_origin(&b->e), .waiting = scratch};
   n.staged = kir_beyond(n.k, scratch, waiting_bytes(t, vector_bytes(task, t)));
   n.sum_count = (int)t->rows.tile * t->across;
   cpu_counted_loop blocks = {0};
-  const kir_index *block = cpu_loop_open(b, &blocks, cpu_all_blocks(t), 1, true), *at[3];
+  const kir_index *block = cpu_loop_open(b, &blocks, cpu_all_blocks(t), 1, !nest->row_axes), *at[3];
   int64_t counts[] = {t->outer.count, cpu_block_count(&t->rows), cpu_block_count(&t->columns)};
   kir_index_unflatten(n.x, 3, counts, block, at);
   place(&n, &n.point, &t->outer, at[0]);
+  const kir_index *corner[BASE_MAX_RANK];
+  kir_index_unflatten(n.x, nest->row_axes, task->domain.sizes.at,
+                      kir_index_affine(n.x, b->band, b->step->kernel->rows / b->loops->bands, 0),
+                      corner);
+  for (int axis = 0; axis < nest->row_axes; axis++) {
+    const kir_index **index = &n.point.at[task->domain.coordinates.at[axis]];
+    *index = kir_index_assume(n.x, kir_index_add(n.x, *index, corner[axis], 1), 0,
+                              task->domain.sizes.at[axis] - 1);
+  }
   build_block(&n, at[1], at[2]);
   cpu_loop_close(b, &blocks);
 }

@@ -31,6 +31,8 @@ typedef struct {
   const fuse_task *task;
   const ir_op *op;
   const cpu_machine *machine;
+  fuse_domain domain; /* of one band */
+  int row_axes;
   int larger;        /* operand */
   cpu_factor source; /* of that */
 } product;
@@ -49,16 +51,16 @@ static bool varies_with(const product *p, int side, const cpu_extent *extent) {
 
 /* The kept axes along which only this operand varies. */
 static uint64_t own_axes(const product *p, int side) {
-  const fuse_domain *domain = &p->task->domain;
+  const fuse_domain *domain = &p->domain;
   uint64_t own = 0;
   for (int axis = 0; axis < domain->sizes.len; axis++)
     if (!fuse_factor_varies(p->op, !side, domain->coordinates.at[axis])) own |= fuse_axis_bit(axis);
-  return own & ~domain->reduced;
+  return own & ~domain->reduced & ~fuse_axes_below(p->row_axes);
 }
 
 /* Gives each axis its extent, for vectors along one of them. */
 static cpu_tiles assign_axes(const product *p, int vector) {
-  const fuse_domain *domain = &p->task->domain;
+  const fuse_domain *domain = &p->domain;
   const cpu_extent single = {.count = 1, 1, 1};
   cpu_tiles t = {single, single, single, single, .sums_lanes = domain->reduced >> vector & 1};
   uint64_t columns = fuse_axis_bit(vector);
@@ -198,11 +200,13 @@ static void split_until(cpu_tiles *t, cpu_extent *extent, int64_t blocks) {
 
 static void choose_blocks(const product *p, cpu_tiles *t) {
   int64_t bytes = base_dtype_bytes(ir_dtype(p->op->in[0])), larger = ir_count(p->op->in[p->larger]);
-  if (t->column_side == p->larger && larger > FAR_BYTES / bytes) t->streamed = larger;
+  if (!p->row_axes && t->column_side == p->larger && larger > FAR_BYTES / bytes)
+    t->streamed = larger;
   int64_t row_bytes = t->rows.tile * choose_passes(p, t, bytes) * bytes;
   t->rows.block = even_block(cpu_tile_count(&t->rows), FAR_BYTES / row_bytes);
   int64_t column_bytes = t->rows.block * t->rows.tile * t->columns.tile * bytes * t->group;
   t->columns.block = even_block(cpu_tile_count(&t->columns), FAR_BYTES / 2 / column_bytes);
+  if (p->row_axes) return; /* threads share the bands */
   /* Short streams are not fetched ahead, and few rows do not repay staging. */
   split_until(t, &t->columns, has_streams(p, t) ? FEW_BLOCKS : ENOUGH_BLOCKS);
   split_until(t, &t->rows, has_streams(p, t) ? 1 : t->is_staged ? FEW_BLOCKS : ENOUGH_BLOCKS);
@@ -216,12 +220,15 @@ int64_t cpu_tiles_prefetch(const cpu_tiles *t, const ir_value *value) {
   return base_round_up(8192, base_max(tile_bytes, 1));
 }
 
-cpu_tiles cpu_choose_tiles(const fuse_task *task, const cpu_machine *machine) {
+cpu_tiles cpu_choose_tiles(const fuse_task *task, const ir_dims *sizes, int row_axes,
+                           const cpu_machine *machine) {
   const ir_op *op = task->op;
-  product p = {task, op, machine, .larger = cpu_larger_factor(op)};
+  product p = {task, op, machine, task->domain, row_axes, .larger = cpu_larger_factor(op)};
+  p.domain.sizes = *sizes;
   p.source = cpu_factor_of(op, p.larger);
   cpu_tiles best = {.cycles = INFINITY};
-  for (int axis = task->domain.sizes.len - 1; axis >= 0; axis--) try_vectors(&p, axis, &best);
+  for (int axis = task->domain.sizes.len - 1; axis >= row_axes; axis--)
+    try_vectors(&p, axis, &best);
   choose_trip(&p, &best);
   choose_blocks(&p, &best);
   return best;

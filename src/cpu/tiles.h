@@ -73,7 +73,14 @@ static inline int64_t cpu_all_blocks(const cpu_tiles *t) {
   return t->outer.count * cpu_block_count(&t->rows) * cpu_block_count(&t->columns);
 }
 
-cpu_tiles cpu_choose_tiles(const fuse_task *task, const cpu_machine *machine);
+static inline int64_t cpu_tiled_points(const cpu_tiles *t) {
+  return t->outer.count * t->rows.count * t->columns.count * t->summed.count;
+}
+
+/* For the part of the task's domain that has these sizes: one band of a kernel whose rows are the
+ * first `row_axes`, or else all of it. Those axes come first in the outer extent. */
+cpu_tiles cpu_choose_tiles(const fuse_task *task, const ir_dims *sizes, int row_axes,
+                           const cpu_machine *machine);
 /* How many bytes ahead of its loads from a stored value the product should prefetch, or 0. */
 int64_t cpu_tiles_prefetch(const cpu_tiles *t, const ir_value *value);
 

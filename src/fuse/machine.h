@@ -17,7 +17,7 @@ typedef struct {
   bool (*has_routine)(const ir_op *op);
   bool (*reads_strided)(const ir_op *op, int operand, const ir_dims *strides);
   bool needs_fixed_views; /* that start at a position which is known at compile time */
-  /* Whether a dot or a convolution is a kernel by itself, which sums a tile of results at a time,
+  /* Whether a dot or a convolution is a stage by itself, which sums a tile of results at a time,
    * and whether that can compute an operand as it goes, each element about once. */
   bool (*is_tiled)(const ir_op *op);
   bool (*computes_factor)(const ir_op *op, int operand);

@@ -265,6 +265,21 @@ static uint64_t splits_that_keep_the_order(const fuse_task *task) {
   return splits;
 }
 
+/* A tile gains by sharing factors between its points. So rows may part only products that share
+ * none, as the channels of a depthwise convolution do, or whole images. */
+static uint64_t splits_between_products(const fuse_task *task) {
+  const ir_op *op = task->op;
+  uint64_t splits = 0;
+  for (int axis = 0; axis < task->domain.sizes.len && !(task->domain.reduced >> axis & 1); axis++) {
+    int64_t along = task->domain.coordinates.at[axis];
+    bool is_image = op->code == IR_CONVOLUTION && along == op->conv->out.batch;
+    bool is_apart = fuse_factor_varies(op, 0, along) && fuse_factor_varies(op, 1, along);
+    if ((!is_image && !is_apart) || !task->scattered[axis]) break;
+    splits |= fuse_axis_bit(axis + 1);
+  }
+  return splits;
+}
+
 /* Where x[i + w] is tested against a border, cutting i clears the interior of the test, and cutting
  * w clears nothing. So vectors belong along i: along w their loads count as scattered, and no row
  * may start at w, since it would have no other axis. */
@@ -292,7 +307,8 @@ static void survey(const fuse_plan *plan, fuse_task *task) {
   task->operations = run.probe.operations;
   task->unmergeable |= run.probe.tangled | run.probe.tangled >> 1;
   task->unmergeable |= domain->reduced ^ domain->reduced >> 1;
-  task->row_splits = task->is_tiled ? 0 : splits_that_keep_the_order(task);
+  task->row_splits =
+      task->is_tiled ? splits_between_products(task) : splits_that_keep_the_order(task);
   keep_vectors_off_sliding_axes(task, run.guarded);
   /* A clamped index may reach into another row. */
   for (int i = 0; run.guarded && i < task->reads.len; i++)

@@ -66,7 +66,7 @@ struct fuse_task {
   int out_count;
   fuse_domain domain;
   bool ordered;  /* it must take its reduced axes in order */
-  bool is_tiled; /* a product that shares its kernel with no other task (machine.h) */
+  bool is_tiled; /* a product that shares its stage with no other task (machine.h) */
 
   BASE_LIST(fuse_access) reads;
   fuse_access write;

@@ -42,3 +42,21 @@ func.func @main(%a: tensor<100x128xf32>, %b: tensor<128x3xf32>) -> tensor<100x3x
 // AFTER: workspace
 // CHECK: transpose
 // CHECK: tiles of 3 x 4, 8 lanes summed
+
+// ----- a depthwise convolution shares its bands with the padding before it and the scaling after
+// ISA: avx2
+// TOLERANCE: 1e-5
+!image = tensor<1x48x14x14xf32>
+func.func @main(%x: !image, %w: tensor<48x1x3x3xf32>, %v: tensor<48xf32>) -> !image {
+  %c = stablehlo.convolution(%x, %w) dim_numbers = [b, f, 0, 1]x[o, i, 0, 1]->[b, f, 0, 1],
+    window = {pad = [[1, 1], [1, 1]]} {feature_group_count = 48 : i64, batch_group_count = 1 : i64}
+    : (!image, tensor<48x1x3x3xf32>) -> !image
+  %b = stablehlo.broadcast_in_dim %v, dims = [1] : (tensor<48xf32>) -> !image
+  %y = stablehlo.multiply %c, %b : !image
+  return %y : !image
+}
+// AFTER: workspace
+// CHECK: kernel of 48 rows
+// CHECK: @band = pad
+// CHECK: @band = convolution
+// CHECK: kernels: 1
