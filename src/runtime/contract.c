@@ -115,9 +115,10 @@ static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
     int64_t units = A_BLOCK_BYTES / (unit * plan->depth.step * bytes);
     plan->packed_rows = unit * base_min(base_max(units, 1), 4);
   }
-  const rt_axis *run = innermost(&plan->depth);
-  plan->a_in_runs = plan->packed_rows || (run->stride[RT_A] == 1 &&
-                                          (plan->depth.axes.len == 1 || run->size % RT_RUN == 0));
+  int64_t run = 1; /* a window's weights may be adjacent though its inputs are not */
+  for (int i = plan->depth.axes.len - 1; i >= 0 && plan->depth.axes.at[i].stride[RT_A] == run; i--)
+    run *= plan->depth.axes.at[i].size;
+  plan->a_in_runs = plan->packed_rows || run == plan->depth.count || run % RT_RUN == 0;
   plan->b_like_panels = true;
   for (int64_t i = plan->depth.axes.len - 1, step = panel; i >= 0;
        step *= plan->depth.axes.at[i--].size)
@@ -188,7 +189,7 @@ static tiling estimate(const rt_contract_plan *plan, const rt_target *target, in
   double task = (double)t.batch * depth * (rows * vectors / 2 + read_a + read_b) + TASK_CYCLES;
   double rounds = (double)base_ceil_div(made, threads);
   /* Threads do not finish together, and the last works alone for a part of a task. */
-  t.cycles = threads == 1 ? rounds * task : (rounds + 0.2) * task + FORK_CYCLES;
+  t.cycles = threads == 1 ? rounds * task : (rounds + 0.1 * 2) * task + FORK_CYCLES;
   return t;
 }
 
