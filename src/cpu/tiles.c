@@ -133,7 +133,10 @@ static void try_vectors(const product *p, int vector, cpu_tiles *best) {
   t.group = bytes / base_dtype_bytes(ir_dtype(p->op->in[0]));
   t.lanes = rt_vector_bytes(p->machine->isa) / bytes;
   while (t.group == 1 && t.lanes > size) t.lanes /= 2;
-  if (t.lanes > size && !t.sums_lanes) return;
+  /* A group of terms fills each lane, so the other operand must be the same in all of them. */
+  if (!t.sums_lanes && t.group > 1 &&
+      (t.lanes > size || varies_with(p, !t.column_side, &t.columns)))
+    return;
   int spare = rt_vector_registers(p->machine->isa) - 1 - (t.group == 2);
   int64_t widest = t.sums_lanes ? t.columns.count : base_ceil_div(size, t.lanes);
   for (t.across = 1; t.across <= base_min(widest, t.sums_lanes && t.group == 1 ? 4 : 8);

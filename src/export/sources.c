@@ -25,8 +25,6 @@
 static const struct {
   const char *symbol, *sources;
 } table[] = {
-    {"rt_contract_u32", "runtime/simd/u32.c runtime/contract.c"},
-    {"rt_contract_u64", "runtime/simd/u64.c runtime/contract.c"},
     {"rt_wave_add", "runtime/wave.c"},
     {"rt_wave_run", "runtime/wave.c"},
     {"rt_lapack", LAPACK},

@@ -210,7 +210,7 @@ static void add_random_dot(trial *t, base_dtype dtype) {
   ir_dot_attrs attrs = {ir_dims_pick(&order[0], &first), ir_dims_pick(&order[1], &first),
                         ir_dims_pick(&order[0], &second), ir_dims_pick(&order[1], &second), 0};
   ir_value *lhs = argument(t, dtype, shape[0]), *rhs = argument(t, dtype, shape[1]);
-  give(t, ir_dot_general(&t->b, lhs, rhs, &attrs, dtype));
+  give(t, ir_dot_general(&t->b, lhs, rhs, &attrs, dtype == BASE_I8 ? BASE_I32 : dtype));
 }
 
 static void dots_of_any_layout(void **state) {
@@ -281,8 +281,10 @@ static void integer_products_wrap_exactly(void **state) {
   for (uint64_t seed = 1; seed <= 42; seed++) {
     trial t;
     start(&t, seed);
-    base_dtype dtype = dtypes[seed % BASE_COUNT(dtypes)],
-               wide = dtype == BASE_I64 ? dtype : BASE_I32;
+    base_dtype dtype = dtypes[seed % BASE_COUNT(dtypes)], wide = dtype == BASE_I64 || seed % 4 == 1
+                                                                     ? BASE_I64
+                                                                 : seed % 8 ? BASE_I32
+                                                                            : dtype;
     int64_t axis = between(&t, 0, 1),
             sizes[] = {between(&t, 30, 70), 70 + tiled_size(&t, 60, 2400)};
     ir_value *x = argument(&t, dtype, IR_DIMS(tiled_size(&t, 9, 30), sizes[1]));
@@ -302,9 +304,9 @@ static void integer_products_wrap_exactly(void **state) {
 static void thin_and_small_products_in_tiles(void **state) {
   (void)state;
   int tiled = 0;
-  for (uint64_t seed = 1; seed <= 40; seed++) {
+  for (uint64_t seed = 1; seed <= 60; seed++) {
     trial t;
-    add_random_dot(start(&t, seed), seed % 2 ? BASE_F32 : BASE_F64);
+    add_random_dot(start(&t, seed), (base_dtype[]){BASE_F32, BASE_F64, BASE_I8}[seed % 3]);
     if (!cpu_is_tiled(t.func->body->results.at[0]->op)) {
       ir_module_free(t.module);
       continue;
@@ -420,9 +422,12 @@ static void constant_operands_are_packed_as_they_compile(void **state) {
     start(&t, seed);
     base_dtype dtype = seed % 2 ? BASE_F32 : BASE_F64;
     ir_dims shape = IR_DIMS(between(&t, 65, 90), between(&t, 65, 90));
-    ir_value *w = ir_constant(&t.b, dtype, &shape, random_array(&t, ir_tensor_type(t.module, dtype, &shape), SMALL_INTEGERS));
+    ir_value *w =
+        ir_constant(&t.b, dtype, &shape,
+                    random_array(&t, ir_tensor_type(t.module, dtype, &shape), SMALL_INTEGERS));
     ir_dot_attrs attrs = {.lhs_contract = IR_DIMS(1), .rhs_contract = IR_DIMS(seed > 4)};
-    give(&t, ir_dot_general(&t.b, argument(&t, dtype, IR_DIMS(60, shape.at[seed > 4])), w, &attrs, dtype));
+    give(&t, ir_dot_general(&t.b, argument(&t, dtype, IR_DIMS(60, shape.at[seed > 4])), w, &attrs,
+                            dtype));
     check(&t, SMALL_INTEGERS);
     assert_int_equal(t.packed_operands, 1);
   }
@@ -463,7 +468,8 @@ static void add_random_convolution(trial *t, base_dtype dtype) {
 
 static void convolutions_of_any_form(void **state) {
   (void)state;
-  static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_F32, BASE_I8, BASE_U32, BASE_I64};
+  static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_F32, BASE_I8, BASE_F32,
+                                      BASE_F64, BASE_U32, BASE_F32, BASE_I64};
   int calls = 0, phased = 0;
   for (uint64_t seed = 1; seed <= 1200; seed++) {
     trial t;
@@ -478,13 +484,14 @@ static void convolutions_of_any_form(void **state) {
 
 static void convolutions_of_few_features_in_tiles(void **state) {
   (void)state;
-  static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_F32, BASE_I8};
+  static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_I8, BASE_F32, BASE_U16};
   int tiled = 0;
   for (uint64_t seed = 1; seed <= 80; seed++) {
     trial t;
     add_random_convolution(start(&t, seed), dtypes[seed % BASE_COUNT(dtypes)]);
     const ir_op *op = t.func->body->results.at[0]->op;
-    if (!cpu_is_tiled(op) || !ir_dims_all(&op->conv->lhs_dilation, 1)) {
+    if (ir_is_inexact(op->out[0]) &&
+        (!cpu_is_tiled(op) || !ir_dims_all(&op->conv->lhs_dilation, 1))) {
       ir_module_free(t.module);
       continue;
     }

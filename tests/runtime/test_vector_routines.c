@@ -20,8 +20,6 @@ static void check_each_version(const char *routine, base_dtype first,
 static void contractions(void **state) {
   (void)state;
   check_each_version("rt_contract", BASE_F32, check_contractions);
-  check_contractions(rt_contract_u32, BASE_U32, RT_ISA_SSE2);
-  check_contractions(rt_contract_u64, BASE_U64, RT_ISA_SSE2);
 }
 
 static void fourier_transforms(void **state) {

@@ -1,8 +1,8 @@
 /* Convolutions as contractions.
  *
  * Once the input is padded, an output position and a window position are just two strides over it,
- * so no buffer of patches is ever made. One with few features in a group has too thin a product for
- * the routine, and is tiled (tiled.h). */
+ * so no buffer of patches is ever made. One of integers, or with few features in a group, is tiled
+ * (tiled.h). */
 #include "cpu/library/parts.h"
 #include "cpu/library/tiled.h"
 
@@ -10,7 +10,9 @@
  * code of no program of the race. */
 enum { MAX_PHASES = 16 };
 
-static bool takes(const ir_op *op) { return op->code == IR_CONVOLUTION && !cpu_is_tiled(op); }
+static bool takes(const ir_op *op) {
+  return op->code == IR_CONVOLUTION && ir_is_inexact(op->out[0]) && !cpu_is_tiled(op);
+}
 
 static int64_t groups_of(const ir_conv_attrs *conv) {
   return conv->feature_groups * conv->batch_groups;
@@ -56,6 +58,7 @@ typedef struct {
   ir_value *lhs, *rhs;
   ir_conv_attrs attrs;
   const ir_dims *shape; /* of the result */
+  base_dtype dtype;     /* likewise */
   bool is_tiled;
 } convolution;
 
@@ -99,11 +102,14 @@ static ir_dims matching_axes(const ir_conv_layout *from, const ir_conv_layout *t
 }
 
 /* Where the input's features lie side by side, a tile's vectors lie along them, or else along the
- * result's. The weights are laid out to match. */
+ * result's. The weights are laid out to match, and so that pairs of narrow integers are neighbours.
+ */
 static void lay_out_weights(ir_builder *b, convolution *c) {
   const ir_conv_layout *lhs = &c->attrs.lhs, from = c->attrs.rhs;
   int spatial = lhs->spatial.len;
-  if ((c->attrs.batch_groups > 1 ? lhs->batch : lhs->feature) != spatial + 1) return;
+  bool takes_pairs = ir_dtype(c->rhs) != c->dtype;
+  if ((c->attrs.batch_groups > 1 ? lhs->batch : lhs->feature) != spatial + 1 && !takes_pairs)
+    return;
   c->attrs.rhs = groups_of(&c->attrs) == 1
                      ? (ir_conv_layout){0, spatial + 1, ir_dims_range(1, spatial + 1)}
                      : (ir_conv_layout){spatial + 1, spatial, ir_dims_range(0, spatial)};
@@ -120,9 +126,11 @@ static ir_value *as_matrix_product(ir_builder *b, const convolution *c) {
   if (groups_of(conv) > 1 || !ir_dims_all(&image, 1) || !ir_dims_all(&window, 1)) return NULL;
   bool features_first = conv->out.feature < conv->out.batch;
   ir_dims summed[] = {IR_DIMS(conv->lhs.feature), IR_DIMS(conv->rhs.feature)};
-  ir_dot_attrs attrs = {.lhs_contract = summed[features_first], .rhs_contract = summed[!features_first]};
+  ir_dot_attrs attrs = {.lhs_contract = summed[features_first],
+                        .rhs_contract = summed[!features_first]};
   ir_value *in[] = {c->lhs, c->rhs};
-  return ir_reshape(b, ir_dot_general(b, in[features_first], in[!features_first], &attrs, ir_dtype(c->lhs)), c->shape);
+  return ir_reshape(b, ir_dot_general(b, in[features_first], in[!features_first], &attrs, c->dtype),
+                    c->shape);
 }
 
 /* Dilated inputs, as in the gradient of a strided convolution
@@ -253,7 +261,7 @@ static ir_value *lower(ir_builder *b, convolution c) {
   ir_value *product = ir_rank(c.lhs) <= BASE_MAX_RANK / 2 ? as_matrix_product(b, &c) : NULL;
   if (product) return product;
   if (c.is_tiled) lay_out_weights(b, &c);
-  return ir_convolution(b, c.lhs, c.rhs, &c.attrs, ir_dtype(c.lhs));
+  return ir_convolution(b, c.lhs, c.rhs, &c.attrs, c.dtype);
 }
 
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
@@ -264,10 +272,16 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
     results[0] = ir_full_like(b, op->out[0], 0);
     return true;
   }
-  base_dtype dtype = ir_dtype(op->out[0]), wide = base_dtype_bytes(dtype) < 4 ? BASE_I32 : dtype;
-  convolution c = {ir_convert(b, op->in[0], wide), ir_convert(b, op->in[1], wide), *op->conv,
-                   ir_shape(op->out[0]), cpu_is_tiled(op)};
-  results[0] = ir_convert(b, lower(b, c), dtype);
+  convolution c = {
+      op->in[0],       op->in[1], *op->conv, ir_shape(op->out[0]), ir_dtype(op->out[0]),
+      cpu_is_tiled(op)};
+  if (ir_is_discrete(op->out[0])) {
+    ir_value *in[2];
+    c.dtype = cpu_exact_factors(
+        b, op, c.is_tiled && groups_of(&c.attrs) == 1 && !has_phases(&c) ? BASE_I16 : BASE_I32, in);
+    c.lhs = in[0], c.rhs = in[1];
+  }
+  results[0] = cpu_exact_result(b, op, lower(b, c));
   return true;
 }
 

@@ -76,11 +76,7 @@ const char *cpu_library_vector_symbol(base_arena *arena, const char *routine,
 
 cpu_library_call cpu_library_contract(base_arena *arena, const rt_contraction *problem,
                                       rt_target target) {
-  const char *symbol = base_dtype_bytes(target.dtype) == 4 ? "rt_contract_u32" : "rt_contract_u64";
-  if (base_is(target.dtype, BASE_KIND_FLOAT))
-    symbol = cpu_library_vector_symbol(arena, "rt_contract", &target);
-  else
-    target.isa = RT_ISA_SSE2; /* the tiles of the integer routines, on any processor */
+  const char *symbol = cpu_library_vector_symbol(arena, "rt_contract", &target);
   rt_contract_plan *plan = BASE_NEW(arena, rt_contract_plan, 1);
   rt_plan_contraction(plan, problem, &target);
   double flops = 2.0 * (double)(plan->batch.count * plan->rows.count * plan->columns.count) *

@@ -28,7 +28,7 @@ static inline rt_target cpu_library_target(const cpu_machine *machine, base_dtyp
 const char *cpu_library_vector_symbol(base_arena *arena, const char *routine,
                                       const rt_target *target);
 
-/* The call of a contraction of f32, f64, or 32- or 64-bit integers. */
+/* The call of a contraction of f32 or f64. */
 cpu_library_call cpu_library_contract(base_arena *arena, const rt_contraction *problem,
                                       rt_target target);
 

@@ -10,6 +10,8 @@
 #include "ir/toolkit/compose.h"
 #include "ir/toolkit/formula.h"
 
+#include <math.h>
+
 enum {
   LONGEST_PERIOD = 128,
   MOST_STEPS = 48, /* back through the ops that make an operand */
@@ -98,8 +100,7 @@ static bool is_tiled_dot(const ir_op *op) {
       ir_count(op->out[0]) < LEAST_WORK / depth)
     return false;
   cpu_factor f = cpu_factor_of(op, larger);
-  if (ir_is_discrete(op->out[0]))
-    return base_dtype_bytes(ir_dtype(op->out[0])) >= 4 && (rows > 1 || f.is_narrow);
+  if (ir_is_discrete(op->out[0])) return rows > 1 || f.is_narrow;
   if (f.is_narrow && cpu_computes_factor(op, larger))
     return rows <= FEW_NARROW_ROWS &&
            (rows > 1 || f.is_joined || dense_contraction(op, larger) < 0);
@@ -111,7 +112,8 @@ static bool is_tiled_convolution(const ir_op *op) {
   enum { FEW_FEATURES = 16 };
   const ir_conv_attrs *conv = op->conv;
   int64_t features = ir_dim(op->in[1], (int)conv->rhs.batch);
-  return features / (conv->feature_groups * conv->batch_groups) <= FEW_FEATURES;
+  return ir_is_discrete(op->out[0]) ||
+         features / (conv->feature_groups * conv->batch_groups) <= FEW_FEATURES;
 }
 
 bool cpu_is_tiled(const ir_op *op) {
@@ -123,7 +125,7 @@ bool cpu_is_tiled(const ir_op *op) {
   return op->code == IR_DOT_GENERAL ? is_tiled_dot(op) : is_tiled_convolution(op);
 }
 
-/* Preparing a dot */
+/* Integers */
 
 /* The operand before it was widened, if that kept its value. */
 static ir_value *narrowest(ir_value *x) {
@@ -139,6 +141,33 @@ static bool fits(const ir_value *x, base_dtype signed_type) {
   return ir_dtype(x) == signed_type || ir_dtype(x) == BASE_BOOL ||
          base_dtype_bytes(ir_dtype(x)) < base_dtype_bytes(signed_type);
 }
+
+base_dtype cpu_exact_factors(ir_builder *b, const ir_op *op, base_dtype least, ir_value **in) {
+  ir_dims summed = fuse_reduced_sizes(op);
+  double largest = (double)ir_dims_product(&summed);
+  for (int side = 0; side < 2; side++) {
+    base_dtype dtype = ir_dtype(in[side] = narrowest(op->in[side]));
+    largest = ldexp(largest, 8 * base_dtype_bytes(dtype) - base_is(dtype, BASE_KIND_SIGNED));
+  }
+  /* Sums that wrap keep their low bits, and processors are slow to multiply 64-bit integers. */
+  base_dtype sums = base_dtype_bytes(ir_dtype(op->out[0])) <= 4 || largest < 0x1p31 ? BASE_I32
+                    : largest <= 0x1p53                                             ? BASE_F64
+                                        : ir_dtype(op->out[0]);
+  base_dtype factors = sums;
+  for (int bits = 16; sums == BASE_I32 && bits >= base_dtypes[least].bits; bits /= 2) {
+    base_dtype narrow = base_integer_dtype(BASE_KIND_SIGNED, bits);
+    if (fits(in[0], narrow) && fits(in[1], narrow)) factors = narrow;
+  }
+  for (int side = 0; side < 2; side++) in[side] = ir_convert(b, in[side], factors);
+  return sums;
+}
+
+ir_value *cpu_exact_result(ir_builder *b, const ir_op *op, ir_value *sums) {
+  if (ir_is_inexact(sums) && ir_is_discrete(op->out[0])) sums = ir_convert(b, sums, BASE_I64);
+  return ir_convert(b, sums, ir_dtype(op->out[0]));
+}
+
+/* Preparing a dot */
 
 /* Puts the summed axis last, where vectors can lie along it. */
 static ir_value *with_dense_sums(ir_builder *b, ir_value *x, ir_dims *batch, ir_dims *summed,
@@ -163,15 +192,12 @@ static ir_value *excess_of_shift(ir_builder *b, const ir_op *op, ir_value *x, in
 
 ir_value *cpu_prepare_tiled_dot(ir_builder *b, const ir_op *op, const cpu_machine *machine) {
   int smaller = !cpu_larger_factor(op), dense = dense_contraction(op, !smaller);
-  base_dtype result = ir_dtype(op->out[0]), dtype = result;
+  base_dtype sums = ir_dtype(op->out[0]);
   ir_value *in[2] = {op->in[0], op->in[1]};
-  if (result == BASE_I32 && fits(narrowest(in[0]), BASE_I16) && fits(narrowest(in[1]), BASE_I16)) {
-    bool are_bytes = fits(narrowest(in[0]), BASE_I8) && fits(narrowest(in[1]), BASE_I8);
-    dtype = are_bytes && machine->multiplies_bytes ? BASE_I8 : BASE_I16;
-    for (int side = 0; side < 2; side++) in[side] = ir_convert(b, narrowest(in[side]), dtype);
-  }
+  if (ir_is_discrete(op->out[0]))
+    sums = cpu_exact_factors(b, op, machine->multiplies_bytes ? BASE_I8 : BASE_I16, in);
   ir_dot_attrs attrs = *op->dot;
-  bool shifts = dtype == BASE_I8 && machine->isa != RT_ISA_NEON;
+  bool shifts = ir_dtype(in[0]) == BASE_I8 && machine->isa != RT_ISA_NEON;
   ir_value *excess = shifts ? excess_of_shift(b, op, in[smaller], smaller) : NULL;
   if (shifts) {
     ir_value *bits = ir_reinterpret(b, in[!smaller], BASE_U8);
@@ -180,6 +206,6 @@ ir_value *cpu_prepare_tiled_dot(ir_builder *b, const ir_op *op, const cpu_machin
   if (dense >= 0)
     in[smaller] = with_dense_sums(b, in[smaller], smaller ? &attrs.rhs_batch : &attrs.lhs_batch,
                                   smaller ? &attrs.rhs_contract : &attrs.lhs_contract, dense);
-  ir_value *product = ir_dot_general(b, in[0], in[1], &attrs, result);
-  return excess ? ir_binary(b, IR_SUBTRACT, product, excess) : product;
+  ir_value *product = ir_dot_general(b, in[0], in[1], &attrs, sums);
+  return cpu_exact_result(b, op, excess ? ir_subtract(b, product, excess) : product);
 }

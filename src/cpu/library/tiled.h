@@ -24,6 +24,12 @@ static inline int cpu_larger_factor(const ir_op *op) {
   return ir_count(op->in[1]) >= ir_count(op->in[0]);
 }
 
+/* For a dot or a convolution of integers: sets its two operands in the type in which they multiply
+ * fastest, no narrower than `least`, and returns the type of the sums. That may be f64, or wider
+ * than the op's. cpu_exact_result takes a result of that type back to the op's. */
+base_dtype cpu_exact_factors(ir_builder *b, const ir_op *op, base_dtype least, ir_value **in);
+ir_value *cpu_exact_result(ir_builder *b, const ir_op *op, ir_value *sums);
+
 /* The same dot, with the layout and the types that suit its tiles. */
 ir_value *cpu_prepare_tiled_dot(ir_builder *b, const ir_op *op, const cpu_machine *machine);
 
