@@ -233,6 +233,12 @@ static kir_value *first_lanes(kir *k, kir_value *x, int lanes) {
   return x->lanes == lanes ? x : kir_shuffle(k, x, x, lanes, in_order);
 }
 
+/* The passes are added one by one, so many of them are added in f64. */
+static kir_type waiting_type(const cpu_tiles *t, const ir_op *op) {
+  kir_type type = fuse_element_type(ir_dtype(op->out[0]));
+  return type == KIR_F32 && cpu_pass_count(t) > CPU_MOST_PASSES ? KIR_F64 : type;
+}
+
 static void finish_tile(tiler *n) {
   const cpu_tiles *t = n->t;
   kir *k = n->k;
@@ -250,6 +256,7 @@ static void finish_tile(tiler *n) {
   kir_value *branch = NULL;
   if (cpu_pass_count(t) > 1) {
     kir_value *is_first = kir_index_below(n->x, n->pass, 1), *joined[CPU_MOST_SUMS];
+    for (int i = 0; i < count; i++) totals[i] = kir_convert(k, totals[i], waiting_type(t, n->op));
     branch = kir_if(k, kir_not(k, is_first), KIR_EITHER);
     for (int i = 0; i < count; i++)
       joined[i] = kir_add(k, totals[i],
@@ -268,7 +275,8 @@ static void finish_tile(tiler *n) {
     fuse_point point = point_in_tile(n, i / pieces, first, lanes);
     const kir_index *position = fuse_position(&n->b->e, result, &point);
     if (to.origin) position = kir_index_add(n->x, position, to.origin, -1);
-    kir_index_store(n->x, to.address, position, first_lanes(k, totals[i], lanes));
+    kir_index_store(n->x, to.address, position,
+                    first_lanes(k, kir_convert(k, totals[i], n->sums[0]->type), lanes));
   }
   if (branch) kir_end_if(k, branch);
 }
@@ -310,21 +318,18 @@ static void build_block(tiler *n, const kir_index *row_block, const kir_index *c
   cpu_loop_close(n->b, &passes);
 }
 
-static int64_t waiting_bytes(const cpu_tiles *t, int64_t vector_bytes) {
-  int64_t vectors = t->rows.block * t->rows.tile * t->columns.block * t->across;
-  return cpu_pass_count(t) > 1 ? base_round_up(vectors * vector_bytes, BASE_ALIGN) : 0;
-}
-
-static int64_t vector_bytes(const fuse_task *task, const cpu_tiles *t) {
-  return (int64_t)t->lanes * base_dtype_bytes(ir_dtype(task->out[0]));
+static int64_t waiting_bytes(const cpu_tiles *t, const ir_op *op) {
+  int64_t sums = t->rows.block * t->rows.tile * t->columns.block * t->across * t->lanes;
+  return cpu_pass_count(t) > 1 ? base_round_up(sums * kir_bytes(waiting_type(t, op)), BASE_ALIGN)
+                               : 0;
 }
 
 int64_t cpu_tiles_scratch(const fuse_task *task, const cpu_tiles *t) {
   int64_t steps = t->summed.block * t->summed.tile / cpu_terms_in_step(t);
   for (int axis = t->cut + 1; axis < t->summed.sizes.len; axis++)
     steps *= cpu_summed_trips(t, axis);
-  return waiting_bytes(t, vector_bytes(task, t)) +
-         (t->is_staged ? steps * t->across * vector_bytes(task, t) : 0);
+  int64_t staged = steps * t->across * t->lanes * base_dtype_bytes(ir_dtype(task->out[0]));
+  return waiting_bytes(t, task->op) + (t->is_staged ? staged : 0);
 }
 
 void cpu_build_tiles(cpu_kernel_builder *b, kir_value *scratch) {
@@ -332,7 +337,7 @@ void cpu_build_tiles(cpu_kernel_builder *b, kir_value *scratch) {
   const cpu_nest *nest = cpu_nest_of(b->loops, task);
   const cpu_tiles *t = nest->tiles;
   tiler n = {b, b->e.k, &b->e.x, t, task->op, fuse_origin(&b->e), .waiting = scratch};
-  n.staged = kir_beyond(n.k, scratch, waiting_bytes(t, vector_bytes(task, t)));
+  n.staged = kir_beyond(n.k, scratch, waiting_bytes(t, task->op));
   n.sum_count = (int)t->rows.tile * t->across;
   cpu_counted_loop blocks = {0};
   const kir_index *block = cpu_loop_open(b, &blocks, cpu_all_blocks(t), 1, !nest->row_axes), *at[3];

@@ -21,7 +21,6 @@ enum {
   FAR_BYTES = 192 * 1024,    /* the same, from a second-level cache of 512 KiB */
   LONGEST_CHAIN = 256,       /* terms that are added one by one; the routine's chains have 512 */
   LONGEST_VECTOR_CHAIN = 64, /* the same for a matrix times a vector, as in any sum */
-  MOST_PASSES = 512,         /* which are added one by one too */
   STREAMS = 16,              /* far-apart rows that hardware fetches ahead at once */
   ENOUGH_BLOCKS = 64,        /* for the threads to finish together */
   FEW_BLOCKS = 8,
@@ -97,7 +96,9 @@ static bool should_stage(const product *p, const cpu_tiles *t) {
 }
 
 /* A core makes two loads and two multiply-adds in a cycle, and has room for one more instruction.
- * A multiply-add takes four cycles. */
+ * A multiply-add takes four cycles. Over 8 rows do not stay in the first-level cache, and on Zen 3
+ * a vector from the second took 1.7 cycles. Of two tiles that tie, the one with fewer loads wins.
+ */
 static double estimate(const product *p, const cpu_tiles *t, int vector) {
   enum { PLAIN_COST = 4, TILE_CYCLES = 16 }; /* two loads, a multiply-add and a store */
   double sums = (double)t->rows.tile * t->across, loads = 0, others = 0, staging = 0, far = 0;
@@ -116,14 +117,14 @@ static double estimate(const product *p, const cpu_tiles *t, int vector) {
   far *= t->sums_lanes && t->rows.count > 8 ? 1.7 : 0;
   double step = fmax(fmax(fmax(4, far), sums / 2), fmax(loads / 2, (sums + others) / 3)) +
                 loads / 16 + staging + scattered;
-  double steps = (double)(t->summed.count / last_summed(t)) *
-                 (double)base_ceil_div(last_summed(t), cpu_terms_in_step(t));
+  int64_t steps =
+      t->summed.count / last_summed(t) * base_ceil_div(last_summed(t), cpu_terms_in_step(t));
   int64_t last_kept = ir_rank(p->op->out[0]) - 1;
   while (last_kept > 0 && ir_dim(p->op->out[0], (int)last_kept) == 1) last_kept--;
   bool stores_vectors = p->task->domain.coordinates.at[vector] == last_kept;
   double finish = sums * (t->sums_lanes ? 2 : stores_vectors ? 1 : t->lanes) + TILE_CYCLES;
   return (double)(t->outer.count * cpu_tile_count(&t->rows) * cpu_tile_count(&t->columns)) *
-         (steps * step + finish);
+         ((double)steps * step + finish);
 }
 
 static void try_vectors(const product *p, int vector, cpu_tiles *best) {
@@ -139,8 +140,9 @@ static void try_vectors(const product *p, int vector, cpu_tiles *best) {
     return;
   int spare = rt_vector_registers(p->machine->isa) - 1 - (t.group == 2);
   int64_t widest = t.sums_lanes ? t.columns.count : base_ceil_div(size, t.lanes);
-  for (t.across = 1; t.across <= base_min(widest, t.sums_lanes && t.group == 1 ? 4 : 8);
-       t.across++) {
+  /* More rows of a matrix than four, read side by side, crowd the sets of the cache. */
+  widest = base_min(widest, t.sums_lanes && t.group == 1 ? 4 : 8);
+  for (t.across = 1; t.across <= widest; t.across++) {
     t.columns.tile = base_min(t.across * (t.sums_lanes ? 1 : t.lanes), t.columns.count);
     for (t.rows.tile = 1; t.rows.tile <= base_min(t.rows.count, 12); t.rows.tile++) {
       if (t.rows.tile * t.across + base_min(t.rows.tile, t.across) > spare) break;
@@ -184,7 +186,7 @@ static int64_t choose_passes(const product *p, cpu_tiles *t, int64_t bytes) {
   else if (t->streamed && t->sums_lanes && t->rows.tile > 2 * t->across)
     terms = base_min(terms, NEAR_BYTES / (t->rows.tile * bytes));
   else if (has_streams(p, t))
-    terms = base_min(terms, base_max(STREAMS, t->summed.count / MOST_PASSES));
+    terms = base_min(terms, base_max(STREAMS, t->summed.count / CPU_MOST_PASSES));
   int64_t in_trip = t->summed.tile;
   for (t->cut = t->summed.sizes.len - 1; t->cut > 0; t->cut--) {
     int64_t whole = t->summed.sizes.at[t->cut] * (t->cut < t->summed.sizes.len - 1 ? in_trip : 1);
@@ -217,10 +219,14 @@ static void choose_blocks(const product *p, cpu_tiles *t) {
 
 int64_t cpu_tiles_prefetch(const cpu_tiles *t, const ir_value *value) {
   if (!t->streamed || ir_count(value) < t->streamed / 2) return 0;
-  if (!t->sums_lanes) return 128;
+  enum {
+    ALONG_STREAM = 128,
+    ALONG_MATRIX = 8192
+  }; /* the best of several on Zen 3, by a few percent */
+  if (!t->sums_lanes) return ALONG_STREAM;
   int64_t tile_bytes =
       ir_type_bytes(value->type) / (t->outer.count * t->columns.count) * t->columns.tile;
-  return base_round_up(8192, base_max(tile_bytes, 1));
+  return base_round_up(ALONG_MATRIX, base_max(tile_bytes, 1));
 }
 
 cpu_tiles cpu_choose_tiles(const fuse_task *task, const ir_dims *sizes, int row_axes,

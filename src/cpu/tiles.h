@@ -18,7 +18,10 @@
 #include "cpu/library/machine.h"
 #include "fuse/schedule.h"
 
-enum { CPU_MOST_SUMS = 30 }; /* in a tile: the registers of any processor, less two factors */
+enum {
+  CPU_MOST_SUMS = 30,    /* in a tile: the registers of any processor, less two factors */
+  CPU_MOST_PASSES = 256, /* whose sums are added in f32 */
+};
 
 /* Some coordinates of the product's points, counted through as one index. */
 typedef struct {

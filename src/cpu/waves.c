@@ -70,7 +70,7 @@ static void add_buffer(tiler *t, fuse_buffer *buffer) {
 }
 
 static bool take_kernel(tiler *t, const fuse_step *step) {
-  if (!fuse_has_function(step) || t->table[step->id].tiles || step->memory->before.len ||
+  if (!fuse_has_function(step) || t->table[step->id].nests->tiles || step->memory->before.len ||
       step->kernel->tasks.at[0]->kind == FUSE_SCATTER || t->kernels.len == MOST_DEPTH)
     return false;
   for (int i = 0; i < step->writes.len; i++) {

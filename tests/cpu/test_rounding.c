@@ -141,6 +141,12 @@ static void long_dots_and_windows_do_not_drift(void **state) {
             axis, axis));
     if (!(fabs(r[37] / (16381.0 * TENTH * TENTH) - 1) <= 5e-6)) fail_msg("%.9g", r[37]);
   }
+  r = run(TEST_CPU, tenths(IR_DIMS(1, 400000, 9)),
+          IR_DIMS(1, 1, 9), /* as for a depthwise gradient */
+          "%r = stablehlo.convolution(%x, %x) dim_numbers = [f, 0, b]x[i, 0, o]->[b, 0, f], window "
+          "= {}\n"
+          "  {feature_group_count = 1 : i64, batch_group_count = 9 : i64} : (!x, !x) -> !r");
+  if (!(fabs(r[4] / (400000.0 * TENTH * TENTH) - 1) <= 5e-6)) fail_msg("%.9g", r[4]);
   r = run(TEST_CPU, x, IR_DIMS(4), cumulative("1000000", "0", 1));
   for (int i = 0; i < 4; i++) assert_tenths(r[i], N - 3);
 }
