@@ -264,10 +264,12 @@ static void narrow_weights_are_widened_in_registers(void **state) {
     trial t;
     start(&t, seed);
     int form = (int)(seed % 6), axis = between(&t, 0, 2) > 0;
-    int64_t sizes[] = {between(&t, 32, 70), 64 + tiled_size(&t, 60, 2400)};
+    int64_t rows = tiled_size(&t, 9, 30), least = rows > 16 ? 256 : 32;
+    int64_t sizes[] = {least + between(&t, 0, 38),
+                       2 * least + tiled_size(&t, 60, rows > 16 ? 900 : 2400)};
     if (form >= 4) sizes[axis] = base_round_up(sizes[axis], 32);
     ir_value *w = narrow_weights(&t, sizes[!axis], sizes[axis], form);
-    ir_value *x = argument(&t, BASE_F32, IR_DIMS(tiled_size(&t, 9, 30), sizes[1]));
+    ir_value *x = argument(&t, BASE_F32, IR_DIMS(rows, sizes[1]));
     give(&t, matrix_product(&t, x, w, axis, BASE_F32));
     check_compiled(&t, SOME_INFINITE);
   }
@@ -491,7 +493,7 @@ static void convolutions_of_few_features_in_tiles(void **state) {
     add_random_convolution(start(&t, seed), dtypes[seed % BASE_COUNT(dtypes)]);
     const ir_op *op = t.func->body->results.at[0]->op;
     if (ir_is_inexact(op->out[0]) &&
-        (!cpu_is_tiled(op) || !ir_dims_all(&op->conv->lhs_dilation, 1))) {
+        (cpu_library_takes(op) || !ir_dims_all(&op->conv->lhs_dilation, 1))) {
       ir_module_free(t.module);
       continue;
     }

@@ -11,7 +11,8 @@
 enum { MAX_PHASES = 16 };
 
 static bool takes(const ir_op *op) {
-  return op->code == IR_CONVOLUTION && ir_is_inexact(op->out[0]) && !cpu_is_tiled(op);
+  return op->code == IR_CONVOLUTION && ir_is_inexact(op->out[0]) && !cpu_is_tiled(op) &&
+         !cpu_is_stencil(op);
 }
 
 static int64_t groups_of(const ir_conv_attrs *conv) {
@@ -101,8 +102,9 @@ static ir_dims matching_axes(const ir_conv_layout *from, const ir_conv_layout *t
   return ir_dims_pick(&result, &roles);
 }
 
-/* Where the input's features lie side by side, a tile's vectors lie along them, or else along the
- * result's. The weights are laid out to match, and so that pairs of narrow integers are neighbours.
+/* Where the input's features lie side by side, a tile's vectors lie along them, or along the
+ * result's if they are few or grouped. The weights are laid out to match, and so that pairs of
+ * narrow integers are neighbours.
  */
 static void lay_out_weights(ir_builder *b, convolution *c) {
   const ir_conv_layout *lhs = &c->attrs.lhs, from = c->attrs.rhs;
@@ -110,7 +112,9 @@ static void lay_out_weights(ir_builder *b, convolution *c) {
   bool takes_pairs = ir_dtype(c->rhs) != c->dtype;
   if ((c->attrs.batch_groups > 1 ? lhs->batch : lhs->feature) != spatial + 1 && !takes_pairs)
     return;
-  c->attrs.rhs = groups_of(&c->attrs) == 1
+  bool sums_lanes =
+      takes_pairs || ir_dim(c->rhs, (int)from.feature) >= cpu_fuse_machine.usual_lanes;
+  c->attrs.rhs = groups_of(&c->attrs) == 1 && sums_lanes
                      ? (ir_conv_layout){0, spatial + 1, ir_dims_range(1, spatial + 1)}
                      : (ir_conv_layout){spatial + 1, spatial, ir_dims_range(0, spatial)};
   ir_dims permutation = matching_axes(&c->attrs.rhs, &from);

@@ -42,10 +42,11 @@ static const ir_value *main_operand(const ir_op *op) {
 
 static cpu_factor follow(const ir_value *x, int wide_bytes, int steps) {
   const ir_value *from = x->op && steps ? main_operand(x->op) : NULL;
-  cpu_factor f =
-      from ? follow(from, wide_bytes, steps - 1)
-           : (cpu_factor){last_long_axis(x), base_dtype_bytes(ir_dtype(x)) < wide_bytes, 1, false};
+  cpu_factor f = from ? follow(from, wide_bytes, steps - 1)
+                      : (cpu_factor){last_long_axis(x), base_dtype_bytes(ir_dtype(x)) < wide_bytes,
+                                     .period = 1};
   if (!from) return f;
+  f.is_costly |= ir_has_trait(x->op, IR_ELEMENTWISE) && fuse_element_cost(x->op) > 1;
   f.is_joined |= x->op->code == IR_CONCATENATE;
   if (x->op->code == IR_TRANSPOSE) f.dense_axis = ir_axis_after(x->op, f.dense_axis);
   if (x->op->code != IR_RESHAPE || f.dense_axis < 0) return f;
@@ -76,7 +77,7 @@ bool cpu_computes_factor(const ir_op *op, int operand) {
   if (op->code != IR_DOT_GENERAL || operand != cpu_larger_factor(op)) return false;
   cpu_factor f = cpu_factor_of(op, operand);
   const ir_op *maker = op->in[operand]->op;
-  return (!maker || main_operand(maker)) &&
+  return (!maker || main_operand(maker)) && !f.is_costly &&
          (!f.is_joined || (f.period > 1 && dense_contraction(op, operand) >= 0));
 }
 
@@ -88,6 +89,7 @@ static bool is_tiled_dot(const ir_op *op) {
   enum {
     FEW_ROWS = 16,
     FEW_NARROW_ROWS = 256,
+    LARGE_SIDE = 256,    /* for those; widening a smaller matrix costs little */
     SMALL_SIDE = 32,     /* in a batch; at 128 the routine won */
     LEAST_WORK = 4096,   /* multiplications; less is better fused with its neighbours */
     LONGEST_SUM = 16384, /* the routine shares a longer one among threads */
@@ -104,17 +106,34 @@ static bool is_tiled_dot(const ir_op *op) {
   cpu_factor f = cpu_factor_of(op, larger);
   if (ir_is_discrete(op->out[0])) return rows > 1 || f.is_narrow;
   if (f.is_narrow && cpu_computes_factor(op, larger))
-    return rows <= FEW_NARROW_ROWS && (rows > 1 || (f.is_joined && depth <= LONGEST_SUM));
+    return rows <= (base_min(depth, columns) < LARGE_SIDE ? FEW_ROWS : FEW_NARROW_ROWS) &&
+           (rows > 1 || (f.is_joined && depth <= LONGEST_SUM));
   return rows > 1 && depth <= LONGEST_SUM &&
          (rows <= FEW_ROWS || (matrices > 1 && base_max(columns, depth) <= SMALL_SIDE));
 }
 
-static bool is_tiled_convolution(const ir_op *op) {
-  enum { FEW_FEATURES = 16 }; /* in a group; with 24, MobileNetV3 was slower */
+static int64_t features_in_group(const ir_op *op) {
   const ir_conv_attrs *conv = op->conv;
-  int64_t features = ir_dim(op->in[1], (int)conv->rhs.batch);
-  return ir_is_discrete(op->out[0]) ||
-         features / (conv->feature_groups * conv->batch_groups) <= FEW_FEATURES;
+  return ir_dim(op->in[1], (int)conv->rhs.batch) / (conv->feature_groups * conv->batch_groups);
+}
+
+bool cpu_is_stencil(const ir_op *op) {
+  enum { FEW_TAPS = 4 }; /* with 9, tiles took half the time */
+  ir_dims summed = fuse_reduced_sizes(op);
+  return features_in_group(op) == 1 && ir_dims_product(&summed) <= FEW_TAPS;
+}
+
+/* Timed on Zen 3. The routine does well if a group's features fill its vectors, and it can take
+ * vectors across the rows of a narrow image, which tiles cannot. */
+static bool is_tiled_convolution(const ir_op *op) {
+  enum { FEW_FEATURES = 16, VECTOR = 8, NARROW_IMAGE = 12 };
+  int64_t features = features_in_group(op);
+  int last = last_long_axis(op->out[0]);
+  if (cpu_is_stencil(op)) return false;
+  if (ir_is_discrete(op->out[0]) || features < VECTOR) return true;
+  return features <= FEW_FEATURES &&
+         (last == op->conv->out.feature ? features % VECTOR != 0
+                                        : ir_dim(op->out[0], last) >= NARROW_IMAGE);
 }
 
 bool cpu_is_tiled(const ir_op *op) {

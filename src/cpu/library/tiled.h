@@ -9,12 +9,16 @@
 bool cpu_is_tiled(const ir_op *op);
 bool cpu_computes_factor(const ir_op *op, int operand);
 
+/* Whether a convolution has so few terms, for each feature alone, that it is best simply fused. */
+bool cpu_is_stencil(const ir_op *op);
+
 /* How an operand is made from the array that it mostly comes from. */
 typedef struct {
   int dense_axis; /* along which that array is contiguous */
   bool is_narrow; /* that array has narrower elements than the result of the product */
   /* The elements along the dense axis that share a scale, or that are packed together; or 1. */
   int64_t period;
+  bool is_costly; /* a division or a function such as exp is on the way */
   bool is_joined; /* a period is a concatenation */
 } cpu_factor;
 
