@@ -19,14 +19,15 @@ int32_t rt_lapack_invoke(rt_lapack_args *x);
 /* A trsm, for some of its right-hand sides. */
 void rt_lapack_solve(const rt_lapack_args *x, int64_t first, int64_t count);
 
-/* The same as rt_lapack_invoke, for a call that is large enough to share among threads. */
-bool rt_lapack_has_blocks(const base_lapack_call *call);
-int32_t rt_lapack_in_blocks(rt_lapack_args *x, int64_t threads);
-
-/* Likewise for the calls that work by reflectors, which need so many more elements of `work`. */
+/* In place of rt_lapack_invoke, for a large call that works by reflectors. It needs so many more
+ * elements of `work`. */
 bool rt_lapack_reflects(const base_lapack_call *call);
 int64_t rt_lapack_reflection_work(const base_lapack_call *call);
 int32_t rt_lapack_reflect(rt_lapack_args *x, int64_t threads);
+
+/* The same as rt_lapack_invoke, for a call that is large enough to share among threads. */
+bool rt_lapack_has_blocks(const base_lapack_call *call);
+int32_t rt_lapack_in_blocks(rt_lapack_args *x, int64_t threads);
 
 /* The tiny calls, which take row-major matrices. Without `info`, potrf gives the result of
  * stablehlo.cholesky. */
