@@ -147,7 +147,8 @@ static kir_value *load(fuse_eval *e, const ir_value *value, const fuse_place *pl
   if (!place->address) return zero_of(e->k, type_of(value));
   if (place->origin) position = kir_index_add(&e->x, position, place->origin, -1);
   int bytes = base_dtype_bytes(ir_dtype(value));
-  if (place->prefetch && kir_index_is_contiguous(position) && position->constant * bytes % BASE_ALIGN == 0)
+  if (place->prefetch && kir_index_is_contiguous(position) &&
+      position->constant * bytes % BASE_ALIGN == 0)
     kir_prefetch(e->k, kir_offset(e->k, kir_index_address(&e->x, place->address, position, bytes),
                                   kir_i64(e->k, place->prefetch), 1));
   if (base_is(ir_dtype(value), BASE_KIND_COMPLEX))

@@ -138,9 +138,11 @@ static ir_value *pack_constant(ir_builder *b, const ir_value *x, int axis, int64
   char *packed = BASE_NEW(arena, char, ir_dims_product(&shape) * bytes), *to = packed;
   for (int64_t first = 0; first < ir_dim(x, !axis); first += width)
     for (int64_t k = 0; k < shape.at[1]; k++, to += width * bytes) {
-      const char *from = (const char *)x->op->constant->blob->data + k * strides.at[axis] * bytes + first * step;
+      const char *from =
+          (const char *)x->op->constant->blob->data + k * strides.at[axis] * bytes + first * step;
       for (int64_t j = 0, count = base_min(width, ir_dim(x, !axis) - first); j < count; j++)
-        bytes == 4 ? memcpy(to + 4 * j, from + j * step, 4) : memcpy(to + 8 * j, from + j * step, 8);
+        bytes == 4 ? memcpy(to + 4 * j, from + j * step, 4)
+                   : memcpy(to + 8 * j, from + j * step, 8);
     }
   ir_value *panels = ir_constant(b, ir_dtype(x), &shape, packed);
   base_temp_close(arena);
@@ -151,7 +153,8 @@ static ir_value *pack_constant(ir_builder *b, const ir_value *x, int axis, int64
 static ir_value *packed_operand(ir_builder *b, const ir_op *op, int64_t rows, int64_t width) {
   ir_value *matrix = op->in[1];
   int axis = (int)op->dot->rhs_contract.at[0];
-  if (ir_defined_by(matrix, IR_CONSTANT) && !ir_as_splat(matrix) && matrix->uses == 1 && rows <= MANY_ROWS)
+  if (ir_defined_by(matrix, IR_CONSTANT) && !ir_as_splat(matrix) && matrix->uses == 1 &&
+      rows <= MANY_ROWS)
     return pack_constant(b, matrix, axis, width);
   ir_op *loop = rows <= FEW_ROWS ? invariant_in(op->block, &matrix) : NULL;
   if (!loop) return NULL;
@@ -174,8 +177,7 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
   if (!panels) return false;
   ir_dot_attrs attrs = *op->dot;
   attrs.rhs_contract = IR_DIMS(1);
-  ir_value *product =
-      ir_dot_general(b, op->in[0], panels, &attrs, target.dtype);
+  ir_value *product = ir_dot_general(b, op->in[0], panels, &attrs, target.dtype);
   ir_dims shape = *ir_shape(op->out[0]);
   shape.at[shape.len - 1] = base_round_up(columns, width);
   results[0] = ir_slice_axis(b, ir_reshape(b, product, &shape), shape.len - 1, 0, columns);

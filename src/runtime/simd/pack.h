@@ -81,7 +81,8 @@ SIMD_FUNCTION static void gather_rows(copy c, int64_t column) {
   }
   const int64_t *down = c.rows->at;
   for (int64_t r = 0; has_two_runs && r < c.rows->count; r++, to += c.layout.row_stride)
-    store(to, (vector)(((lane_mask)load(front + down[r]) & in_front) | ((lane_mask)load(back + down[r]) & ~in_front)));
+    store(to, (vector)(((lane_mask)load(front + down[r]) & in_front) |
+                       ((lane_mask)load(back + down[r]) & ~in_front)));
 #define AS_OFFSET(i) across[i]
 #define AS_ELEMENT(i) from[columns[i]]
   const int64_t columns[] = {EACH_LANE(AS_OFFSET)};
@@ -169,7 +170,9 @@ SIMD_FUNCTION static void pack(const copy *job, int64_t first, int64_t end) {
     first = whole;
   }
   if (first == end) return;
-  int64_t band = c.columns->contiguous || (c.columns->dense[first / LANES] && c.rows->dense[0]) ? LANES : c.rows->count;
+  int64_t band = c.columns->contiguous || (c.columns->dense[first / LANES] && c.rows->dense[0])
+                     ? LANES
+                     : c.rows->count;
   for (int64_t top = 0; top < c.rows->count; top += band)
     for (int64_t column = first; column < end; column += LANES) {
       bool is_whole = column + LANES <= c.columns->count;
