@@ -6,6 +6,7 @@ option(REAGENT_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP
 option(REAGENT_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(REAGENT_FORTRAN "Build the Fortran module, if there are a compiler and Python"
   ${PROJECT_IS_TOP_LEVEL})
+option(REAGENT_MPI "Build libreagent_mpi, if there is an MPI" ${PROJECT_IS_TOP_LEVEL})
 # A newer compiler's new warning must not stop a user's build.
 set(strict OFF)
 if("${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 14)\\.")
@@ -88,6 +89,13 @@ target_include_directories(reagent PRIVATE src)
 target_compile_definitions(reagent PRIVATE REAGENT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(reagent PRIVATE reagent_static)
 
+# libreagent_mpi is loaded by name, from the folder of the libraries.
+set(CMAKE_INSTALL_DOCDIR share/doc/reagent CACHE PATH "Where the manual goes")
+include(GNUInstallDirs)
+set_target_properties(reagent_shared reagent PROPERTIES BUILD_RPATH $ORIGIN)
+set_target_properties(reagent_shared PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(reagent PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+
 add_library(Reagent::reagent ALIAS reagent_shared)
 add_library(Reagent::static ALIAS reagent_static)
 add_executable(Reagent::command ALIAS reagent)
@@ -102,6 +110,10 @@ endif()
 
 if(REAGENT_TESTS)
   enable_testing()
+endif()
+
+if(REAGENT_MPI)
+  add_subdirectory(bindings/mpi)
 endif()
 
 if(REAGENT_FORTRAN AND NOT REAGENT_SANITIZE)
@@ -122,7 +134,7 @@ if(REAGENT_FORTRAN AND NOT REAGENT_SANITIZE)
 endif()
 
 # Each FOLDER/NAME.c is a user's program: it sees the public headers and the shared library alone.
-# Its target is PREFIX_NAME, and it is built as FOLDER/NAME.
+# Its target is PREFIX_NAME, and it is built as FOLDER/NAME. Further arguments are libraries.
 function(add_user_programs folder prefix)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
   foreach(source ${sources})
@@ -130,7 +142,7 @@ function(add_user_programs folder prefix)
     add_executable(${prefix}_${name} ${source})
     set_target_properties(${prefix}_${name} PROPERTIES
       OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
-    target_link_libraries(${prefix}_${name} PRIVATE reagent_shared m Threads::Threads)
+    target_link_libraries(${prefix}_${name} PRIVATE reagent_shared m Threads::Threads ${ARGN})
   endforeach()
 endfunction()
 

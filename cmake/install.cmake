@@ -1,6 +1,4 @@
 # Installing, and the .deb.
-set(CMAKE_INSTALL_DOCDIR share/doc/reagent CACHE PATH "Where the manual goes")
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Reagent)
 

@@ -25,6 +25,7 @@
 #include "profile.h"
 #include "ragged.h"
 #include "random.h"
+#include "ranks.h"
 #include "reduction.h"
 #include "solvers.h"
 #include "sorting.h"

@@ -8,6 +8,7 @@
 #include "lower/expand/expand.h"
 #include "lower/legalize/legalize.h"
 #include "pjrt/pjrt.h"
+#include "ranks/ranks.h"
 #include "runtime/pool.h"
 
 /* Each pass, as a function of the job */
@@ -32,6 +33,14 @@ static void expand(compile_job *j) {
 
 static void faults(compile_job *j) {
   compile_expand_faults(j->module, j->entry->body, j->options->backend);
+}
+
+static void exchanges(compile_job *j) {
+  j->report->channel_count = ranks_lower(j->module, j->entry);
+  if (j->report->channel_count && compile_has_devices(j->options->backend))
+    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE,
+               "the %s back end makes no exchanges over MPI\n  hint: choose the cpu back end",
+               compile_backend_name(j->options->backend));
 }
 
 static void bind_targets(compile_job *j) {
@@ -131,6 +140,7 @@ static const struct {
     {LOWER, "expand", expand, COMPILE_IR, NULL},
     {LOWER, "optimize", optimize, COMPILE_IR, optimizes_again},
     {LOWER, "faults", faults, COMPILE_IR, NULL},
+    {LOWER, "exchanges", exchanges, COMPILE_IR, NULL},
     {LOWER, "bind_targets", bind_targets, COMPILE_IR, NULL},
 
     {XLA, "prepare_for_xla", prepare_for_xla, COMPILE_IR, NULL},

@@ -131,7 +131,8 @@ transform_result transform_vjp(ir_builder *b, const ir_block *block, ir_value *c
 transform_result transform_grad(ir_builder *b, const ir_block *block, ir_value *const *args,
                                 const bool *wrt) {
   subject s = build_subject(b, block, args, wrt);
-  ir_value *seed = ad_seed_of_loss(b, s.results.len ? s.results.at[0] : NULL);
+  ir_value *seed =
+      ad_seed_of_loss(b, ad_range_first(s.range), s.results.len ? s.results.at[0] : NULL);
   ir_value **seeds = ir_new_values(b, s.results.len);
   seeds[0] = seed;
   return (transform_result){s.results.at, gradients_of(b, &s, seeds)};
@@ -177,7 +178,7 @@ ir_value *transform_watch(ir_builder *b, ir_value *x) {
 
 ir_value **transform_backward(ir_builder *b, ir_value *loss, int count, ir_value *const *watched) {
   subject s = {.range = ad_range_open(b), .results = ir_values_of(1, &loss)};
-  ir_value *seed = ad_seed_of_loss(b, loss);
+  ir_value *seed = ad_seed_of_loss(b, count ? watched[0]->op : NULL, loss);
   ir_push_all(b, &s.inputs, count, watched);
   for (int i = 0; i < count; i++) {
     if (ir_block_of(watched[i]) != b->block)

@@ -36,6 +36,7 @@ ir_values ad_loop_state(const ir_builder *b, const ad_reversal *r) {
     ad_flow_connect(&flow, body->results.at[i], body->args.at[i]);
   ir_values residuals = ir_block_captures(b, r->step.backward), state = {0};
   for (int i = 0; i < residuals.len; i++) ad_flow_mark(&flow, residuals.at[i], AD_NEEDED);
+  if (ir_holds_exchange(r->loop)) ad_need_effects(b, &flow, body);
   ad_flow_spread(&flow, AD_NEEDED);
   for (int i = 0; i < body->args.len; i++)
     if (!r->given[i] && (ad_flow_facts(&flow, body->args.at[i]) & AD_NEEDED))
@@ -52,6 +53,7 @@ double ad_bytes_of(ir_values values) {
 
 static int64_t slots_for(const ad_reversal *r, ir_values state) {
   int64_t slots = r->loop->loop->checkpoints;
+  if (slots <= 0 && ir_holds_exchange(r->loop)) slots = MIN_DEFAULT_SLOTS;
   if (slots <= 0) {
     double fit = (r->trips < 0 ? SLOT_BYTES_IF_UNCOUNTED : SLOT_BYTES_IF_COUNTED) /
                  (ad_bytes_of(state) + sizeof(int64_t));

@@ -33,6 +33,8 @@ void ad_flow_connect(ad_flow *flow, const ir_value *from, const ir_value *to);
 void ad_flow_mark(ad_flow *flow, const ir_value *value, unsigned facts);
 /* Spreads the fact from the values that have it, in its own direction, in linear time. */
 void ad_flow_spread(ad_flow *flow, ad_fact fact);
+/* Marks as needed what the block's effects read, and what decides whether they run. */
+void ad_need_effects(const ir_builder *b, ad_flow *flow, const ir_block *block);
 /* A value that the graph has not seen has no facts. */
 unsigned ad_flow_facts(const ad_flow *flow, const ir_value *value);
 

@@ -83,7 +83,7 @@ static void push_plain(ad_sweep *s, ir_op *op) {
   const ad_rule *rule = ad_rule_for(op);
   int out_count = op->out_count; /* a rule may add results */
   ir_value **din = tangents_of(s, op->in_count, op->in), **dout = ir_new_values(s->b, out_count);
-  bool any = false;
+  bool any = ir_holds_exchange(op);
   for (int i = 0; i < op->in_count; i++) any = any || din[i];
   ad_check_custom(s, op);
   ad_expansion *restated = ad_restatement(s, op);
@@ -92,7 +92,7 @@ static void push_plain(ad_sweep *s, ir_op *op) {
   } else if (rule->partial) {
     for (int i = 0; i < op->in_count; i++)
       if (din[i]) dout[0] = ir_sum(s->b, dout[0], ad_partial(s, op, i, din[i], false));
-  } else if (any) {
+  } else if (any && rule->jvp) {
     rule->jvp(s->b, op, din, dout);
   }
   for (int i = 0; i < out_count; i++) set_tangent(s, op->out[i], dout[i]);
@@ -107,7 +107,7 @@ static bool has_active_result(const ad_sweep *s, const ir_op *op) {
 static void push_range(ad_sweep *s, ad_range range) {
   ir_builder *outer = s->b;
   AD_FOR_OPS (op, range) {
-    if (!has_active_result(s, op)) continue;
+    if (!has_active_result(s, op) && !ir_holds_exchange(op)) continue;
     ir_builder behind = {outer->module, range.block, op->next, op->loc};
     s->b = &behind;
     if (op->code == IR_WHILE) {

@@ -75,7 +75,7 @@ void ad_require_inexact(const ir_builder *b, const ir_value *arg, int64_t positi
         position, ir_type_str(&b->module->arena, arg->type));
 }
 
-ir_value *ad_seed_of_loss(ir_builder *b, const ir_value *loss) {
+ir_value *ad_seed_of_loss(ir_builder *b, const ir_op *first, ir_value *loss) {
   if (!loss)
     base_throw(BASE_INVALID, b->loc,
                "a gradient needs a real scalar, and the function returns nothing\n"
@@ -86,7 +86,7 @@ ir_value *ad_seed_of_loss(ir_builder *b, const ir_value *loss) {
                "  hint: reduce it to one floating number, with a sum for one; or use forward mode, "
                "or a Jacobian",
                ir_type_str(&b->module->arena, loss->type));
-  return ir_full_like(b, loss, 1);
+  return ad_share_of_seed(b, first, loss);
 }
 
 static ir_values chosen_arguments(const ir_builder *b, int count, const int64_t *wrt) {
@@ -120,7 +120,8 @@ void transform_differentiate(ir_module *module, ir_func *entry, transform_mode m
     if (ir_is_inexact(body->results.at[i])) ir_push(&b, &outputs, body->results.at[i]);
   ir_value **found;
   if (mode == TRANSFORM_REVERSE) {
-    ir_value *seed = ad_seed_of_loss(&b, body->results.len ? body->results.at[0] : NULL);
+    ir_value *seed =
+        ad_seed_of_loss(&b, body->first, body->results.len ? body->results.at[0] : NULL);
     found = ad_adjoint(&b, range, inputs, ir_values_of(1, body->results.at), &seed);
   } else if (mode == TRANSFORM_VJP) {
     ir_value **cotangents = ir_new_values(&b, outputs.len);

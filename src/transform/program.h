@@ -10,7 +10,8 @@ void ad_remove_all(ir_module *module, ir_func *entry, unsigned trait, const opt_
 /* Throws unless there is a derivative by the argument. */
 void ad_require_inexact(const ir_builder *b, const ir_value *arg, int64_t position);
 
-/* The number 1. Throws unless the loss is a real scalar; NULL stands for no result. */
-ir_value *ad_seed_of_loss(ir_builder *b, const ir_value *loss);
+/* The cotangent of a loss that the ops from `first` on compute: 1, or this rank's share of it.
+ * Throws unless the loss is a real scalar; NULL stands for no result. */
+ir_value *ad_seed_of_loss(ir_builder *b, const ir_op *first, ir_value *loss);
 
 #endif

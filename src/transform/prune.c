@@ -5,8 +5,7 @@ static void need_all(ad_flow *flow, int count, ir_value *const *values) {
   for (int i = 0; i < count; i++) ad_flow_mark(flow, values[i], AD_NEEDED);
 }
 
-/* An op with an effect stays whole, and so does what decides whether it runs. */
-static void need_effects(const ir_builder *b, ad_flow *flow, const ir_block *block) {
+void ad_need_effects(const ir_builder *b, ad_flow *flow, const ir_block *block) {
   IR_FOR_OPS (op, block) {
     if (!ir_has_effect(op)) continue;
     if (op->code == IR_WHILE) {
@@ -15,7 +14,7 @@ static void need_effects(const ir_builder *b, ad_flow *flow, const ir_block *blo
       need_all(flow, op->in_count, op->in);
     }
     for (int r = 0; ir_is_control(op) && r < op->region_count; r++)
-      need_effects(b, flow, op->regions[r]);
+      ad_need_effects(b, flow, op->regions[r]);
     if (ir_is_control(op)) continue;
     ir_values captures = ir_captures(&b->module->arena, op);
     need_all(flow, captures.len, captures.at);
@@ -63,7 +62,7 @@ void ad_prune(const ir_builder *b, ir_block *block) {
   base_arena *arena = base_temp_open();
   ad_flow flow = ad_flow_of(arena, b, ad_range_of(block));
   need_all(&flow, block->results.len, block->results.at);
-  need_effects(b, &flow, block);
+  ad_need_effects(b, &flow, block);
   ad_flow_spread(&flow, AD_NEEDED);
   cut_idle_results(b->module, &flow, block);
   prune_block(block, &(base_map){.arena = arena});

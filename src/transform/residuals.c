@@ -164,7 +164,7 @@ static void time_restored(chooser *c) {
 static void classify(chooser *c, ad_keep_policy policy) {
   IR_FOR_OPS (op, c->r->forward) {
     bool keep = op->code == IR_CUSTOM_CALL && ir_has_effect(op), is_free = is_cheap(c, op);
-    if (policy == AD_KEEP_COSTLY) keep = !is_cheap(c, op);
+    if (policy == AD_KEEP_COSTLY || ir_holds_exchange(op)) keep = !is_cheap(c, op);
     for (int i = 0; i < op->in_count && policy == AD_KEEP_COSTLY && is_cheap(c, op); i++) {
       const residual *operand = residual_of(c, op->in[i]);
       if (!operand || operand->free || operand->restored) continue;
@@ -306,11 +306,12 @@ void ad_choose_residuals(const ir_builder *b, ad_residuals *r, ad_keep_policy po
     choose(b, (chooser){.r = r, .nest = nest, .keeps_functions = true}, policy, given);
 }
 
-/* A custom call that returns something stays, until it is known whether that is needed. */
+/* A custom call that returns something stays, until it is known whether that is needed. An
+ * exchange keeps its effect, since another rank may need it. */
 void ad_silence(ir_module *module, ir_op *op) {
   for (int i = 0; i < op->region_count; i++)
     IR_FOR_OPS (inner, op->regions[i]) ad_silence(module, inner);
-  if (op->code != IR_CUSTOM_CALL || !ir_has_effect(op)) return;
+  if (op->code != IR_CUSTOM_CALL || !ir_has_effect(op) || ir_holds_exchange(op)) return;
   ir_custom_attrs *pure = base_arena_copy(&module->arena, op->custom, 1, sizeof *pure);
   pure->has_side_effect = false;
   op->custom = pure;

@@ -133,7 +133,7 @@ void ad_pull_back(ad_sweep *s, ad_range range) {
     follows_control = ir_is_control(op);
     prev = op->prev; /* a loop may be replaced */
     ir_value **ct = take_results(s, op);
-    if (!ct && ir_is_control(op) && ad_must_undo(s->nest, op))
+    if (!ct && ((ir_is_control(op) && ad_must_undo(s->nest, op)) || ir_holds_exchange(op)))
       ct = ir_new_values(s->b, op->out_count);
     if (!ct) continue;
     if (op->code == IR_WHILE) {

@@ -94,12 +94,13 @@ static ir_value **run_backwards(ir_builder *b, ad_reversal *r, ad_nest *outer, i
   const int64_t tested = ad_most_trips(known, r->loop);
   const int64_t most = tested >= 0 ? tested : ad_most_checked_trips(known, r->loop);
   const double bytes = ad_tape_bytes(r->tape, false) + ad_tape_bytes(r->tape, true);
-  const bool needs_tape = r->tape.len > 1 || r->step.kept.len > 0;
+  const bool exchanges = ir_holds_exchange(r->loop);
+  const bool needs_tape = r->tape.len > 1 || r->step.kept.len > 0 || exchanges;
   const bool fits =
       most > 0 && r->loop->loop->checkpoints <= 0 && bytes * (double)most <= AD_MOST_TAPE_BYTES;
   if (most == 0) return backward_operands(b, r, r->seeds, outer).at;
 
-  if (needs_tape && !fits) {
+  if (needs_tape && (!fits || exchanges)) {
     ir_values arrays = {0}, found = {0};
     for (int k = 0; k < r->undone_count; k++)
       ir_push(b, &arrays, ad_alias(b, r->loop->in[r->undone[k]]));

@@ -31,6 +31,7 @@ const ad_rule *ad_rule_for(const ir_op *op) {
                                           ad_product_rules,     ad_linalg_rules,   ad_mark_rules};
   const ad_rule *norm = ad_norm_rule(op);
   if (norm) return norm;
+  if (ir_is_exchange(op)) return ad_exchange_rule(op);
   for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
     const ad_rule *rule = &tables[i][op->code];
     if (rule->choose) return rule->choose(op);
@@ -47,7 +48,8 @@ void ad_jvp_linear(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **do
   for (int i = 0; i < op->out_count; i++) dout[i] = linear->out[i];
 }
 
-static void find_facts(ad_flow *flow, ir_values inputs, ir_values outputs) {
+static void find_facts(ad_flow *flow, ad_range range, ir_values inputs, ir_values outputs) {
+  ad_activate_exchanges(flow, range);
   for (int i = 0; i < inputs.len; i++)
     if (inputs.at[i]) ad_flow_mark(flow, inputs.at[i], AD_VARIED);
   for (int i = 0; i < outputs.len; i++)
@@ -59,11 +61,11 @@ ad_sweep ad_sweep_begin(ir_builder *b, ad_range range, ir_values inputs, ir_valu
                         unsigned inherited) {
   base_arena *temp = base_temp_open();
   ad_sweep s = {b, ad_flow_of(temp, b, range), inherited, .derivatives = {.arena = temp}};
-  find_facts(&s.flow, inputs, outputs);
+  find_facts(&s.flow, range, inputs, outputs);
   if (inherited != AD_OUTERMOST) return s;
   if (ad_prepare_idioms(&s, range)) {
     s.flow = ad_flow_of(temp, b, range);
-    find_facts(&s.flow, inputs, outputs);
+    find_facts(&s.flow, range, inputs, outputs);
   }
   ad_find_idioms(&s, range);
   return s;

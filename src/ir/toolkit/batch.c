@@ -1,5 +1,6 @@
 /* The batching rule of each op that is not control flow. */
 #include "ir/toolkit/batch.h"
+#include "ir/exchange.h"
 #include "ir/lapack.h"
 
 #include <string.h>
@@ -264,10 +265,27 @@ static ir_value **batch_solve(const ir_batcher *v, const ir_op *op, ir_value **i
   return only(v, unfold_lanes(v, ir_rebuild(v->b, op, in, (ir_changes){0})->out[0], axis, 1));
 }
 
+/* The lanes travel together, if they have the same peers. In a stack, the members come first. */
+static ir_value **batch_exchange(const ir_batcher *v, const ir_op *op, ir_value **in) {
+  if (is_batched(op, in, 0)) return NULL;
+  const ir_exchange_attrs how = ir_exchange_of(op);
+  batch_operands(v, op, in, 1, op->in_count);
+  if (how.kind != BASE_MESSAGES) {
+    ir_value *x = ir_move_axis(v->b, in[1], 0, ir_takes_stack(how.kind));
+    x = ir_collective(v->b, how, in[0], x);
+    return only(v, ir_move_axis(v->b, x, ir_gives_stack(how.kind), 0));
+  }
+  const ir_type **types = BASE_NEW(&v->b->module->arena, const ir_type *, op->out_count);
+  for (int i = 0; i < op->out_count; i++)
+    types[i] = ir_type_with_leading(v->b, v->lanes, op->out[i]);
+  return ir_rebuild(v->b, op, in, (ir_changes){.types = types})->out;
+}
+
 static ir_value **batch_custom_call(const ir_batcher *v, const ir_op *op, ir_value **in) {
   if (strcmp(op->custom->target, IR_ALL_DEVICES) == 0 && op->in_count && op->out_count == 1 &&
       op->out[0]->type == ir_type_with_leading(v->b, v->lanes, op->in[0]))
     return only(v, ir_batched(v, in[0], op->in[0]));
+  if (ir_is_exchange(op)) return batch_exchange(v, op, in);
   if (!ir_is_lapack(op)) return NULL;
   batch_operands(v, op, in, 0, op->in_count);
   return ir_lapack(v->b, ir_lapack_decode(op).options, in)->out;

@@ -134,6 +134,14 @@ ir_value *ir_join_axes(ir_builder *b, ir_value *x, int axis) {
   return ir_reshape(b, x, &shape);
 }
 
+ir_value *ir_stack_pieces(ir_builder *b, ir_value *x, int axis, int64_t pieces) {
+  return ir_move_axis(b, ir_split_axis(b, x, axis, pieces), axis, 0);
+}
+
+ir_value *ir_join_pieces(ir_builder *b, ir_value *stack, int axis) {
+  return ir_join_axes(b, ir_move_axis(b, stack, 0, axis), axis);
+}
+
 ir_value *ir_slice_strided(ir_builder *b, ir_value *x, int axis, int64_t start, int64_t count,
                            int64_t stride) {
   ir_slice_attrs slice = {ir_dims_filled(ir_rank(x), 0), *ir_shape(x),

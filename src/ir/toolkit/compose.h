@@ -73,6 +73,9 @@ ir_value *ir_flatten(ir_builder *b, ir_value *x);
 /* Splits `axis` into `major` by the rest; joins `axis` with the next one. */
 ir_value *ir_split_axis(ir_builder *b, ir_value *x, int axis, int64_t major);
 ir_value *ir_join_axes(ir_builder *b, ir_value *x, int axis);
+/* Cuts an axis into equal pieces, and stacks them along a new first one; and the reverse. */
+ir_value *ir_stack_pieces(ir_builder *b, ir_value *x, int axis, int64_t pieces);
+ir_value *ir_join_pieces(ir_builder *b, ir_value *stack, int axis);
 /* `count` elements along one axis. */
 ir_value *ir_slice_strided(ir_builder *b, ir_value *x, int axis, int64_t start, int64_t count,
                            int64_t stride);

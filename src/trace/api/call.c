@@ -10,9 +10,12 @@ trace_arrays trace_fn_call(trace_fn *fn, trace_arrays args) {
   return runs_as_program(fn) ? trace_fn_run(fn, args, NULL) : fn->kind->apply(fn, args);
 }
 
-/* The function is held, because its own code may free its handle. */
+/* The function is held, because its own code may free its handle. Until its program runs, nothing
+ * tells whether other ranks take part in the call. */
 static trace_fn *callee(const trace_call *c) {
-  return trace_hold(trace_retain(trace_fn_arg(c->args.at[0])));
+  trace_fn *fn = trace_fn_arg(c->args.at[0]);
+  trace_here.others_wait |= runs_as_program(fn);
+  return trace_hold(trace_retain(fn));
 }
 
 /* So may it free those of its arguments, if it is C code that runs now. */

@@ -223,6 +223,7 @@ trace_arrays trace_run(const trace_program *program, trace_code *code, trace_arr
                        const trace_arrays *outs) {
   for (int i = 0; program->writes && i < operands.count; i++)
     if (operands.at[i]->counts_runs) operands = with_own_count(operands, i);
+  trace_here.others_wait = program->exchanges;
   check_arrays(program, operands, outs);
   const bool on_devices = trace_runs_on_devices(code, operands);
   const trace_arrays results = outs ? *outs : new_results(program, operands, on_devices);
@@ -246,6 +247,7 @@ trace_arrays trace_run(const trace_program *program, trace_code *code, trace_arr
   if (atomic_load_explicit(&code->runs_until_hot, memory_order_relaxed) > 0) trace_count_run(code);
   execute(program, donations ? trace_compile_in_place(code, donations) : code->executable, operands,
           in, out, out_count);
+  trace_here.others_wait = false;
   if (program->writes) write_back(program, ordered, in);
   if (!outs) return with_rows(program, results);
   for (int i = 0; i < results.count; i++) deliver(results.at[i], out[i]);

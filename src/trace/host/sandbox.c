@@ -58,6 +58,7 @@ static _Noreturn void be_child(job *j) {
   trace_sandbox_allow(0);
   detach_signals();
   if (!trace_confine(j) || atexit(leave) != 0) leave(); /* it runs before the program's handlers */
+  trace_here.others_wait = false;
   rg_on_error(ignore_error, NULL);
   rg_clear_error();
   j->body(j->context, j->answer);

@@ -142,6 +142,7 @@ typedef struct {
   base_error error;  /* the first one */
   uint64_t failures; /* all of them, cleared or not */
   int entry_depth, scope_depth, body_depth, call_depth;
+  bool others_wait;                /* a failure now may leave other ranks waiting for this one */
   bool calls_too_deep;             /* until all of them have returned */
   struct trace_recorder *recorder; /* NULL in eager mode */
   struct trace_tape *tapes;        /* those of eager mode, newest first */

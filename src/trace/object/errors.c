@@ -1,4 +1,5 @@
 /* Each thread's first error, and the handler that hears of it. */
+#include "ranks/ranks.h"
 #include "reagent/binding.h"
 #include "trace/object/arg.h"
 
@@ -72,6 +73,10 @@ void trace_report(const char *name, base_error *error) {
   if (is_first) keep_error(t, name, error);
   base_error_clear(error);
   trace_watch_thread_exit();
+  if (t->others_wait && !t->recorder) {
+    t->others_wait = false;
+    ranks_give_up(rg_error_message());
+  }
   if (is_first) announce(rg_error_status(), rg_error_message());
 }
 

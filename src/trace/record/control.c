@@ -18,6 +18,7 @@
  * RG_WHILE tests its condition before the loop and at the end of the body, so that the condition
  * may write and check like any other code. The macros call the functions here at each edge of a
  * block, and the thread's stack of bodies holds the state between those calls. */
+#include "ir/exchange.h"
 #include "trace/object/handle.h"
 #include "trace/record/program.h"
 
@@ -332,6 +333,9 @@ static void build_loop(const body *b) {
   for (int i = 0, next = 1; i < region->versions.len; i++)
     if (region->versions.at[i]->written)
       trace_set(region->versions.at[i]->variable, loop->out[next++]);
+  /* The other ranks are still in the loop, if a check has ended it here. */
+  if (fault && b->kind != COUNTED && ir_holds_exchange(loop))
+    ir_withdraw_if(trace_builder(), loop->out[fault]);
 }
 
 /* A loop inside another's second pass has been compared already. One on trial runs on, for a C

@@ -18,6 +18,7 @@
  * the program and runs it. */
 #include "trace/record/program.h"
 
+#include "ir/exchange.h"
 #include "trace/record/buffer.h"
 
 #include <string.h>
@@ -258,6 +259,8 @@ trace_program *trace_end(trace_arrays results) {
   for (int i = 0; i < most_results; i++) aliases[i] = -1;
   add_written_inputs(r, aliases);
   code->options.result_aliases = aliases;
+  program->exchanges = ir_block_holds_exchange(code->func->body);
+  if (r->fault && program->exchanges) ir_withdraw_if(trace_builder(), trace_get(r->fault));
   if (r->fault) ir_block_add_result(code->module, code->func->body, trace_get(r->fault));
   note_uses(r);
   trace_here.recorder = NULL;

@@ -134,6 +134,7 @@ typedef struct trace_program {
   trace_checks checks;
   uint64_t host_code_hash; /* of the addresses of the C functions that ran; 0 if none did */
   bool traces_once;
+  bool exchanges;            /* with other ranks */
   const trace_share *shares; /* NULL, or one for each operand */
   bool is_one_op;            /* of eager mode: its checks fail at the caller's line */
   bool writes_buffer;        /* of rg_wrap */

@@ -9,6 +9,7 @@
 #ifndef TRANSFORM_RULES_RULES_H
 #define TRANSFORM_RULES_RULES_H
 
+#include "ir/exchange.h"
 #include "transform/flow.h"
 
 enum { AD_OUTERMOST = 1 << 30 }; /* instead of inherited facts, for the user's own program */
@@ -117,6 +118,14 @@ void ad_find_idioms(ad_sweep *s, ad_range range);
 void ad_refuse_bisection(const ad_sweep *s, const ir_op *op);
 /* Whether v is computed from the variables in a few steps, if only by comparing them. */
 bool ad_reads_variables(const ad_sweep *s, const ir_value *v);
+
+/* Exchanges between ranks. exchange.c says why the sweeps treat them apart. */
+
+const ad_rule *ad_exchange_rule(const ir_op *op);
+/* Marks what the range's exchanges take as useful, and what they give as active. */
+void ad_activate_exchanges(ad_flow *flow, ad_range range);
+/* For ad_seed_of_loss. */
+ir_value *ad_share_of_seed(ir_builder *at, const ir_op *first, ir_value *loss);
 
 /* Zeros */
 

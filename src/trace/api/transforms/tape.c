@@ -17,6 +17,7 @@
  *
  * The recorder's stand-ins say which roots depend on the watched arrays, and what their values on
  * the tape are. */
+#include "ir/exchange.h"
 #include "trace/api/transforms/nest.h"
 #include "trace/call/cache.h"
 #include "trace/call/run.h"
@@ -124,13 +125,15 @@ static void hear_forget(trace_array *root) {
 }
 
 /* The effects have happened, and are not to happen again for the gradient. As pure calls they are
- * dropped, and results that are needed are replayed. A custom rule has yet to run. */
+ * dropped, and results that are needed are replayed. A custom rule has yet to run, and an exchange
+ * runs again on all ranks. */
 static void drop_effects(ir_module *module, ir_op *first, bool has_run) {
   for (ir_op *op = first; op; op = op->next) {
     const bool has_rule = op->code == IR_CUSTOM_JVP || op->code == IR_CUSTOM_VJP;
     for (int i = 0; i < op->region_count; i++)
       drop_effects(module, op->regions[i]->first, has_run && !(has_rule && i == 1));
-    if (op->code != IR_CUSTOM_CALL || !op->custom->has_side_effect) continue;
+    if (op->code != IR_CUSTOM_CALL || !op->custom->has_side_effect || ir_holds_exchange(op))
+      continue;
     ir_custom_attrs *pure = base_arena_copy(&module->arena, op->custom, 1, sizeof *pure);
     pure->has_side_effect = false;
     if (has_run && op->out_count && !op->out[0]->type->token)
@@ -175,7 +178,7 @@ static void run_on(trace_tape *tape, const trace_program *program, trace_arrays 
 
 static void hear_run(const trace_program *program, trace_arrays operands, trace_arrays results) {
   FOR_TAPES(tape) {
-    bool follows = false, influences = false;
+    bool follows = program->exchanges, influences = follows;
     for (int i = 0; i < operands.count; i++) {
       follows |= depends(tape, operands.at[i]);
       influences |= is_influenced(tape, operands.at[i]);

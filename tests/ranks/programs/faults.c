@@ -1,0 +1,109 @@
+/* A failure on one rank is an error on all, never a hang. It needs two ranks or more. */
+#include "ranks.h"
+
+#include <signal.h>
+
+static void stay_quiet(void *context, rg_status status, const char *message) {
+  (void)context, (void)status, (void)message;
+}
+
+/* Checks the error, and then that the communicator can be put back in use. */
+#define CHECK_FAILURE(text) check_failure(text, __LINE__)
+static void check_failure(const char *text, int line) {
+  check(strstr(rg_error_message(), text), rg_error_message(), line);
+  rg_clear_error();
+  rg_all_reduce(1, world, RG_SUM);
+  check(strstr(rg_error_message(), "out of use"), rg_error_message(), line);
+  rg_clear_error();
+  world = rg_comm_new(MPI_COMM_WORLD);
+  check(rg_item(rg_all_reduce(1, world, RG_SUM)) == size, "it works again", line);
+}
+
+static void disagreements(void) {
+  const bool is_odd_one = rank == size - 1;
+  const int sizes[] = {6, 600000};
+  for (int i = 0; i < 2; i++) {
+    rg_all_reduce(rg_ones(RG_F32, RG_SHAPE(sizes[i] + is_odd_one)), world, RG_SUM);
+    CHECK_FAILURE("another shape");
+    rg_send_receive(rg_ones(RG_F32, is_odd_one ? RG_SHAPE(sizes[i], 1) : RG_SHAPE(1, sizes[i])),
+                    world, (rank + 1) % size, (rank + size - 1) % size);
+    CHECK_FAILURE("another shape");
+  }
+  rg_all_gather(rg_ones(is_odd_one ? RG_I32 : RG_F32, RG_SHAPE(2)), world);
+  CHECK_FAILURE("another shape or type");
+  rg_broadcast_from(1.0, world, is_odd_one);
+  CHECK_FAILURE("another exchange");
+  rg_send_receive(1.0, world, is_odd_one ? size : MPI_PROC_NULL, MPI_PROC_NULL);
+  CHECK_FAILURE("there is no rank");
+}
+
+static rg_array sums_then_indexes(rg_array x, rg_array i) {
+  return rg_copy(rg_at(rg_all_reduce(x, world, RG_SUM), i));
+}
+
+/* The failed check ends the loop on one rank alone. */
+static rg_array indexes_in_a_loop(rg_array x, rg_array i) {
+  rg_array sum = rg_copy(0.0);
+  RG_WHILE (rg_less(sum, 1000)) {
+    rg_add_at(sum, rg_all_reduce(rg_at(x, i), world, RG_SUM));
+  }
+  return rg_all_gather(sum, world);
+}
+
+static rg_array multiplies_then_sums(rg_array x, rg_array y) {
+  return rg_all_reduce(rg_mul(x, y), world, RG_SUM);
+}
+
+static rg_array own_loss(rg_array x) { return rg_sum(rg_mul(x, rg_all_reduce(x, world, RG_SUM))); }
+static rg_array indexes(rg_array x, rg_array i) { return rg_copy(rg_at(x, i)); }
+
+static void errors_of_one_rank(void) {
+  rg_array x = rg_ones(RG_F64, RG_SHAPE(3)), i = rg_copy(rank == 1 ? 7 : 0);
+  rg_call(rg_jit(rg_func(sums_then_indexes)), x, i);
+  CHECK_FAILURE("index 7 is out of range");
+  rg_call(rg_jit(rg_func(indexes_in_a_loop)), x, i);
+  CHECK_FAILURE("index 7 is out of range");
+  rg_call(rg_jit(rg_func(multiplies_then_sums)), x, rg_ones(RG_F64, RG_SHAPE(3 + (rank == 1))));
+  CHECK_FAILURE("do not broadcast");
+  rg_all_reduce(rg_at(x, i), world, RG_SUM);
+  CHECK_FAILURE("index 7 is out of range");
+  rg_call(rg_grad(rg_func(own_loss)), rg_mul(x, rank + 1));
+  CHECK_FAILURE("the loss differs from rank to rank");
+  rg_call(rg_hessian(rg_func(own_loss)), x);
+  CHECK_FAILURE("rg_jvp or rg_vjp");
+
+  /* An error that concerns no other rank stays at home. */
+  rg_call(rg_jit(rg_func(indexes)), x, i);
+  CHECK(rg_failed() == (rank == 1));
+  rg_clear_error();
+  CHECK(rg_item(rg_all_reduce(1, world, RG_SUM)) == size);
+}
+
+static void freed(void) {
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  rg_comm comm = rg_comm_new(copy);
+  MPI_Comm_free(&copy);
+  rg_all_reduce(1, comm, RG_SUM);
+  CHECK_FAILURE("has been freed");
+}
+
+int main(int argc, char **argv) {
+  RG_SCOPE;
+  begin();
+  rg_on_error(stay_quiet, NULL);
+  if (argc > 1 && strcmp(argv[1], "killed") == 0) {
+    if (rank == 1) raise(SIGKILL);
+    rg_all_reduce(1, world, RG_SUM);
+    return 0;
+  }
+  disagreements();
+  errors_of_one_rank();
+  freed();
+  if (rank != 1) {
+    rg_all_reduce(1, world, RG_SUM);
+    CHECK(strstr(rg_error_message(), "rank 1 has ended"));
+    rg_clear_error();
+  }
+  return end();
+}
