@@ -252,6 +252,8 @@ static void read_sources(cli_program *program, const cli_options *options, bool 
   for (int i = 0; i < args.len; i++)
     program->arg_types[i] =
         m.chosen[i].array ? checked_type(&m, i, args.at[i]->type) : args.at[i]->type;
+  if (program->module->uses_ranks) cli_join_ranks(program);
+  const ranks_array *cuts = program->layout.args;
   program->args = BASE_NEW(program->arena, void *, args.len);
   for (int i = 0; i < args.len; i++) {
     const input *in = &m.chosen[i];
@@ -260,7 +262,8 @@ static void read_sources(cli_program *program, const cli_options *options, bool 
     base_error error = {0};
     if (!in->array)
       *(bool *)program->args[i] = false;
-    else if (!io_read(in->archive, in->array, program->args[i], &error))
+    else if (!io_read_box(in->archive, in->array, cuts ? &cuts[i].boxes[program->rank] : NULL,
+                          program->args[i], &error))
       base_rethrow(&error);
   }
   base_temp_close(temp);

@@ -1,6 +1,7 @@
 /* The command's entry: it turns every failure into a message and an exit status. */
 #include "cli.h"
 
+#include "ranks/ranks.h"
 #include "runtime/pool.h"
 
 #include <errno.h>
@@ -95,6 +96,7 @@ int main(int argc, char **argv) {
     call.status = error.status == BASE_NO_MEMORY ? CLI_FAILURE : CLI_BAD_USAGE;
   } else if (!base_protect(&error, run, &call)) {
     cli_report(&error, culprit);
+    ranks_give_up(base_error_text(&error));
     call.status = CLI_FAILURE;
   }
   base_error_clear(&error);

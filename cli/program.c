@@ -12,6 +12,7 @@ enum { MEBIBYTE = 1 << 20, SURELY_FITS = 16 * MEBIBYTE };
 cli_program cli_load(base_arena *arena, const cli_options *options) {
   const char *path = options->files.at[0];
   cli_program program = {.arena = arena, .module = ir_module_in(arena)};
+  program.module->ranks = cli_rank_count(options);
   io_file *file = io_file_in(arena, path);
   program.entry = text_parse_any(program.module, &(text_source){file->bytes, file->size, path, 1},
                                  options->wrt.len);

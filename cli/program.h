@@ -4,7 +4,7 @@
 
 #include "cli.h"
 #include "io/file.h"
-#include "io/io.h"
+#include "ranks/localize.h"
 
 typedef struct {
   base_arena *arena;
@@ -13,6 +13,8 @@ typedef struct {
   /* Once it has inputs */
   const ir_type **arg_types; /* NULL if the entry's own will do */
   void **args;
+  ranks_layout layout; /* if module->uses_ranks: the types above are those of this rank's blocks */
+  int rank;
   /* Once it is compiled */
   ir_executable *executable;
   compile_report report;
@@ -43,6 +45,12 @@ void cli_choose_sizes(cli_program *program, const cli_options *options);
 void cli_read_inputs(cli_program *program, const cli_options *options);
 /* The same for some of the arguments. The others are left NULL, with the entry's own types. */
 void cli_read_weights(cli_program *program, const cli_options *options);
+
+/* ranks.c */
+/* 0, or the ranks among which a launcher has started the command, and which may share a program. */
+int cli_rank_count(const cli_options *options);
+/* Starts MPI, and makes the program that of this rank. It has `arg_types`. */
+void cli_join_ranks(cli_program *program);
 
 /* outputs.c: each throws if writing to the path would destroy one of the command's inputs, or if
  * its suffix promises other contents. They come before the work, so that none is wasted. */

@@ -5,11 +5,14 @@
 
 #include <stdio.h>
 
-static void print_result(const char *name, const ir_type *type, const base_tensor *tensor) {
+static void print_result(const io_array *array) {
   base_text text = {.arena = base_temp_open()};
-  io_print(&text, tensor);
-  printf("%s: %s =%c%s\n", name, ir_type_str(text.arena, type), type->count <= 1 ? ' ' : '\n',
-         text.at);
+  const base_tensor *t = &array->tensor;
+  io_print(&text, t);
+  ir_dims shape = {.len = t->rank};
+  for (int axis = 0; axis < t->rank; axis++) shape.at[axis] = t->shape[axis];
+  printf("%s: %s%s =%c%s\n", array->name, base_dtypes[t->dtype].name,
+         ir_dims_str(text.arena, &shape), ir_dims_product(&shape) <= 1 ? ' ' : '\n', text.at);
   base_temp_close(text.arena);
 }
 
@@ -22,20 +25,28 @@ int cli_run(base_arena *arena, const cli_options *options) {
   cli_compile(&program, options);
 
   BASE_LIST(io_array) arrays = {0};
-  BASE_LIST(const ir_type *) types = {0};
+  BASE_LIST(ranks_array) blocks = {0};
   for (int i = 0; i < program.result_count; i++) {
     const ir_type *type = program.result_types[i];
     if (type->token) continue;
-    base_tensor tensor = {type->dtype, type->shape.len, type->shape.at, program.results[i]};
-    BASE_PUSH(arena, &arrays, {base_arena_format(arena, "arr_%d", arrays.len), .tensor = tensor});
-    BASE_PUSH(arena, &types, type);
+    ranks_array block = {.whole.tensor = {type->dtype, type->shape.len, type->shape.at, NULL}};
+    if (program.layout.results) block = program.layout.results[i];
+    block.whole.name = base_arena_format(arena, "arr_%d", arrays.len);
+    block.whole.tensor.data = program.results[i];
+    BASE_PUSH(arena, &blocks, block);
+    BASE_PUSH(arena, &arrays, block.whole);
   }
 
   base_error error = {0};
   if (path && !io_can_save(path, format, arrays.len, arrays.at, &error)) base_rethrow(&error);
   cli_call(&program);
-  if (path && !io_save(path, format, arrays.len, arrays.at, false, &error)) base_rethrow(&error);
-  for (int i = 0; !path && i < arrays.len; i++)
-    print_result(arrays.at[i].name, types.at[i], &arrays.at[i].tensor);
+  if (path && program.layout.results)
+    ranks_save(0, path, format, blocks.len, blocks.at, false);
+  else if (path && !io_save(path, format, arrays.len, arrays.at, false, &error))
+    base_rethrow(&error);
+  for (int i = 0; !path && i < arrays.len; i++) {
+    if (program.layout.results) arrays.at[i].tensor.data = ranks_collect(arena, 0, &blocks.at[i]);
+    if (!program.rank) print_result(&arrays.at[i]);
+  }
   return CLI_SUCCESS;
 }

@@ -119,8 +119,9 @@ add_test(NAME cuda_declarations WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND 
   "[ -e \"$0/cuda.h\" ] || exit 77; c++ -std=c++17 -fsyntax-only -w -Isrc -I\"$0\" tests/cuda/declarations.cpp"
   ${CUDA_HEADERS})
 set_tests_properties(cuda_declarations PROPERTIES SKIP_RETURN_CODE 77)
-# Users' MPI programs, which tests/ranks/test_mpi.c starts.
+
+# Users' MPI programs. tests/ranks/test_mpi.c builds them again for each MPI, and starts them.
 if(TARGET reagent_mpi)
-  find_package(MPI QUIET COMPONENTS C)
   add_user_programs(ranks/programs ranks_user MPI::MPI_C)
+  add_dependencies(ranks_mpi reagent reagent_shared)
 endif()

@@ -221,15 +221,16 @@ static const char *count_strangers(const channel *c, int other, int32_t *count) 
   return NULL;
 }
 
-static const char *answer(const meeting *m, const base_exchange *plan, int32_t *pair) {
-  pair[0] = m->me;
-  pair[1] = plan->kind == BASE_PLACE ? m->count : 0;
-  if (plan->kind == BASE_STRANGERS) return count_strangers(m->c, plan->number, pair);
+static const char *answer(const meeting *m, const base_exchange *plan, int32_t *answers) {
+  answers[2] = MPI_PROC_NULL;
+  answers[0] = m->me;
+  answers[1] = plan->kind == BASE_PLACE ? m->count : 0;
+  if (plan->kind == BASE_STRANGERS) return count_strangers(m->c, plan->number, answers);
   if (plan->kind == BASE_PLACE) return NULL;
   if (plan->number < 0 || plan->number >= m->c->ranks.grid_rank)
     return say("the communicator's grid has no axis %d\n  hint: make it with MPI_Cart_create",
                plan->number);
-  memcpy(pair, m->c->neighbours[plan->number], 2 * sizeof *pair);
+  memcpy(answers, m->c->neighbours[plan->number], 2 * sizeof *answers);
   return NULL;
 }
 

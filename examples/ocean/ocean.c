@@ -1,41 +1,18 @@
 /* Finds the source of a tsunami from the waves that gauges record later.
  *
- * The model is rotating shallow water on a periodic, staggered grid. Its fields live in the
+ * The model is in model.h. Its fields live in the
  * caller's column-major buffers, as in a Fortran code. L-BFGS fits the initial surface, with
  * gradients from the checkpointed adjoint of the time loop. */
 #include "../common/common.h"
+#include "model.h"
 
-#include <math.h>
 #include <stdio.h>
 
 enum { NX = 128, NY = 96, GAUGE_SPACING = 3, QUIET_STEPS = 60, STEPS = 200 };
-enum { X, Y, AHEAD = 1, BEHIND = -1 };
-static const double dx = 5e3, dt = 6, gravity = 9.81, coriolis = 1e-4; /* metres and seconds */
 
 typedef struct {
   rg_array depth, observed;
 } Ocean;
-
-/* The derivative and the mean of a field, half a cell ahead or behind. */
-static rg_array slope(rg_array field, int axis, int side) {
-  return rg_mul(rg_sub(rg_roll(field, -side, RG_AXIS(axis)), field), side / dx);
-}
-
-static rg_array mean(rg_array field, int axis, int side) {
-  return rg_mul(rg_add(rg_roll(field, -side, RG_AXIS(axis)), field), 0.5);
-}
-
-/* Advances the surface h, and the velocities u and v on the faces ahead of each cell. */
-static void step(rg_array depth, rg_array h, rg_array u, rg_array v) {
-  rg_array turn_u = rg_mul(coriolis, mean(mean(v, X, AHEAD), Y, BEHIND));
-  rg_add_at(u, rg_mul(dt, rg_sub(turn_u, rg_mul(gravity, slope(h, X, AHEAD)))));
-  rg_array turn_v = rg_mul(-coriolis, mean(mean(u, Y, AHEAD), X, BEHIND));
-  rg_add_at(v, rg_mul(dt, rg_sub(turn_v, rg_mul(gravity, slope(h, Y, AHEAD)))));
-
-  rg_array water = rg_add(depth, h);
-  rg_array flux_x = rg_mul(u, mean(water, X, AHEAD)), flux_y = rg_mul(v, mean(water, Y, AHEAD));
-  rg_add_at(h, rg_mul(-dt, rg_add(slope(flux_x, X, BEHIND), slope(flux_y, Y, BEHIND))));
-}
 
 /* Runs from rest, leaves the last surface in h, and returns what the gauges record. */
 static rg_array simulate(const Ocean *ocean, rg_array h) {
@@ -52,8 +29,6 @@ static rg_array simulate(const Ocean *ocean, rg_array h) {
 static rg_array misfit(const Ocean *ocean, rg_array surface) {
   return rg_sum(rg_square(rg_sub(simulate(ocean, rg_copy(surface)), ocean->observed)));
 }
-
-static double bump(int x, int y, double width) { return exp(-(x * x + y * y) / (width * width)); }
 
 int main(void) {
   RG_SCOPE;

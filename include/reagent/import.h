@@ -19,7 +19,7 @@
  * member. `specs` says what neither the source nor the call does, as in "u: inout [n, 3];
  * rhs=lorenz", and may be "". A global that it names takes an argument after the parameters, and a
  * parameter that it fixes takes none. It needs clang or flang, unless the cache has their work.
- * Tags: RG_SOURCE, RG_COMPILER_FLAG, RG_STRICT_SUMS, RG_FAST_MATH. */
+ * Tags: RG_SOURCE, RG_COMPILER_FLAG, RG_STRICT_SUMS, RG_FAST_MATH, RG_COMM. */
 RG_API rg_fn rg_import(const char *path, const char *function, const char *specs, int count,
                        const rg_arg *tags);
 #define rg_import(...) RG_CALL_TAGS_(rg_import, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)

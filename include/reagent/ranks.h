@@ -24,6 +24,10 @@ typedef struct {
 RG_API rg_comm rg_comm_new(int comm);
 #define rg_comm_new(comm) RG_CALL_(rg_comm_new, (RG_P_), (int)MPI_Comm_c2f(comm))
 
+/* For rg_import: the communicator that the code means by any but MPI_COMM_WORLD. The code's rank
+ * and size there are then constants, so that they can choose sizes and messages. */
+#define RG_COMM(comm) RG_TAG_("RG_COMM", (comm).id)
+
 /* This rank's number, as an i32 scalar. Unlike a C integer, it is right on each rank that runs an
  * export. */
 RG_API rg_array rg_comm_rank(rg_comm comm);
@@ -36,11 +40,11 @@ RG_API rg_array rg_comm_size(rg_comm comm);
 /* Collectives. Each rank's x has the same shape and type. */
 
 /* How the ranks' elements are combined. For bools, a sum is "any" and a product "all". */
-typedef enum { RG_SUM = 1, RG_PRODUCT = 2, RG_MINIMUM = 3, RG_MAXIMUM = 4 } rg_combiner;
+typedef enum { RG_BY_SUM = 1, RG_BY_PRODUCT = 2, RG_BY_MIN = 3, RG_BY_MAX = 4 } rg_combiner;
 
 /* Combines the ranks' arrays, element by element. Every rank gets the result.
  *
- *   rg_array loss = rg_all_reduce(rg_sum(rg_square(x)), world, RG_SUM);
+ *   rg_array loss = rg_all_reduce(rg_sum(rg_square(x)), world, RG_BY_SUM);
  */
 RG_API rg_array rg_all_reduce(rg_arg x, rg_comm comm, rg_combiner how);
 #define rg_all_reduce(...) RG_CALL_(rg_all_reduce, (RG_A_, RG_P_, RG_P_), __VA_ARGS__)
@@ -89,5 +93,27 @@ RG_API rg_array rg_send_receive(rg_arg x, rg_comm comm, rg_arg to, rg_arg from);
 RG_API rg_status rg_exchange_halo(rg_arg arrays, rg_comm grid, int width, int count,
                                   const rg_arg *tags);
 #define rg_exchange_halo(...) RG_CALL_TAGS_(rg_exchange_halo, (RG_A_, RG_P_, RG_P_), __VA_ARGS__)
+
+/* Checkpoints */
+
+/* A list with names, of more arrays for the file. Every rank holds them whole and alike. */
+#define RG_WHOLE(arrays) RG_TAG_("RG_WHOLE", arrays)
+
+/* rg_save of whole arrays, of which each rank gives its block, without halos. The blocks lie as the
+ * ranks do in the communicator's grid, or else in a row along axis 0, and may differ in size. A
+ * scalar is taken from rank 0. The file is an ordinary one, and is replaced whole or not at all.
+ * Tags: RG_AXES, as for rg_exchange_halo; RG_WHOLE.
+ *
+ *   rg_save_blocks("run.npz", rg_named("h", rg_at(h, RG_RANGE(1, -1))), grid);
+ */
+RG_API rg_status rg_save_blocks(const char *path, rg_arg blocks, rg_comm comm, int count,
+                                const rg_arg *tags);
+#define rg_save_blocks(...) RG_CALL_TAGS_(rg_save_blocks, (RG_P_, RG_A_, RG_P_), __VA_ARGS__)
+
+/* rg_load_into, in the same way, on any number of ranks. Each reads its own blocks from the file.
+ * If one fails, nothing changes on any. Tags: RG_AXES, RG_WHOLE. */
+RG_API rg_status rg_load_blocks(const char *path, rg_arg blocks, rg_comm comm, int count,
+                                const rg_arg *tags);
+#define rg_load_blocks(...) RG_CALL_TAGS_(rg_load_blocks, (RG_P_, RG_A_, RG_P_), __VA_ARGS__)
 
 #endif

@@ -1,21 +1,15 @@
 /* Saving and loading arrays by name. src/io knows the formats. */
-#include "array/check.h"
-#include "io/io.h"
+#include "array/files.h"
+
 #include "runtime/pool.h"
 #include "trace/object/handle.h"
 #include "trace/object/settings.h"
 
 /* Names */
 
-typedef struct {
-  trace_arrays arrays;
-  const char **names;
-} named_arrays;
-
-/* An array or a list, with the names that it has in a file. */
-static named_arrays named_arg(rg_arg arg) {
+array_named array_named_arg(rg_arg arg) {
   const trace_list *list = trace_as_list(arg);
-  named_arrays given = {trace_splice((trace_args){1, &arg}, false), list ? list->names : NULL};
+  array_named given = {trace_splice((trace_args){1, &arg}, false), list ? list->names : NULL};
   for (int i = 0; i < given.arrays.count; i++) trace_refuse_ragged(given.arrays.at[i]);
   if (given.names) return given;
   given.names = TRACE_SCRATCH(const char *, given.arrays.count);
@@ -23,7 +17,7 @@ static named_arrays named_arg(rg_arg arg) {
   return given;
 }
 
-static trace_list *list_of(named_arrays named) {
+static trace_list *list_of(array_named named) {
   trace_list *list = trace_list_new(named.arrays);
   trace_list_name(list, named.names);
   return list;
@@ -47,7 +41,7 @@ static void *name_pairs(const trace_call *c) {
                               : trace_format("%s.%d", name, i));
     }
   }
-  return list_of((named_arrays){{arrays.len, arrays.at}, names.at});
+  return list_of((array_named){{arrays.len, arrays.at}, names.at});
 }
 
 rg_list(rg_named)(int count, const rg_arg *pairs) {
@@ -75,20 +69,25 @@ static const char *path_arg(const trace_call *c, const char *tags) {
 }
 
 /* The error names the file, and must name the user's line too. */
-static _Noreturn void throw_for_file(const char *path, base_error *error) {
+void array_throw_for_file(const char *path, base_error *error) {
   base_error here = {0};
   base_fail(&here, error->status, trace_here.loc, "%s: %s", path, base_error_cause(error));
   base_error_clear(error);
   base_rethrow(&here);
 }
 
-static void save(const trace_call *c) {
-  const char *path = path_arg(c, NULL);
-  array_require_eager();
+io_format array_format_for(const char *path) {
   io_format format;
   if (!io_format_for(path, &format))
     TRACE_THROW("%s: the name must end in .npy, .npz or .safetensors", path);
-  const named_arrays given = named_arg(c->args.at[1]);
+  return format;
+}
+
+static void save(const trace_call *c) {
+  const char *path = path_arg(c, NULL);
+  array_require_eager();
+  const io_format format = array_format_for(path);
+  const array_named given = array_named_arg(c->args.at[1]);
   io_array *entries = TRACE_SCRATCH(io_array, given.arrays.count);
   for (int i = 0; i < given.arrays.count; i++) {
     const trace_array *x = given.arrays.at[i];
@@ -98,7 +97,7 @@ static void save(const trace_call *c) {
   }
   base_error error = {0};
   if (!io_save(path, format, given.arrays.count, entries, true, &error))
-    throw_for_file(path, &error);
+    array_throw_for_file(path, &error);
 }
 
 rg_status(rg_save)(const char *path, rg_arg arrays, int count, const rg_arg *tags) {
@@ -120,7 +119,7 @@ static open_file *open_path(const char *path, bool map) {
   open_file *file = TRACE_NEW(open_file);
   base_error error = {0};
   file->archive = map ? io_open_mapped(path, &error) : io_open(path, &error);
-  if (!file->archive) throw_for_file(path, &error);
+  if (!file->archive) array_throw_for_file(path, &error);
   return file;
 }
 
@@ -146,7 +145,7 @@ static void read_all(const char *path, reading *readings, int count, int threads
     if (first) base_error_clear(first);
     first = &readings[i].error;
   }
-  if (first) throw_for_file(path, first);
+  if (first) array_throw_for_file(path, first);
 }
 
 /* The entry's array: the mapping itself, or else new memory that `r` is to fill. */
@@ -166,7 +165,7 @@ static void *load(const trace_call *c) {
   const char *path = path_arg(c, "RG_MAPPED");
   open_file *file = open_path(path, trace_tag(c->tags, "RG_MAPPED"));
   const int count = io_count(file->archive);
-  named_arrays loaded = {trace_arrays_new(count), TRACE_SCRATCH(const char *, count)};
+  array_named loaded = {trace_arrays_new(count), TRACE_SCRATCH(const char *, count)};
   reading *readings = TRACE_SCRATCH(reading, count);
   int kept = 0;
   for (int i = 0; i < count; i++) {
@@ -188,16 +187,20 @@ rg_list(rg_load)(const char *path, int count, const rg_arg *tags) {
   return TRACE_MAKE(rg_list, load, .args = TRACE_ARGS(path), .tags = {count, tags});
 }
 
-static const io_array *entry_for(const open_file *file, const char *path, const char *name,
-                                 const trace_array *target) {
-  const bool is_only = io_format_of(file->archive) == IO_NPY;
-  const io_array *entry = is_only ? io_at(file->archive, 0) : io_find(file->archive, name);
+const io_archive *array_open(const char *path) { return open_path(path, false)->archive; }
+
+const io_array *array_entry_for(const io_archive *archive, const char *path, const char *name,
+                                const base_tensor *type) {
+  const io_array *entry =
+      io_format_of(archive) == IO_NPY ? io_at(archive, 0) : io_find(archive, name);
   if (!entry) TRACE_THROW("%s has no entry \"%s\"", path, name);
   if (entry->flaw) TRACE_THROW("%s: %s", path, entry->flaw);
   const base_tensor *t = &entry->tensor;
-  if (!trace_has_type(target, t->dtype, t->rank, t->shape))
+  if (t->dtype != type->dtype || t->rank != type->rank ||
+      (t->rank && memcmp(t->shape, type->shape, t->rank * sizeof *t->shape) != 0))
     TRACE_THROW("in %s, \"%s\" is %s, and must be %s", path, name,
-                trace_type_str(t->dtype, t->rank, t->shape), trace_array_str(target));
+                trace_type_str(t->dtype, t->rank, t->shape),
+                trace_type_str(type->dtype, type->rank, type->shape));
   return entry;
 }
 
@@ -213,7 +216,7 @@ static bool can_read_in_place(const open_file *file, const trace_array *target) 
 static void load_into(const trace_call *c) {
   const char *path = path_arg(c, NULL);
   if (trace_is_scalar(c->args.at[1])) TRACE_THROW("it needs an array or a list to write to");
-  const named_arrays named = named_arg(c->args.at[1]);
+  const array_named named = array_named_arg(c->args.at[1]);
   const trace_arrays targets = named.arrays, sources = trace_arrays_new(targets.count);
   open_file *file = open_path(path, false);
   if (io_format_of(file->archive) == IO_NPY && targets.count > 1)
@@ -221,7 +224,10 @@ static void load_into(const trace_call *c) {
   reading *readings = TRACE_SCRATCH(reading, targets.count);
   for (int i = 0; i < targets.count; i++) {
     trace_require_writable(targets.at[i]);
-    const io_array *entry = entry_for(file, path, named.names[i], targets.at[i]);
+    const trace_array *target = targets.at[i];
+    const io_array *entry =
+        array_entry_for(file->archive, path, named.names[i],
+                        &(base_tensor){target->dtype, target->rank, target->shape, NULL});
     readings[i] = (reading){file->archive, .entry = entry};
     sources.at[i] =
         can_read_in_place(file, targets.at[i]) ? NULL : array_for(file, entry, &readings[i]);

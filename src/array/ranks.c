@@ -47,10 +47,10 @@ rg_array(rg_comm_size)(rg_comm comm) {
 static base_combiner combiner_of(const trace_op_call *c) {
   static const base_combiner all[] = {BASE_SUM, BASE_PRODUCT, BASE_MINIMUM, BASE_MAXIMUM};
   const int64_t how = c->params[1].value.integers[0];
-  if (how < RG_SUM || how > RG_MAXIMUM)
-    TRACE_THROW("%" PRId64 " is not RG_SUM, RG_PRODUCT, RG_MINIMUM or RG_MAXIMUM", how);
-  if (how >= RG_MINIMUM && ir_is_complex(c->in[0])) TRACE_THROW("complex numbers have no order");
-  return all[how - RG_SUM];
+  if (how < RG_BY_SUM || how > RG_BY_MAX)
+    TRACE_THROW("%" PRId64 " is not RG_BY_SUM, RG_BY_PRODUCT, RG_BY_MIN or RG_BY_MAX", how);
+  if (how >= RG_BY_MIN && ir_is_complex(c->in[0])) TRACE_THROW("complex numbers have no order");
+  return all[how - RG_BY_SUM];
 }
 
 static int axis_at(const trace_op_call *c, int param) {

@@ -24,7 +24,7 @@ typedef enum {
   /* The rest involve no other rank. */
   BASE_REPLICATED, /* a copy of what all ranks hold alike; only its derivative is an exchange */
   BASE_WITHDRAW,   /* if its one peer is not 0, the call has failed, and its exchanges do nothing */
-  /* These are questions, and each gives two i32. */
+  /* These are questions, and each gives three i32, of which the last is MPI_PROC_NULL. */
   BASE_PLACE,      /* this rank's place in its group, and the group's size */
   BASE_NEIGHBOURS, /* the ranks before and after this one, along the grid's axis `number` */
   BASE_STRANGERS,  /* how many ranks of the channel `number` are not in this one, and 0 */

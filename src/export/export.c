@@ -5,6 +5,7 @@
 #include "ir/build.h"
 #include "ir/fault.h"
 #include "lower/legalize/legalize.h"
+#include "ranks/ranks.h"
 #include "runtime/pool.h"
 
 #include <dlfcn.h>
@@ -52,7 +53,7 @@ static void survey_calls(export_job *job, const ir_block *block) {
   IR_FOR_OPS (op, block) {
     for (int i = 0; i < op->region_count; i++) survey_calls(job, op->regions[i]);
     job->has_checks |= ir_is_fault(op);
-    if (op->code == IR_CUSTOM_CALL && op->custom->routine)
+    if (op->code == IR_CUSTOM_CALL && op->custom->routine && !ranks_is_lowered(op))
       base_throw(BASE_UNSUPPORTED, op->loc,
                  "cannot export '%s', which calls into the program that compiled it\n"
                  "  hint: return the values, and act on them in the caller",
@@ -103,6 +104,12 @@ static cpu_program *generate(export_job *job, ir_module *module, ir_func *entry,
   for_cpu.profile = NULL;
   compile_lower(module, entry, &for_cpu, &report);
   survey_calls(job, entry->body);
+  if (report.channel_count > 1)
+    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE,
+               "the function uses %d communicators, and an export takes one\n"
+               "  hint: make all its exchanges on one, or export its parts apart",
+               report.channel_count);
+  job->takes_comm = report.channel_count;
   job->args = copy_values(job->arena, entry->body->args);
   job->results = copy_values(job->arena, entry->body->results);
   cpu_program *program = cpu_program_in(job->arena);

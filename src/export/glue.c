@@ -75,7 +75,7 @@ static void put_overlap_check(base_text *text, const export_job *job) {
                    "  for (int i = %d; i--;)\n"
                    "    if (args[pairs[i].arg] == results[pairs[i].result])\n"
                    "      extents[i] = extents[--count];\n"
-                   "  if (rt_extents_collide(extents, count)) return %d;\n",
+                   "  if (rt_extents_collide(extents, count)) RETURN(%d);\n",
                    job->work_bytes, donated, EXPORT_OVERLAPS);
 }
 
@@ -95,15 +95,34 @@ static const char move_donated[] =
     "    if (*in != out) *in = __builtin_memcpy(out, *in, pairs[i].bytes);\n"
     "  }\n";
 
+/* Every host call is an exchange, whose first operand is its plan. */
+static const char exchanges[] =
+    "#include \"base/exchange.h\"\n"
+    "extern const base_transport BASE_TRANSPORT __attribute__((visibility(\"default\")));\n"
+    "static _Thread_local int channel;\n"
+    "int cpu_call_host(void *run, int64_t index, void *const *arrays, void *tensors) {\n"
+    "  return BASE_TRANSPORT.exchange(channel, arrays[0], arrays + 1) != NULL;\n"
+    "}\n"
+    "static int tell_others(int status) {\n"
+    "  if (status) BASE_TRANSPORT.give_up(channel, \"its exported function failed\");\n"
+    "  return status;\n"
+    "}\n"
+    "#define RETURN(status) return tell_others(status)\n";
+
 base_text export_glue(export_job *job, const cpu_program *program) {
   base_text text = {.arena = job->arena};
   base_text_put(&text, preamble);
   if (job->threads == 1) base_text_put(&text, one_thread);
+  base_text_put(&text, job->takes_comm ? exchanges : "#define RETURN(status) return status\n");
   put_data(&text, job, program);
   base_text_put(&text, "__attribute__((visibility(\"default\")))\n");
   export_put_prototype(&text, job);
-  base_text_format(&text, " {\n  if (!rt_host_runs(%d)) return %d;\n  uint64_t fault = 0;\n",
-                   job->isa, EXPORT_LACKS_INSTRUCTIONS);
+  base_text_put(&text, " {\n");
+  if (job->takes_comm)
+    base_text_format(&text, "  if (BASE_TRANSPORT.open(comm, false, &channel)) return %d;\n",
+                     EXPORT_EXCHANGE_FAILED);
+  base_text_format(&text, "  if (!rt_host_runs(%d)) RETURN(%d);\n  uint64_t fault = 0;\n", job->isa,
+                   EXPORT_LACKS_INSTRUCTIONS);
   put_addresses(&text, job, false);
   put_addresses(&text, job, true);
   put_pairs(&text, job);
@@ -113,9 +132,10 @@ base_text export_glue(export_job *job, const cpu_program *program) {
                    "  work = (char *)work + -(uintptr_t)work %% %d;\n"
                    "  int64_t check[%zu];\n"
                    "  int status = " CPU_ENTRY "(args, results, work, " CPU_PREFIX "data, check);\n"
-                   "  if (status && status != %d) return %d;\n"
-                   "  return status || fault ? %d : 0;\n}\n",
+                   "  if (status && status != %d) RETURN(status == %d ? %d : %d);\n"
+                   "  RETURN(status || fault ? %d : 0);\n}\n",
                    BASE_ALIGN, sizeof(cpu_failed_check) / sizeof(int64_t), CPU_CHECK_FAILED,
-                   EXPORT_LACKS_LAPACK, EXPORT_CHECK_FAILED);
+                   CPU_HOST_FAILED, EXPORT_EXCHANGE_FAILED, EXPORT_LACKS_LAPACK,
+                   EXPORT_CHECK_FAILED);
   return text;
 }

@@ -57,6 +57,8 @@ void export_put_prototype(base_text *text, const export_job *job) {
   base_text_format(text, "int %s(\n", job->name);
   put_parameters(text, job, false);
   put_parameters(text, job, true);
+  if (job->takes_comm)
+    base_text_put(text, "    int comm, /* MPI_Comm_c2f of the communicator */\n");
   base_text_put(text, "    void *work)");
 }
 
@@ -79,7 +81,9 @@ static void put_contract(base_text *text, const export_job *job) {
                      job->threads);
   if (job->needs_lapack)
     base_text_put(text, " * It needs LAPACK: its first call loads OpenBLAS, or REAGENT_LAPACK.\n");
-  if (job->threads == 1 && !job->needs_lapack)
+  if (job->takes_comm)
+    base_text_put(text, " * Every rank of `comm` must make each call. Link with -lreagent_mpi.\n");
+  if (job->threads == 1 && !job->needs_lapack && !job->takes_comm)
     base_text_put(text, " * It allocates nothing, starts no thread and needs only libm.\n");
   base_text_format(text,
                    " *\n * It returns 0 on success, or\n"
@@ -90,8 +94,13 @@ static void put_contract(base_text *text, const export_job *job) {
   if (job->options->ends_in_status || job->has_checks)
     base_text_format(text, " *   %d if an index was out of range, or an assertion false\n",
                      EXPORT_CHECK_FAILED);
-  base_text_format(text, " *   %d if an output or `work` overlaps another array\n */\n",
+  base_text_format(text, " *   %d if an output or `work` overlaps another array\n",
                    EXPORT_OVERLAPS);
+  if (job->takes_comm)
+    base_text_format(
+        text, " *   %d if an exchange or another rank failed; `comm` then serves no more calls\n",
+        EXPORT_EXCHANGE_FAILED);
+  base_text_put(text, " */\n");
 }
 
 void export_check_header_path(const export_job *job) {

@@ -92,7 +92,8 @@ const io_file *export_link(export_job *job) {
   BASE_PUSH(job->arena, &args, base_arena_format(job->arena, "-Wl,-soname,%s", job->file_name));
   /* The pool's threads run the library's code, so dlclose must leave it loaded. */
   if (job->threads > 1) BASE_PUSH(job->arena, &args, "-Wl,-z,nodelete");
-  io_push_words(job->arena, &args, "-shared -Wl,-z,defs,--as-needed -lm -ldl -lpthread -o");
+  if (!job->takes_comm) BASE_PUSH(job->arena, &args, "-Wl,-z,defs");
+  io_push_words(job->arena, &args, "-shared -Wl,--as-needed -lm -ldl -lpthread -o");
   BASE_PUSH(job->arena, &args, path);
   run_compiler(job, args);
   return io_file_in(job->arena, path);

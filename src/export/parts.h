@@ -16,7 +16,13 @@ static inline bool export_holds(io_words strings, const char *wanted) {
 }
 
 /* What the exported function returns, if not 0. */
-enum { EXPORT_LACKS_INSTRUCTIONS = 1, EXPORT_LACKS_LAPACK, EXPORT_CHECK_FAILED, EXPORT_OVERLAPS };
+enum {
+  EXPORT_LACKS_INSTRUCTIONS = 1,
+  EXPORT_LACKS_LAPACK,
+  EXPORT_CHECK_FAILED,
+  EXPORT_OVERLAPS,
+  EXPORT_EXCHANGE_FAILED
+};
 
 typedef struct {
   base_arena *arena;
@@ -29,7 +35,7 @@ typedef struct {
   const char **arg_names; /* any may be NULL */
   int *aliases;           /* as in ir_backend_options */
   size_t work_bytes;      /* as the caller sees it: with room to align */
-  bool needs_lapack, has_checks;
+  bool needs_lapack, has_checks, takes_comm;
   const char *folder; /* for files on the way, removed with the arena */
   io_words inputs;    /* the files in it to compile and link */
 } export_job;

@@ -81,6 +81,7 @@ static void put_sources(io_entry *entry, const import_sources *sources) {
     io_put_number(entry, p->is_support);
   }
   io_put_number(entry, sources->keeps_loops);
+  io_put_number(entry, (uint32_t)sources->proc_null);
   const base_digest digest = io_entry_digest(entry);
   io_put_bytes(entry, base_arena_copy(entry->arena, &digest, 1, sizeof digest), sizeof digest);
   io_put_number(entry, sources->inputs.are_incomplete);
@@ -108,6 +109,7 @@ static import_sources take_sources(base_arena *arena, const char *at) {
     BASE_PUSH(arena, &sources.parts, part);
   }
   sources.keeps_loops = io_take_number(&at);
+  sources.proc_null = (int32_t)io_take_number(&at);
   sources.digest = take_digest(&at);
   sources.inputs.are_incomplete = io_take_number(&at);
   for (uint64_t n = io_take_number(&at); n > 0; n--) {

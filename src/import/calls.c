@@ -96,6 +96,7 @@ import_value import_call(import_translator *t, llvm_ref call) {
   if (import_llvm.IsDeclaration(function)) {
     if (import_builtin(t, import_symbol_of(function), call, &result)) return result;
     if (import_call_routine(t, import_symbol_of(function), call, &result)) return result;
+    if (import_call_mpi(t, import_symbol_of(function), call, &result)) return result;
     function = stand_in_for(t, function);
   }
   if (import_starts_with(import_symbol_of(function), "_ZSt") &&

@@ -4,6 +4,7 @@
 
 #include "compile/embedded.h"
 #include "import/modules.h"
+#include "import/mpi.h"
 #include "io/file.h"
 #include "runtime/fork.h"
 
@@ -88,9 +89,10 @@ static void add_source(const job *j, const char *file, const language *l, io_wor
                                     : base_arena_format(arena, "%s-%u", l->commands[i], version));
     import_add_input(inputs, IMPORT_PROGRAM, words.len ? words.at[0] : "");
     io_push_words(arena, &words, l->flags);
-    BASE_PUSH(arena, &words, l == FORTRAN ? "-module-dir" : "-I");
-    BASE_PUSH(arena, &words,
-              l == FORTRAN ? j->folder : base_arena_format(arena, "%s/include", j->folder));
+    if (l == FORTRAN) BASE_PUSH(arena, &words, "-module-dir");
+    if (l == FORTRAN) BASE_PUSH(arena, &words, j->folder);
+    BASE_PUSH(arena, &words, "-I");
+    BASE_PUSH(arena, &words, base_arena_format(arena, "%s/include", j->folder));
     for (int k = 0; k < flags.len; k++) BASE_PUSH(arena, &words, flags.at[k]);
     if (l != FORTRAN) {
       io_push_words(arena, &words, "-MD -MT code -MF");
@@ -115,6 +117,13 @@ static void add_source(const job *j, const char *file, const language *l, io_wor
              l->commands[0], version, l->commands[0], version, l->variable);
 }
 
+static const char *write_in(const job *j, const char *name, const char *bytes, size_t count) {
+  const char *path = base_arena_format(j->unit->arena, "%s/%s", j->folder, name);
+  base_error error = {0};
+  if (!io_write_file(path, bytes, count, &error)) base_rethrow(&error);
+  return path;
+}
+
 /* Fortran comes last, because a file must follow those whose modules it uses. */
 static void add_files(const job *j, io_words files, io_words user_flags) {
   base_arena *arena = j->unit->arena;
@@ -136,7 +145,13 @@ static void add_files(const job *j, io_words files, io_words user_flags) {
     else
       add_source(j, file, language_of(arena, file), flags);
   }
-  fortran = import_in_module_order(arena, fortran);
+  bool lacks_mpi = false;
+  fortran = import_in_module_order(arena, fortran, "mpi", &lacks_mpi);
+  if (lacks_mpi) {
+    const job ours = {j->unit, j->folder, .adds_supports = true};
+    add_source(&ours, write_in(j, "mpi.f90", import_mpi_module, strlen(import_mpi_module)), FORTRAN,
+               (io_words){0});
+  }
   for (int i = 0; i < fortran.len; i++) add_source(j, fortran.at[i], FORTRAN, flags);
 }
 
@@ -148,6 +163,7 @@ static const struct {
   const char *file, *words;
 } supports[] = {
     {"fortran.h", "_FortranA"},
+    {"mpi_calls.h", "MPI_ mpi_"},
     {"blas.h", "gemm gemv sdot ddot axpy"},
     {"libm.h", "ldexp frexp scalb logb modf sincos fdim remainder tgamma finite isnan isinf "
                "signbit fpclassify omp_"},
@@ -163,18 +179,20 @@ static bool is_needed(const import_unit *unit, const char *line) {
   return false;
 }
 
-/* The user's files see omp.h alone, so that none of ours can hide a header of theirs. */
+/* The user's files see only OpenMP's and MPI's headers, so that no other of ours can hide a header
+ * of theirs. */
 static void write_supports(const job *j) {
   static const char prefix[] = "import/support/";
   base_arena *arena = j->unit->arena;
-  base_error error = {0};
   mkdir(base_arena_format(arena, "%s/include", j->folder), S_IRWXU);
   for (const compile_source *s = compile_runtime_sources(arena); s->path; s++) {
     if (!import_starts_with(s->path, prefix)) continue;
     const char *name = s->path + strlen(prefix);
-    const char *path = base_arena_format(arena, "%s/%s%s", j->folder,
-                                         strcmp(name, "omp.h") ? "" : "include/", name);
-    if (!io_write_file(path, s->text, s->length, &error)) base_rethrow(&error);
+    write_in(j, strcmp(name, "omp.h") ? name : "include/omp.h", s->text, s->length);
+  }
+  for (int fortran = 0; fortran < 2; fortran++) {
+    const base_text header = import_mpi_header(arena, j->unit->sources.proc_null, fortran);
+    write_in(j, fortran ? "include/mpif.h" : "include/mpi.h", header.at, header.len);
   }
 }
 
@@ -208,6 +226,7 @@ import_unit *import_compile(base_arena *arena, io_words files, io_words flags) {
   j.unit->sources.inputs.seen.arena = arena;
   for (int i = 0; i < flags.len; i++)
     j.unit->sources.keeps_loops |= !strcmp(flags.at[i], "-fno-unroll-loops");
+  j.unit->sources.proc_null = import_proc_null(flags);
   write_supports(&j);
   add_files(&j, files, flags);
   import_unit_index(j.unit);

@@ -107,6 +107,7 @@ static void translate(import_translator *t, const import_signature *signature, i
     if (import_take_word(&ports.specs, spec->name, "ignore"))
       BASE_PUSH(t->arena, &t->ignored, spec->name);
   import_take_routines(t, &ports.specs);
+  import_take_comm(t, &ports.specs);
   llvm_ref returned_type = import_llvm.GetReturnType(import_llvm.GlobalGetValueType(function));
   llvm_ref sret = import_llvm.CountParams(function) ? import_attribute(function, 0, "sret") : NULL;
   if (sret) returned_type = import_llvm.GetTypeAttributeValue(sret);
@@ -129,6 +130,7 @@ static void translate(import_translator *t, const import_signature *signature, i
     refuse_signature(t, signature);
 
   import_value returned = import_inline(t, NULL, function, args.at);
+  import_end_mpi(t);
   if (returned.parts.len == 1 && ir_dtype(returned.parts.at[0].number) == BASE_BOOL)
     returned =
         import_single(t, import_number(import_convert(t, returned.parts.at[0].number, BASE_I8)));

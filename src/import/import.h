@@ -4,6 +4,7 @@
 #ifndef IMPORT_IMPORT_H
 #define IMPORT_IMPORT_H
 
+#include "base/exchange.h"
 #include "import/inputs.h"
 #include "io/store.h"
 #include "ir/ir.h"
@@ -25,6 +26,7 @@ typedef struct {
 typedef struct {
   BASE_LIST(import_code) parts;
   bool keeps_loops; /* the flags hold -fno-unroll-loops */
+  int proc_null;    /* MPI_PROC_NULL, as they were compiled */
   import_inputs inputs;
   base_digest digest; /* of all but the inputs, once the cache has them */
 } import_sources;
@@ -60,5 +62,8 @@ import_result import_function(ir_module *module, const import_unit *unit, const 
 io_words import_split_specs(base_arena *arena, const char *text);
 /* The spec that makes the calls of a routine without a body into custom calls (routines.c). */
 const char *import_routine_spec(base_arena *arena, const char *name, const char *parameters);
+
+/* The spec that gives the code a communicator besides MPI_COMM_WORLD, and fixes its rank there. */
+const char *import_comm_spec(base_arena *arena, const base_ranks *ranks);
 
 #endif

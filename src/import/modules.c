@@ -45,7 +45,8 @@ static void place(base_arena *arena, const base_map *owners, source *s, io_words
   BASE_PUSH(arena, order, s->path);
 }
 
-io_words import_in_module_order(base_arena *arena, io_words files) {
+io_words import_in_module_order(base_arena *arena, io_words files, const char *ours,
+                                bool *is_lacking) {
   base_arena *temp = base_temp_open();
   base_map owners = {.arena = temp};
   source *sources = BASE_NEW(temp, source, files.len);
@@ -56,6 +57,9 @@ io_words import_in_module_order(base_arena *arena, io_words files) {
       read_line(&owners, &sources[i], file->bytes + at, file->bytes + end);
     }
   }
+  for (int i = 0; i < files.len && !base_map_find(&owners, base_hash_string(ours), NULL, NULL); i++)
+    for (int k = 0; k < sources[i].used.len; k++)
+      *is_lacking |= strcmp(sources[i].used.at[k], ours) == 0;
   io_words order = {0};
   for (int i = 0; i < files.len; i++) place(arena, &owners, &sources[i], &order);
   base_temp_close(temp);

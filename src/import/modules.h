@@ -4,7 +4,9 @@
 
 #include "io/process.h"
 
-/* The files, each after those whose modules it uses, and otherwise as they were given. */
-io_words import_in_module_order(base_arena *arena, io_words files);
+/* The files, each after those whose modules it uses, and otherwise as they were given. It also
+ * tells whether one uses the module `ours`, and none defines it. */
+io_words import_in_module_order(base_arena *arena, io_words files, const char *ours,
+                                bool *is_lacking);
 
 #endif

@@ -65,6 +65,9 @@ import_globals import_named_globals(base_arena *arena, const import_unit *unit,
 /* routines.c. Notes the specs that describe routines. */
 void import_take_routines(import_translator *t, const import_specs *specs);
 
+/* mpi.c. Notes the spec that import_comm_spec made, if there is one. */
+void import_take_comm(import_translator *t, const import_specs *specs);
+
 /* ports.c */
 
 #define IMPORT_NAMELESS "a parameter without a name"

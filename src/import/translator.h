@@ -15,6 +15,7 @@
  *   allocation.c    new objects, and room for those whose size varies
  *   branches.c      acyclic control flow, as nested ifs
  *   loops.c         a loop, as a while or unrolled; swaps.c, pointers that change roles in one
+ *   mpi.c           MPI's calls, as exchanges between ranks
  *   ports.c         the arguments and results
  *   support/        routines in C, such as flang's runtime, which are translated as the user's are
  */
@@ -109,6 +110,13 @@ typedef struct {
   const char *name, *parameters;
 } import_routine;
 
+/* The communicator that the import was given, and the handle by which the code names it. */
+typedef struct {
+  int channel, rank, size; /* all 0 if it was given none */
+  int handle;
+  bool has_handle;
+} import_comm;
+
 typedef struct import_frame {
   struct import_frame *caller;
   llvm_ref function, call;
@@ -140,6 +148,7 @@ typedef struct {
   BASE_LIST(import_request) requests;
   io_words ignored;
   BASE_LIST(import_routine) routines;
+  import_comm comm;
   base_map *rooms; /* the most bytes that each site asked for, in earlier translations */
   base_map constants, congruences, exact, flows, globals, files, guesses;
   base_map rules;   /* by array: its first import_rule */
@@ -339,6 +348,10 @@ void import_fail(import_translator *t, ir_value *reached, llvm_ref failure);
 /* routines.c. Returns false if no spec describes the routine. */
 bool import_call_routine(import_translator *t, const char *symbol, llvm_ref call,
                          import_value *result);
+
+/* mpi.c. Returns false if the routine has nothing to do with MPI. */
+bool import_call_mpi(import_translator *t, const char *symbol, llvm_ref call, import_value *result);
+void import_end_mpi(import_translator *t);
 
 /* ignored.c */
 

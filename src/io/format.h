@@ -3,6 +3,7 @@
 #define IO_FORMAT_H
 
 #include "base/map.h"
+#include "io/box.h"
 #include "io/file.h"
 #include "io/input.h"
 #include "io/io.h"
@@ -48,12 +49,17 @@ void io_add(io_archive *archive, const io_entry *entry);
 /* A copy of bytes that lie within the file. */
 const char *io_fetch(base_arena *arena, const io_archive *archive, uint64_t offset, size_t count);
 int64_t io_tensor_bytes(const base_tensor *tensor);
+/* Hands over the bytes of an array that is being saved, in order. */
+typedef void io_sink(void *context, const void *bytes, size_t count);
+void io_pour(const io_array *array, io_sink *sink, void *context);
+void io_write_elements(io_output *out, const io_array *array);
 
 /* Reads a span from its start, inflating it if need be. */
 typedef struct io_stream io_stream;
 io_stream *io_stream_open(base_arena *arena, const io_archive *archive, const char *name,
                           const io_span *span);
 void io_stream_read(io_stream *stream, void *out, size_t count);
+void io_stream_skip(io_stream *stream, void *room, size_t count); /* it may read into `room` */
 /* Checks that the span ends here, and its checksum. */
 void io_stream_finish(io_stream *stream);
 

@@ -10,12 +10,15 @@
 
 typedef enum { IO_NPY, IO_NPZ, IO_SAFETENSORS, IO_SHARDS /* only read */ } io_format;
 
+typedef struct io_source io_source; /* box.h */
+
 typedef struct {
   const char *name; /* "arr_0" in a .npy file */
   base_tensor tensor;
   /* NULL, or why it cannot be read, as objects cannot. Its tensor then means nothing. */
   const char *flaw;
   bool is_string; /* in NumPy's formats, one string of bytes; the tensor is their u8 vector */
+  const io_source *source; /* NULL, or for saving, what stands for its data */
 } io_array;
 
 /* Many threads may read one archive at once. */

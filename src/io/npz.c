@@ -220,13 +220,17 @@ static void append_record(base_text *text, const void *record, size_t size, cons
   base_text_append(text, (const char *)wide, field.bytes);
 }
 
+static void add_to_checksum(void *crc, const void *bytes, size_t count) {
+  *(uLong *)crc = crc32_z(*(uLong *)crc, bytes, count);
+}
+
 static void write_member(io_output *out, base_text *directory, const io_array *array) {
   base_arena *temp = base_temp_open();
   const char *name = base_arena_format(temp, "%s.npy", array->name);
   base_text header = io_npy_header(temp, array), start = {.arena = temp};
   size_t bytes = io_tensor_bytes(&array->tensor);
   uLong crc = crc32_z(0, (const Bytef *)header.at, header.len);
-  if (bytes) crc = crc32_z(crc, array->tensor.data, bytes);
+  io_pour(array, add_to_checksum, &crc);
   uint64_t wide[WIDE_COUNT] = {header.len + bytes, header.len + bytes, io_output_size(out)};
   zip_member member = {.version = ZIP64_VERSION,
                        .flags = UTF8_NAME,
@@ -239,7 +243,7 @@ static void write_member(io_output *out, base_text *directory, const io_array *a
   append_record(&start, &(zip_local){LOCAL_MAGIC, member}, sizeof(zip_local), name, wide, OFFSET);
   io_output_write(out, start.at, start.len);
   io_output_write(out, header.at, header.len);
-  io_output_write(out, array->tensor.data, bytes);
+  io_write_elements(out, array);
 
   member.extra_bytes = sizeof(zip_field) + sizeof wide;
   zip_central central = {CENTRAL_MAGIC, ZIP64_VERSION, member, .offset = UINT32_MAX};

@@ -149,25 +149,33 @@ static void describe(base_text *json, const io_array *array, int64_t offset) {
                    offset + stored_bytes(tensor));
 }
 
-static void write_elements(io_output *out, const base_tensor *tensor) {
-  int64_t bytes = stored_bytes(tensor);
-  if (base_dtypes[tensor->dtype].bits != 4) {
-    io_output_write(out, tensor->data, bytes);
-    return;
-  }
-  const unsigned char *nibbles = tensor->data;
-  for (int64_t i = 0; i < bytes; i++)
-    io_output_write(out, &(unsigned char){nibbles[2 * i] | nibbles[2 * i + 1] << 4}, 1);
+typedef struct {
+  io_output *out;
+  unsigned char low;
+  bool has_low;
+} packer;
+
+static void pack_nibbles(void *context, const void *bytes, size_t count) {
+  packer *p = context;
+  for (const unsigned char *nibble = bytes; count--; p->low = *nibble++, p->has_low = !p->has_low)
+    if (p->has_low) io_output_write(p->out, &(unsigned char){p->low | *nibble << 4}, 1);
+}
+
+static void write_elements(io_output *out, const io_array *array) {
+  if (base_dtypes[array->tensor.dtype].bits == 4)
+    io_pour(array, pack_nibbles, &(packer){.out = out});
+  else
+    io_write_elements(out, array);
 }
 
 void io_write_safetensors(io_output *out, base_arena *arena, int count, const io_array *arrays) {
   /* The widest elements go first, so that every array is aligned in a mapping. */
   int64_t *offsets = BASE_NEW(arena, int64_t, count), next = 0;
-  BASE_LIST(const base_tensor *) in_order = {0};
+  BASE_LIST(const io_array *) in_order = {0};
   for (int width = 8; width > 0; width /= 2)
     for (int i = 0; i < count; i++) {
       if (base_dtype_bytes(arrays[i].tensor.dtype) != width) continue;
-      BASE_PUSH(arena, &in_order, &arrays[i].tensor);
+      BASE_PUSH(arena, &in_order, &arrays[i]);
       offsets[i] = next;
       next += stored_bytes(&arrays[i].tensor);
     }

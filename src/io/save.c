@@ -67,11 +67,31 @@ bool io_can_save(const char *path, io_format format, int count, const io_array *
   return base_protect(error, check_arrays, &(save_job){path, format, count, arrays, NULL});
 }
 
-static void write_npy(io_output *out, base_arena *arena, const io_array *array) {
+void io_pour(const io_array *array, io_sink *sink, void *context) {
   const base_tensor *tensor = &array->tensor;
+  if (!array->source) {
+    if (io_tensor_bytes(tensor)) sink(context, tensor->data, io_tensor_bytes(tensor));
+    return;
+  }
+  base_arena *temp = base_temp_open();
+  void *bytes = base_arena_alloc(temp, IO_SLAB_BYTES, 1);
+  for (io_box slab = {.rank = -1}; io_next_slab(tensor, &slab);) {
+    array->source->fill(array->source, &slab, bytes);
+    sink(context, bytes, io_box_count(&slab) * base_dtype_bytes(tensor->dtype));
+  }
+  base_temp_close(temp);
+}
+
+static void write_bytes(void *out, const void *bytes, size_t count) {
+  io_output_write(out, bytes, count);
+}
+
+void io_write_elements(io_output *out, const io_array *array) { io_pour(array, write_bytes, out); }
+
+static void write_npy(io_output *out, base_arena *arena, const io_array *array) {
   base_text header = io_npy_header(arena, array);
   io_output_write(out, header.at, header.len);
-  io_output_write(out, tensor->data, io_tensor_bytes(tensor));
+  io_write_elements(out, array);
 }
 
 static void write_arrays(void *context) {

@@ -95,6 +95,15 @@ void io_stream_read(io_stream *stream, void *out, size_t count) {
     read_piece(stream, (char *)out + done, base_min(count - done, PIECE_BYTES));
 }
 
+void io_stream_skip(io_stream *stream, void *room, size_t count) {
+  if (stream->span.deflated || stream->span.has_crc) {
+    io_stream_read(stream, room, count);
+    return;
+  }
+  stream->produced += count;
+  stream->consumed += count;
+}
+
 void io_stream_finish(io_stream *stream) {
   io_input_require_unchanged(stream->archive->input);
   char extra;

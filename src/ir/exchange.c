@@ -82,7 +82,7 @@ static bool is_well_formed(const ir_op *op, const ir_exchange_attrs *how) {
     return !arrays && ir_count(op->in[0]) == (how->kind == BASE_WITHDRAW);
   if (how->kind < BASE_PLACE) return is_collective(op, how);
   return how->kind < BASE_EXCHANGE_KINDS && arrays == 1 && op->out_count == 1 &&
-         ir_dtype(op->out[0]) == BASE_I32 && ir_count(op->out[0]) == 2;
+         ir_dtype(op->out[0]) == BASE_I32 && ir_count(op->out[0]) == 3;
 }
 
 ir_exchange_attrs ir_exchange_of(const ir_op *op) {
@@ -135,8 +135,8 @@ static ir_value *as_peer(ir_builder *b, ir_value *scalar) {
 }
 
 ir_value *ir_ask_rank(ir_builder *b, ir_exchange_attrs question, ir_value *group, int which) {
-  const ir_type *pair = ir_tensor_type(b->module, BASE_I32, &IR_DIMS(2));
-  return nth(b, ir_exchange(b, question, group, (ir_values){0}, 1, &pair)->out[0], which);
+  const ir_type *answers = ir_tensor_type(b->module, BASE_I32, &IR_DIMS(3));
+  return nth(b, ir_exchange(b, question, group, (ir_values){0}, 1, &answers)->out[0], which);
 }
 
 void ir_withdraw_if(ir_builder *b, ir_value *status) {

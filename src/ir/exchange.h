@@ -10,6 +10,10 @@
 
 #define IR_EXCHANGE "reagent.exchange"
 #define IR_RANK_QUESTION "reagent.rank_question"
+/* Marks around a shard_map, which ranks_localize removes. Each takes an array, and a constant with
+ * the first indices of each rank's piece. */
+#define IR_OWN_PIECE "reagent.own_piece"
+#define IR_WHOLE_OF_PIECES "reagent.whole_of_pieces"
 
 typedef struct {
   base_exchange_kind kind;
@@ -51,7 +55,7 @@ ir_op *ir_exchange(ir_builder *b, ir_exchange_attrs how, ir_value *group, ir_val
                    int out_count, const ir_type *const *types);
 /* Any kind that takes one array and gives one. A reduction may be of any element type. */
 ir_value *ir_collective(ir_builder *b, ir_exchange_attrs how, ir_value *group, ir_value *x);
-/* One of the two answers to a question, as an i32 scalar. */
+/* One of the answers to a question, as an i32 scalar. */
 ir_value *ir_ask_rank(ir_builder *b, ir_exchange_attrs question, ir_value *group, int which);
 /* The rest of the call makes no exchange if this integer scalar is not 0. */
 void ir_withdraw_if(ir_builder *b, ir_value *status);

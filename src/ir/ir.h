@@ -102,6 +102,8 @@ struct ir_module {
   base_map types, func_names;
   BASE_LIST(ir_func *) funcs;
   int value_count, suffix_count;
+  int ranks;        /* 0, or the MPI ranks that a parser is to make shard_map run on */
+  bool uses_ranks;  /* it has done so */
   int symbol_count; /* its types may use the symbols with numbers below this */
 };
 

@@ -20,4 +20,10 @@ void rt_parallel_for(rt_task *task, void *context, int64_t chunks, int64_t width
 int rt_threads(void);
 void rt_set_threads(int count); /* 0 restores the default */
 
+/* How many ranks an MPI launcher has started, by the environment; 1 without a launcher. */
+typedef struct {
+  int ranks, on_this_host;
+} rt_job;
+rt_job rt_launch(void);
+
 #endif

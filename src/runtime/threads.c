@@ -65,14 +65,35 @@ static int64_t cgroup_processors(void) {
   return least;
 }
 
+static int first_number(const char *const *variables) {
+  for (; *variables; variables++)
+    if (getenv(*variables))
+      return (int)base_min(base_max(strtoll(getenv(*variables), NULL, 10), 1), INT_MAX);
+  return 1;
+}
+
+/* Those of Open MPI, of MPICH and its kin, and of srun. */
+rt_job rt_launch(void) {
+  return (rt_job){first_number((const char *[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                                "SLURM_STEP_NUM_TASKS", NULL}),
+                  first_number((const char *[]){"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+                                                "SLURM_STEP_TASKS_PER_NODE", NULL})};
+}
+
+static int64_t allowed_processors(pid_t process) {
+  cpu_set_t allowed;
+  return sched_getaffinity(process, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* The ranks on one host divide the processors of their launcher. */
 static int default_threads(void) {
   const char *setting = getenv("REAGENT_THREADS");
   int64_t count = setting ? strtoll(setting, NULL, 10) : 0;
   if (count > 0) return (int)base_min(count, RT_MAX_THREADS);
-  cpu_set_t allowed;
-  count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                              : sysconf(_SC_NPROCESSORS_ONLN);
-  return (int)base_max(base_min(count, cgroup_processors()), 1);
+  const int64_t own = allowed_processors(0), neighbours = rt_launch().on_this_host;
+  const int64_t shared = neighbours > 1 ? base_max(own, allowed_processors(getppid())) : own;
+  return (int)base_max(base_min(own, base_min(shared, cgroup_processors()) / neighbours), 1);
 }
 
 int rt_threads(void) {

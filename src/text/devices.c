@@ -181,18 +181,18 @@ static lower_collective decode_collective(text_parser *p, text_op *op, int opera
                                           int64_t members) {
   const ir_value *x = op->in.at[operand];
   lower_collective how = {op->form->variant, .dtype = op->types.at[operand]->dtype};
-  if (how.kind == LOWER_ALL_REDUCE || how.kind == LOWER_REDUCE_SCATTER)
+  if (how.kind == BASE_ALL_REDUCE || how.kind == BASE_REDUCE_SCATTER)
     how.combine = read_combine(p, op, members);
-  if (how.kind == LOWER_REDUCE_SCATTER) how.split_axis = read_axis(p, op, "scatter_dimension", x);
-  if (how.kind == LOWER_ALL_GATHER) how.join_axis = read_axis(p, op, "all_gather_dim", x);
-  if (how.kind == LOWER_ALL_TO_ALL) {
+  if (how.kind == BASE_REDUCE_SCATTER) how.split_axis = read_axis(p, op, "scatter_dimension", x);
+  if (how.kind == BASE_ALL_GATHER) how.join_axis = read_axis(p, op, "all_gather_dim", x);
+  if (how.kind == BASE_ALL_TO_ALL) {
     how.split_axis = read_axis(p, op, "split_dimension", x);
     how.join_axis = read_axis(p, op, "concat_dimension", x);
   }
   return how;
 }
 
-/* The form's variant is a lower_collective_kind. */
+/* The form's variant is a base_exchange_kind. */
 static void build_collective(text_parser *p, text_op *op) {
   text_expect_counts(p, op, op->types.len, op->types.len);
   const lower_device_table groups = read_groups(p, op);
@@ -207,12 +207,12 @@ static void build_collective(text_parser *p, text_op *op) {
 const text_form text_device_forms[] = {
   {"stablehlo.replica_id",           build_replica_id,     .layout = TEXT_CLAUSES},
   {"stablehlo.partition_id",         build_partition_id,   .layout = TEXT_CLAUSES},
-  {"stablehlo.all_reduce",           build_collective,     TEXT_GENERIC, .variant = LOWER_ALL_REDUCE},
-  {"stablehlo.cross-replica-sum",    build_collective,     TEXT_GENERIC, .variant = LOWER_ALL_REDUCE},
-  {"stablehlo.all_gather",           build_collective,     TEXT_GENERIC, .variant = LOWER_ALL_GATHER},
-  {"stablehlo.all_to_all",           build_collective,     TEXT_GENERIC, .variant = LOWER_ALL_TO_ALL},
-  {"stablehlo.reduce_scatter",       build_collective,     TEXT_GENERIC, .variant = LOWER_REDUCE_SCATTER},
-  {"stablehlo.collective_broadcast", build_collective,     TEXT_GENERIC, .variant = LOWER_BROADCAST},
+  {"stablehlo.all_reduce",           build_collective,     TEXT_GENERIC, .variant = BASE_ALL_REDUCE},
+  {"stablehlo.cross-replica-sum",    build_collective,     TEXT_GENERIC, .variant = BASE_ALL_REDUCE},
+  {"stablehlo.all_gather",           build_collective,     TEXT_GENERIC, .variant = BASE_ALL_GATHER},
+  {"stablehlo.all_to_all",           build_collective,     TEXT_GENERIC, .variant = BASE_ALL_TO_ALL},
+  {"stablehlo.reduce_scatter",       build_collective,     TEXT_GENERIC, .variant = BASE_REDUCE_SCATTER},
+  {"stablehlo.collective_broadcast", build_collective,     TEXT_GENERIC, .variant = BASE_BROADCAST},
   {"stablehlo.collective_permute",   build_permute,        .layout = TEXT_GENERIC},
   {"stablehlo.async_start",          build_region_inline,  .layout = TEXT_GENERIC},
   {"stablehlo.async_done",           text_build_forward,   .layout = TEXT_GENERIC},

@@ -9,3 +9,15 @@ _Noreturn void reagent_fail(const char *message);
 void reagent_refuse(const char *message);
 /* The size of an object that both may point into, or else 0. It is known before the call. */
 long reagent_shared_bytes(const void *a, const void *b);
+
+/* MPI (../mpi.c). */
+enum { REAGENT_MOST_MESSAGES = 256 };
+typedef struct {
+  void *data;
+  int is_send, count, type, peer, tag, comm;
+} reagent_message;
+void reagent_mpi_messages(const reagent_message *messages, int count);
+void reagent_mpi_reduce(int comm, const void *in, void *out, int count, int type, int op);
+void reagent_mpi_broadcast(int comm, const void *in, void *out, int count, int type, int root);
+/* With 0 the rank, and with 1 the number of ranks. */
+int reagent_mpi_place(int comm, int which);

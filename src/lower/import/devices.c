@@ -3,10 +3,12 @@
 
 #include "ir/toolkit/compose.h"
 
+#include <inttypes.h>
+
 /* A constraint has one mesh axis for each axis, so an axis that several cut is reshaped into
  * several. If they do not divide it, only the first cuts. */
 ir_value *lower_constrain(ir_builder *b, ir_value *x, const lower_sharding *s) {
-  if (!lower_sharding_matters(s, ir_rank(x))) return x;
+  if (!lower_sharding_matters(s, ir_rank(x)) || b->module->ranks) return x;
   ir_sharding_attrs attrs = {.mesh = s->mesh};
   ir_dims shape = {0};
   for (int axis = 0, cut = 0; axis < ir_rank(x); axis++) {
@@ -95,8 +97,43 @@ static ir_func *function_of(const ir_builder *b, ir_block *body) {
   return func;
 }
 
+/* `x` is the whole or the piece, and the mark gives the other. */
+static ir_value *mark_piece(ir_builder *b, const char *mark, ir_value *x, const ir_type *other,
+                            const lower_pieces *cut) {
+  if (other == x->type) return x;
+  const ir_dims *mesh = &cut->sharding->mesh, strides = ir_dims_strides(mesh);
+  const ir_dims shape = IR_DIMS(b->module->ranks, ir_rank(x));
+  int64_t *starts = BASE_NEW(&b->module->arena, int64_t, ir_dims_product(&shape)), *start = starts;
+  for (int rank = 0; rank < b->module->ranks; rank++)
+    for (const int64_t *by = cut->axes.at; by < cut->axes.at + cut->axes.len; by++) {
+      *start *= cut->stacked.at[*by];
+      if (*by < mesh->len) *start += rank / strides.at[*by] % mesh->at[*by];
+      start += *by >= mesh->len;
+    }
+  ir_value *in[] = {x, ir_constant(b, BASE_I64, &shape, starts)};
+  return call_own(b, mark, 2, in, other)->out[0];
+}
+
+static ir_value **manual_on_ranks(ir_builder *b, int64_t devices, const ir_block *body,
+                                  ir_value *const *in, const lower_pieces *pieces) {
+  if (devices != b->module->ranks)
+    base_throw(BASE_INVALID, b->loc,
+               "the program is for %" PRId64 " devices, and the job has %d ranks\n"
+               "  hint: start it with `mpirun -n %" PRId64 "`, or as one process",
+               devices, b->module->ranks, devices);
+  b->module->uses_ranks = true;
+  ir_value **own = ir_new_values(b, body->args.len);
+  for (int i = 0; i < body->args.len; i++)
+    own[i] = mark_piece(b, IR_OWN_PIECE, in[i], body->args.at[i]->type, pieces++);
+  own = ir_inline_block(b, body, own, NULL);
+  for (int i = 0; i < body->results.len; i++, pieces++)
+    own[i] = mark_piece(b, IR_WHOLE_OF_PIECES, own[i], pieces->whole, pieces);
+  return own;
+}
+
 ir_value **lower_manual(ir_builder *b, int64_t devices, ir_block *body, ir_value *const *in,
                         const lower_pieces *pieces) {
+  if (b->module->ranks) return manual_on_ranks(b, devices, body, in, pieces);
   const int operands = body->args.len, results = body->results.len;
   const ir_call_attrs call = {function_of(b, body), .batch_shape = IR_DIMS(devices)};
   ir_value **lanes = ir_new_values(b, operands + 1), **out = ir_new_values(b, results);
@@ -112,6 +149,9 @@ ir_value **lower_manual(ir_builder *b, int64_t devices, ir_block *body, ir_value
 
 ir_value *lower_this_device(ir_builder *b, int64_t devices) {
   if (devices == 1) return ir_scalar(b, BASE_U32, 0);
+  if (b->module->ranks)
+    return ir_convert(b, ir_ask_rank(b, (ir_exchange_attrs){.kind = BASE_PLACE}, NULL, 0),
+                      BASE_U32);
   return call_own(b, IR_THIS_DEVICE, 0, NULL, ir_scalar_type(b->module, BASE_U32))->out[0];
 }
 
@@ -137,7 +177,23 @@ static ir_value *look_up(ir_builder *b, int64_t devices, const int64_t *table, i
   return ir_take_at(b, ir_constant(b, BASE_I64, &IR_DIMS(devices), table), id, 0);
 }
 
+static ir_value *permute_on_ranks(ir_builder *b, int64_t devices, lower_device_table pairs,
+                                  ir_value *x) {
+  enum { SOURCE, TARGET };
+  ir_value *id = lower_this_device(b, devices), *label = ir_index(b, 0), *partners[2];
+  int64_t *table = BASE_NEW(&b->module->arena, int64_t, devices);
+  for (int own = SOURCE; own <= TARGET; own++) {
+    for (int64_t i = 0; i < devices; i++) table[i] = BASE_NO_RANK;
+    for (int64_t i = 0; i < pairs.rows; i++) table[pairs.at[2 * i + own]] = pairs.at[2 * i + !own];
+    partners[own] = look_up(b, devices, table, id);
+  }
+  const ir_message both[] = {{partners[SOURCE], label, .sent = x},
+                             {partners[TARGET], label, .received = x->type}};
+  return ir_messages(b, 0, 2, both)[0];
+}
+
 ir_value *lower_permute(ir_builder *b, int64_t devices, lower_device_table pairs, ir_value *x) {
+  if (b->module->ranks && devices > 1) return permute_on_ranks(b, devices, pairs, x);
   base_arena *temp = base_temp_open();
   int64_t *sources = BASE_NEW(temp, int64_t, devices); /* counted from 1 */
   for (int64_t i = 0; i < pairs.rows; i++) sources[pairs.at[2 * i + 1]] = 1 + pairs.at[2 * i];
@@ -165,13 +221,7 @@ lower_membership lower_find_membership(ir_builder *b, lower_device_table groups)
 
 /* This member's share of an axis. */
 static ir_value *share_of(ir_builder *b, const lower_membership *me, ir_value *x, int axis) {
-  ir_value *shares = ir_split_axis(b, x, axis, ir_dim(me->table, 1));
-  return ir_take_at(b, ir_move_axis(b, shares, axis, 0), me->member, 0);
-}
-
-/* Concatenates the items of x along one of their axes. */
-static ir_value *join_items(ir_builder *b, ir_value *x, int axis) {
-  return ir_join_axes(b, ir_move_axis(b, x, 0, axis), axis);
+  return ir_take_at(b, ir_stack_pieces(b, x, axis, ir_dim(me->table, 1)), me->member, 0);
 }
 
 /* `x` is [groups, members, …]. */
@@ -180,19 +230,34 @@ static ir_value *reduce_groups(ir_builder *b, const lower_collective *how, ir_va
   return ir_dim(x, 1) == 1 ? ir_join_axes(b, x, 0) : ir_reduce(b, how->combine, x, &IR_DIMS(1));
 }
 
+static ir_value *exchange_on_ranks(ir_builder *b, const lower_membership *me,
+                                   const lower_collective *how, ir_value *x) {
+  const int members = (int)ir_dim(me->table, 1);
+  ir_exchange_attrs attrs = {how->kind, .members = members};
+  if (ir_combines(how->kind)) {
+    x = ir_convert(b, x, how->dtype);
+    attrs.combiner = ir_combiner_of(how->combine);
+  }
+  if (ir_takes_stack(how->kind)) x = ir_stack_pieces(b, x, how->split_axis, members);
+  x = ir_collective(b, attrs, ir_convert(b, ir_take_at(b, me->table, me->group, 0), BASE_I32), x);
+  return ir_gives_stack(how->kind) ? ir_join_pieces(b, x, how->join_axis) : x;
+}
+
 ir_value *lower_exchange(ir_builder *b, const lower_membership *me, const lower_collective *how,
                          ir_value *x) {
+  if (b->module->ranks && ir_dim(me->table, 1) == 1) return ir_convert(b, x, how->dtype);
+  if (b->module->ranks) return exchange_on_ranks(b, me, how, x);
   ir_value *all = from_all_devices(b, ir_count(me->table), x, me->id);
   ir_value *grouped = ir_take_at(b, all, me->table, 0);
-  if (how->kind == LOWER_ALL_REDUCE || how->kind == LOWER_REDUCE_SCATTER)
+  if (how->kind == BASE_ALL_REDUCE || how->kind == BASE_REDUCE_SCATTER)
     grouped = reduce_groups(b, how, grouped);
   ir_value *ours = ir_take_at(b, grouped, me->group, 0);
   switch (how->kind) {
-  case LOWER_ALL_REDUCE: return ours;
-  case LOWER_REDUCE_SCATTER: return share_of(b, me, ours, how->split_axis);
-  case LOWER_ALL_GATHER: return join_items(b, ours, how->join_axis);
-  case LOWER_ALL_TO_ALL:
-    return join_items(b, share_of(b, me, ours, 1 + how->split_axis), how->join_axis);
+  case BASE_ALL_REDUCE: return ours;
+  case BASE_REDUCE_SCATTER: return share_of(b, me, ours, how->split_axis);
+  case BASE_ALL_GATHER: return ir_join_pieces(b, ours, how->join_axis);
+  case BASE_ALL_TO_ALL:
+    return ir_join_pieces(b, share_of(b, me, ours, 1 + how->split_axis), how->join_axis);
   default: return ir_take_at(b, ours, ir_full_like(b, me->member, 0), 0);
   }
 }

@@ -6,11 +6,14 @@
  *
  *   x: f32[8,3], cut by rows  →  f32[4,2,3]  →  the batched body  →  f32[4,2,3]  →  f32[8,3]
  *
- * Within the body, a collective takes what it needs from all the lanes' values (IR_ALL_DEVICES). */
+ * Within the body, a collective takes what it needs from all the lanes' values (IR_ALL_DEVICES).
+ *
+ * In a module for MPI ranks, the body runs once, on this rank's pieces, and a collective is an
+ * exchange (ir/exchange.h). */
 #ifndef LOWER_IMPORT_DEVICES_H
 #define LOWER_IMPORT_DEVICES_H
 
-#include "ir/build.h"
+#include "ir/exchange.h"
 
 /* Shardings */
 
@@ -63,17 +66,10 @@ lower_device_table lower_mesh_groups(base_arena *arena, const ir_dims *mesh, con
 /* Each row of `pairs` is a source and a target. A device that nothing is sent to gets zeros. */
 ir_value *lower_permute(ir_builder *b, int64_t devices, lower_device_table pairs, ir_value *x);
 
-/* What the members of a group do with their values. */
-typedef enum {
-  LOWER_ALL_REDUCE,     /* each gets the reduction */
-  LOWER_REDUCE_SCATTER, /* each gets its share of the reduction, along `split_axis` */
-  LOWER_ALL_GATHER,     /* each gets them all, joined along `join_axis` */
-  LOWER_ALL_TO_ALL,     /* each gets its share of every value, and joins those */
-  LOWER_BROADCAST,      /* each gets the first member's */
-} lower_collective_kind;
-
+/* What the members of a group do with their values. A stack is cut along `split_axis`, and joined
+ * along `join_axis`. A broadcast is from the first member. */
 typedef struct {
-  lower_collective_kind kind;
+  base_exchange_kind kind;
   ir_opcode combine; /* it commutes, unless each group has one member */
   base_dtype dtype;  /* of a reduction, which may widen its operand */
   int split_axis, join_axis;

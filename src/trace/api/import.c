@@ -4,7 +4,9 @@
  * gets the program for the shapes and C integers of its call, inlines that, and writes the results
  * into the arguments. */
 #include "import/cache.h"
+#include "import/mpi.h"
 #include "trace/api/fn.h"
+#include "trace/api/ranks.h"
 #include "trace/api/routine.h"
 #include "trace/call/cache.h"
 
@@ -201,7 +203,7 @@ static void *make_import(const trace_call *c) {
   BASE_PUSH(arena, &files, trace_string(c->args.at[0], "the path"));
   take_words(arena, &tags, "RG_SOURCE", &files);
   take_words(arena, &tags, "RG_COMPILER_FLAG", &flags);
-  trace_check_tags(tags, "RG_SOURCE RG_COMPILER_FLAG RG_STRICT_SUMS RG_FAST_MATH");
+  trace_check_tags(tags, "RG_SOURCE RG_COMPILER_FLAG RG_STRICT_SUMS RG_FAST_MATH RG_COMM");
   f->routines = trace_routines();
   f->subject =
       (import_subject){.function = base_arena_format(
@@ -210,6 +212,13 @@ static void *make_import(const trace_call *c) {
                        .routines = trace_routine_specs(arena, f->routines),
                        .strict_sums = trace_tag(tags, "RG_STRICT_SUMS"),
                        .fast_math = trace_tag(tags, "RG_FAST_MATH")};
+  const rg_arg *comm = trace_tag(tags, "RG_COMM");
+  if (comm) {
+    const base_ranks ranks = trace_ranks_arg(*comm);
+    BASE_PUSH(arena, &f->subject.routines, import_comm_spec(arena, &ranks));
+    BASE_PUSH(arena, &flags,
+              trace_format(IMPORT_PROC_NULL_FLAG "%d", ranks_transport()->proc_null));
+  }
   const compiled_files *compiled = trace_retain_in(arena, compile_files(files, flags));
   f->subject.sources = compiled->sources;
   f->slots = import_cached_slots(arena, &f->subject);

@@ -93,6 +93,10 @@ static void transpose_collective(ad_sweep *s, const ir_op *op, ir_value *const *
 /* A minimum, maximum or product gets the rule of that reduction over all the members' values. */
 static void expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
   ir_exchange_attrs how = ir_exchange_of(op);
+  if (!how.members)
+    base_throw(BASE_UNSUPPORTED, op->loc,
+               "the derivative of this reduction needs the number of ranks\n"
+               "  hint: import the function with RG_COMM");
   how.kind = ir_takes_stack(how.kind) ? BASE_ALL_TO_ALL : BASE_ALL_GATHER;
   out[0] = ir_reduce(b, ir_opcode_of(how.combiner), ir_collective(b, how, op->in[0], op->in[1]),
                      &IR_DIMS(0));

@@ -5,14 +5,14 @@ static rg_comm line;
 
 static rg_array total(rg_array y) {
   rg_array weights = numbers_of(rank + 50, rg_shape_of(y));
-  return rg_all_reduce(rg_sum(rg_mul(rg_sin(y), weights)), world, RG_SUM);
+  return rg_all_reduce(rg_sum(rg_mul(rg_sin(y), weights)), world, RG_BY_SUM);
 }
 
 static rg_array collectives(rg_array x) {
-  rg_array y = rg_mul(x, rg_all_reduce(x, world, RG_SUM));
+  rg_array y = rg_mul(x, rg_all_reduce(x, world, RG_BY_SUM));
   y = rg_add(rg_sin(y), rg_broadcast_from(rg_cos(y), world, size - 1));
-  y = rg_add(y, rg_all_reduce(y, world, RG_MAXIMUM));
-  y = rg_reduce_scatter(rg_all_gather(rg_tanh(y), world, RG_AXIS(1)), world, RG_SUM);
+  y = rg_add(y, rg_all_reduce(y, world, RG_BY_MAX));
+  y = rg_reduce_scatter(rg_all_gather(rg_tanh(y), world, RG_AXIS(1)), world, RG_BY_SUM);
   return total(rg_all_to_all(rg_mul(y, rank + 1), world, 1, 0));
 }
 
@@ -42,7 +42,7 @@ static rg_array counted(rg_array x) {
 
 static rg_array until_small(rg_array x) {
   rg_array u = rg_copy(x);
-  RG_WHILE (rg_greater(rg_all_reduce(rg_sum(rg_square(u)), world, RG_SUM), 0.5)) {
+  RG_WHILE (rg_greater(rg_all_reduce(rg_sum(rg_square(u)), world, RG_BY_SUM), 0.5)) {
     rg_call(rg_checkpoint(rg_func(step)), u);
     rg_assign(u, rg_mul(u, 0.95));
   }
@@ -85,7 +85,7 @@ static void eager_tape(void) {
 /* Its least value is at the mean of the ranks' numbers and of 0, if the last term counts once. */
 static rg_array ridge(rg_array given) {
   rg_array w = rg_replicated(given, world);
-  return rg_add(rg_all_reduce(rg_sum(rg_square(rg_sub(w, rank))), world, RG_SUM),
+  return rg_add(rg_all_reduce(rg_sum(rg_square(rg_sub(w, rank))), world, RG_BY_SUM),
                 rg_sum(rg_square(w)));
 }
 

@@ -12,18 +12,18 @@ static void stay_quiet(void *context, rg_status status, const char *message) {
 static void check_failure(const char *text, int line) {
   check(strstr(rg_error_message(), text), rg_error_message(), line);
   rg_clear_error();
-  rg_all_reduce(1, world, RG_SUM);
+  rg_all_reduce(1, world, RG_BY_SUM);
   check(strstr(rg_error_message(), "out of use"), rg_error_message(), line);
   rg_clear_error();
   world = rg_comm_new(MPI_COMM_WORLD);
-  check(rg_item(rg_all_reduce(1, world, RG_SUM)) == size, "it works again", line);
+  check(rg_item(rg_all_reduce(1, world, RG_BY_SUM)) == size, "it works again", line);
 }
 
 static void disagreements(void) {
   const bool is_odd_one = rank == size - 1;
   const int sizes[] = {6, 600000};
   for (int i = 0; i < 2; i++) {
-    rg_all_reduce(rg_ones(RG_F32, RG_SHAPE(sizes[i] + is_odd_one)), world, RG_SUM);
+    rg_all_reduce(rg_ones(RG_F32, RG_SHAPE(sizes[i] + is_odd_one)), world, RG_BY_SUM);
     CHECK_FAILURE("another shape");
     rg_send_receive(rg_ones(RG_F32, is_odd_one ? RG_SHAPE(sizes[i], 1) : RG_SHAPE(1, sizes[i])),
                     world, (rank + 1) % size, (rank + size - 1) % size);
@@ -38,23 +38,25 @@ static void disagreements(void) {
 }
 
 static rg_array sums_then_indexes(rg_array x, rg_array i) {
-  return rg_copy(rg_at(rg_all_reduce(x, world, RG_SUM), i));
+  return rg_copy(rg_at(rg_all_reduce(x, world, RG_BY_SUM), i));
 }
 
 /* The failed check ends the loop on one rank alone. */
 static rg_array indexes_in_a_loop(rg_array x, rg_array i) {
   rg_array sum = rg_copy(0.0);
   RG_WHILE (rg_less(sum, 1000)) {
-    rg_add_at(sum, rg_all_reduce(rg_at(x, i), world, RG_SUM));
+    rg_add_at(sum, rg_all_reduce(rg_at(x, i), world, RG_BY_SUM));
   }
   return rg_all_gather(sum, world);
 }
 
 static rg_array multiplies_then_sums(rg_array x, rg_array y) {
-  return rg_all_reduce(rg_mul(x, y), world, RG_SUM);
+  return rg_all_reduce(rg_mul(x, y), world, RG_BY_SUM);
 }
 
-static rg_array own_loss(rg_array x) { return rg_sum(rg_mul(x, rg_all_reduce(x, world, RG_SUM))); }
+static rg_array own_loss(rg_array x) {
+  return rg_sum(rg_mul(x, rg_all_reduce(x, world, RG_BY_SUM)));
+}
 static rg_array indexes(rg_array x, rg_array i) { return rg_copy(rg_at(x, i)); }
 
 static void errors_of_one_rank(void) {
@@ -65,7 +67,7 @@ static void errors_of_one_rank(void) {
   CHECK_FAILURE("index 7 is out of range");
   rg_call(rg_jit(rg_func(multiplies_then_sums)), x, rg_ones(RG_F64, RG_SHAPE(3 + (rank == 1))));
   CHECK_FAILURE("do not broadcast");
-  rg_all_reduce(rg_at(x, i), world, RG_SUM);
+  rg_all_reduce(rg_at(x, i), world, RG_BY_SUM);
   CHECK_FAILURE("index 7 is out of range");
   rg_call(rg_grad(rg_func(own_loss)), rg_mul(x, rank + 1));
   CHECK_FAILURE("the loss differs from rank to rank");
@@ -76,7 +78,7 @@ static void errors_of_one_rank(void) {
   rg_call(rg_jit(rg_func(indexes)), x, i);
   CHECK(rg_failed() == (rank == 1));
   rg_clear_error();
-  CHECK(rg_item(rg_all_reduce(1, world, RG_SUM)) == size);
+  CHECK(rg_item(rg_all_reduce(1, world, RG_BY_SUM)) == size);
 }
 
 static void freed(void) {
@@ -84,7 +86,7 @@ static void freed(void) {
   MPI_Comm_dup(MPI_COMM_WORLD, &copy);
   rg_comm comm = rg_comm_new(copy);
   MPI_Comm_free(&copy);
-  rg_all_reduce(1, comm, RG_SUM);
+  rg_all_reduce(1, comm, RG_BY_SUM);
   CHECK_FAILURE("has been freed");
 }
 
@@ -94,14 +96,14 @@ int main(int argc, char **argv) {
   rg_on_error(stay_quiet, NULL);
   if (argc > 1 && strcmp(argv[1], "killed") == 0) {
     if (rank == 1) raise(SIGKILL);
-    rg_all_reduce(1, world, RG_SUM);
+    rg_all_reduce(1, world, RG_BY_SUM);
     return 0;
   }
   disagreements();
   errors_of_one_rank();
   freed();
   if (rank != 1) {
-    rg_all_reduce(1, world, RG_SUM);
+    rg_all_reduce(1, world, RG_BY_SUM);
     CHECK(strstr(rg_error_message(), "rank 1 has ended"));
     rg_clear_error();
   }

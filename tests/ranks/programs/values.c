@@ -10,8 +10,8 @@ static rg_array stack_of(rg_shape shape) {
 }
 
 static rg_list exchanges(rg_array x) {
-  return rg_list_of(rg_all_reduce(x, world, RG_SUM), rg_all_reduce(x, world, RG_MAXIMUM),
-                    rg_all_gather(x, world, RG_AXIS(1)), rg_reduce_scatter(x, world, RG_MINIMUM),
+  return rg_list_of(rg_all_reduce(x, world, RG_BY_SUM), rg_all_reduce(x, world, RG_BY_MAX),
+                    rg_all_gather(x, world, RG_AXIS(1)), rg_reduce_scatter(x, world, RG_BY_MIN),
                     rg_all_to_all(x, world, 0, 1), rg_broadcast_from(x, world, size - 1),
                     rg_send_receive(x, world, (rank + 1) % size, (rank + size - 1) % size));
 }
@@ -47,14 +47,14 @@ static double reduced(double x, rg_dtype dtype, rg_combiner how) {
 }
 
 static void types(void) {
-  CHECK(reduced(100, RG_I8, RG_SUM) == (int8_t)(100 * size));
-  CHECK(reduced(0.5, RG_BF16, RG_PRODUCT) == ldexp(1, -size));
-  CHECK(reduced(rank == 0, RG_BOOL, RG_SUM) == 1);
-  CHECK(reduced(rank != 0, RG_BOOL, RG_PRODUCT) == 0);
-  CHECK(reduced(rank ? 1 : 4e9, RG_U32, RG_MAXIMUM) == 4e9);
+  CHECK(reduced(100, RG_I8, RG_BY_SUM) == (int8_t)(100 * size));
+  CHECK(reduced(0.5, RG_BF16, RG_BY_PRODUCT) == ldexp(1, -size));
+  CHECK(reduced(rank == 0, RG_BOOL, RG_BY_SUM) == 1);
+  CHECK(reduced(rank != 0, RG_BOOL, RG_BY_PRODUCT) == 0);
+  CHECK(reduced(rank ? 1 : 4e9, RG_U32, RG_BY_MAX) == 4e9);
   for (int owner = 0; owner < size; owner++)
-    CHECK(isnan(reduced(rank == owner ? NAN : 1, RG_F32, RG_MINIMUM)));
-  rg_array z = rg_all_reduce(rg_complex(rg_copy(1.0), rg_copy(2.0)), world, RG_SUM);
+    CHECK(isnan(reduced(rank == owner ? NAN : 1, RG_F32, RG_BY_MIN)));
+  rg_array z = rg_all_reduce(rg_complex(rg_copy(1.0), rg_copy(2.0)), world, RG_BY_SUM);
   CHECK(rg_item(rg_imag(z)) == 2 * size);
   CHECK(rg_size(rg_all_gather(rg_zeros(RG_F32, RG_SHAPE(0, 2)), world)) == 0);
   CHECK(rg_item(rg_comm_rank(world)) == rank && rg_item(rg_comm_size(world)) == size);
@@ -97,8 +97,8 @@ static void beside_own_calls(void) {
   MPI_Irecv(&own, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
   MPI_Comm half;
   MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
-  CHECK(rg_item(rg_all_reduce(1, rg_comm_new(half), RG_SUM)) == (size + 1 - rank % 2) / 2);
-  CHECK(rg_item(rg_all_reduce(1, world, RG_SUM)) == size);
+  CHECK(rg_item(rg_all_reduce(1, rg_comm_new(half), RG_BY_SUM)) == (size + 1 - rank % 2) / 2);
+  CHECK(rg_item(rg_all_reduce(1, world, RG_BY_SUM)) == size);
   MPI_Send(&rank, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   CHECK(own == (rank + size - 1) % size);
