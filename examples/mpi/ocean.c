@@ -1,6 +1,6 @@
 /* The ocean model and its gradient, on any number of MPI ranks.
  *
- * Each rank has a block of the grid, with a halo of one cell. After an exchange of halos, the step
+ * Each rank has a block of the grid, with a halo of two cells. After an exchange of halos, the step
  * of the one-process model is right on the block's own cells, so it needs no change. The program
  * compares its blocks with one process's results, and saves them in one file.
  *
@@ -11,7 +11,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { NX = 128, NY = 96, STEPS = 100 };
+enum { NX = 128, NY = 96, HALO = 2, STEPS = 100 };
 
 typedef struct {
   rg_array depth;
@@ -20,14 +20,14 @@ typedef struct {
 } Ocean;
 
 static rg_array own_cells(const Ocean *ocean, rg_array field) {
-  return ocean->is_whole ? field : rg_at(field, RG_RANGE(1, -1), RG_RANGE(1, -1));
+  return ocean->is_whole ? field : rg_at(field, RG_RANGE(HALO, -HALO), RG_RANGE(HALO, -HALO));
 }
 
 /* Returns the waves' energy, and the last surface. */
 static rg_list simulate(const Ocean *ocean, rg_array surface) {
   rg_array h = rg_copy(surface), u = rg_zeros_like(h), v = rg_zeros_like(h);
   RG_FOR (t, 0, STEPS) {
-    if (!ocean->is_whole) rg_exchange_halo(rg_list_of(h, u, v), ocean->grid, 1);
+    if (!ocean->is_whole) rg_exchange_halo(rg_list_of(h, u, v), ocean->grid, HALO);
     step(ocean->depth, h, u, v);
   }
   rg_array energy = rg_sum(rg_square(own_cells(ocean, h)));
@@ -36,7 +36,8 @@ static rg_list simulate(const Ocean *ocean, rg_array surface) {
 
 /* The energy, its gradient by the first surface, and the last surface, on these cells. */
 static rg_list run(Ocean ocean, const int first[2], const int sizes[2]) {
-  static double depth[(NX + 2) * (NY + 2)], surface[(NX + 2) * (NY + 2)];
+  static double depth[(NX + 2 * HALO) * (NY + 2 * HALO)],
+      surface[(NX + 2 * HALO) * (NY + 2 * HALO)];
   for (int i = 0; i < sizes[X] * sizes[Y]; i++) {
     const int x = (first[X] + i / sizes[Y] + NX) % NX, y = (first[Y] + i % sizes[Y] + NY) % NY;
     depth[i] = 4000 - 3000 * bump(x - 85, y - 55, 15);
@@ -65,8 +66,8 @@ int main(void) {
     last[axis] = (axis == X ? NX : NY) * (place[axis] + 1) / grid[axis];
   }
   const Ocean ocean = {.grid = rg_comm_new(cartesian)};
-  rg_list blocks = run(ocean, (int[]){first[X] - 1, first[Y] - 1},
-                       (int[]){last[X] - first[X] + 2, last[Y] - first[Y] + 2});
+  rg_list blocks = run(ocean, (int[]){first[X] - HALO, first[Y] - HALO},
+                       (int[]){last[X] - first[X] + 2 * HALO, last[Y] - first[Y] + 2 * HALO});
   rg_save_blocks("ocean.npz", blocks, ocean.grid);
 
   rg_list alone = run((Ocean){.is_whole = true}, (int[]){0, 0}, (int[]){NX, NY});

@@ -1,4 +1,5 @@
-/* Rotating shallow water on a periodic, staggered grid. A step reaches one cell to each side. */
+/* Rotating shallow water on a periodic, staggered grid. A step reaches one cell along X, and two
+ * along Y. */
 #ifndef EXAMPLES_OCEAN_MODEL_H
 #define EXAMPLES_OCEAN_MODEL_H
 

@@ -89,14 +89,17 @@ static import_object *object_of(import_translator *t, llvm_ref global) {
   if (o) return o;
   const bool is_function = import_llvm.GetValueKind(global) == LLVM_FUNCTION;
   const char *name = import_source_name(t->arena, t->unit, import_symbol_of(global));
-  llvm_ref value = is_function ? NULL : lasting_value(global);
+  const bool is_ours = import_starts_with(import_symbol_of(global), "reagent_own_"); /* hooks.h */
+  llvm_ref value = is_function || is_ours ? NULL : lasting_value(global);
   /* These are read only for calls that are ignored or refused. */
-  const bool has_value = value || strcmp(name, "stdout") == 0 || strcmp(name, "stderr") == 0;
+  const bool has_value =
+      value || is_ours || strcmp(name, "stdout") == 0 || strcmp(name, "stderr") == 0;
   const int64_t bytes = has_value ? import_bytes(t, import_llvm.GlobalGetValueType(global)) : 0;
   o = import_object_new(t, name, bytes, 1);
   o->birth = -1; /* older than every loop, and never discarded */
   t->objects.len--;
   base_map_set(&t->globals, global, o);
+  if (is_ours) return o;
   o->unwritable = base_arena_format(
       t->arena,
       "%s is constant, and is written here\n  hint: if it is a variable, name it: '%s: inout'",

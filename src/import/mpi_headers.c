@@ -51,7 +51,7 @@ static const char c_declarations[] =
     "typedef int MPI_Comm, MPI_Datatype, MPI_Op, MPI_Request;\n"
     "typedef struct { int unused; } MPI_Status;\n"
     "#ifdef __cplusplus\nextern \"C\" {\n#endif\n"
-    "extern int reagent_in_place_;\n"
+    "extern int reagent_own_in_place_;\n"
     "int MPI_Allreduce(const void *, void *, int, int, int, int);\n"
     "int MPI_Bcast(void *, int, int, int, int);\n"
     "int MPI_Sendrecv(const void *, int, int, int, int, void *, int, int, int, int, int, "
@@ -61,15 +61,16 @@ static const char c_declarations[] =
     "int MPI_Wait(int *, MPI_Status *), MPI_Waitall(int, int *, MPI_Status *);\n"
     "int MPI_Barrier(int), MPI_Comm_rank(int, int *), MPI_Comm_size(int, int *);\n"
     "#ifdef __cplusplus\n}\n#endif\n"
-    "#define MPI_IN_PLACE ((void *)&reagent_in_place_)\n"
+    "#define MPI_IN_PLACE ((void *)&reagent_own_in_place_)\n"
     "#define MPI_STATUS_IGNORE ((MPI_Status *)0)\n"
     "#define MPI_STATUSES_IGNORE ((MPI_Status *)0)\n";
 
 static const char fortran_declarations[] =
     "      integer MPI_IN_PLACE, MPI_STATUS_IGNORE(1)\n"
     "      integer MPI_STATUSES_IGNORE(1, 1)\n"
-    "      common /reagent_in_place/ MPI_IN_PLACE\n"
-    "      common /reagent_status/ MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE\n";
+    "      common /reagent_own_in_place/ MPI_IN_PLACE\n"
+    "      common /reagent_own_status/ MPI_STATUS_IGNORE\n"
+    "      common /reagent_own_statuses/ MPI_STATUSES_IGNORE\n";
 
 const char import_mpi_module[] =
     "module mpi\n"

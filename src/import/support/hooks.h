@@ -3,6 +3,9 @@
 /* An entry point, which gives way to a routine of the user's with the same name. */
 #define ROUTINE __attribute__((weak))
 
+/* A global whose name begins with reagent_own_ is zeros at the start of each call. */
+#define STATE reagent_own_state
+
 /* The call fails if it gets here. */
 _Noreturn void reagent_fail(const char *message);
 /* The import fails if the translator gets here. */

@@ -3,34 +3,37 @@
 #include "hooks.h"
 #include "include/mpi.h"
 
-int reagent_in_place_;
+int reagent_own_in_place_;
 
-static reagent_message noted[REAGENT_MOST_MESSAGES];
-static int noted_count, unclaimed; /* the requests that are done, and have not been waited for */
+struct {
+  int noted_count, unclaimed; /* the requests that are done, and have not been waited for */
+  reagent_message noted[REAGENT_MOST_MESSAGES];
+} STATE;
 
 static int note(int is_send, const void *data, int count, int type, int peer, int tag, int comm) {
-  if (unclaimed)
+  if (STATE.unclaimed)
     reagent_refuse(
         "this message starts while an earlier request has yet to be waited for, and "
         "others have been\n  hint: start a round of messages, and then wait for them all");
-  noted[noted_count++] = (reagent_message){(void *)data, is_send, count, type, peer, tag, comm};
+  STATE.noted[STATE.noted_count++] =
+      (reagent_message){(void *)data, is_send, count, type, peer, tag, comm};
   return MPI_SUCCESS;
 }
 
 ROUTINE int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) {
-  if (!noted_count && !unclaimed && count && *requests)
+  if (!STATE.noted_count && !STATE.unclaimed && count && *requests)
     reagent_fail("this waits for a request that was started outside the imported function");
-  reagent_mpi_messages(noted, noted_count);
-  unclaimed += noted_count - count;
-  unclaimed *= unclaimed > 0;
-  noted_count = 0;
+  reagent_mpi_messages(STATE.noted, STATE.noted_count);
+  STATE.unclaimed += STATE.noted_count - count;
+  STATE.unclaimed *= STATE.unclaimed > 0;
+  STATE.noted_count = 0;
   if (requests) __builtin_memset(requests, 0, count * sizeof *requests);
   return MPI_SUCCESS;
 }
 
 /* The translator calls this as the imported function returns. */
 ROUTINE void reagent_end_of_mpi(void) {
-  if (noted_count)
+  if (STATE.noted_count)
     reagent_refuse("the function returns with a request under way\n  hint: wait for it first");
 }
 

@@ -23,8 +23,8 @@ static void swap_at_once(int n, double *u, int left, int right, MPI_Comm comm) {
 double diffuse(int n, int left, int right, const double *start, MPI_Comm comm);
 double diffuse(int n, int left, int right, const double *start, MPI_Comm comm) {
   double u[64], next[64], sum = 0, rate = start[1] * start[1] / 50;
-  int rank;
-  MPI_Comm_rank(comm, &rank);
+  int me;
+  MPI_Comm_rank(comm, &me);
   MPI_Bcast(&rate, 1, MPI_DOUBLE, 0, comm);
   for (int i = 0; i < n + 2; i++) u[i] = start[i];
   for (int t = 0; t < 20; t++) {
@@ -36,7 +36,7 @@ double diffuse(int n, int left, int right, const double *start, MPI_Comm comm) {
       next[i] = u[i] + rate * (u[i - 1] - 2 * u[i] + u[i + 1] * u[i + 1] / 4);
     for (int i = 1; i <= n; i++) u[i] = next[i];
   }
-  for (int i = 1; i <= n; i++) sum += (rank + i) * u[i] * u[i];
+  for (int i = 1; i <= n; i++) sum += (me + i) * u[i] * u[i];
   MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, comm);
   return sum;
 }

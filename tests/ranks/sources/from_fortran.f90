@@ -15,7 +15,7 @@ program from_fortran
   scope = rg_scope_open()
   line = rg_comm_new(cartesian)
   u = rank
-  if (rg_exchange_halo(rg_wrap(u), line, 1) /= rg_ok) error stop 'the call'
+  call rg_exchange_halo(rg_wrap(u), line, 1)
   if (any(u(1, :) /= mod(rank + ranks - 1, ranks)) .or. any(u(5, :) /= mod(rank + 1, ranks))) error stop 'halo'
   total = rg_item(rg_all_reduce(rank + 1, line, rg_by_sum))
   if (total /= ranks * (ranks + 1) / 2) error stop 'the sum'
