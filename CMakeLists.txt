@@ -112,8 +112,12 @@ if(REAGENT_TESTS)
   enable_testing()
 endif()
 
+add_custom_target(reagent_core DEPENDS reagent reagent_shared reagent_static)
 if(REAGENT_MPI)
   add_subdirectory(bindings/mpi)
+endif()
+if(TARGET reagent_mpi)
+  add_dependencies(reagent_core reagent_mpi)
 endif()
 
 if(REAGENT_FORTRAN AND NOT REAGENT_SANITIZE)

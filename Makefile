@@ -16,7 +16,7 @@ MAKEFLAGS += --no-print-directory
   large-programs gpu gpu-test gpu-bench package clean help
 
 all: configure ## build the command and the libraries
-	@$(build_targets) reagent reagent_shared reagent_static
+	@$(build_targets) reagent_core
 
 configure:
 	@$(SETUP) build
@@ -137,6 +137,14 @@ bench-examples: example-packages ## race the examples against jax.jit; ARGS go t
 bench-import: all ## race imported loops against GCC; ARGS go to bench/import/race.py
 	@$(SETUP) import jax
 	$(python) bench/import/race.py $(ARGS)
+
+.PHONY: bench-mpi
+bench-mpi: ## time exchanges, and the ocean model on 1 and 2 ranks
+	@$(SETUP) build cluster
+	@$(MAKE) cmake
+	@$(build_targets) reagent_mpi mpi_bench_exchange mpi_bench_ocean
+	mpirun -n 2 $(BUILD)/bench/mpi/exchange
+	for ranks in 1 2; do mpirun -n $$ranks $(BUILD)/bench/mpi/ocean || exit; done
 
 # A GPU machine may reach no network, so these install no system package.
 gpu:

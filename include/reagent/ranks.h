@@ -17,10 +17,7 @@ typedef struct {
 } rg_comm;
 
 /* Takes an MPI_Comm in C and C++, and its integer handle in Fortran. Reagent's messages never meet
- * the program's own. After a failure, calling this again puts the communicator back in use.
- *
- *   rg_comm world = rg_comm_new(MPI_COMM_WORLD);
- */
+ * the program's own. After a failure, calling this again puts the communicator back in use. */
 RG_API rg_comm rg_comm_new(int comm);
 #define rg_comm_new(comm) RG_CALL_(rg_comm_new, (RG_P_), (int)MPI_Comm_c2f(comm))
 
@@ -42,10 +39,7 @@ RG_API rg_array rg_comm_size(rg_comm comm);
 /* How the ranks' elements are combined. For bools, a sum is "any" and a product "all". */
 typedef enum { RG_BY_SUM = 1, RG_BY_PRODUCT = 2, RG_BY_MIN = 3, RG_BY_MAX = 4 } rg_combiner;
 
-/* Combines the ranks' arrays, element by element. Every rank gets the result.
- *
- *   rg_array loss = rg_all_reduce(rg_sum(rg_square(x)), world, RG_BY_SUM);
- */
+/* Combines the ranks' arrays, element by element. Every rank gets the result. */
 RG_API rg_array rg_all_reduce(rg_arg x, rg_comm comm, rg_combiner how);
 #define rg_all_reduce(...) RG_CALL_(rg_all_reduce, (RG_A_, RG_P_, RG_P_), __VA_ARGS__)
 
@@ -86,10 +80,7 @@ RG_API rg_array rg_send_receive(rg_arg x, rg_comm comm, rg_arg to, rg_arg from);
  * comes from MPI_Cart_create, and axis k of its grid cuts axis k of the arrays. The halo is the
  * first and the last `width` items along each such axis, corners included. Where the grid ends and
  * is not periodic, the halo stays as it is. Tags: RG_AXES, for the array's axis that each of the
- * grid's cuts.
- *
- *   rg_exchange_halo(rg_list_of(h, u, v), grid, 1);
- */
+ * grid's cuts. */
 RG_API rg_status rg_exchange_halo(rg_arg arrays, rg_comm grid, int width, int count,
                                   const rg_arg *tags);
 #define rg_exchange_halo(...) RG_CALL_TAGS_(rg_exchange_halo, (RG_A_, RG_P_, RG_P_), __VA_ARGS__)
@@ -102,10 +93,7 @@ RG_API rg_status rg_exchange_halo(rg_arg arrays, rg_comm grid, int width, int co
 /* rg_save of whole arrays, of which each rank gives its block, without halos. The blocks lie as the
  * ranks do in the communicator's grid, or else in a row along axis 0, and may differ in size. A
  * scalar is taken from rank 0. The file is an ordinary one, and is replaced whole or not at all.
- * Tags: RG_AXES, as for rg_exchange_halo; RG_WHOLE.
- *
- *   rg_save_blocks("run.npz", rg_named("h", rg_at(h, RG_RANGE(1, -1))), grid);
- */
+ * Tags: RG_AXES, as for rg_exchange_halo; RG_WHOLE. */
 RG_API rg_status rg_save_blocks(const char *path, rg_arg blocks, rg_comm comm, int count,
                                 const rg_arg *tags);
 #define rg_save_blocks(...) RG_CALL_TAGS_(rg_save_blocks, (RG_P_, RG_A_, RG_P_), __VA_ARGS__)
