@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TABLE = ROOT / "docs" / "architecture.md"
 PUBLIC = "include/reagent"
-ROW = re.compile(r"^\| (`(?:src/|cli|examples).*?) \| .* \| (.*) \|$", re.M)
+ROW = re.compile(r"^\| (`(?:src/|cli|examples|bench).*?) \| .* \| (.*) \|$", re.M)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]((?:\.\./)*)(\w[\w/]*)/[\w.]+[">]')
 PROSE = re.compile(
     r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.S

@@ -282,4 +282,4 @@ static void end_failed_call(int number, const char *why) {
 }
 
 __attribute__((visibility("default"))) const base_transport BASE_TRANSPORT = {
-    MPI_PROC_NULL, start_mpi, stop_mpi, open_channel, describe, exchange, end_failed_call};
+    start_mpi, stop_mpi, open_channel, describe, exchange, end_failed_call};

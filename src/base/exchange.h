@@ -69,7 +69,6 @@ typedef struct {
 /* A function that returns text returns NULL on success. The text lasts until this thread's next
  * failure. */
 typedef struct {
-  int proc_null; /* MPI_PROC_NULL */
   /* For the command, which has no MPI of its own. */
   const char *(*start)(void);
   void (*stop)(void);

@@ -189,8 +189,8 @@ static void messages(import_translator *t, import_scalar records, ir_value *note
   }
   if (!count) return;
   require_answer(t, comm, 2, t->unit->sources.proc_null,
-                 "the code was compiled for another MPI's MPI_PROC_NULL\n  hint: import it with "
-                 "RG_COMM, or for MPICH with the flag " IMPORT_PROC_NULL_FLAG "-1");
+                 "the code was compiled for another MPI's MPI_PROC_NULL\n  hint: for MPICH, "
+                 "import it with the flag " IMPORT_PROC_NULL_FLAG "-1");
   ir_message *plain = BASE_NEW(t->arena, ir_message, count);
   for (int i = 0; i < count; i++) plain[i] = all[i].message;
   ir_value **received = ir_messages(t->b, comm.channel, count, plain);

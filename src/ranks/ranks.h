@@ -13,6 +13,9 @@ const base_transport *ranks_transport(void);
 /* Throws the text of one of its functions, unless that is NULL. */
 void ranks_check(const char *failure);
 base_ranks ranks_describe(int channel);
+/* Whether the process has an MPI, and that is of MPICH's family and not Open MPI. It loads nothing.
+ */
+bool ranks_has_mpich(void);
 /* Runs a plan. It never throws, and returns NULL or the failure. */
 const char *ranks_exchange(const base_exchange *plan, void *const *buffers);
 /* Tells the ranks of every channel that this one has failed. It never throws. */

@@ -32,6 +32,10 @@ const base_transport *ranks_transport(void) {
   return loaded;
 }
 
+bool ranks_has_mpich(void) {
+  return dlsym(RTLD_DEFAULT, "PMPI_Init") && !dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world");
+}
+
 const char *ranks_exchange(const base_exchange *plan, void *const *buffers) {
   const char *failure = load();
   return failure ? failure : loaded->exchange(plan->channel, plan, buffers);

@@ -83,7 +83,8 @@ static void imported_code_exchanges(void **state) {
   test_need_command("flang-new-19");
   passes(need(state), "tests/ranks/programs/imports.c", "2");
   test_failed(
-      test_shell("reagent import " SOURCES "/diffuse.c leaves_a_request 'x: [1]' 'request: [1]'"),
+      test_shell("reagent import " SOURCES
+                 "/diffuse.c --function leaves_a_request --arg 'x: [1]' --arg 'request: [1]'"),
       1, "", "returns with a request under way");
 }
 

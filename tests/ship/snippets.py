@@ -8,7 +8,7 @@ Each page gets a folder, where its blocks are taken in order:
     ```c or ```cpp         is built and run; C without a main becomes the body of one
     ```console             runs each `$` line, which must print the lines below it;
                            `...` stands for any text
-    <!-- needs: MODULE --> skips the rest of the page if Python cannot import it
+    <!-- needs: NAME -->   skips the rest of the page without that command or Python module
     ```sh                  is not run
 
 The examples of reference.md are its indented blocks, from the headers' comments. They
@@ -135,7 +135,8 @@ def run_page(page: Path, folder: Path) -> int:
         place = f"{page}:{line_of(block)}"
         try:
             if block[4]:
-                shell(f"python3 -c 'import {block[4]}'", folder)
+                name = block[4]
+                shell(f"command -v {name} || python3 -c 'import {name}'", folder)
             else:
                 run_block(block, folder)
         except SnippetError as error:

@@ -130,10 +130,13 @@ static void the_manuals_snippets_run(void **state) {
   test_need_command("c++");
   test_need_command("flang-new-19");
   if (test_shell("ls prefix/include/reagent/fortran").status != 0) skip();
-  print_message("%s",
-                test_succeeded(test_shell(INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "
-                                                    "python3 tests/ship/snippets.py README.md "
-                                                    "docs/*.md")));
+  print_message(
+      "%s",
+      test_succeeded(test_shell(
+          INSTALLED "cd \"$SOURCE\" && PATH=$PWD/.venv/bin:$PATH "
+                    "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+                    "OMPI_MCA_rmaps_base_oversubscribe=1 python3 tests/ship/snippets.py README.md "
+                    "docs/*.md")));
 }
 
 int main(void) {

@@ -216,9 +216,8 @@ static void *make_import(const trace_call *c) {
   if (comm) {
     const base_ranks ranks = trace_ranks_arg(*comm);
     BASE_PUSH(arena, &f->subject.routines, import_comm_spec(arena, &ranks));
-    BASE_PUSH(arena, &flags,
-              trace_format(IMPORT_PROC_NULL_FLAG "%d", ranks_transport()->proc_null));
   }
+  if (ranks_has_mpich()) BASE_PUSH(arena, &flags, IMPORT_PROC_NULL_FLAG "-1");
   const compiled_files *compiled = trace_retain_in(arena, compile_files(files, flags));
   f->subject.sources = compiled->sources;
   f->slots = import_cached_slots(arena, &f->subject);
