@@ -184,6 +184,8 @@ static const struct {
 static void run_passes(compile_job *job, part first, part last) {
   job->rules = job->options->rules ? *job->options->rules : (opt_options){0};
   job->rules.fast_math = job->options->fast_math;
+  if (job->options->backend == COMPILE_CUDA)
+    job->rules.raising.scalar_slowdown = CUDA_SCALAR_SLOWDOWN;
   job->rules.after_pass = compile_inspect_ir;
   job->rules.context = (void *)job->options;
   for (int i = 0; i < BASE_COUNT(passes); i++) {

@@ -205,9 +205,9 @@ static const kir_index *divide_at_run_time(kir_indexer *x, const kir_index *a, i
                        .high = a->high / divisor,
                        .depends = kir_index_depends(a),
                        .varies = keeps_phase ? 0 : kir_index_varies(a)};
-  int64_t period = a->lane_step ? common_period(a, divisor) : 0;
-  if (lanes_share_quotient(a, period))
-    a = without_lanes(x, a);
+  int64_t period = common_period(a, divisor);
+  if (lanes_share_quotient(a, period)) /* and so do neighbours, as 4 i and 4 i + 1 do for 16 */
+    a = kir_index_affine(x, kir_index_terms(x, a), 1, kir_floor_div(a->constant, period) * period);
   else if (period == divisor)
     return divide_in_phase(x, a, divisor);
   kir_type type = kir_index_type(x, a);

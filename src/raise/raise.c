@@ -78,7 +78,8 @@ static const char *try_loop(raise_edits *edits, ir_op *loop) {
     results[i] = raise_plain(&e, loop->out[i], raise_get(&e, loop->out[i]));
 
   int64_t widest = 0;
-  const double as_loop = raise_loop_cost(c, loop);
+  const double as_loop =
+      raise_loop_cost(c, loop) * (double)base_max(c->options->scalar_slowdown, 1);
   if ((raise_block_cost(c, b.block, &widest) + e.stride_cost) * !c->options->ignores_cost >
       as_loop + (loop->block->owner ? 0 : NEGLIGIBLE_CYCLES))
     return "array code would be slower, for its gathers, masks or few lanes";

@@ -35,6 +35,7 @@ typedef struct {
   /* May be NULL. Hears what became of each loop, and may hear of one more than once. */
   void (*explain)(void *context, base_loc loc, bool is_raised, const char *text);
   void *context;
+  int scalar_slowdown; /* how many times as long as on a CPU a loop over elements takes; 0 for 1 */
 } raise_options;
 
 /* Each returns how many changes it made, and leaves dead ops behind. */

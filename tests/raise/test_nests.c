@@ -130,7 +130,7 @@ static bool try_nest(trial *t) {
   for (int i = 0; i < NEST_ELEMENTS; i++)
     t->given.index[i] = (int)test_random_between(&state, 0, NEST_ELEMENTS - 1);
   const opt_options always = {
-      .raising = {true, true, t->seed % 3 ? 0 : 16, count_raised, t->loops_raised}};
+      .raising = {true, true, t->seed % 3 ? 0 : 16, count_raised, .context = t->loops_raised}};
   const opt_options never = {.disabled = "independent_iterations",
                              .raising = {true, .ignores_cost = true}};
   const compile_backend backend = t->seed % EVERY_NTH_ON_CPU ? COMPILE_INTERP : COMPILE_CPU;

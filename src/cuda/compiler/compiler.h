@@ -16,7 +16,8 @@ typedef struct {
   double resident;     /* its time there, if a loop keeps its arrays in the cache */
   double best;         /* its time where it runs */
   int64_t graph_steps; /* that it takes, if it is not resident */
-  int64_t trips;       /* of a loop that is written out; else -1 */
+  bool is_written_out; /* of a loop; otherwise it is a conditional node */
+  int64_t trips;       /* that are written out: all, or those of one run of the node */
 } cuda_placement;
 
 /* Start with the fields down to `profile`. */

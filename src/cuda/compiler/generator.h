@@ -15,7 +15,9 @@ typedef struct {
   const fuse_step *recipe; /* if not NULL, they compute it again by this step, and need no cell */
   int cost;                /* of doing that */
   bool is_decided;
-  cuda_address *in_memory; /* of a counter whose cell is a number, for a call that reads it */
+  cuda_address *ahead; /* of a counter: a number that is added to what its cell holds */
+  cuda_address
+      *in_memory; /* of a counter that is no more than a number, for a call that reads it */
 } cuda_tiny;
 
 /* What is made for a call, a loop or a branch only once, however often it is written out. */

@@ -54,6 +54,10 @@ void cuda_fetch(cuda_launch_builder *l, const ir_value *value) {
     base_map_set(&d->registers, value, (void *)registers);
   else
     fuse_load_tiny(d, value, cuda_parameter(l, cell));
+  const cuda_address *ahead = l->g->tiny[value->id].ahead;
+  if (!ahead) return;
+  kir_value **counter = base_map_get(&d->registers, value);
+  *counter = kir_add(d->k, *counter, kir_convert(d->k, cuda_parameter(l, ahead), (*counter)->type));
 }
 
 cuda_kernel_builder cuda_kernel_in(cuda_launch_builder *l, const fuse_step *step, cuda_pass pass,

@@ -26,7 +26,8 @@
 enum {
   USUAL_THREADS = 256,
   MOST_LANES = 4,        /* of one load */
-  MOST_COPIES = 4,       /* with 16 bytes each, enough loads in flight to keep memory busy */
+  USUAL_COPIES = 4,      /* with 16 bytes each, enough loads in flight to keep memory busy */
+  MOST_COPIES = 8,       /* of single elements */
   MOST_BODY_COST = 400,  /* of all of a trip's points; the driver compiles slowly */
   USUAL_HELD = 8,        /* points, where a larger team can keep it to that */
   LONGEST_UNCUT = 32,    /* trips of a thread, that take less time than a second pass would */
@@ -60,23 +61,31 @@ static int cost_of_point(const fuse_kernel *kernel) {
   return cost;
 }
 
-static int scattered_along(const fuse_kernel *kernel, int axis) {
+static int scattered_along(int count, const fuse_task *const *tasks, int axis) {
   int cost = 0;
-  for (int i = 0; i < kernel->tasks.len; i++) cost += kernel->tasks.at[i]->scattered[axis];
+  for (int i = 0; i < count; i++) cost += tasks[i]->scattered[axis];
   return cost;
 }
 
 /* The axis, other than `taken`, along which most accesses are contiguous; else `usual`. */
-static int most_contiguous_axis(const fuse_kernel *kernel, int taken, int usual) {
-  const ir_dims *sizes = &kernel->tasks.at[0]->domain.sizes;
+static int most_contiguous_axis(int count, const fuse_task *const *tasks, int taken, int usual) {
+  const ir_dims *sizes = &tasks[0]->domain.sizes;
   uint64_t streamed = 0;
-  for (int i = 0; i < kernel->tasks.len; i++) streamed |= kernel->tasks.at[i]->streamed;
+  for (int i = 0; i < count; i++) streamed |= tasks[i]->streamed;
   int best = usual;
   for (int axis = sizes->len - 1; axis >= 0; axis--)
     if (axis != taken && streamed & fuse_axis_bit(axis) && sizes->at[axis] >= SHORTEST_FAST_AXIS &&
-        scattered_along(kernel, axis) < scattered_along(kernel, best))
+        scattered_along(count, tasks, axis) < scattered_along(count, tasks, best))
       best = axis;
   return best;
+}
+
+int cuda_fast_axis(int count, const fuse_task *const *tasks) {
+  return most_contiguous_axis(count, tasks, -1, tasks[0]->domain.sizes.len - 1);
+}
+
+static const fuse_task *const *tasks_of(const fuse_kernel *kernel) {
+  return (const fuse_task *const *)kernel->tasks.at;
 }
 
 /* The lanes of a vector along the fast axis, which must not straddle a break in memory. */
@@ -140,7 +149,7 @@ static void choose_team(cuda_layout *l, bool are_neighbours, int64_t per_member,
   const int64_t beside = are_neighbours ? 1 : lines_beside(l);
   const int64_t most = base_min(r.most_team / beside, power_of_two_from(shares));
   while (are_neighbours && l->team < base_min(most, CUDA_WARP) &&
-         2 * MOST_COPIES * l->team <= shares)
+         2 * USUAL_COPIES * l->team <= shares)
     l->team *= 2;
   while (l->team < most && lines * l->team < r.width) l->team *= 2;
   l->apart = are_neighbours ? 1 : 0;
@@ -154,8 +163,9 @@ static void set_span(cuda_layout *l, int64_t wanted_chunks) {
 
 static int64_t chunks_to_fill(const cuda_layout *l, room r) {
   const int64_t trips = vectors_of_line(l) / l->team, threads = team_count(l) * l->team;
-  if (r.block || trips <= LONGEST_UNCUT) return 1;
-  return base_max(base_min(base_min(r.width / threads, trips / MOST_COPIES), MOST_CHUNKS), 1);
+  if (r.block || trips <= LONGEST_UNCUT || 4 * threads > 3 * r.width) return 1;
+  return base_max(
+      base_min(base_min(base_ceil_div(r.width, threads), trips / USUAL_COPIES), MOST_CHUNKS), 1);
 }
 
 /* A small launch gets small blocks, so that it spreads over more multiprocessors. */
@@ -168,6 +178,11 @@ static cuda_layout with_blocks(cuda_layout l, room r) {
   if (!l.apart) l.apart = l.threads / l.team;
   l.blocks = base_ceil_div(team_count(&l), l.threads / l.team);
   return l;
+}
+
+static void choose_copies(cuda_layout *l, int64_t most) {
+  most = base_min(most, l->lanes_along * l->lanes_across > 1 ? USUAL_COPIES : MOST_COPIES);
+  while (2 * l->copies <= most) l->copies *= 2;
 }
 
 /* Kinds of kernel */
@@ -191,9 +206,11 @@ static void lay_out_map(cuda_layout *l, const fuse_kernel *kernel, room r) {
   l->lanes_across = lanes;
   if (lanes > 1 || most < 2) return;
   const int fast = l->fast_axis < 0 ? domain->sizes.len - 1 : l->fast_axis;
-  const int other = is_one_run(kernel) ? -1 : most_contiguous_axis(kernel, fast, fast ? 0 : 1);
+  const int other = is_one_run(kernel) ? -1
+                                       : most_contiguous_axis(kernel->tasks.len, tasks_of(kernel),
+                                                              fast, fast ? 0 : 1);
   set_lines(l, domain, other < 0 ? fuse_axes_below(domain->sizes.len) : fuse_axis_bit(other));
-  l->copies = (int)base_min(most < MOST_COPIES ? 2 : MOST_COPIES, l->length);
+  choose_copies(l, base_min(most, l->length));
   while (other < 0 && l->team < r.most_team && 2 * l->team * l->copies <= l->length) l->team *= 2;
   set_span(l, l->length);
 }
@@ -210,20 +227,18 @@ static void lay_out_reduction(cuda_layout *l, const fuse_kernel *kernel, const f
   if (!task->ordered)
     *(is_along ? &l->lanes_along : &l->lanes_across) =
         choose_lanes(kernel, l, base_min(most, l->lines * l->length / r.width));
-  if (!task->ordered) choose_team(l, is_along, is_along ? 1 : MOST_COPIES, r);
+  if (!task->ordered) choose_team(l, is_along, is_along ? 1 : USUAL_COPIES, r);
   const int64_t chunks = task->ordered ? 1 : chunks_to_fill(l, r);
   const int64_t trips = vectors_of_line(l) / l->team / chunks;
-  while (2 * l->copies <=
-         base_min(base_min(most / (l->lanes_along * l->lanes_across), trips), MOST_COPIES))
-    l->copies *= 2;
+  choose_copies(l, base_min(most / (l->lanes_along * l->lanes_across), trips));
   set_span(l, chunks);
 }
 
 static void choose_ordered_team(cuda_layout *l, bool are_neighbours, room r) {
   l->style = CUDA_ORDERED;
   if (l->length <= LONGEST_SERIAL) return;
-  l->copies = MOST_COPIES;
-  choose_team(l, are_neighbours, MOST_COPIES, r);
+  l->copies = USUAL_COPIES;
+  choose_team(l, are_neighbours, USUAL_COPIES, r);
 }
 
 static void lay_out_ordered(cuda_layout *l, const fuse_task *task, room r) {
@@ -281,8 +296,9 @@ cuda_layout cuda_lay_out(const cuda_plan *plan, const fuse_kernel *kernel, int b
   for (int i = 1; i < kernel->tasks.len; i++)
     if (cuda_has_totals(kernel->tasks.at[i])) task = kernel->tasks.at[i];
   const int last = task->domain.sizes.len - 1;
-  if (last > 0 && !kernel->rows && !task->ordered && most_contiguous_axis(kernel, -1, last) != last)
-    l.fast_axis = most_contiguous_axis(kernel, -1, last);
+  const int fast =
+      kernel->rows || task->ordered ? last : cuda_fast_axis(kernel->tasks.len, tasks_of(kernel));
+  if (fast != last) l.fast_axis = fast;
 
   if (kernel->rows)
     lay_out_rows(&l, kernel, r);
@@ -306,7 +322,7 @@ cuda_layout cuda_lay_out_finish(const cuda_plan *plan, const cuda_layout *first,
   l.lines = first->lines;
   l.length = first->chunks;
   choose_ordered_team(&l, l.lines == 1, room_for(plan, block));
-  l.copies = (int)base_min(MOST_COPIES, l.length);
+  l.copies = (int)base_min(USUAL_COPIES, l.length);
   set_span(&l, 1);
   return with_blocks(l, room_for(plan, block));
 }

@@ -46,6 +46,8 @@ int64_t cuda_partials_offset(const fuse_kernel *kernel, const cuda_layout *layou
 
 /* The power of two, from a warp to CUDA_MOST_THREADS, that has a thread for each if it can. */
 int cuda_threads_for(int64_t points);
+/* Of tasks of one domain: the axis along which most of their accesses are contiguous. */
+int cuda_fast_axis(int count, const fuse_task *const *tasks);
 /* The task's axes that run along a line. */
 uint64_t cuda_axes_along(const fuse_task *task, const cuda_layout *layout);
 

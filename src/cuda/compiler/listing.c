@@ -32,7 +32,7 @@ void cuda_remark(base_text *out, const void *context, const fuse_step *step,
   if (placement->is_resident || lies_in_resident_step(plan, step)) {
     base_text_put(out, ", resident");
   } else if (step->regions) {
-    base_text_put(out, placement->trips < 0 ? ", conditional" : ", written out");
+    base_text_put(out, placement->is_written_out ? ", written out" : ", conditional");
   } else {
     const cuda_layout layout = cuda_lay_out(plan, step->kernel, 0);
     remark_on_layout(out, &layout);

@@ -27,7 +27,7 @@ static int64_t points_of(const fuse_task *task) { return ir_dims_product(&task->
 
 /* In one stage, all reductions run along the same lines. In several, the lines are the rows, a task
  * takes all of a line or one point for each, and a thread needs no element that another has made.
- */
+ * A team's members are then neighbours, so a reduction must run along its fast axis. */
 static bool fits(const fuse_plan *plan, const fuse_kernel *kernel, const fuse_task *task,
                  int64_t rows, uint64_t *reduced, int64_t *length) {
   if (task->ordered || ir_is_complex(task->out[0])) return false;
@@ -39,7 +39,9 @@ static bool fits(const fuse_plan *plan, const fuse_kernel *kernel, const fuse_ta
   const uint64_t inner = fuse_axes_below(task->domain.sizes.len) &
                          ~fuse_axes_below(fuse_row_axes(&task->domain, rows));
   if (*length == 1) *length = own_length;
-  if (task->kind == FUSE_UPDATE || (task->kind == FUSE_REDUCE && task->domain.reduced != inner) ||
+  if (task->kind == FUSE_UPDATE ||
+      (task->kind == FUSE_REDUCE &&
+       (task->domain.reduced != inner || !(inner & fuse_axis_bit(cuda_fast_axis(1, &task))))) ||
       (own_length > 1 && own_length != *length) || own_length > CUDA_MOST_THREADS * CUDA_MOST_HELD)
     return false;
   for (const fuse_access *read = task->reads.at; read < task->reads.at + task->reads.len; read++)

@@ -14,6 +14,10 @@ typedef struct cuda_card {
 
 extern const cuda_card cuda_usual_card;
 
+/* A loop over elements runs in one thread, at a third of a CPU's clock, with no overlap of its
+ * instructions and a slower cache. Array code takes the whole card. */
+enum { CUDA_SCALAR_SLOWDOWN = 64 };
+
 /* One description serves every card. */
 extern const fuse_machine cuda_fuse_machine;
 

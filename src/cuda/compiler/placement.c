@@ -31,6 +31,12 @@ enum {
   USUAL_TRIPS = 16, /* of a loop whose count is not known */
 };
 
+/* A conditional node whose count is known makes a round of trips at each run, if they are short. */
+enum {
+  ROUND = 12, /* buffers that take turns by twos, threes or fours are then back where they began */
+  LONGEST_IN_ROUND = 64, /* steps of the graph; this also bounds what nested rounds come to */
+};
+
 /* How often one thread waits for memory. */
 static double turns_of(const cuda_layout *l, bool in_one_block) {
   return (double)(in_one_block ? l->blocks : 1) *
@@ -43,9 +49,12 @@ static cuda_placement of_work(const cuda_plan *plan, int threads, double instruc
   const double cold = busy + (turns_in_block - 1) * COLD_TURN;
   const double launched = plan->card->launch_time + instructions / CARD_INSTRUCTIONS +
                           (turns_in_launch - 1) * COLD_TURN;
-  return (cuda_placement){
-      cold < launched && plan->card->launch_time, false, threads, busy + turns_in_block * WARM_TURN,
-      fmin(cold + COLD_TURN, launched),           1,     -1};
+  return (cuda_placement){cold < launched && plan->card->launch_time,
+                          false,
+                          threads,
+                          busy + turns_in_block * WARM_TURN,
+                          fmin(cold + COLD_TURN, launched),
+                          .graph_steps = 1};
 }
 
 cuda_placement cuda_place_copy(const cuda_plan *plan, const fuse_copy *copy) {
@@ -64,13 +73,9 @@ cuda_placement cuda_place_finish(const cuda_plan *plan, const cuda_layout *first
                  turns_of(&alone, false));
 }
 
-int64_t cuda_known_trips(const ir_op *loop) {
-  return ir_block_has_effect(loop->regions[0]) ? -1 : ir_trip_count(loop);
-}
-
 /* Sums over steps. `is_resident` says whether the last one with any work was. */
 
-static const cuda_placement nothing = {.threads = 1, .trips = -1};
+static const cuda_placement nothing = {.threads = 1};
 
 static void add(const cuda_plan *plan, cuda_placement *sum, cuda_placement next) {
   const bool has_work = next.threads > 1 || next.has_loop || !next.is_resident;
@@ -120,22 +125,23 @@ static cuda_placement place_loop(cuda_plan *plan, const fuse_step *step) {
   cuda_placement trip = nothing, after = nothing;
   for (int i = 0; i < 2; i++) add_sequence(plan, &trip, &step->regions[i]);
   add_copies(plan, &after, &step->memory->after);
-  const int64_t known = cuda_known_trips(step->op), each = trip.graph_steps + 1;
+  const int64_t known = ir_block_has_effect(step->op->regions[0]) ? -1 : ir_trip_count(step->op);
+  const int64_t each = trip.graph_steps + 1,
+                round = known >= 2 * ROUND && each <= LONGEST_IN_ROUND ? ROUND : 1;
   const bool is_written_out = known >= 0 && known <= plan->card->most_graph_steps / each;
   const double trips = known < 0 ? USUAL_TRIPS : (double)known;
-  const double launched = trip.best + (trip.graph_steps ? 0 : plan->card->launch_time) +
-                          (is_written_out ? 0 : CONDITION_LAUNCHES * plan->card->launch_time);
+  const double launched =
+      trip.best + (trip.graph_steps ? 0 : plan->card->launch_time) +
+      (is_written_out ? 0 : CONDITION_LAUNCHES * plan->card->launch_time / (double)round);
   const bool is_resident = trip.resident < launched && plan->card->launch_time;
   return (cuda_placement){is_resident,
                           true,
                           (int)base_max(trip.threads, after.threads),
                           isinf(trip.resident) ? INFINITY : trips * trip.resident,
                           trips * (is_resident ? trip.resident : launched),
-                          base_min(each * (is_written_out ? known
-                                           : known < 0    ? 1
-                                                          : 2 * CUDA_TRIPS_AT_ONCE),
-                                   INT32_MAX),
-                          is_written_out ? known : -1};
+                          each * (is_written_out ? known : 2 * round),
+                          is_written_out,
+                          is_written_out ? known : round};
 }
 
 static cuda_placement place_branch(cuda_plan *plan, const fuse_step *step) {
@@ -159,11 +165,11 @@ static cuda_placement place_step(cuda_plan *plan, const fuse_step *step) {
   if (step->kind == FUSE_WHILE) return place_loop(plan, step);
   if (step->kind == FUSE_BRANCH) return place_branch(plan, step);
   if (step->kind != FUSE_ROUTINE && step->kind != FUSE_HOST)
-    return (cuda_placement){true, false, 1, SCALAR_STEP, SCALAR_STEP, 1, -1};
+    return (cuda_placement){true, false, 1, SCALAR_STEP, SCALAR_STEP, .graph_steps = 1};
   if (step->op->code == IR_SORT) step->memory->scratch->bytes = cuda_sort_scratch_bytes(step->op);
   const int64_t steps = step->op->code == IR_SORT ? cuda_sort_launches(step->op) : 2;
-  return (cuda_placement){false, false, 1, INFINITY, (double)steps * plan->card->launch_time,
-                          steps, -1};
+  return (cuda_placement){
+      false, false, 1, INFINITY, (double)steps * plan->card->launch_time, .graph_steps = steps};
 }
 
 void cuda_place_steps(cuda_plan *plan) {

@@ -37,8 +37,17 @@ static sizes sizes_of(const ir_op *op) {
   return (sizes){lines, length, padded, 2 * cuda_threads_for(lines * padded / 2)};
 }
 
+/* Whether the last operand is the elements' first positions, as in an argsort. */
+static bool ends_with_positions(const ir_op *op) {
+  const ir_value *last = op->in[op->in_count - 1];
+  const ir_op *iota = ir_defined_by(last, IR_IOTA);
+  return iota && iota->axis->axis == op->sort->axis && ir_dtype(last) == BASE_I32;
+}
+
 int64_t cuda_sort_scratch_bytes(const ir_op *op) {
-  return sizes_of(op).padded > TILE ? ir_count(op->in[0]) * (int64_t)sizeof(int32_t) : 0;
+  return sizes_of(op).padded > TILE && !ends_with_positions(op)
+             ? ir_count(op->in[0]) * (int64_t)sizeof(int32_t)
+             : 0;
 }
 
 int64_t cuda_sort_launches(const ir_op *op) {
@@ -49,8 +58,8 @@ int64_t cuda_sort_launches(const ir_op *op) {
   return launches;
 }
 
-/* Code. A column is an operand, or last the first positions. A slot numbers the elements of all the
- * padded lines. */
+/* Code. A column is an operand, and the last is the first positions. A slot numbers the elements of
+ * all the padded lines. */
 
 enum { NO_ELEMENT = -1 }; /* as a first position */
 
@@ -114,7 +123,7 @@ static void order_pair(builder *s, kir_value *const *arrays, kir_value *low, kir
   for (int i = 0; i <= last; i++)
     lows[i] = load(s, arrays, i, low), highs[i] = load(s, arrays, i, high);
   kir_value *is_reversed = kir_binary(k, KIR_LT, highs[last], lows[last]), *is_less;
-  for (int i = 0; i < last; i++) {
+  for (int i = 0; i < s->op->in_count; i++) {
     args[2 * i] = kir_select(k, is_reversed, lows[i], highs[i]);
     args[2 * i + 1] = kir_select(k, is_reversed, highs[i], lows[i]);
   }
@@ -166,7 +175,7 @@ static void move_tile(builder *s, kir_value *const *tile, kir_value *const *sour
                     : source == s->operands && i == last
                         ? kir_convert(k, position_of(s, slot), KIR_I32)
                         : load(s, source, i, index);
-    for (int i = 0; i < last + (source || s->sizes.padded > TILE); i++)
+    for (int i = 0; i < (source || s->sizes.padded > TILE ? s->columns : s->op->out_count); i++)
       kir_store(k, element_address(s, source ? tile : s->results, i, source ? place : index),
                 elements[i]);
     kir_end_if(k, branch);
@@ -217,13 +226,13 @@ static void merge_tile(builder *s, kir_value *const *tile) {
 
 static int build_kernel(cuda_generator *g, const ir_op *op, bool merges) {
   base_arena *arena = base_temp_open();
-  builder s = {.op = op, .sizes = sizes_of(op), .columns = op->in_count + 1};
+  builder s = {.op = op, .sizes = sizes_of(op), .columns = op->in_count + !ends_with_positions(op)};
   cuda_start_launch(&s.l, g, arena, 0);
   s.k = s.l.base.k;
   kir_value *tile[CUDA_MOST_SORTED + 1];
   for (int i = 0; i < op->in_count; i++) s.operands[i] = kir_parameter(s.k, KIR_PTR);
+  for (int i = 0; i <= op->out_count; i++) s.results[i] = kir_parameter(s.k, KIR_PTR);
   for (int i = 0; i < s.columns; i++) {
-    s.results[i] = kir_parameter(s.k, KIR_PTR);
     s.types[i] = i < op->in_count ? fuse_element_type(ir_dtype(op->in[i])) : KIR_I32;
     tile[i] = kir_stack(s.k, (int64_t)s.sizes.tile * kir_bytes(s.types[i]));
   }

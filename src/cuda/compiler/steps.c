@@ -108,6 +108,7 @@ static bool is_recipe(cuda_generator *g, const fuse_step *step) {
   cuda_tiny *tiny = &g->tiny[value->id];
   if (tiny->is_decided) return tiny->recipe;
   tiny->is_decided = true;
+  if (g->items.len) return false; /* the launch that is being gathered computes it for nothing */
   const fuse_task *task = fuse_task_new(g->fused, step->op, step->op->out + value->index);
   int64_t cost = ir_count(value) * task->cost;
   for (int i = 0; i < step->reads.len; i++) {
@@ -115,7 +116,7 @@ static bool is_recipe(cuda_generator *g, const fuse_step *step) {
     if (!cuda_is_tiny(read) && !is_steady(g, read, step->op)) return false;
     cost += g->tiny[read->id].cost;
   }
-  if (cost > MOST_RECIPE_COST || g->items.len) return false;
+  if (cost > MOST_RECIPE_COST) return false;
   tiny->recipe = step;
   tiny->cost = (int)cost;
   return true;
@@ -125,7 +126,7 @@ static bool needs_delivery(cuda_generator *g, const ir_value *value, const cuda_
   value = fuse_storage(g->fused, value);
   return cuda_is_tiny(value) && ir_count(value) && to->space != CUDA_NUMBER &&
          (!fuse_about(g->fused, value)->stored || g->tiny[value->id].recipe ||
-          g->tiny[value->id].cell != to);
+          g->tiny[value->id].ahead || g->tiny[value->id].cell != to);
 }
 
 static void deliver(cuda_generator *g, const ir_value *value, const cuda_address *to) {
@@ -175,8 +176,8 @@ static void walk_kernel(cuda_generator *g, const fuse_step *step) {
 static cuda_address operand_address(cuda_generator *g, const ir_value *operand,
                                     const ir_value *base) {
   const cuda_address *cell = cuda_cell_of(g, base);
-  if (cell->space == CUDA_NUMBER) {
-    cuda_tiny *counter = &g->tiny[fuse_storage(g->fused, base)->id];
+  cuda_tiny *counter = &g->tiny[fuse_storage(g->fused, base)->id];
+  if (cell->space == CUDA_NUMBER || counter->ahead) {
     if (!counter->in_memory) counter->in_memory = cuda_new_cell(g, sizeof(int64_t));
     cell = counter->in_memory;
   }
@@ -284,12 +285,14 @@ static pointers *first_pointers(cuda_generator *g, const fuse_step *step) {
 }
 
 /* It leaves the last launch open. */
-static void walk_trip(cuda_generator *g, const fuse_step *step, pointers *all) {
+static void walk_trip(cuda_generator *g, const fuse_step *step, pointers *all, bool is_last) {
+  const ir_block *body = step->op->regions[1];
   set_pointers(g, step, all);
   walk_sequence(g, &step->regions[1]);
-  deliver_all(g, step->op->regions[1]->results.at, step->op);
   for (int i = 0; i < step->op->out_count; i++) {
     const fuse_carry *carry = &step->memory->carries[i];
+    if (!carry->current && (is_last || !g->tiny[body->args.at[i]->id].ahead))
+      deliver(g, body->results.at[i], cuda_cell_of(g, step->op->out[i]));
     if (carry->next == carry->current) continue;
     all[i] = (pointers){g->buffers[carry->next->id],
                         carry->second_spare ? all[i].second_spare
@@ -299,21 +302,30 @@ static void walk_trip(cuda_generator *g, const fuse_step *step, pointers *all) {
   }
 }
 
-static void set_counters(cuda_generator *g, const ir_op *loop, int64_t trip) {
+/* In a loop that is written out, a counter is a number. In a round of trips, it is so far ahead of
+ * its cell, which only the last trip stores. */
+static void set_counters(cuda_generator *g, const fuse_step *step, int64_t trip) {
+  const cuda_placement *placement = &g->plan->placements[step->id];
   ir_counter counter;
-  for (int i = 0; i < loop->out_count; i++)
-    if (cuda_is_tiny(loop->out[i]) && ir_find_counter(loop, i, &counter))
-      *cuda_cell_of(g, loop->out[i]) =
+  for (int i = 0; i < step->op->out_count; i++) {
+    if (!cuda_is_tiny(step->op->out[i]) || !ir_find_counter(step->op, i, &counter)) continue;
+    cuda_tiny *tiny = &g->tiny[step->op->regions[1]->args.at[i]->id];
+    if (placement->is_written_out) {
+      *tiny->cell =
           (cuda_address){CUDA_NUMBER, .offset = (int64_t)(counter.start + counter.step * trip)};
+    } else if (placement->trips > 1) {
+      if (!tiny->ahead) tiny->ahead = BASE_NEW(g->arena, cuda_address, 1);
+      *tiny->ahead = (cuda_address){CUDA_NUMBER, .offset = (int64_t)(counter.step * trip)};
+    }
+  }
 }
 
 static void write_out_trips(cuda_generator *g, const fuse_step *step, pointers *all,
                             int64_t trips) {
-  const bool has_numbers = g->plan->placements[step->id].trips >= 0;
-  for (int64_t trip = 0; trip <= trips; trip++) {
+  for (int64_t trip = 0; trip < trips; trip++) {
     flush(g);
-    if (has_numbers) set_counters(g, step->op, trip);
-    if (trip < trips) walk_trip(g, step, all);
+    set_counters(g, step, trip);
+    walk_trip(g, step, all, trip == trips - 1);
   }
 }
 
@@ -354,9 +366,11 @@ static const cuda_address *walk_test(cuda_generator *g, const fuse_step *step) {
 
 static void walk_conditional_loop(cuda_generator *g, const fuse_step *step, pointers *all) {
   const ir_op *op = step->op;
-  const int64_t known = cuda_known_trips(op);
-  const int64_t round = known >= 2 * CUDA_TRIPS_AT_ONCE ? CUDA_TRIPS_AT_ONCE : 1;
-  if (round > 1) write_out_trips(g, step, all, known % round ? known % round : round);
+  const int64_t round = g->plan->placements[step->id].trips;
+  if (round > 1) {
+    write_out_trips(g, step, all, (ir_trip_count(op) - 1) % round + 1);
+    flush(g);
+  }
   for (int i = 0; round == 1 && i < op->out_count; i++) {
     const fuse_carry *carry = &step->memory->carries[i];
     if (!carry->second_spare) continue;
@@ -367,8 +381,7 @@ static void walk_conditional_loop(cuda_generator *g, const fuse_step *step, poin
   cuda_steps *outer = g->steps;
   g->steps = add_control(g, CUDA_WHILE, walk_test(g, step), 1);
   pointers *moving = base_arena_copy(g->arena, all, op->out_count, sizeof *all);
-  write_out_trips(g, step, moving, round - 1);
-  walk_trip(g, step, moving);
+  write_out_trips(g, step, moving, round);
   if (move_arrays(g, step, moving, all) || round > 1) flush(g);
   set_pointers(g, step, all);
   walk_test(g, step);
@@ -379,17 +392,20 @@ static void walk_conditional_loop(cuda_generator *g, const fuse_step *step, poin
 /* A tiny value has one cell before, in and after the loop. */
 static void walk_loop(cuda_generator *g, const fuse_step *step) {
   const ir_op *op = step->op;
-  const int64_t trips = g->plan->placements[step->id].trips;
+  const cuda_placement *placement = &g->plan->placements[step->id];
   for (int i = 0; i < op->out_count; i++)
     for (int j = 0; cuda_is_tiny(op->out[i]) && j < 2; j++)
       g->tiny[op->regions[j]->args.at[i]->id].cell = cuda_cell_of(g, op->out[i]);
-  if (trips >= 0) set_counters(g, op, 0);
+  set_counters(g, step, 0);
   deliver_all(g, op->in, op);
   pointers *all = first_pointers(g, step);
-  if (trips >= 0)
-    write_out_trips(g, step, all, trips);
-  else
+  if (placement->is_written_out) {
+    write_out_trips(g, step, all, placement->trips);
+    flush(g);
+    set_counters(g, step, placement->trips);
+  } else {
     walk_conditional_loop(g, step, all);
+  }
   set_pointers(g, step, all);
   walk_copies(g, &step->memory->after);
 }
