@@ -7,7 +7,8 @@
 
 enum {
   NEAR_LINE_BYTES = 32 * 1024, /* the lines in work should fit the first-level cache */
-  POINTS_PER_THREAD = 4096,    /* a guess at the least work that repays a thread */
+  POINTS_PER_THREAD = 16384,   /* with half as many, two threads were slower than one */
+  BAND_BYTES = 64 * 1024,      /* of a few rows, which stay in the second-level cache */
 };
 
 base_scalar rt_unit_root(int64_t k, int64_t n) {
@@ -109,6 +110,7 @@ static rt_fft_pass *add_transform(planner *p, rt_fft_view from, rt_fft_view to, 
 static void add_tangle(planner *p, rt_fft_view from, rt_fft_view to, int64_t rows, int64_t pairs) {
   rt_fft_pass *pass = add_pass(p, from, to, 1, rows, pairs);
   pass->tangles = true;
+  pass->plane_rows = RT_FFT_ROW_IN_LINE;
   int64_t count = pairs / 2 + p->lanes;
   pass->roots = start_table(p, 2 * count);
   for (int64_t k = 0; p->tables && k < count; k++) {
@@ -145,15 +147,16 @@ static rt_fft_view rows_of(rt_fft_buffer buffer, int64_t points) {
 static void add_last_axis(planner *p, rt_fft_view from, rt_fft_view to, int64_t rows,
                           int64_t length, int64_t split) {
   if (!split) {
-    add_transform(p, from, to, 1, rows, length);
+    add_transform(p, from, to, 1, rows, length)->plane_rows = RT_FFT_ROW_IN_LINE;
     return;
   }
   int64_t n1 = split, n2 = length / split;
   rt_fft_view columns = {from.buffer, from.line, 2, 2 * n2};
   rt_fft_view transposed = {to.buffer, to.line, 2 * n1, 2};
   rt_fft_view result = {to.buffer, to.line, 2, 2 * n1};
-  add_twists(p, add_transform(p, columns, transposed, rows, n2, n1));
-  add_transform(p, result, result, rows, n1, n2);
+  rt_fft_pass *first = add_transform(p, columns, transposed, rows, n2, n1);
+  add_twists(p, first);
+  add_transform(p, result, result, rows, n1, n2)->plane_rows = first->plane_rows = 1;
 }
 
 /* Returns the buffer that holds the result. */
@@ -164,7 +167,7 @@ static rt_fft_buffer add_leading_axes(planner *p, rt_fft_buffer from, rt_fft_buf
     rt_fft_view source = {from, 2 * length * points, 2, 2 * points}, result = source;
     result.buffer = from = to;
     rows /= length;
-    add_transform(p, source, result, rows, points, length);
+    add_transform(p, source, result, rows, points, length)->plane_rows = axis ? length : 0;
     points *= length;
   }
   return from;
@@ -179,6 +182,11 @@ static void add_passes(planner *p) {
   int64_t split = choose_split(p, fft->rank == 1 ? fft->batch : rows, length);
   plan->slabs = fft->batch;
   if (fft->rank == 1 && !split) rows = fft->batch, plan->slabs = 1;
+  const int64_t step =
+      p->lanes * (fft->rank == 3 ? fft->length[1] / base_gcd(fft->length[1], p->lanes) : 1);
+  const int64_t row_bytes = 2 * spectrum * base_dtype_bytes(p->target->dtype);
+  plan->rows = rows;
+  plan->band_rows = base_round_up(base_ceil_div(BAND_BYTES, row_bytes), step);
   plan->slab_stride[fft->inverse ? RT_FFT_OUT : RT_FFT_IN] = 2 * rows * length;
   plan->slab_stride[fft->inverse ? RT_FFT_IN : RT_FFT_OUT] = 2 * rows * spectrum;
 

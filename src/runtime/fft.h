@@ -27,11 +27,15 @@ typedef struct {
   int64_t plane, line, point;
 } rt_fft_view;
 
+enum { RT_FFT_ROW_IN_LINE = -1 }; /* as `plane_rows`: there is one plane, and its lines are rows */
+
 /* Works on `planes` times `lines` lines of `length` points. Tables are offsets in plan->tables. */
 typedef struct {
   bool tangles; /* between a real signal's spectrum and that of its pairs; else it transforms */
   rt_fft_view from, to;
   int64_t planes, lines, length;
+  /* How many rows, or lines along the last axis, a plane has. 0 if the pass mixes all of them. */
+  int64_t plane_rows;
   uint8_t radices[RT_FFT_MAX_STAGES]; /* ends with 0 */
   int64_t roots;
   /* Point k of line j is multiplied by root j * k of lines * length: the product of an entry for
@@ -40,12 +44,13 @@ typedef struct {
   double scale;
 } rt_fft_pass;
 
-/* A slab is a part of the batch that goes through all passes before the next one starts. */
+/* A slab is a part of the batch that goes through all passes before the next one starts.
+ * Likewise a band of its rows goes through neighbouring passes that keep rows apart. */
 typedef struct {
   rt_fft_pass passes[RT_FFT_MAX_PASSES];
   int pass_count, threads;
   bool inverse, share_slabs; /* threads take whole slabs; else they share each pass */
-  int64_t slabs, slab_stride[2];
+  int64_t slabs, slab_stride[2], rows, band_rows;
   int64_t line_room, temp_room; /* elements of scratch, for one thread and for one slab */
   int64_t table_size;           /* in elements */
   size_t scratch_bytes;

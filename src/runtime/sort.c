@@ -3,11 +3,9 @@
 
 #include "base/alloc.h"
 
-enum {
-  ITEMS_PER_TASK = 2048,
-  SHORTEST_SHARED =
-      32768, /* a line that threads work on together; one of half that was slower so */
-};
+/* Each thread gets at least so many elements. With half as many, two threads were slower than one,
+ * for moving the keys from one core's cache to the other's. */
+enum { ITEMS_PER_THREAD = 16384 };
 
 rt_sort_key rt_sort_key_for(base_dtype dtype, bool descending) {
   const base_dtype_info *info = &base_dtypes[dtype];
@@ -26,12 +24,12 @@ rt_sort_key rt_sort_key_for(base_dtype dtype, bool descending) {
 
 void rt_plan_sort(rt_sort_plan *plan, const rt_target *target) {
   const int64_t lines = plan->kept ? plan->lines : 0, length = plan->length;
-  plan->share_lines = length < SHORTEST_SHARED || lines >= 4 * (int64_t)target->threads ||
-                      lines % target->threads == 0;
-  plan->tasks = base_min(base_ceil_div(lines * length, ITEMS_PER_TASK),
-                         base_min(lines, plan->share_lines ? 16 * (int64_t)target->threads : 1));
-  plan->threads = (int)base_min(target->threads,
-                                plan->share_lines ? plan->tasks : 2 * length / SHORTEST_SHARED);
+  plan->threads = (int)base_min(base_max(lines * length / ITEMS_PER_THREAD, 1), target->threads);
+  plan->share_lines = length < 2 * ITEMS_PER_THREAD || lines >= 4 * (int64_t)plan->threads ||
+                      lines % plan->threads == 0;
+  plan->tasks = base_min(lines, plan->share_lines && plan->threads > 1 ? 8 * plan->threads : 1);
+  plan->threads =
+      (int)base_min(plan->threads, plan->share_lines ? lines : length / ITEMS_PER_THREAD);
   while (INT64_C(1) << plan->position_bits < length) plan->position_bits++;
   /* That many words are enough for a network too. */
   const int64_t room = base_min(INT64_C(1) << plan->position_bits, RT_SORT_MOST_BINS);

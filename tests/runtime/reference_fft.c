@@ -115,9 +115,10 @@ static int64_t random_length(uint64_t *seed, int64_t most) {
 
 void check_fourier_transforms(rt_routine *routine, base_dtype dtype, rt_isa isa) {
   static const rt_fft large[] = {
-      {1, {8192}, .rank = 1},      {9, {1024}, .rank = 1},    {2, {1500}, .rank = 1},
-      {150, {64}, .rank = 1},      {1, {96, 100}, .rank = 2}, {1, {3, 2048}, .rank = 2},
-      {2, {8, 16, 32}, .rank = 3},
+      {1, {8192}, .rank = 1},      {9, {1024}, .rank = 1},       {2, {1500}, .rank = 1},
+      {150, {64}, .rank = 1},      {1, {96, 100}, .rank = 2},    {1, {3, 2048}, .rank = 2},
+      {2, {8, 16, 32}, .rank = 3}, {1, {36, 30, 64}, .rank = 3}, {1101, {64}, .rank = 1},
+      {1, {35, 2048}, .rank = 2},
   };
   uint64_t seed = 5;
   rt_set_threads(3);

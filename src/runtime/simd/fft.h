@@ -144,9 +144,9 @@ SIMD_FUNCTION static void tangle(element *to, const element *from, int64_t pairs
 
 typedef struct {
   const rt_fft_plan *plan;
-  element *buffers[3], *lines; /* `lines` has room for each thread */
-  const rt_fft_pass *pass;     /* the one that threads share */
-  int64_t tasks, index;        /* of the slab */
+  element *buffers[3], *lines;   /* `lines` has room for each thread */
+  const rt_fft_pass *pass, *end; /* those that threads share */
+  int64_t tasks, index;          /* of the slab */
 } fourier;
 
 SIMD_INLINE int64_t groups_in(const rt_fft_pass *pass) {
@@ -204,6 +204,19 @@ SIMD_FUNCTION static void run_part_of_pass(void *context, int64_t task, int64_t 
              worker);
 }
 
+/* The passes from `pass` to `end` keep rows apart. */
+SIMD_FUNCTION static void run_band(void *context, int64_t band, int64_t worker) {
+  const fourier *slab = context;
+  const int64_t first = band * slab->plan->band_rows;
+  const int64_t end = base_min(first + slab->plan->band_rows, slab->plan->rows);
+  for (const rt_fft_pass *pass = slab->pass; pass < slab->end; pass++) {
+    const bool has_planes = pass->plane_rows != RT_FFT_ROW_IN_LINE;
+    const int64_t rows = has_planes ? pass->plane_rows : pass->tangles ? 1 : LANES;
+    const int64_t groups = has_planes ? groups_in(pass) : 1;
+    run_groups(slab, pass, first / rows * groups, base_ceil_div(end, rows) * groups, worker);
+  }
+}
+
 SIMD_INLINE fourier slab_at(const fourier *whole, int64_t index, int64_t worker) {
   fourier slab = *whole;
   slab.index = index;
@@ -235,8 +248,18 @@ SIMD_FUNCTION int SIMD_NAME(rt_fft)(const void *opaque, void *const *buffers, vo
   }
   for (int64_t i = 0; i < plan->slabs; i++) {
     fourier slab = slab_at(&whole, i, 0);
-    for (slab.pass = plan->passes; slab.pass < plan->passes + plan->pass_count; slab.pass++)
-      rt_parallel_for(run_part_of_pass, &slab, slab.tasks, plan->threads);
+    const rt_fft_pass *last = plan->passes + plan->pass_count;
+    const int64_t bands = base_ceil_div(plan->rows, plan->band_rows);
+    for (slab.pass = plan->passes; slab.pass < last; slab.pass = slab.end) {
+      slab.end = slab.pass + 1;
+      while (bands >= 4 * plan->threads && slab.pass->plane_rows && slab.end < last &&
+             slab.end->plane_rows)
+        slab.end++;
+      if (slab.end > slab.pass + 1)
+        rt_parallel_for(run_band, &slab, bands, plan->threads);
+      else
+        rt_parallel_for(run_part_of_pass, &slab, slab.tasks, plan->threads);
+    }
   }
   return 0;
 }
