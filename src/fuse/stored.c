@@ -315,7 +315,7 @@ static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
   is_scalar = op->code == IR_SCATTER && points > c->machine->small_domain &&
               ir_count(op->in[op->out_count]) >= points;
   for (int i = op->out_count; is_scalar && i < op->in_count; i++)
-    if (c->notes[op->in[i]->id].cost > c->machine->memory_cost) demand(c, op->in[i]);
+    if (c->notes[op->in[i]->id].cost >= c->machine->memory_cost) demand(c, op->in[i]);
   start_task(c, op, points, loop_depth);
 }
 

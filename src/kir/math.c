@@ -75,14 +75,12 @@ static value at_least(kir *k, value x, double bound) {
   return kir_binary(k, kir_has_extremes(k, x) ? KIR_MAXIMUM : KIR_MAX, NUMBER(bound), x);
 }
 
-/* Leaves the lanes that are `unusual` to libm. It gets 1 in the others, which it answers at once.
+/* Leaves the lanes that are `unusual` to libm.
  */
 static value unless(kir *k, value unusual, value usual, ir_opcode code, value x, value y) {
   value branch = kir_if(k, kir_any(k, unusual), KIR_RARELY);
-  value mended = SELECT(
-      unusual,
-      (k->rare_math ? k->rare_math : kir_math_by_call)(k, code, SELECT(unusual, x, NUMBER(1)), y),
-      usual);
+  value mended =
+      SELECT(unusual, (k->rare_math ? k->rare_math : kir_math_by_call)(k, code, x, y), usual);
   kir_end_if(k, branch);
   return kir_merge(k, mended, usual);
 }
