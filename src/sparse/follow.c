@@ -133,7 +133,6 @@ static void scatter_sets(sparse_follower *f, const ir_op *op, const sparse_facts
   for (int64_t i = 0; i < ir_count(updates); i++, interp_advance(&w)) {
     uint64_t place[BASE_MAX_RANK], target = 0;
     for (int k = 0; k < ir_rank(x); k++) place[k] = 0;
-    for (int k = 0; k < windowed.len; k++) place[windowed.at[k]] = w.index[g->window_axes.at[k]];
     for (int k = 0; k < g->operand_batch_axes.len; k++) {
       const int64_t axis = g->index_batch_axes.at[k];
       place[g->operand_batch_axes.at[k]] = w.index[listed.at[axis - (axis > vector_axis)]];
@@ -141,10 +140,17 @@ static void scatter_sets(sparse_follower *f, const ir_op *op, const sparse_facts
     for (int k = 0; in[1].data && k < g->index_map.len; k++)
       place[g->index_map.at[k]] +=
           base_load(ir_dtype(indices), in[1].data->data, w.offset + k * step).u;
-    int axis = 0;
-    for (; axis < ir_rank(x) && place[axis] < (uint64_t)ir_dim(x, axis); axis++)
+    bool fits = true;
+    for (int k = 0; k < windowed.len; k++) {
+      const int64_t axis = windowed.at[k], own = g->window_axes.at[k];
+      fits &= place[axis] <= (uint64_t)(ir_dim(x, axis) - ir_dim(updates, own));
+      place[axis] += w.index[own];
+    }
+    for (int axis = 0; axis < ir_rank(x); axis++) {
+      fits &= place[axis] < (uint64_t)ir_dim(x, axis);
       target = target * ir_dim(x, axis) + place[axis];
-    if (axis < ir_rank(x)) continue;
+    }
+    if (!fits) continue; /* a window that sticks out is skipped whole */
     if (clears) at(to)[target] = 0;
     if (!clears && in[2].sets) add(f, at(to) + target, at(in[2].sets)[i]);
   }
