@@ -1,6 +1,8 @@
 /* Arenas as chains of chunks, what they own, and each thread's temporary ones. */
 #include "base/arena.h"
 
+#include "base/no_room.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -47,7 +49,7 @@ void *base_arena_alloc(base_arena *arena, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX) base_throw_no_memory();
   void *block = try_alloc(arena, bytes);
-  if (!block) base_throw_no_memory();
+  if (!block) base_throw_no_room(BASE_NOWHERE, "a table of the compiler", bytes);
   return block;
 }
 

@@ -2,6 +2,8 @@
  * control flow and reshapes copy nothing, and an update of an array that dies there is in place. */
 #include "interp/plan.h"
 
+#include "base/no_room.h"
+
 typedef struct {
   void *data;       /* NULL while the value is in `small` */
   base_blob *owner; /* NULL for an argument or a constant, which is never written */
@@ -37,7 +39,9 @@ static void *allocate(const interp_frame *f, const ir_value *v) {
   slot *s = slot_of(f, v);
   if (is_small(v)) return s->small;
   s->owner = base_blob_new(ir_type_bytes(v->type));
-  if (!s->owner) base_throw_no_memory();
+  if (!s->owner)
+    base_throw_no_room(v->op ? v->op->loc : BASE_NOWHERE, ir_type_str(base_temp_open(), v->type),
+                       ir_type_bytes(v->type));
   return s->data = s->owner->data;
 }
 

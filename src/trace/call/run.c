@@ -14,6 +14,7 @@
 #include "trace/call/order.h"
 #include "trace/call/overlap.h"
 #include "trace/call/tapes.h"
+#include "trace/call/workspace.h"
 
 #include <string.h>
 
@@ -197,7 +198,7 @@ static void execute(const trace_program *program, const ir_executable *executabl
   for (int i = 0; i < program->inputs.len; i++)
     if (program->inputs.at[i].written) out[out_count++] = in[i];
   out[out_count] = &fault;
-  void *work = trace_scratch(executable->work_bytes, 1);
+  void *work = trace_workspace(program->code, executable->work_bytes);
   base_error error = {0};
   const bool ok = executable->run(executable, in, out, work, &error);
   if (ok && !fault) return;

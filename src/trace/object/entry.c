@@ -1,6 +1,7 @@
 /* Entries, and the objects and scratch memory that they hold. */
 #include "trace/object/entry.h"
 
+#include "base/no_room.h"
 #include "trace/object/handle.h"
 
 #include <limits.h>
@@ -69,7 +70,7 @@ static trace_chunk *next_chunk(trace_thread *t, size_t bytes) {
   free_chunks(link);
   size_t size = bytes < SMALLEST_CHUNK ? SMALLEST_CHUNK : bytes;
   trace_chunk *chunk = base_alloc_aligned(sizeof *chunk + size);
-  if (!chunk) base_throw_no_memory();
+  if (!chunk) base_throw_no_room(t->loc, "a temporary copy", size);
   trace_watch_thread_exit();
   chunk->next = NULL;
   chunk->size = size;
