@@ -19,7 +19,7 @@ target_include_directories(examples_common SYSTEM PUBLIC ${STB_INCLUDE})
 target_compile_definitions(examples_common PUBLIC EXAMPLES_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(examples_common PUBLIC reagent_shared m ${STB} ${PCRE2})
 
-foreach(name ocean radio particles arm gpt2 resnet)
+foreach(name ocean radio particles arm aquifer gpt2 resnet)
   add_executable(example_${name} ${name}/${name}.c)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(example_${name} PRIVATE examples_common)
