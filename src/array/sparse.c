@@ -8,10 +8,12 @@
 #include "array/indexing.h"
 #include "array/shape.h"
 #include "io/file.h"
-#include "runtime/sparse_lu.h"
+#include "ir/toolkit/sparse.h"
+#include "runtime/sparse.h"
 #include "sparse/colour.h"
 #include "sparse/files.h"
 #include "trace/object/handle.h"
+#include "trace/object/settings.h"
 
 /* Patterns */
 
@@ -290,13 +292,14 @@ PART(rg_sparse_starts, ARRAY_STARTS)
 PART(rg_sparse_rows, ARRAY_ROWS)
 PART(rg_sparse_columns, ARRAY_COLUMNS)
 
-/* An op's first operands are then the rows, the columns and the values, and its parameters are the
- * matrix's sizes. `x` may be NULL. */
+/* The op's operands are the rows, the columns and the values, and unless x is NULL, x and the
+ * starts. Its parameters are the matrix's sizes. */
 static trace_array *on_entries(const trace_op *op, const array_sparse *a, trace_array *x) {
   const array_pattern *p = a->pattern;
   trace_array *operands[] = {array_pattern_part(p, ARRAY_ROWS),
-                             array_pattern_part(p, ARRAY_COLUMNS), a->values, x};
-  return trace_apply_to(op, (trace_arrays){x ? 4 : 3, operands},
+                             array_pattern_part(p, ARRAY_COLUMNS), a->values, x,
+                             x ? array_pattern_part(p, ARRAY_STARTS) : NULL};
+  return trace_apply_to(op, (trace_arrays){x ? 5 : 3, operands},
                         TRACE_ARGS(p->row_count, p->column_count), (trace_args){0})
       .at[0];
 }
@@ -340,29 +343,46 @@ rg_array(rg_sparse_to_dense)(rg_sparse a) {
 
 /* Arithmetic */
 
+ir_value *array_on_host(ir_builder *b, const char *target, array_routine *routine,
+                        const trace_routine_context *context, int count, ir_value *const *in,
+                        const ir_type *type) {
+  base_arena *arena = &b->module->arena;
+  const ir_routine bound = {routine, base_arena_copy(arena, context, 1, context->size)};
+  const ir_custom_attrs attrs = {target,
+                                 .routine = base_arena_copy(arena, &bound, 1, sizeof bound)};
+  return ir_build(b,
+                  &(ir_spec){IR_CUSTOM_CALL, count, 1, .in = in, .attrs = &attrs, .types = &type})
+      ->out[0];
+}
+
+static bool run_product(void *context, int in_count, const base_tensor *in, int out_count,
+                        const base_tensor *out, base_error *error) {
+  (void)context, (void)in_count, (void)out_count, (void)error;
+  const rt_sparse_matrix a = {(int32_t)out->shape[0], in[4].data, in[1].data, out->dtype,
+                              in[2].data};
+  rt_sparse_times(&a, in[3].data, out->data);
+  return true;
+}
+
+/* The routine took under half the time of the ops on a large matrix. On a small one, the ops can
+ * fuse with their neighbours, and a batch of them runs side by side. */
+enum { FEWEST_FOR_ROUTINE = 1 << 12 };
+
 static ir_value *times_array(trace_op_call *c) {
-  ir_builder *b = c->b;
-  ir_value *x = c->in[3];
+  const ir_value *x = c->in[3];
   if (!ir_rank(x) || ir_dim(x, 0) != column_count(c))
     TRACE_THROW("the matrix has %" PRId64 " columns, so the array needs as many rows, and it is %s",
                 column_count(c), trace_value_str(x));
-  ir_dims shape = *ir_shape(x);
-  shape.at[0] = parameter(c);
-  const base_dtype wide = ir_sum_dtype(ir_dtype(x));
-  ir_value *sums = ir_full(b, ir_tensor_type(b->module, wide, &shape), 0);
-  if (ir_count(c->in[2]) && ir_count(x)) {
-    ir_value *taken = ir_convert(b, ir_take_at(b, x, c->in[1], 0), wide);
-    ir_value *terms = MUL(array_along(b, ir_convert(b, c->in[2], wide), ir_shape(taken), 0), taken);
-    const ir_gather_attrs by_row = {ir_dims_range(1, shape.len), IR_DIMS(0),
-                                    .index_map = IR_DIMS(0), .index_vector_axis = 1,
-                                    .sorted = true};
-    sums = ir_scatter(b, IR_ADD, sums, c->in[0], terms, &by_row);
-  }
-  return ir_convert(b, sums, ir_dtype(x));
+  if (trace_backend() != COMPILE_CPU || ir_rank(x) > 1 || ir_count(c->in[2]) < FEWEST_FOR_ROUTINE ||
+      (ir_dtype(x) != BASE_F32 && ir_dtype(x) != BASE_F64))
+    return ir_sparse_product(c->b, c->in, parameter(c));
+  return array_on_host(c->b, IR_SPARSE_PRODUCT, run_product,
+                       &(trace_routine_context){sizeof(trace_routine_context)}, c->count, c->in,
+                       ir_tensor_type(c->b->module, ir_dtype(x), &IR_DIMS(parameter(c))));
 }
 
 trace_array *array_sparse_times(const array_sparse *a, trace_array *x) {
-  static const trace_op op = {times_array, .flags = TRACE_PROMOTE, .apart = 3};
+  static const trace_op op = {times_array, .flags = TRACE_PROMOTE, .apart = 1 | 1 << 1 | 1 << 4};
   return on_entries(&op, a, x);
 }
 

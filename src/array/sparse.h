@@ -25,7 +25,7 @@ typedef struct {
   trace_array *values;
 } array_sparse;
 
-array_pattern *array_pattern_new(const sparse_pattern *p);
+array_pattern *array_pattern_new(const sparse_pattern *given);
 sparse_pattern array_pattern_on_host(const array_pattern *p);
 /* In the current mode. */
 trace_array *array_pattern_part(const array_pattern *p, array_part part);
@@ -36,6 +36,13 @@ array_sparse *array_sparse_of(uint64_t id);
 array_sparse *array_with_diagonal(array_sparse *a);
 trace_array *array_sparse_times(const array_sparse *a, trace_array *x);
 trace_array *array_sparse_diagonal(const array_sparse *a);
+
+typedef bool array_routine(void *context, int in_count, const base_tensor *in, int out_count,
+                           const base_tensor *out, base_error *error);
+/* A pure custom call with one result. The context is copied. */
+ir_value *array_on_host(ir_builder *b, const char *target, array_routine *routine,
+                        const trace_routine_context *context, int count, ir_value *const *in,
+                        const ir_type *type);
 
 /* The elements that a value of the trace has in this call, or NULL if they depend on floats, on a
  * single number that the call gives, or on a loop. The program fails if a call has others. They

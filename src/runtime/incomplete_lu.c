@@ -1,6 +1,6 @@
 /* ILU(0): Gaussian elimination that drops whatever falls outside the matrix's pattern. L has ones
  * on its diagonal, and the factors hold the inverse of U's there. */
-#include "runtime/sparse_lu.h"
+#include "runtime/sparse.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
  * fixed matrix, factorises once, and a solve is still a pure function of its operands.
  *
  * SuperLU takes a matrix by columns, so it sees the transpose of ours. */
-#include "runtime/sparse_lu.h"
+#include "runtime/sparse.h"
 
 #include "base/alloc.h"
 #include "runtime/fork.h"
@@ -48,14 +48,17 @@ typedef struct {
 } slu_opaque;
 
 enum { SLU_BY_COLUMNS = 0, SLU_DENSE = 6, SLU_F64 = 1, SLU_C128 = 3 };
-enum { SLU_MINIMUM_DEGREE = 2, SLU_COLAMD = 3, SLU_PANEL_SIZE = 1, SLU_RELAXATION = 2 };
+enum { SLU_MINIMUM_DEGREE = 2, SLU_COLAMD = 3 };
+/* On a plane mesh of 40,000 nodes, these took about a quarter less time than the usual 10 and 20.
+ */
+enum { RELAXED_COLUMNS = 1, PANEL_COLUMNS = 8 };
 /* It first sets aside room for this many times the matrix's entries, and counts them in an int. */
 enum { SLU_FILL_GUESS = 30 };
 
 /* clang-format off */
 #define SLU_NAMES(X) \
   X(dgstrf) X(zgstrf) X(dgstrs) X(zgstrs) X(set_default_options) X(get_perm_c) X(sp_preorder) \
-  X(sp_ienv) X(StatInit) X(StatFree) X(Destroy_CompCol_Permuted) X(Destroy_SuperNode_Matrix) \
+  X(StatInit) X(StatFree) X(Destroy_CompCol_Permuted) X(Destroy_SuperNode_Matrix) \
   X(Destroy_CompCol_Matrix)
 /* clang-format on */
 #define AS_ENUM(name) SLU_##name,
@@ -92,7 +95,10 @@ static bool is_loaded(base_error *error) {
 
 /* The factors that are kept: the newest, and older ones up to these limits */
 
-enum { MOST_KEPT = 16, MOST_OLDER_BYTES = 256 << 20 };
+enum { MOST_KEPT = 64, MOST_OLDER_BYTES = 256 << 20 };
+/* One line of a program may solve with several matrices in turn, as a batch does. But more often
+ * its old matrices are done with, so beyond this their factors make way for the next. */
+enum { MOST_SITE_BYTES = 16 << 20 };
 
 typedef struct factors {
   struct factors *older;
@@ -149,15 +155,30 @@ static bool has_pattern(const factors *f, base_digest pattern) {
   return memcmp(&f->key.pattern, &pattern, sizeof pattern) == 0;
 }
 
-/* The factors of this matrix, or else those that it replaces, or NULL. */
+static factors *new_factors(const rt_sparse_matrix *a, rt_sparse_key key) {
+  const size_t n = a->size;
+  factors *f = base_alloc(sizeof *f + value_bytes(a) + 4 * n * sizeof(int32_t));
+  if (!f) return NULL;
+  int32_t *lists = (int32_t *)((char *)f->values + value_bytes(a));
+  *f = (factors){.key = key, a->dtype, .ordering = lists, lists + n, lists + 2 * n, lists + 3 * n};
+  return f;
+}
+
+/* The factors of this matrix; or else old ones to replace, or new ones; or NULL. */
 static factors *take(const rt_sparse_matrix *a, rt_sparse_key key, bool *are_current) {
-  factors **found = NULL;
+  factors **found = NULL, *alike = NULL;
+  size_t site_bytes = 0;
   for (factors **link = open_list(); *link && !*are_current; link = &(*link)->older) {
     if (!has_pattern(*link, key.pattern) || (*link)->dtype != a->dtype) continue;
-    *are_current = memcmp((*link)->values, a->values, value_bytes(a)) == 0;
-    if (*are_current || (*link)->key.site == key.site) found = link;
+    alike = *link;
+    *are_current = memcmp(alike->values, a->values, value_bytes(a)) == 0;
+    if (*are_current ||
+        (alike->key.site == key.site && (site_bytes += alike->bytes) > MOST_SITE_BYTES))
+      found = link;
   }
-  factors *f = found ? unlink_at(found) : NULL;
+  factors *f = found ? unlink_at(found) : new_factors(a, key);
+  if (f && alike && !found && (f->method = alike->method))
+    memcpy(f->ordering, alike->ordering, a->size * sizeof *f->ordering);
   close_list();
   return f;
 }
@@ -229,28 +250,17 @@ static bool factorise(factors *f, const rt_sparse_matrix *a, slu_opaque *statist
   if (f->method != method) SLU(SLU_get_perm_c, WORD(f->method = method), &given, f->ordering);
   memcpy(f->column_order, f->ordering, n * sizeof *f->ordering);
   SLU(SLU_sp_preorder, &options, &given, f->column_order, f->tree, &ordered);
-  int (*setting)(int);
-  memcpy(&setting, &symbols[SLU_sp_ienv], sizeof setting);
   int64_t info = 0;
   slu_opaque work;
-  SLU(SLU_dgstrf + (a->dtype == BASE_C128), &options, &ordered, WORD(setting(SLU_RELAXATION)),
-      WORD(setting(SLU_PANEL_SIZE)), f->tree, NULL, WORD(0), f->column_order, f->row_order, &f->l,
-      &f->u, &work, statistics, &info);
+  SLU(SLU_dgstrf + (a->dtype == BASE_C128), &options, &ordered, WORD(RELAXED_COLUMNS),
+      WORD(PANEL_COLUMNS), f->tree, NULL, WORD(0), f->column_order, f->row_order, &f->l, &f->u,
+      &work, statistics, &info);
   SLU(SLU_Destroy_CompCol_Permuted, &ordered);
   f->is_singular = info != 0;
   if (f->l.store) /* each store starts with its number of entries */
     f->bytes +=
         ((size_t) * (int *)f->l.store + *(int *)f->u.store) * (base_dtype_bytes(a->dtype) + 4);
   return info <= n;
-}
-
-static factors *new_factors(const rt_sparse_matrix *a, rt_sparse_key key) {
-  const size_t n = a->size;
-  factors *f = base_alloc(sizeof *f + value_bytes(a) + 4 * n * sizeof(int32_t));
-  if (!f) return NULL;
-  int32_t *lists = (int32_t *)((char *)f->values + value_bytes(a));
-  *f = (factors){.key = key, a->dtype, .ordering = lists, lists + n, lists + 2 * n, lists + 3 * n};
-  return f;
 }
 
 bool rt_sparse_solve(const rt_sparse_matrix *a, rt_sparse_key key, bool transposed, int32_t count,
@@ -264,7 +274,6 @@ bool rt_sparse_solve(const rt_sparse_matrix *a, rt_sparse_key key, bool transpos
   if (!is_loaded(error)) return false;
   bool are_current = false;
   factors *f = take(a, key, &are_current);
-  if (!f) f = new_factors(a, key);
   /* SuperLU reports a lack of memory for its factors, but exits for want of its work areas. */
   const size_t side_bytes = (size_t)n * count * base_dtype_bytes(a->dtype);
   const size_t room = side_bytes + (are_current ? 0 : 8 * value_bytes(a) + (size_t)n * 1024);

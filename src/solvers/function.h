@@ -57,12 +57,12 @@ void solver_return_gradients(ir_builder *b, const solver_function *f, ir_value *
 
 /* For solvers on the public functions (frozen.c) */
 
-/* Traces f once, on arrays like `args`. The function that comes back takes such arrays, and then
- * one for each of `params`, which gets the floating arrays that f uses from outside. */
-rg_fn solver_freeze(rg_fn f, rg_list args, rg_list *params);
+/* Traces the function once, on arrays like `args`. The one that comes back takes such arrays, and
+ * then one for each of `params`, which gets the floating arrays that it uses from outside. */
+rg_fn solver_freeze(rg_fn function, rg_list args, rg_list *params);
 /* Forward mode of such a function. It also takes a tangent for each array from `first` on, and also
  * returns one for each result. It is invalid if the function has an effect or no derivative. */
-rg_fn solver_push_forward(rg_fn frozen, int first);
+rg_fn solver_push_forward(rg_fn function, int first);
 /* x, with the derivatives of `twin`, which is only computed if they are needed. */
 rg_array solver_with_derivative_of(rg_array x, rg_array twin);
 

@@ -9,6 +9,8 @@
 #include "trace/call/cache.h"
 #include "trace/object/handle.h"
 
+#include <malloc.h>
+
 /* Below this, a dense solve takes under a millisecond, and needs no other library. */
 enum { FEWEST_SPARSE_UNKNOWNS = 256 };
 /* A pattern with more is refused: its tables alone would take 8 GB. */
@@ -16,6 +18,8 @@ enum { MOST_ENTRIES = 1 << 28 };
 /* Products of up to this many elements in all are batched. Larger ones take turns, and so reuse
  * their memory. */
 enum { MOST_BATCHED = 1 << 16 };
+/* The search for a pattern of so many entries takes some tens of megabytes. */
+enum { FEWEST_TO_TRIM = 1 << 18 };
 
 /* The pattern */
 
@@ -102,9 +106,12 @@ static const solver_sparsity *sparsity_of(const solver_function *f, int32_t most
     base_digest digest;
   } key = {&solver_sparsity_class, base_digest_end(&digester)};
   solver_sparsity *s = trace_cache_find(&key, sizeof key);
-  if (!s)
+  const bool is_new = !s;
+  if (is_new)
     trace_cache_store(&key, sizeof key, s = analyse(module, product, known, most, with_diagonal));
   base_temp_close(temp);
+  /* The heap would keep the tables' pages, and a factorisation maps its own. */
+  if (is_new && s->pattern && s->pattern->count > FEWEST_TO_TRIM) malloc_trim(0);
   /* Without a pattern, the indices may change after all. */
   if (!s->pattern && (fault = trace_here.recorder->fault))
     trace_set(fault, unchecked ? unchecked : ir_scalar(trace_builder(), BASE_U64, 0));
@@ -183,7 +190,7 @@ ir_value *solver_sparse_values(ir_builder *b, const solver_sparsity *s, const so
   ir_value *all = ir_concatenate(b, 2, sides, 0);
   if (!s->pattern->count) return all;
   return ir_take_at(b, all,
-                    ir_constant(b, BASE_I64, &IR_DIMS(s->pattern->count), s->colouring.sources), 0);
+                    ir_constant(b, BASE_I32, &IR_DIMS(s->pattern->count), s->colouring.sources), 0);
 }
 
 /* The public functions */

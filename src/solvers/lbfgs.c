@@ -210,6 +210,7 @@ static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list arg
     s.high = tag_bound(c, "RG_AT_MOST", start, INFINITY);
     rg_assert(rg_less_equal(s.low, s.high),
               "RG_AT_LEAST is above RG_AT_MOST, or one of them is NaN");
+    start = rg_clip(start, s.low, s.high);
   }
   minimise(&s, f, start, args);
   const rg_dtype real = rg_dtype_of(rg_real(start));

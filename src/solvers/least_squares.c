@@ -57,8 +57,9 @@ static void try_step(const fit *s, rg_fn residual) {
   rg_array length = rg_sum(rg_mul(s->scales, rg_square(step)));
   rg_array reach = rg_sum(rg_mul(s->scales, rg_square(s->x)));
   const double bound = s->rtol * s->rtol;
-  rg_array is_short =
-      rg_logical_and(rg_less_equal(length, rg_mul(reach, bound)), rg_less_equal(s->damping, 1e-3));
+  /* Damping alone can make a step short. */
+  rg_array is_short = rg_logical_and(rg_less_equal(length, rg_mul(reach, bound)),
+                                     rg_less_equal(s->damping, sqrt(s->epsilon)));
   rg_array is_level =
       rg_all(rg_less_equal(rg_square(slope), rg_mul(rg_get(found, 2), rg_mul(cost, bound))));
   rg_assign(s->converged,

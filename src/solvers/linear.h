@@ -56,9 +56,9 @@ typedef struct {
 } solver_layout;
 
 solver_layout solver_layout_of(const array_pattern *p);
-/* Solves with the matrix of these constant values, or with its adjoint. A right-hand side like x
- * has one column, or else x's last axis counts them. */
-solver_function solver_direct(ir_builder *b, const solver_layout *layout, ir_value *values,
-                              const ir_value *x, bool adjoint);
+/* Solves with the matrix of these constant values, or with its adjoint. The elements of `like` are
+ * those of a matrix with a column for each right-hand side. */
+solver_function solver_direct(ir_builder *outer, const solver_layout *layout, ir_value *values,
+                              const ir_value *like, bool adjoint);
 
 #endif

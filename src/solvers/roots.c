@@ -16,6 +16,9 @@ enum { NEWTON_STEPS = 100 };
 /* A sparse Jacobian is kept while each step leaves at most this share of f. A step then costs one
  * solve with the old factors, which is a small part of a factorisation. */
 #define FAST_FALL 0.1
+/* From this size on, the adjoint is solved by GMRES with such factors too. At 250,000 unknowns of a
+ * plane mesh, a factorisation took as long as 25 solves, and GMRES takes about 8. */
+enum { FEWEST_TO_REUSE = 10000, REUSE_RESTART = 12, REUSE_STEPS = 100 };
 
 typedef struct {
   solver_function f;
@@ -23,6 +26,9 @@ typedef struct {
   const solver_sparsity *sparsity;
   solver_layout layout;
   solver_system system; /* for any but a dense Jacobian; its f is still to be set */
+  /* NULL, or a sparse Jacobian's values from Newton's last step, and whether they are near enough.
+   */
+  ir_value *kept, *is_near;
 } problem;
 
 /* Solving with the Jacobian */
@@ -53,6 +59,28 @@ static ir_value *solve_dense(ir_builder *b, const solver_function *f, ir_value *
   return ir_reshape(b, y, ir_shape(x));
 }
 
+/* The Jacobian's values at x if the bool `is_fresh` is true, and else the old ones. */
+static ir_value *fresh_or(ir_builder *b, const problem *p, const solver_function *f, ir_value *x,
+                          ir_value *is_fresh, ir_value *old) {
+  ir_builder fresh = ir_region_builder(b), stale = ir_region_builder(b);
+  ir_block_add_result(b->module, fresh.block, solver_sparse_values(&fresh, p->sparsity, f, x));
+  ir_block_add_result(b->module, stale.block, old);
+  return ir_if(b, is_fresh, fresh.block, stale.block)->out[0];
+}
+
+/* A solver for the system, whose helpers solve only a matrix near it. */
+static solver_function by_gmres(ir_builder *outer, solver_system s, const ir_value *like,
+                                bool is_adjoint) {
+  ir_builder b = ir_region_builder(outer);
+  s.f = solver_constant(outer, s.f), s.is_adjoint = is_adjoint;
+  s.rtol = solver_system_for(s.f, solver_gmres, like).rtol;
+  s.restart = REUSE_RESTART, s.max_steps = REUSE_STEPS;
+  ir_value *found[SOLVER_RESULTS];
+  solver_gmres(&b, &s, solver_add_argument(&b, like), found);
+  ir_push_all(&b, &b.block->results, SOLVER_RESULTS, found);
+  return (solver_function){.block = b.block};
+}
+
 static ir_value *solve_adjoint(ir_builder *b, const problem *p, const solver_function *f,
                                ir_value *x, ir_value *rhs) {
   if (p->kind == SOLVER_DENSE) return solve_dense(b, f, x, rhs, true);
@@ -60,8 +88,12 @@ static ir_value *solve_adjoint(ir_builder *b, const problem *p, const solver_fun
   s.f = solver_linearised(b, f, x, true);
   s.helpers[0] = p->system.helpers[1], s.helpers[1] = p->system.helpers[0];
   if (p->kind == SOLVER_SPARSE) {
-    ir_value *values = transform_stop_gradient(b, solver_sparse_values(b, p->sparsity, f, x));
+    ir_value *values = p->kept ? fresh_or(b, p, f, x, CALL(NOT, p->is_near), p->kept)
+                               : solver_sparse_values(b, p->sparsity, f, x);
+    values = transform_stop_gradient(b, values);
     for (int i = 0; i < 2; i++) s.helpers[i] = solver_direct(b, &p->layout, values, x, !i);
+    const solver_system near = s;
+    for (int i = 0; p->kept && i < 2; i++) s.helpers[i] = by_gmres(b, near, x, i);
   }
   return solver_solve_in_rule(b, &s, rhs);
 }
@@ -129,17 +161,15 @@ static ir_value **line_search(ir_builder *b, const solver_function *f, ir_value 
       ->out;
 }
 
-/* JACOBIAN holds a sparse one's values, and IS_FRESH says whether the next step takes them anew. */
-enum { ROOT, VALUE, IS_DONE, IS_MOVING, COUNT, IS_FRESH, JACOBIAN, NEWTON_STATE };
+/* JACOBIAN holds a sparse one's values. IS_FRESH says whether the next step takes them anew, and
+ * WAS_FRESH whether the last did. */
+enum { ROOT, VALUE, IS_DONE, IS_MOVING, COUNT, IS_FRESH, WAS_FRESH, JACOBIAN, NEWTON_STATE };
 
 static ir_value *full_step(ir_builder *b, const problem *p, ir_value **s) {
   if (p->kind == SOLVER_DENSE) return solve_dense(b, &p->f, s[ROOT], s[VALUE], false);
   if (p->kind == SOLVER_SPARSE) {
-    ir_builder fresh = ir_region_builder(b), old = ir_region_builder(b);
-    ir_block_add_result(b->module, fresh.block,
-                        solver_sparse_values(&fresh, p->sparsity, &p->f, s[ROOT]));
-    ir_block_add_result(b->module, old.block, s[JACOBIAN]);
-    s[JACOBIAN] = ir_if(b, s[IS_FRESH], fresh.block, old.block)->out[0];
+    s[JACOBIAN] = fresh_or(b, p, &p->f, s[ROOT], s[IS_FRESH], s[JACOBIAN]);
+    s[WAS_FRESH] = s[IS_FRESH];
     const solver_function direct = solver_direct(b, &p->layout, s[JACOBIAN], s[ROOT], false);
     return solver_evaluate(b, &direct, s[VALUE]);
   }
@@ -184,7 +214,7 @@ static void show_progress(ir_builder *b, const search *n, ir_value **s) {
         ir_region_builder(b).block);
 }
 
-static void newton(ir_builder *b, const search *n, ir_value **found) {
+static ir_value **newton(ir_builder *b, const search *n) {
   ir_value *value = solver_evaluate(b, &n->p.f, n->start), *yes = ir_scalar(b, BASE_BOOL, 1);
   const ir_dims entries = IR_DIMS(n->p.kind == SOLVER_SPARSE ? n->p.sparsity->pattern->count : 0);
   ir_value *start[NEWTON_STATE] = {
@@ -194,21 +224,20 @@ static void newton(ir_builder *b, const search *n, ir_value **found) {
       yes,
       ir_index(b, 0),
       yes,
+      yes,
       ir_full(b, ir_tensor_type(b->module, ir_dtype(value), &entries), 0)};
   ir_loop loop = ir_loop_begin(b, ir_values_of(NEWTON_STATE, start));
   newton_step(&loop.body, n, loop.state);
   if (n->progress) show_progress(&loop.body, n, loop.state);
   b = &loop.test;
   ir_value *goes_on = AND(loop.seen[IS_MOVING], CALL(NOT, loop.seen[IS_DONE]));
-  ir_value **end = ir_loop_end(&loop, AND(goes_on, IS(loop.seen[COUNT], LT, n->max_steps)))->out;
-  found[SOLVER_SOLUTION] = end[ROOT], found[SOLVER_CONVERGED] = end[IS_DONE],
-  found[SOLVER_STEPS] = end[COUNT];
+  return ir_loop_end(&loop, AND(goes_on, IS(loop.seen[COUNT], LT, n->max_steps)))->out;
 }
 
 static trace_arrays build_newton(const solver_call *c) {
-  ir_value *start = trace_read(c->args.at[0]), *found[SOLVER_RESULTS];
+  ir_value *start = trace_read(c->args.at[0]);
   const solver_traced t = solver_trace_square(c->f, "the function", c->args, 1);
-  const problem p = problem_of(c, &t, false);
+  problem p = problem_of(c, &t, false);
   const double epsilon = array_epsilon(ir_dtype(start));
   ir_builder *b = trace_builder();
   search n = {p,
@@ -219,8 +248,11 @@ static trace_arrays build_newton(const solver_call *c) {
               solver_tag_count(c->tags, "RG_PROGRESS", 0),
               transform_stop_gradient(b, start)};
   n.p.f = solver_constant(b, p.f);
-  newton(b, &n, found);
-  found[SOLVER_SOLUTION] = with_derivatives(b, &p, found[SOLVER_SOLUTION]);
+  ir_value **end = newton(b, &n);
+  if (p.kind == SOLVER_SPARSE && ir_count(start) >= FEWEST_TO_REUSE)
+    p.kept = transform_stop_gradient(b, end[JACOBIAN]),
+    p.is_near = AND(end[IS_DONE], CALL(NOT, end[WAS_FRESH]));
+  ir_value *found[] = {with_derivatives(b, &p, end[ROOT]), end[IS_DONE], end[COUNT]};
   solver_check_at(&t, found[SOLVER_SOLUTION]);
   return solver_traced_results(found);
 }

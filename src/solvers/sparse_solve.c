@@ -4,7 +4,7 @@
 
 #include "array/matrix.h"
 #include "array/shape.h"
-#include "runtime/sparse_lu.h"
+#include "runtime/sparse.h"
 #include "trace/object/handle.h"
 
 /* Calls to the host. The operands are the starts, the columns, the values, and perhaps x. */
@@ -14,8 +14,6 @@ typedef struct {
   rt_sparse_key key;
   int64_t transposed;
 } host_call;
-
-typedef bool host_routine(void *, int, const base_tensor *, int, const base_tensor *, base_error *);
 
 static rt_sparse_matrix matrix_of(const base_tensor *in) {
   return (rt_sparse_matrix){(int32_t)in[0].shape[0] - 1, in[0].data, in[1].data, in[2].dtype,
@@ -56,15 +54,10 @@ static bool run_incomplete_solve(void *context, int in_count, const base_tensor 
 }
 
 /* The result is like the last operand. */
-static ir_value *on_host(ir_builder *b, const char *target, host_routine *routine, host_call call,
+static ir_value *on_host(ir_builder *b, const char *target, array_routine *routine, host_call call,
                          int count, ir_value *const *in) {
   call.head.size = sizeof call;
-  const ir_routine bound = {routine, base_arena_copy(&b->module->arena, &call, 1, sizeof call)};
-  const ir_custom_attrs attrs = {
-      target, .routine = base_arena_copy(&b->module->arena, &bound, 1, sizeof bound)};
-  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, count, 1, .in = in, .attrs = &attrs,
-                                .types = &in[count - 1]->type})
-      ->out[0];
+  return array_on_host(b, target, routine, &call.head, count, in, in[count - 1]->type);
 }
 
 /* Direct solves */

@@ -78,15 +78,15 @@ static sparse_colours colour_side(base_arena *arena, const sparse_pattern *p, in
 
 sparse_colouring sparse_colour(base_arena *arena, const sparse_pattern *p) {
   const int32_t limit = longest_short_row(p);
-  int64_t *sources = BASE_NEW(arena, int64_t, p->count);
+  int32_t *sources = BASE_NEW(arena, int32_t, p->count);
   const sparse_colouring c = {colour_side(arena, p, limit, false),
                               colour_side(arena, p, limit, true), sources};
-  const int64_t forward_size = (int64_t)c.forward.count * p->row_count;
+  const int32_t forward_size = sparse_checked_count((int64_t)c.forward.count * p->row_count);
+  sparse_checked_count(forward_size + (int64_t)c.reverse.count * p->column_count);
   for (int32_t k = 0; k < p->count; k++) {
     const int32_t i = p->rows[k], j = p->columns[k];
-    sources[k] = length(p, i) > limit
-                     ? forward_size + (int64_t)c.reverse.of[i] * p->column_count + j
-                     : (int64_t)c.forward.of[j] * p->row_count + i;
+    sources[k] = length(p, i) > limit ? forward_size + c.reverse.of[i] * p->column_count + j
+                                      : c.forward.of[j] * p->row_count + i;
   }
   return c;
 }

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
   sparse_colours forward, reverse; /* of the columns, and of the rows */
   /* Where each entry is, if the forward products and then the reverse ones lie end to end. */
-  const int64_t *sources;
+  const int32_t *sources;
 } sparse_colouring;
 
 sparse_colouring sparse_colour(base_arena *arena, const sparse_pattern *p);

@@ -43,7 +43,11 @@ TEST(newton_finds_that_a_large_problem_is_sparse) {
   static const char *const unnamed = NULL;
   rg_fn f = rg_method(total_by, &unnamed);
   assert_non_null(strstr(rg_hlo(f, rg_zeros(RG_F64, RG_SHAPE(300))), "rg_sparse_solve"));
-  rg_check_gradient(f, rg_linspace(RG_F64, -3, 9, 5000));
+  rg_array source = rg_linspace(RG_F64, -3, 9, 10000);
+  rg_check_gradient(f, source);
+  rg_check_gradient(rg_grad(f), source);
+  assert_values(rg_max(rg_abs(rg_call1(rg_grad(f), rg_zeros_like(source)))),
+                0); /* it takes no step */
 }
 
 static rg_array kepler(rg_array anomaly, rg_array eccentricity) {

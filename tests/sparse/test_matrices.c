@@ -75,6 +75,22 @@ TEST(wrapped_values_are_read_at_each_call) {
   assert_values(rg_call1(f, F64(1, 10)), 21, 50);
 }
 
+/* On the cpu back end, a routine computes it. */
+TEST(a_large_product_is_the_same) {
+  rg_array i = rg_arange(RG_I64, 0, 70000), x = rg_linspace(RG_F64, 0, 1, 300);
+  const rg_sparse a = rg_sparse_from_triplets(rg_remainder(rg_square(i), 2999),
+                                              rg_remainder(i, 300), rg_sin(i), RG_SHAPE(2999, 300));
+  rg_array dense = rg_sparse_to_dense(a), wanted = rg_matmul(dense, x);
+  rg_fn f = rg_jit(rg_method(times, &a));
+  assert_same(rg_call1(f, x), wanted);
+  assert_same(rg_at(rg_call1(rg_vmap(f), rg_stack(x, x)), 1), wanted);
+  assert_same(rg_get(rg_call(rg_jvp(f), x, x), 1), wanted);
+  assert_values(rg_allclose(rg_get(rg_call(rg_vjp(f), x, wanted), 1), rg_matmul(wanted, dense)), 1);
+  rg_sparse narrow = rg_sparse_with_values(a, rg_astype(rg_sparse_values(a), RG_F32));
+  assert_values(rg_allclose(rg_sparse_matmul(narrow, rg_astype(x, RG_F32)), wanted, RG_ATOL(1e-4)),
+                1);
+}
+
 static rg_array assemble(rg_array places, rg_array values) {
   rg_array total = rg_zeros_like(values);
   RG_FOR (i, 0, 2) {
@@ -179,6 +195,7 @@ int main(void) {
       harness_test(arithmetic_is_that_of_the_dense_matrices),
       harness_test(values_are_differentiated_and_batched),
       harness_test(wrapped_values_are_read_at_each_call),
+      harness_test(a_large_product_is_the_same),
       harness_test(a_trace_keeps_to_the_indices_that_it_saw),
       harness_test(a_wrong_matrix_is_refused),
       harness_test(matrix_market_files_are_read),

@@ -35,6 +35,10 @@ bool lower_expand_rare_types(ir_module *module, ir_func *func);
  *   scatter's operands and its region's arguments. */
 bool lower_expand_types(ir_module *module, ir_func *func);
 
+/* For a program that leaves this process: replaces each routine of ours that plain ops can stand
+ * for. */
+bool lower_expand_routines(ir_module *module, ir_func *func);
+
 /* For a back end's own expansions */
 
 /* Builds ops that stand for `op` and puts their values in `out`, or builds nothing and returns

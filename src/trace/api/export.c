@@ -1,5 +1,6 @@
 /* rg_export: a traced program's inputs and outputs become the parameters of a C function. */
 #include "export/export.h"
+#include "lower/expand/expand.h"
 #include "runtime/pool.h"
 #include "trace/api/fn.h"
 #include "trace/call/code.h"
@@ -118,6 +119,7 @@ static void export_function(const trace_call *c) {
   base_arena *temp = base_temp_open();
   ir_module *module;
   ir_func *func = trace_copy_code(program->code, temp, &module);
+  lower_expand_routines(module, func);
   const parameters p = order_inputs(temp, program, named);
   rearrange(temp, program, &p, module, func, &where);
   where.weights = find_weights(temp, program, &p, weights);

@@ -2,6 +2,7 @@
  * each LAPACK routine. A triangle that an op does not read has no derivative. */
 #include "ir/lapack.h"
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/sparse.h"
 #include "transform/rules/factorisations.h"
 
 /* Solves */
@@ -110,6 +111,8 @@ static const ad_rule *choose_routine(const ir_op *op) {
       [BASE_GEEV] = {.jvp = ad_jvp_geev, .traits = TRAITS},
       [BASE_GTSV] = {.jvp = jvp_tridiagonal, .transpose = transpose_tridiagonal, .traits = TRAITS},
   };
+  static const ad_rule sparse_product = {.expand = ir_expand_sparse_product};
+  if (ir_is_sparse_product(op)) return &sparse_product;
   const ad_rule *rule = ir_is_lapack(op) ? &rules[ir_lapack_decode(op).options.routine] : NULL;
   return rule && rule->traits ? rule : &ad_missing_rule;
 }

@@ -1,24 +1,28 @@
-/* LU factorisations of square sparse matrices: complete ones by SuperLU, which is loaded on first
- * need, and incomplete ones. */
-#ifndef RUNTIME_SPARSE_LU_H
-#define RUNTIME_SPARSE_LU_H
+/* Sparse matrices on the host: products, and LU factorisations. SuperLU, which is loaded on first
+ * need, makes the complete ones. */
+#ifndef RUNTIME_SPARSE_H
+#define RUNTIME_SPARSE_H
 
 #include "base/digest.h"
 #include "base/dtype.h"
 #include "base/error.h"
 
-/* In compressed rows, whose columns rise. Every row has an entry on the diagonal. */
+/* In compressed rows, whose columns rise. One to factorise is square, and has its whole diagonal.
+ */
 typedef struct {
-  int32_t size;
+  int32_t size; /* of its rows */
   const int32_t *starts, *columns;
-  base_dtype dtype; /* f64, or for SuperLU also c128 */
+  base_dtype dtype; /* f64; for a product also f32, and for SuperLU also c128 */
   const void *values;
 } rt_sparse_matrix;
+
+/* y = a x, on the pool. */
+void rt_sparse_times(const rt_sparse_matrix *a, const void *x, void *y);
 
 /* Factors are kept for the next solve with the same pattern and values. */
 typedef struct {
   base_digest pattern;
-  uint64_t site; /* new values from one site take the place of its earlier ones */
+  uint64_t site; /* names the line that asks */
 } rt_sparse_key;
 
 /* Overwrites `count` right-hand sides, which lie one after another, with the solutions for the
