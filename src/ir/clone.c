@@ -5,6 +5,9 @@
 #include "ir/build.h"
 
 #include "ir/check.h"
+#include "ir/clone.h"
+
+#include <string.h>
 
 typedef struct {
   ir_module *module;
@@ -25,9 +28,34 @@ static ir_func *declare_copy(copier *c, const ir_func *func) {
   return copy;
 }
 
-static bool is_of_module(const ir_op *op, const ir_module *module) {
+/* NULL for an op with no operands and no results. */
+static const ir_module *module_of(const ir_op *op) {
   const ir_value *witness = op->out_count ? op->out[0] : op->in_count ? op->in[0] : NULL;
-  return witness && witness->type->module == module;
+  return witness ? witness->type->module : NULL;
+}
+
+ir_func *ir_called_computation(base_arena *arena, const ir_module *module, const ir_op *op) {
+  const char *list = ir_setting_text(op->custom->settings, "called_computations");
+  const char *name = list ? strchr(list, '@') : NULL;
+  if (!name) return NULL;
+  bool quoted = name[1] == '"';
+  name += 1 + quoted;
+  int length = (int)strcspn(name, quoted ? "\"" : ",] ");
+  return ir_func_find(module, base_arena_format(arena, "%.*s", length, name));
+}
+
+/* A custom call gives its function by name, and the copy of that may get another. */
+static void follow_computation(copier *c, const ir_op *op, const ir_custom_attrs *copy) {
+  base_arena *arena = &c->module->arena;
+  const ir_func *called = ir_called_computation(arena, module_of(op), op);
+  if (!called) return;
+  const ir_func *mapped = base_map_get(c->map, called);
+  if (!mapped) mapped = declare_copy(c, called);
+  for (int i = 0; i < copy->settings.len; i++) {
+    ir_setting *setting = (ir_setting *)&copy->settings.at[i];
+    if (strcmp(setting->name, "called_computations") == 0)
+      setting->text = base_arena_format(arena, "[@\"%s\"]", mapped->name);
+  }
 }
 
 static const void *copy_attrs(copier *c, const ir_op *op) {
@@ -39,8 +67,10 @@ static const void *copy_attrs(copier *c, const ir_op *op) {
     call.callee = mapped ? mapped : declare_copy(c, call.callee);
     return ir_attrs_copy(&c->module->arena, info, &call);
   }
-  if (!op->attrs || is_of_module(op, c->module)) return op->attrs;
-  return ir_attrs_copy(&c->module->arena, info, op->attrs);
+  if (!op->attrs || module_of(op) == c->module) return op->attrs;
+  const void *copy = ir_attrs_copy(&c->module->arena, info, op->attrs);
+  if (op->code == IR_CUSTOM_CALL && module_of(op)) follow_computation(c, op, copy);
+  return copy;
 }
 
 static void copy_block(copier *c, const ir_block *from, ir_block *to);
@@ -102,7 +132,9 @@ ir_op *ir_clone_op(ir_builder *b, const ir_op *op, base_map *map) {
 
 ir_op *ir_clone_with(ir_builder *b, const ir_op *op, ir_value *const *in) {
   static ir_value *const no_operands[1];
-  base_map map = {.arena = op->region_count || ir_has_callee(op) ? base_temp_open() : NULL};
+  base_map map = {.arena = op->region_count || ir_has_callee(op) || op->code == IR_CUSTOM_CALL
+                               ? base_temp_open()
+                               : NULL};
   copier c = {.module = b->module, .map = &map};
   ir_op *copy = copy_op(&c, b, op, in ? in : no_operands);
   copy_callees(&c);

@@ -111,6 +111,15 @@ static void the_command_takes_names_and_the_vjp(void **state) {
   }
 }
 
+static void a_custom_call_keeps_the_function_that_it_names(void **state) {
+  (void)state;
+  RG_SCOPE;
+  const rg_fn best = rg_parse_file(seed("newest", "best.jaxexport"));
+  const rg_list out = rg_call(rg_value_and_grad(best), F32(1, 5, 2, 4));
+  assert_values(rg_get(out, 0), 41);
+  assert_values(rg_get(out, 1), 0, 10, 0, 8);
+}
+
 /* Both are Re(z z stop_gradient(z)). */
 static void complex_and_second_derivatives_follow_the_rules(void **state) {
   (void)state;
@@ -190,6 +199,7 @@ int main(void) {
       cmocka_unit_test(other_platforms_are_dropped_without_the_optimiser),
       cmocka_unit_test(an_export_has_the_signature_and_the_rules_of_python),
       cmocka_unit_test(the_command_takes_names_and_the_vjp),
+      cmocka_unit_test(a_custom_call_keeps_the_function_that_it_names),
       cmocka_unit_test(complex_and_second_derivatives_follow_the_rules),
       cmocka_unit_test(an_error_gives_the_place_that_the_op_records),
       cmocka_unit_test(damage_is_an_error_or_another_program),

@@ -80,6 +80,11 @@ def spectrum(x: Array) -> Array:
     return jnp.linalg.eigvalsh(jnp.diag(x))
 
 
+def best_two(x: Array) -> Array:
+    """Its custom call names a function, and so does that of its VJP."""
+    return jnp.sum(jax.lax.approx_max_k(x, 2)[0] ** 2)
+
+
 def cubic(z: Array) -> Array:
     return jnp.real(z * z * jax.lax.stop_gradient(z))
 
@@ -118,4 +123,5 @@ if AGE == "newest":
         serialise(cubic, 1, jax.ShapeDtypeStruct((), jnp.complex64)),
     )
     write("lapack.jaxexport", serialise(spectrum, 0, f32("2"), platforms=both))
+    write("best.jaxexport", serialise(best_two, 1, f32("4")))
     write("twice.jaxexport", serialise(cubic, 2, f32("")))

@@ -4,7 +4,7 @@
  * file that would grow exponentially is refused at once. */
 #include "lower/legalize/site.h"
 
-#include <string.h>
+#include "ir/clone.h"
 
 /* Ops that inlining may add. At some 200 bytes each, they are near 1 GB. */
 enum { MAX_GROWTH = 1 << 22 };
@@ -23,14 +23,7 @@ typedef struct {
 
 ir_func *lower_callee(base_arena *arena, const ir_module *module, const ir_op *op) {
   if (ir_has_callee(op)) return op->call->callee;
-  if (!lower_is_builtin_call(op)) return NULL;
-  const char *list = ir_setting_text(op->custom->settings, "called_computations");
-  const char *name = list ? strchr(list, '@') : NULL;
-  if (!name) return NULL;
-  bool quoted = name[1] == '"';
-  name += 1 + quoted;
-  int length = (int)strcspn(name, quoted ? "\"" : ",] ");
-  return ir_func_find(module, base_arena_format(arena, "%.*s", length, name));
+  return lower_is_builtin_call(op) ? ir_called_computation(arena, module, op) : NULL;
 }
 
 static void scan(base_arena *arena, const ir_module *module, const ir_block *block,
