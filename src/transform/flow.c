@@ -207,12 +207,16 @@ static void add_branches(ad_flow *flow, const ir_builder *b, const ir_op *op) {
   }
 }
 
-/* Whether the op, on the bits of a float, leaves at most those of its sign and its exponent. */
+/* Whether the op, on the bits of a float, leaves at most those of its sign and its exponent, or
+ * clears its last ones, as CHLO's decompositions do to split it in two. Either is a step function.
+ */
 static bool drops_mantissa(const ir_op *op) {
   base_scalar k;
   bool shifts = op->code == IR_SHIFT_RIGHT_LOGICAL || op->code == IR_SHIFT_RIGHT_ARITH;
   if ((!shifts && op->code != IR_AND) || !ir_splat_value(op->in[1], &k)) return false;
   int bits = base_dtypes[ir_dtype(op->in[0])].bits;
+  const uint64_t cleared = ~k.u & (UINT64_MAX >> (64 - bits));
+  if (!shifts && cleared && !(cleared & (cleared + 1))) return true;
   int mantissa = base_dtypes[bits == 64   ? BASE_F64
                              : bits == 32 ? BASE_F32
                                           : BASE_F16]

@@ -92,22 +92,7 @@ static void refuse_bits(ir_builder *b, const ir_op *op, ir_value **out) {
       "with rg_custom_jvp or rg_stop_gradient; in JAX, serialise it with a higher vjp_order");
 }
 
-/* Whether it is a float with its last bits cleared, as CHLO's decompositions split one in two. */
-static bool is_truncation(const ir_op *op) {
-  const ir_op *masked = ir_defined_by(op->in[0], IR_AND);
-  const ir_op *bits = masked ? ir_defined_by(masked->in[0], IR_BITCAST) : NULL;
-  base_scalar mask;
-  if (!bits || bits->in[0]->type != op->out[0]->type || !ir_splat_value(masked->in[1], &mask))
-    return false;
-  const base_dtype_info *format = &base_dtypes[ir_dtype(op->out[0])];
-  const uint64_t cleared = ~mask.u & (UINT64_MAX >> (64 - base_min(format->bits, 64)));
-  return cleared && !(cleared & (cleared + 1)) &&
-         !(cleared >> base_max(format->mantissa_bits - 1, 0));
-}
-
 static const ad_rule *choose_bitcast(const ir_op *op) {
-  static const ad_rule steps = {.traits = AD_FLAT};
-  if (is_truncation(op)) return &steps;
   static const ad_rule same = {.partial = partial_unit, .traits = AD_BOUNDED};
   static const ad_rule other = {.expand = refuse_bits};
   return op->in[0]->type == op->out[0]->type ? &same : &other;

@@ -48,6 +48,8 @@ func.func @main() {
   %t = stablehlo.constant dense<[1.0, 2.0]> : !v
   %0 = enzyme.fwddiff @split(%x, %t) {activity = [#enzyme<activity enzyme_dup>], ret_activity = [#enzyme<activity enzyme_dupnoneed>]} : (!v, !v) -> !v
   check.expect_almost_eq_const %0, dense<[6.2, 2.8]> : !v
+  %back = enzyme.autodiff @split(%x, %t) {activity = [#enzyme<activity enzyme_active>], ret_activity = [#enzyme<activity enzyme_activenoneed>]} : (!v, !v) -> !v
+  check.expect_almost_eq_const %back, dense<[6.2, 2.8]> : !v
   %1 = enzyme.fwddiff @with_rule(%x, %t) {activity = [#enzyme<activity enzyme_dup>], ret_activity = [#enzyme<activity enzyme_dupnoneed>]} : (!v, !v) -> !v
   check.expect_almost_eq_const %1, dense<[0.0, 5.0]> : !v
   return
