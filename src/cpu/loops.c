@@ -40,9 +40,11 @@
 #include "kir/index.h"
 
 enum {
-  CHUNK_WORK = 10000,               /* a few microseconds, beside which claiming a chunk is cheap */
-  WORK_FOR_THREADS = 60000,         /* enough to repay waking a worker that sleeps */
-  WORK_FOR_THREADS_IN_LOOP = 25000, /* less, since the workers are still awake */
+  CHUNK_WORK = 10000,       /* a few microseconds, beside which claiming a chunk is cheap */
+  WORK_FOR_THREADS = 60000, /* enough to repay waking a worker that sleeps */
+  /* Less, since the workers are still awake. Handing out the work took 2 microseconds all the same,
+   * and at 25,000 a loop of small products ran a quarter slower on two threads than on one. */
+  WORK_FOR_THREADS_IN_LOOP = 45000,
   WORK_BESIDE_SERIAL =
       500000,           /* a guess at where a kernel's arrays leave one core's cache anyway */
   SLIGHT_WORK = 5000,   /* half a chunk, which no thread can shorten */
@@ -216,7 +218,9 @@ static int copies_wanted(const cpu_nest *nest, const summary *all, int lanes) {
   if (all->reduced && nest->stage->cost <= LIGHT)
     return vectors < FEW_VECTORS ? 2 : CPU_MOST_UNROLL;
   if (nest->stage->cost >= CHAIN) vectors = base_min(vectors, MANY_VECTORS) * all->repeats;
-  if (vectors < (nest->stage->cost > LONGEST_CHAIN ? MANY_VECTORS : FEW_VECTORS)) return 1;
+  /* A loop's `repeats` are a low guess where its length is not known. */
+  const int64_t repays_long_body = all->repeats > 1 ? MANY_VECTORS / 4 : MANY_VECTORS;
+  if (vectors < (nest->stage->cost > LONGEST_CHAIN ? repays_long_body : FEW_VECTORS)) return 1;
   bool one_chain = nest->stage->tasks.len <= FEW_RESULTS && nest->stage->cost >= CHAIN &&
                    nest->stage->cost <= LONGEST_CHAIN;
   return one_chain && vectors >= MANY_VECTORS ? CPU_MOST_UNROLL : 2;

@@ -15,6 +15,7 @@ enum {
   TILE = 16,                      /* of a transposition */
   ELEMENTS_FOR_THREADS = 1 << 16, /* the same */
   FLOPS_IN_A_TASK = 200000,       /* a guess at the least work that repays a thread */
+  FLOPS_IN_A_TINY_CALL = 200,     /* what loading and storing its matrices costs */
   FLOPS_IN_A_CALL = 2000,         /* what entering OpenBLAS costs */
   NOT_FINITE = -4,                /* gesdd's `info` for such a matrix */
   WORK = BASE_LAPACK_MOST_ARRAYS, /* the entries of a plan's offsets */
@@ -98,7 +99,8 @@ bool rt_plan_lapack(rt_lapack_plan *plan, const base_lapack_call *call, int oper
 
   int64_t depth = is_trsm ? plan->signature.arrays[0].shape[0] : base_min(call->m, call->n);
   if (call->options.routine == BASE_GTSV) depth = 8;
-  double flops = FLOPS_IN_A_CALL + (double)call->m * (double)call->n * (double)depth;
+  double flops = (tiny ? FLOPS_IN_A_TINY_CALL : FLOPS_IN_A_CALL) +
+                 (double)call->m * (double)call->n * (double)depth;
   plan->flops = (int64_t)fmin(flops * (double)call->batch, 0x1p62);
   plan->chunk = (int64_t)ceil(FLOPS_IN_A_TASK / flops);
   plan->width =
@@ -233,17 +235,6 @@ static void factorise_one(const job *j, int64_t item, char *scratch) {
   }
 }
 
-static void run_tiny(const job *j, int64_t item) {
-  const base_lapack_call *call = &j->plan->call;
-  void *in = operand_of(j, 0, item), *out = result_of(j, 0, item);
-  if (call->options.routine == BASE_TRSM)
-    rt_tiny_trsm(call, in, operand_of(j, 1, item), out);
-  else if (call->options.routine == BASE_GETRF)
-    rt_tiny_getrf(call, in, out, result_of(j, 1, item), result_of(j, 2, item));
-  else
-    rt_tiny_potrf(call, in, out, j->plan->is_cholesky ? NULL : result_of(j, 1, item));
-}
-
 static void run_chunk(void *context, int64_t chunk, int64_t worker) {
   const job *j = context;
   const rt_lapack_plan *plan = j->plan;
@@ -259,8 +250,14 @@ static void run_chunk(void *context, int64_t chunk, int64_t worker) {
 static void run_tiny_chunk(void *context, int64_t chunk, int64_t worker) {
   (void)worker;
   const job *j = context;
-  int64_t end = base_min((chunk + 1) * j->plan->chunk, j->plan->call.batch);
-  for (int64_t item = chunk * j->plan->chunk; item < end; item++) run_tiny(j, item);
+  const rt_lapack_plan *plan = j->plan;
+  const base_lapack_routine routine = plan->call.options.routine;
+  void *const *results = j->buffers + plan->first_result;
+  rt_tiny_batch batch = {&plan->call, {j->buffers[0]}, .out = results[0]};
+  if (routine == BASE_TRSM) batch.in[1] = j->buffers[1];
+  if (routine == BASE_GETRF) batch.pivots = results[1], batch.info = results[2];
+  if (routine == BASE_POTRF && !plan->is_cholesky) batch.info = results[1];
+  rt_run_tiny(&batch, chunk * plan->chunk, base_min((chunk + 1) * plan->chunk, plan->call.batch));
 }
 
 /* A routine of its own, so that an export with only tiny matrices holds nothing of LAPACK. */

@@ -29,13 +29,17 @@ int32_t rt_lapack_reflect(rt_lapack_args *x, int64_t threads);
 bool rt_lapack_has_blocks(const base_lapack_call *call);
 int32_t rt_lapack_in_blocks(rt_lapack_args *x, int64_t threads);
 
-/* The tiny calls, which take row-major matrices. Without `info`, potrf gives the result of
+/* A tiny call's arrays, of row-major matrices. Without `info`, potrf gives the result of
  * stablehlo.cholesky. */
+typedef struct {
+  const base_lapack_call *call;
+  const void *in[2];
+  void *out;
+  int32_t *pivots, *info;
+} rt_tiny_batch;
 
-void rt_tiny_potrf(const base_lapack_call *call, const void *in, void *out, int32_t *info);
-void rt_tiny_getrf(const base_lapack_call *call, const void *in, void *out, int32_t *pivots,
-                   int32_t *info);
-void rt_tiny_trsm(const base_lapack_call *call, const void *triangle, const void *in, void *out);
+/* Runs it for the matrices in [first, end). */
+void rt_run_tiny(const rt_tiny_batch *batch, int64_t first, int64_t end);
 
 enum { RT_LAPACK_MOST_CALLERS = 32 }; /* OpenBLAS has a fixed number of buffers for them */
 /* How many of `wanted` threads the library has memory for: 1 at least, once it is loaded. */

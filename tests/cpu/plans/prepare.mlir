@@ -101,3 +101,68 @@ func.func @main(%x: tensor<500x3xf64>, %p: tensor<500xi1>, %v: tensor<500xf64>) 
 // AFTER: loops
 // CHECK-NOT: cut at
 // CHECK: kernels: 1
+
+// ----- the last lanes of a batched loop finish in a smaller one
+!n = tensor<300xi32>
+!p = tensor<300xi1>
+!s = tensor<300x2xi32>
+func.func private @goes_on(%n: !n) -> !p {
+  %one = stablehlo.constant dense<1> : !n
+  %more = stablehlo.compare GT, %n, %one : (!n, !n) -> !p
+  return %more : !p
+}
+func.func @main(%x: !n, %w: !s) -> (!n, !s) {
+  %top = stablehlo.constant dense<1023> : !n
+  %lanes = stablehlo.iota dim = 0 : !n
+  %mixed = stablehlo.add %x, %lanes : !n
+  %start = stablehlo.and %mixed, %top : !n
+  %r:2 = stablehlo.while(%n = %start, %sums = %w) : !n, !s
+  cond {
+    %more = func.call @goes_on(%n) : (!n) -> !p
+    %no = stablehlo.constant dense<false> : tensor<i1>
+    %any = stablehlo.reduce(%more init: %no) applies stablehlo.or across dimensions = [0] : (!p, tensor<i1>) -> tensor<i1>
+    stablehlo.return %any : tensor<i1>
+  } do {
+    %more = func.call @goes_on(%n) : (!n) -> !p
+    %ten = stablehlo.constant dense<10> : !n
+    %less = stablehlo.subtract %n, %ten : !n
+    %next = stablehlo.select %more, %less, %n : !p, !n
+    %wide = stablehlo.broadcast_in_dim %n, dims = [0] : (!n) -> !s
+    %term = stablehlo.multiply %wide, %w : !s
+    %added = stablehlo.add %sums, %term : !s
+    %rows = stablehlo.broadcast_in_dim %more, dims = [0] : (!p) -> tensor<300x2xi1>
+    %kept = stablehlo.select %rows, %added, %sums : tensor<300x2xi1>, !s
+    stablehlo.return %next, %kept : !n, !s
+  }
+  return %r#0, %r#1 : !n, !s
+}
+// AFTER: stragglers
+// CHECK: stablehlo.while
+// CHECK: tensor<80x2xi32>
+
+// ----- but not if a lane looks at the others
+!n = tensor<300xi32>
+!p = tensor<300xi1>
+func.func @main(%x: !n) -> !n {
+  %start = stablehlo.iota dim = 0 : !n
+  %zero = stablehlo.constant dense<0> : !n
+  %r:2 = stablehlo.while(%n = %start, %y = %x) : !n, !n
+  cond {
+    %more = stablehlo.compare GT, %n, %zero : (!n, !n) -> !p
+    %no = stablehlo.constant dense<false> : tensor<i1>
+    %any = stablehlo.reduce(%more init: %no) applies stablehlo.or across dimensions = [0] : (!p, tensor<i1>) -> tensor<i1>
+    stablehlo.return %any : tensor<i1>
+  } do {
+    %more = stablehlo.compare GT, %n, %zero : (!n, !n) -> !p
+    %ten = stablehlo.constant dense<10> : !n
+    %less = stablehlo.subtract %n, %ten : !n
+    %next = stablehlo.select %more, %less, %n : !p, !n
+    %others = stablehlo.reverse %y, dims = [0] : !n
+    %mixed = stablehlo.subtract %y, %others : !n
+    %kept = stablehlo.select %more, %mixed, %y : !p, !n
+    stablehlo.return %next, %kept : !n, !n
+  }
+  return %r#1 : !n
+}
+// AFTER: stragglers
+// CHECK-NOT: tensor<80x
