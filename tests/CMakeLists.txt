@@ -53,6 +53,13 @@ add_test(NAME cpu_math_error COMMAND bench_ulp 4)
 add_test(NAME cpu_math_error_without_fma COMMAND bench_ulp 1)
 set_tests_properties(cpu_math_error_without_fma PROPERTIES ENVIRONMENT REAGENT_ISA=sse2)
 
+# With AVX2 most kernels never reach LLVM, so their tests run again with LLVM alone.
+foreach(name cpu_fusion cpu_values)
+  add_test(NAME ${name}_by_llvm COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name}_by_llvm PROPERTIES
+    ENVIRONMENT "REAGENT_DIRECT_CODE=0;REAGENT_CACHE_MB=0")
+endforeach()
+
 # These programs check their own derivatives.
 file(GLOB derivative_checks CONFIGURE_DEPENDS transform/checks/*.mlir)
 add_test(NAME transform_checks COMMAND reagent check --no-cache ${derivative_checks})

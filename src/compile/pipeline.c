@@ -102,8 +102,7 @@ static void workspace(compile_job *j) { fuse_pack_workspace(&j->plan.fused); }
 static void driver(compile_job *j) { cpu_generate_driver(&j->plan, &j->source, j->program); }
 
 static void assemble(compile_job *j) {
-  if (cpu_needs_llvm(&j->source, j->plan.machine.isa)) compile_timed_load(cpu_load, j->report);
-  cpu_assemble(&j->source, j->plan.machine.isa, j->program);
+  j->report->load_s += cpu_assemble(&j->source, j->plan.machine.isa, j->program);
 }
 
 static void expand_for_cuda(compile_job *j) {

@@ -1,8 +1,9 @@
-/* Compiles a program's functions to objects. They are shared among a few units, each of which is
- * one module for LLVM, on a thread of its own. Cold functions of scalars need no LLVM. */
+/* Compiles a program's functions to objects. Those that cpu/x86 declines are shared among a few
+ * units, each of which is one module for LLVM, on a thread of its own. */
 #include "cpu/program.h"
 
-#include "cpu/target/quick.h"
+#include "base/clock.h"
+#include "cpu/x86/x86.h"
 #include "runtime/pool.h"
 
 #include <stdio.h>
@@ -66,16 +67,6 @@ static int share_out(base_arena *arena, const cpu_source *source, cpu_effort eff
   return count;
 }
 
-static bool is_quick(const cpu_function *function, rt_isa isa) {
-  return function->effort == CPU_COLD && cpu_quick_takes(function->code, isa);
-}
-
-bool cpu_needs_llvm(const cpu_source *source, rt_isa isa) {
-  for (int i = 0; i < source->functions.len; i++)
-    if (!is_quick(&source->functions.at[i], isa)) return true;
-  return false;
-}
-
 static void assemble_by_llvm(base_arena *arena, const cpu_source *source, rt_isa isa,
                              cpu_program *program) {
   int threads = rt_threads();
@@ -97,17 +88,31 @@ static void assemble_by_llvm(base_arena *arena, const cpu_source *source, rt_isa
   }
 }
 
-void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
-  base_arena *arena = base_temp_open();
-  cpu_source quick = {0}, others = {0};
+/* Returns the functions that are left for LLVM. */
+static cpu_source assemble_directly(base_arena *arena, const cpu_source *source, rt_isa isa,
+                                    cpu_program *program) {
+  const char *setting = getenv("REAGENT_DIRECT_CODE");
+  if ((isa != RT_ISA_AVX2 && isa != RT_ISA_AVX512) || (setting && !strcmp(setting, "0")))
+    return *source;
+  cpu_elf_object object = {{.arena = arena}, {.arena = arena}, .own_prefix = CPU_PREFIX};
+  cpu_source left = {0};
   for (const cpu_function *f = source->functions.at;
-       f < source->functions.at + source->functions.len; f++) {
-    cpu_source *part = is_quick(f, isa) ? &quick : &others;
-    BASE_PUSH(arena, &part->functions, *f);
-  }
-  assemble_by_llvm(arena, &others, isa, program);
-  if (quick.functions.len)
-    BASE_PUSH(&program->arena, &program->objects,
-              cpu_quick_emit(&program->arena, quick.functions.len, quick.functions.at, CPU_PREFIX));
+       f < source->functions.at + source->functions.len; f++)
+    if (f->effort == CPU_OPTIMISED || !cpu_x86_emit(&object, f->name, f->code))
+      BASE_PUSH(arena, &left.functions, *f);
+  if (left.functions.len < source->functions.len)
+    BASE_PUSH(&program->arena, &program->objects, cpu_elf_write(&program->arena, &object));
+  return left;
+}
+
+double cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program) {
+  base_arena *arena = base_temp_open();
+  const cpu_source left = assemble_directly(arena, source, isa, program);
+  const double start = base_now();
+  base_error error = {0};
+  if (left.functions.len && !cpu_load(&error)) base_rethrow(&error);
+  const double load_seconds = base_now() - start;
+  assemble_by_llvm(arena, &left, isa, program);
   base_temp_close(arena);
+  return load_seconds;
 }

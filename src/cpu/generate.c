@@ -4,7 +4,6 @@
 
 #include "cpu/driver.h"
 #include "cpu/kernel.h"
-#include "cpu/target/quick.h"
 
 #include <string.h>
 
@@ -23,7 +22,6 @@ enum {
 typedef struct {
   base_arena *arena;
   cpu_source *source;
-  rt_isa isa;
   base_map by_code;
 } function_set;
 
@@ -32,10 +30,9 @@ static bool has_code(const void *function, const void *code) {
 }
 
 /* Returns the name of the function, or of an equal one. */
-static const char *add_function(function_set *set, const kir *k, const char *name, bool is_cold) {
+static const char *add_function(function_set *set, const kir *k, const char *name) {
   cpu_function added = {name, kir_finish(set->arena, k), CPU_USUAL};
-  if (is_cold && cpu_quick_takes(added.code, set->isa)) added.effort = CPU_COLD;
-  uint64_t hash = kir_hash(added.code) + added.effort;
+  uint64_t hash = kir_hash(added.code);
   const cpu_function *known = base_map_find(&set->by_code, hash, has_code, added.code);
   if (known) return known->name;
   base_map_put(&set->by_code, hash, has_code, added.code,
@@ -51,10 +48,9 @@ static void generate_kernel(function_set *set, const cpu_plan *plan, const fuse_
   const char *name =
       base_arena_format(set->arena, CPU_PREFIX "%s_%d", op_name, set->source->functions.len);
   cpu_call *call = &plan->calls[step->id];
-  call->body = add_function(set, body, name, false);
+  call->body = add_function(set, body, name);
   if (finish)
-    call->finish = add_function(set, finish, base_arena_format(set->arena, "%s_finish", name),
-                                step->repeats == 1);
+    call->finish = add_function(set, finish, base_arena_format(set->arena, "%s_finish", name));
   base_temp_close(arena);
 }
 
@@ -69,7 +65,7 @@ static void plan_routine(const cpu_plan *plan, const fuse_step *step) {
 
 void cpu_generate_calls(cpu_plan *plan, cpu_source *source) {
   base_arena *arena = plan->fused.arena;
-  function_set set = {arena, source, plan->machine.isa, {.arena = arena}};
+  function_set set = {arena, source, {.arena = arena}};
   plan->calls = BASE_NEW(arena, cpu_call, plan->fused.all_steps.len);
   for (int i = 0; i < plan->fused.all_steps.len; i++) {
     const fuse_step *step = plan->fused.all_steps.at[i];

@@ -60,10 +60,9 @@ typedef struct {
   BASE_LIST(cpu_function) functions;
 } cpu_source;
 
-/* Compiles the source to the program's objects, on all threads. LLVM must be loaded if it is
- * needed. */
-bool cpu_needs_llvm(const cpu_source *source, rt_isa isa);
-void cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program);
+/* Compiles the source to the program's objects, on all threads. It loads LLVM if that is needed,
+ * and returns the seconds that loading took. */
+double cpu_assemble(const cpu_source *source, rt_isa isa, cpu_program *program);
 
 /* Links the program, without LLVM. The executable takes it over and leaves it empty. */
 ir_executable *cpu_executable(cpu_program *program);

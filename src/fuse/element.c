@@ -265,15 +265,6 @@ kir_value *fuse_element_convert(kir *k, kir_value *x, base_dtype from, base_dtyp
   return kir_convert(k, x, type);
 }
 
-/* Selects between scalar floats as integers, where the machine would take a branch that data would
- * mispredict. */
-static kir_value *select_by_bits(kir *k, kir_value *test, kir_value *x, kir_value *y) {
-  bool direct = kir_compares(test->op) && test->in[0]->type == x->type;
-  if (direct || test->lanes > 1 || x->lanes > 1 || y->lanes > 1 || test->op == KIR_CONSTANT)
-    return kir_select(k, test, x, y);
-  return kir_bitcast(k, kir_select(k, test, bits_of(k, x), bits_of(k, y)), x->type);
-}
-
 static kir_value *reinterpret(kir *k, kir_value *x, kir_type type) {
   if (x->type == KIR_BOOL) return kir_convert_unsigned(k, x, type);
   return type == KIR_BOOL ? kir_convert(k, x, type) : kir_bitcast(k, x, type);
@@ -292,8 +283,7 @@ kir_value *fuse_element_op(kir *k, const fuse_machine *machine, const ir_op *op,
   base_dtype dtype = ir_dtype(op->out[0]);
   switch (op->code) {
   case IR_COMPARE: return compare(k, op, in[0], in[1]);
-  case IR_SELECT:
-    return (machine->selects_by_branch ? select_by_bits : kir_select)(k, in[0], in[1], in[2]);
+  case IR_SELECT: return kir_select(k, in[0], in[1], in[2]);
   case IR_FMA: return kir_exact_fma(k, in[0], in[1], in[2]);
   case IR_CONVERT: return fuse_element_convert(k, in[0], ir_dtype(op->in[0]), dtype);
   case IR_BITCAST: return reinterpret(k, in[0], fuse_element_type(dtype));

@@ -27,7 +27,6 @@ typedef struct {
   int unrolled_terms; /* a reduction up to this long is written out, with no loop */
   int usual_lanes;    /* of a vector, for choices that are made before the lanes are */
   int most_lanes;     /* of the widest vector of f32 */
-  bool selects_by_branch; /* between scalar floats, unless the test compares such floats */
 
   /* Which values are stored (stored.c) */
   int memory_cost;   /* of storing an element and loading it again */

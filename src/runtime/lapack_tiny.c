@@ -16,7 +16,7 @@ enum {
 };
 
 /* Such a function is compiled for one lane and for LANES. */
-#define BY_LANES static inline __attribute__((always_inline))
+#define BY_LANES inline __attribute__((always_inline))
 
 typedef double square[TINY][TINY][LANES];
 
@@ -34,7 +34,7 @@ typedef struct {
   bool transposed;
 } stored;
 
-BY_LANES void load(int lanes, stored s, const void *data, square a) {
+static BY_LANES void load(int lanes, stored s, const void *data, square a) {
   const int64_t size = s.rows * s.columns;
   for (int64_t i = 0, at = s.first * size; i < s.rows; i++)
     for (int64_t j = 0; j < s.columns; j++, at++) {
@@ -46,7 +46,7 @@ BY_LANES void load(int lanes, stored s, const void *data, square a) {
     }
 }
 
-BY_LANES void store(int lanes, stored s, void *data, square a) {
+static BY_LANES void store(int lanes, stored s, void *data, square a) {
   const int64_t size = s.rows * s.columns;
   for (int64_t i = 0, at = s.first * size; i < s.rows; i++)
     for (int64_t j = 0; j < s.columns; j++, at++) {
@@ -58,15 +58,16 @@ BY_LANES void store(int lanes, stored s, void *data, square a) {
     }
 }
 
-BY_LANES void subtract_product(int lanes, double *restrict to, const double *x, const double *y) {
+static BY_LANES void subtract_product(int lanes, double *restrict to, const double *x,
+                                      const double *y) {
   for (int l = 0; l < lanes; l++) to[l] -= x[l] * y[l];
 }
 
-BY_LANES void divide(int lanes, double *restrict to, const double *by) {
+static BY_LANES void divide(int lanes, double *restrict to, const double *by) {
   for (int l = 0; l < lanes; l++) to[l] /= by[l];
 }
 
-BY_LANES void cholesky(int lanes, const rt_tiny_batch *b, int64_t first) {
+static BY_LANES void cholesky(int lanes, const rt_tiny_batch *b, int64_t first) {
   const int64_t n = b->call->n;
   const stored s = {b->call->dtype, first, n, n, !b->call->options.lower};
   int32_t failed_at[LANES] = {0};
@@ -103,7 +104,7 @@ static inline int exchange_rows(stored s, square a, int k, int lane) {
   return best;
 }
 
-BY_LANES void factor_lu(int lanes, const rt_tiny_batch *b, int64_t first) {
+static BY_LANES void factor_lu(int lanes, const rt_tiny_batch *b, int64_t first) {
   const stored s = {b->call->dtype, first, b->call->m, b->call->n, false};
   const int64_t steps = base_min(s.rows, s.columns);
   int32_t *info = b->info + first;
@@ -125,7 +126,7 @@ BY_LANES void factor_lu(int lanes, const rt_tiny_batch *b, int64_t first) {
   store(lanes, s, b->out, a);
 }
 
-BY_LANES void solve_triangle(int lanes, const rt_tiny_batch *b, int64_t first) {
+static BY_LANES void solve_triangle(int lanes, const rt_tiny_batch *b, int64_t first) {
   const base_lapack_call *call = b->call;
   const base_lapack_options *o = &call->options;
   const int64_t n = o->left ? call->m : call->n, columns = o->left ? call->n : call->m;
@@ -145,7 +146,7 @@ BY_LANES void solve_triangle(int lanes, const rt_tiny_batch *b, int64_t first) {
   store(lanes, s, b->out, x);
 }
 
-BY_LANES void run(int lanes, const rt_tiny_batch *b, int64_t first) {
+static BY_LANES void run(int lanes, const rt_tiny_batch *b, int64_t first) {
   switch (b->call->options.routine) {
   case BASE_TRSM: solve_triangle(lanes, b, first); break;
   case BASE_GETRF: factor_lu(lanes, b, first); break;

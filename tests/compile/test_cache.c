@@ -25,7 +25,8 @@ static int clear(void **state) {
 }
 
 static bool hits(const char *command) {
-  test_outcome outcome = test_shell("export REAGENT_LLVM=./absent.so; %s", command);
+  test_outcome outcome =
+      test_shell("export REAGENT_LLVM=./absent.so REAGENT_DIRECT_CODE=0; %s", command);
   if (outcome.status != 0) test_assert_holds(outcome.err, "needs LLVM");
   return outcome.status == 0;
 }
@@ -64,7 +65,8 @@ static void a_hit_takes_this_programs_routines(void **state) {
                                "  check.expect_eq %0, %0 : tensor<i32>\n"
                                "  check.expect_eq %0, %1 : tensor<i32>\n  return\n}");
   test_failed(test_shell("reagent run a.mlir"), 1, "a.mlir:5:", "is 1, expected 2");
-  test_failed(test_shell("(echo; cat a.mlir) >b.mlir; REAGENT_LLVM=./absent.so reagent run b.mlir"),
+  test_failed(test_shell("(echo; cat a.mlir) >b.mlir; "
+                         "REAGENT_LLVM=./absent.so REAGENT_DIRECT_CODE=0 reagent run b.mlir"),
               1, "b.mlir:6:", "is 1, expected 2");
 }
 

@@ -13,7 +13,6 @@ const fuse_machine cpu_fuse_machine = {
     .reads_strided = cpu_library_reads_strided,
     .is_tiled = cpu_is_tiled,
     .computes_factor = cpu_computes_factor,
-    .selects_by_branch = true, /* x86 has no conditional move between float registers */
     .tiny_elements = CPU_TINY,
 
     /* A 3 x 3 window or product needs no loop. Halved, 1 changed; doubled, 2. */

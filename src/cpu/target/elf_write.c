@@ -72,8 +72,8 @@ base_blob *cpu_elf_write(base_arena *owner, const cpu_elf_object *object) {
 
   size_t size = sizeof(Elf64_Ehdr) + sizeof sections;
   for (Elf64_Shdr *section = sections + CODE; section < sections + SECTION_COUNT; section++) {
-    section->sh_addralign = 16;
-    section->sh_offset = base_round_up((int64_t)size, 16);
+    section->sh_addralign = section == sections + CODE ? BASE_ALIGN : 8;
+    section->sh_offset = base_round_up((int64_t)size, BASE_ALIGN);
     size = section->sh_offset + section->sh_size;
   }
   const Elf64_Ehdr header = {

@@ -8,7 +8,7 @@
 /* How much time is spent on compiling a function. */
 typedef enum {
   CPU_USUAL, /* LLVM runs only its code generator */
-  CPU_COLD,  /* and that at its lowest level, unless quick.h takes the function */
+  CPU_COLD,  /* and that at its lowest level, so the code is made faster and runs slower */
   /* It runs its optimiser first. An address is a root, such as a parameter, a loaded pointer or a
    * stack block, plus offsets. What is written through one root must not be reached by another. */
   CPU_OPTIMISED,

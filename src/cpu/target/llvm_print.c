@@ -152,7 +152,6 @@ static const char *const patterns[][2] = {
     [KIR_POPCNT] = {INTRINSIC("ctpop")},
     [KIR_CLZ] = {"$r = call $t @llvm.ctlz.$m($0, i1 0)\n"},
     [KIR_FMA] = {INTRINSIC("fma")},
-    [KIR_SELECT] = {"$r = select $*\n"},
     [KIR_BITCAST] = {"$r = bitcast $0 to $t\n"},
     [KIR_SPLAT] = {"$r.t = insertelement $t poison, $0, i32 0\n"
                    "$r = shufflevector $t $r.t, $t poison, <$L x i32> zeroinitializer\n"},
@@ -272,6 +271,20 @@ static void put_shuffle(printer *p, const kir_value *v) {
   put(p, ">\n");
 }
 
+/* x86 has no conditional move between float registers. Unless the test compares such floats, LLVM
+ * would take a branch that data would mispredict, so single floats are selected as integers. */
+#define SELECT_BITS(type)                                                                          \
+  "$r.x = bitcast $1 to " type "\n$r.y = bitcast $2 to " type "\n"                                 \
+  "$r.t = select $0, " type " $r.x, " type " $r.y\n$r = bitcast " type " $r.t to $t\n"
+
+static const char *selection(const printer *p, const kir_value *v) {
+  const kir_value *test = v->in[0];
+  if (v->lanes > 1 || !kir_is_float(v->type) || p->isa == RT_ISA_NEON ||
+      (kir_compares(test->op) && test->in[0]->type == v->type))
+    return "$r = select $*\n";
+  return v->type == KIR_F32 ? SELECT_BITS("i32") : SELECT_BITS("i64");
+}
+
 static void put_instruction(printer *p, const kir_value *v) {
   switch (v->op) {
   case KIR_VARIABLE:
@@ -280,6 +293,7 @@ static void put_instruction(printer *p, const kir_value *v) {
   case KIR_LOOP: put_loop(p, v->arms); break;
   case KIR_BRANCH: put_branch(p, v); break;
   case KIR_SHUFFLE: put_shuffle(p, v); break;
+  case KIR_SELECT: put_pattern(p, selection(p, v), v); break;
   case KIR_FENCE: put(p, "fence syncscope(\"singlethread\") acquire\n"); break;
   case KIR_PRODUCTS: put_pattern(p, product_patterns[p->isa][v->in[1]->type == KIR_I8], v); break;
   case KIR_EXIT_UNLESS:
