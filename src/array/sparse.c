@@ -36,13 +36,23 @@ static trace_array *index_list(const int32_t *indices, int64_t count) {
   return trace_traced_constant(ir_constant(trace_builder(), BASE_I32, &IR_DIMS(count), indices));
 }
 
+static trace_array *offsets_of(const sparse_pattern *p) {
+  trace_array *offsets = trace_array_new(BASE_I16, &IR_DIMS(p->count));
+  int16_t *at = (int16_t *)trace_host_data(offsets);
+  for (int32_t k = 0; k < p->count; k++)
+    if ((at[k] = (int16_t)(p->columns[k] - p->rows[k])) != p->columns[k] - p->rows[k])
+      return trace_array_new(BASE_I16, &IR_DIMS(0));
+  return offsets;
+}
+
 array_pattern *array_pattern_new(const sparse_pattern *given) {
   array_pattern *p = TRACE_NEW(array_pattern);
   p->row_count = given->row_count, p->column_count = given->column_count, p->count = given->count;
   p->is_inlined = trace_here.recorder;
   const int32_t *const parts[] = {given->starts, given->rows, given->columns};
   base_digester digester = base_digest_begin();
-  for (int i = 0; i < ARRAY_PARTS; i++) {
+  p->parts[ARRAY_OFFSETS] = trace_retain(offsets_of(given));
+  for (int i = 0; i < BASE_COUNT(parts); i++) {
     p->parts[i] =
         trace_retain(concrete_vector(BASE_I32, parts[i], i ? p->count : p->row_count + 1));
     p->parts[i]->read_only = true;
@@ -66,7 +76,9 @@ sparse_pattern array_pattern_on_host(const array_pattern *p) {
 
 trace_array *array_pattern_part(const array_pattern *p, array_part part) {
   trace_array *own = p->parts[part];
-  return p->is_inlined && trace_here.recorder ? index_list(trace_dense(own), own->count) : own;
+  if (!p->is_inlined || !trace_here.recorder) return own;
+  return trace_traced_constant(
+      ir_constant(trace_builder(), own->dtype, &IR_DIMS(own->count), trace_dense(own)));
 }
 
 /* Matrices */
@@ -292,14 +304,17 @@ PART(rg_sparse_starts, ARRAY_STARTS)
 PART(rg_sparse_rows, ARRAY_ROWS)
 PART(rg_sparse_columns, ARRAY_COLUMNS)
 
-/* The op's operands are the rows, the columns and the values, and unless x is NULL, x and the
- * starts. Its parameters are the matrix's sizes. */
+/* The op's operands are the rows, the columns and the values, and unless x is NULL, x, the
+ * starts and the offsets. Its parameters are the matrix's sizes. */
 static trace_array *on_entries(const trace_op *op, const array_sparse *a, trace_array *x) {
   const array_pattern *p = a->pattern;
   trace_array *operands[] = {array_pattern_part(p, ARRAY_ROWS),
-                             array_pattern_part(p, ARRAY_COLUMNS), a->values, x,
-                             x ? array_pattern_part(p, ARRAY_STARTS) : NULL};
-  return trace_apply_to(op, (trace_arrays){x ? 5 : 3, operands},
+                             array_pattern_part(p, ARRAY_COLUMNS),
+                             a->values,
+                             x,
+                             x ? array_pattern_part(p, ARRAY_STARTS) : NULL,
+                             x ? array_pattern_part(p, ARRAY_OFFSETS) : NULL};
+  return trace_apply_to(op, (trace_arrays){x ? 6 : 3, operands},
                         TRACE_ARGS(p->row_count, p->column_count), (trace_args){0})
       .at[0];
 }
@@ -347,7 +362,7 @@ ir_value *array_on_host(ir_builder *b, const char *target, array_routine *routin
                         const trace_routine_context *context, int count, ir_value *const *in,
                         const ir_type *type) {
   base_arena *arena = &b->module->arena;
-  const ir_routine bound = {routine, base_arena_copy(arena, context, 1, context->size)};
+  const ir_routine bound = {routine, .context = base_arena_copy(arena, context, 1, context->size)};
   const ir_custom_attrs attrs = {target,
                                  .routine = base_arena_copy(arena, &bound, 1, sizeof bound)};
   return ir_build(b,
@@ -360,7 +375,7 @@ static bool run_product(void *context, int in_count, const base_tensor *in, int 
   (void)context, (void)in_count, (void)out_count, (void)error;
   const rt_sparse_matrix a = {(int32_t)out->shape[0], in[4].data, in[1].data, out->dtype,
                               in[2].data};
-  rt_sparse_times(&a, in[3].data, out->data);
+  rt_sparse_times(&a, in[5].shape[0] ? in[5].data : NULL, in[3].data, out->data);
   return true;
 }
 
@@ -382,7 +397,8 @@ static ir_value *times_array(trace_op_call *c) {
 }
 
 trace_array *array_sparse_times(const array_sparse *a, trace_array *x) {
-  static const trace_op op = {times_array, .flags = TRACE_PROMOTE, .apart = 1 | 1 << 1 | 1 << 4};
+  static const trace_op op = {times_array, .flags = TRACE_PROMOTE,
+                              .apart = 1 | 1 << 1 | 1 << 4 | 1 << 5};
   return on_entries(&op, a, x);
 }
 

@@ -6,7 +6,8 @@
 #include "base/digest.h"
 #include "sparse/pattern.h"
 
-typedef enum { ARRAY_STARTS, ARRAY_ROWS, ARRAY_COLUMNS, ARRAY_PARTS } array_part;
+/* The offsets are each entry's column less its row, as i16; or empty, if one does not fit. */
+typedef enum { ARRAY_STARTS, ARRAY_ROWS, ARRAY_COLUMNS, ARRAY_OFFSETS, ARRAY_PARTS } array_part;
 
 typedef struct {
   trace_object object;

@@ -16,8 +16,9 @@ typedef struct {
   const void *values;
 } rt_sparse_matrix;
 
-/* y = a x, on the pool. */
-void rt_sparse_times(const rt_sparse_matrix *a, const void *x, void *y);
+/* y = a x, on the pool. `offsets` is NULL, or has each entry's column less its row, which is less
+ * to read. */
+void rt_sparse_times(const rt_sparse_matrix *a, const int16_t *offsets, const void *x, void *y);
 
 /* Factors are kept for the next solve with the same pattern and values. */
 typedef struct {

@@ -51,7 +51,7 @@ enum { SLU_BY_COLUMNS = 0, SLU_DENSE = 6, SLU_F64 = 1, SLU_C128 = 3 };
 enum { SLU_MINIMUM_DEGREE = 2, SLU_COLAMD = 3 };
 /* On a plane mesh of 40,000 nodes, these took about a quarter less time than the usual 10 and 20.
  */
-enum { RELAXED_COLUMNS = 1, PANEL_COLUMNS = 8 };
+enum { RELAXED_COLUMNS = 1, PANEL_COLUMNS = 4 };
 /* It first sets aside room for this many times the matrix's entries, and counts them in an int. */
 enum { SLU_FILL_GUESS = 30 };
 

@@ -16,8 +16,8 @@ enum { NEWTON_STEPS = 100 };
 /* A sparse Jacobian is kept while each step leaves at most this share of f. A step then costs one
  * solve with the old factors, which is a small part of a factorisation. */
 #define FAST_FALL 0.1
-/* From this size on, the adjoint is solved by GMRES with such factors too. At 250,000 unknowns of a
- * plane mesh, a factorisation took as long as 25 solves, and GMRES takes about 8. */
+/* From this size on, the adjoint is solved by GMRES with such factors too. It takes some ten
+ * solves, so it would not pay for a small matrix. */
 enum { FEWEST_TO_REUSE = 10000, REUSE_RESTART = 12, REUSE_STEPS = 100 };
 
 typedef struct {
@@ -197,7 +197,9 @@ static void newton_step(ir_builder *b, const search *n, ir_value **s) {
   ir_value *left = array_size_of(b, s[VALUE]);
   s[IS_DONE] = OR(OR(is_last, is_noise), IS(left, LE, n->atol));
   s[IS_MOVING] = OR(found[IMPROVES], CALL(NOT, s[IS_FRESH]));
-  if (n->p.kind == SOLVER_SPARSE) s[IS_FRESH] = IS(left, GT, MUL(size, FAST_FALL));
+  /* Near the end, it is rounding that slows the fall, and new factors would not help. */
+  ir_value *enough = SELECT(IS(length, LE, noise), MUL(size, 0.5), MUL(size, FAST_FALL));
+  if (n->p.kind == SOLVER_SPARSE) s[IS_FRESH] = IS(left, GT, enough);
   s[COUNT] = ADD(s[COUNT], 1);
 }
 

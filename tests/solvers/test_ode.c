@@ -47,6 +47,9 @@ static rg_array arenstorf(UNUSED rg_array t, rg_array y) {
 }
 
 TEST(the_standard_problems_agree_with_scipy) {
+#ifdef __SANITIZE_ADDRESS__
+  skip(); /* it takes seconds there */
+#endif
   if (harness_on_interp || harness_on_xla) skip();
   rg_array ys = rg_get(rg_odeint(rg_func(robertson), F64(1, 0, 0), F64(0, 40, 1e11),
                                  F64(0.04, 3e7, 1e4), RG_STIFF, RG_RTOL(1e-10), RG_ATOL(1e-20)),
@@ -169,6 +172,9 @@ static rg_array cooled(rg_array k) {
 }
 
 TEST(a_large_stiff_system_is_sparse) {
+#ifdef __SANITIZE_ADDRESS__
+  skip(); /* it takes seconds there */
+#endif
   if (harness_on_interp || harness_on_xla) skip();
   const double rate = 2 * cos(M_PI / 300) - 2;
   assert_near(rg_stack(rg_call(rg_value_and_grad(rg_func(cooled)), 1e4)),

@@ -86,6 +86,9 @@ TEST(a_large_product_is_the_same) {
   assert_same(rg_at(rg_call1(rg_vmap(f), rg_stack(x, x)), 1), wanted);
   assert_same(rg_get(rg_call(rg_jvp(f), x, x), 1), wanted);
   assert_values(rg_allclose(rg_get(rg_call(rg_vjp(f), x, wanted), 1), rg_matmul(wanted, dense)), 1);
+  rg_sparse wide =
+      rg_sparse_from_triplets(0, i, 1.0, RG_SHAPE(1, 70000)); /* too wide for offsets */
+  assert_values(rg_sparse_matmul(wide, i), 69999 * 35000.0);
   rg_sparse narrow = rg_sparse_with_values(a, rg_astype(rg_sparse_values(a), RG_F32));
   assert_values(rg_allclose(rg_sparse_matmul(narrow, rg_astype(x, RG_F32)), wanted, RG_ATOL(1e-4)),
                 1);

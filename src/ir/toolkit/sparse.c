@@ -21,7 +21,7 @@ ir_value *ir_sparse_product(ir_builder *b, ir_value *const *in, int64_t row_coun
 }
 
 bool ir_is_sparse_product(const ir_op *op) {
-  return op->code == IR_CUSTOM_CALL && op->custom->routine && op->in_count == 5 &&
+  return op->code == IR_CUSTOM_CALL && op->custom->routine && op->in_count == 6 &&
          op->out_count == 1 && strcmp(op->custom->target, IR_SPARSE_PRODUCT) == 0;
 }
 

@@ -7,7 +7,7 @@
 /* `in` has each entry's row, which never falls, its column and its value, and then x. */
 ir_value *ir_sparse_product(ir_builder *b, ir_value *const *in, int64_t row_count);
 
-/* A custom call whose routine computes the same, from those operands and the starts of the rows.
+/* A custom call whose routine computes the same, from those operands and two of its own.
  * Where a routine will not do, as for a derivative or an export, the ops above take its place. */
 #define IR_SPARSE_PRODUCT "reagent.sparse_product"
 bool ir_is_sparse_product(const ir_op *op);
