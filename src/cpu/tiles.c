@@ -96,8 +96,9 @@ static bool should_stage(const product *p, const cpu_tiles *t) {
 }
 
 /* A core makes two loads and two multiply-adds in a cycle, and has room for one more instruction.
- * A multiply-add takes four cycles. Over 8 rows do not stay in the first-level cache, and on Zen 3
- * a vector from the second took 1.7 cycles. Of two tiles that tie, the one with fewer loads wins.
+ * A multiply-add takes four cycles. Rows that repay staging do not stay in the first-level cache,
+ * and on Zen 3 a vector from the second took 1.7 cycles. Of two tiles that tie, the one with fewer
+ * loads wins.
  */
 static double estimate(const product *p, const cpu_tiles *t, int vector) {
   enum { PLAIN_COST = 4, TILE_CYCLES = 16 }; /* two loads, a multiply-add and a store */
@@ -114,9 +115,9 @@ static double estimate(const product *p, const cpu_tiles *t, int vector) {
       staging = (work / 3 + 2 * factors) / (double)cpu_tile_count(&t->rows);
   }
   double scattered = p->task->scattered[vector] * t->lanes * t->across;
-  far *= t->sums_lanes && t->rows.count > 8 ? 1.7 : 0;
+  far *= t->sums_lanes && t->is_staged ? 1.7 : 0;
   double step = fmax(fmax(fmax(4, far), sums / 2), fmax(loads / 2, (sums + others) / 3)) +
-                loads / 16 + staging + scattered;
+                (loads + far) / 16 + staging + scattered;
   int64_t steps =
       t->summed.count / last_summed(t) * base_ceil_div(last_summed(t), cpu_terms_in_step(t));
   int64_t last_kept = ir_rank(p->op->out[0]) - 1;
@@ -140,14 +141,14 @@ static void try_vectors(const product *p, int vector, cpu_tiles *best) {
     return;
   int spare = rt_vector_registers(p->machine->isa) - 1 - (t.group == 2);
   int64_t widest = t.sums_lanes ? t.columns.count : base_ceil_div(size, t.lanes);
-  /* More rows of a matrix than four, read side by side, crowd the sets of the cache. */
-  widest = base_min(widest, t.sums_lanes && t.group == 1 ? 4 : 8);
-  for (t.across = 1; t.across <= widest; t.across++) {
+  for (t.across = 1; t.across <= base_min(widest, 8); t.across++) {
     t.columns.tile = base_min(t.across * (t.sums_lanes ? 1 : t.lanes), t.columns.count);
     for (t.rows.tile = 1; t.rows.tile <= base_min(t.rows.count, 12); t.rows.tile++) {
       if (t.rows.tile * t.across + base_min(t.rows.tile, t.across) > spare) break;
       t.is_crowded = t.rows.tile * t.across + 2 * t.across + 2 > spare;
       t.is_staged = should_stage(p, &t);
+      /* More rows of a wide matrix than four, read side by side, crowd the sets of the cache. */
+      if (t.sums_lanes && t.group == 1 && t.across > 4 && !t.is_staged) continue;
       t.cycles = estimate(p, &t, vector);
       if (t.cycles < best->cycles) *best = t;
     }
@@ -219,10 +220,8 @@ static void choose_blocks(const product *p, cpu_tiles *t) {
 
 int64_t cpu_tiles_prefetch(const cpu_tiles *t, const ir_value *value) {
   if (!t->streamed || ir_count(value) < t->streamed / 2) return 0;
-  enum {
-    ALONG_STREAM = 128,
-    ALONG_MATRIX = 8192
-  }; /* the best of several on Zen 3, by a few percent */
+  /* The best of several on Zen 3, by a few percent. */
+  enum { ALONG_STREAM = 128, ALONG_MATRIX = 2048 };
   if (!t->sums_lanes) return ALONG_STREAM;
   int64_t tile_bytes =
       ir_type_bytes(value->type) / (t->outer.count * t->columns.count) * t->columns.tile;

@@ -304,7 +304,7 @@ static void survey(const fuse_plan *plan, fuse_task *task) {
   task->cost = run.probe.cost;
   task->wide_cost = run.probe.wide_cost;
   task->tangled = run.probe.tangled;
-  task->operations = run.probe.operations;
+  task->operations = task->is_tiled ? 2 : run.probe.operations; /* tiles share the rest */
   task->unmergeable |= run.probe.tangled | run.probe.tangled >> 1;
   task->unmergeable |= domain->reduced ^ domain->reduced >> 1;
   task->row_splits =
