@@ -5,6 +5,7 @@
  * (tiled.h). */
 #include "cpu/library/parts.h"
 #include "cpu/library/tiled.h"
+#include "prepare/prepare.h"
 
 /* Of a transposed convolution; each is a convolution of its own. Halving or doubling it changes the
  * code of no program of the race. */
@@ -62,24 +63,6 @@ typedef struct {
   base_dtype dtype;     /* likewise */
   bool is_tiled;
 } convolution;
-
-static bool is_padded(const ir_conv_attrs *conv) {
-  return !ir_dims_all(&conv->low, 0) || !ir_dims_all(&conv->high, 0) ||
-         !ir_dims_all(&conv->lhs_dilation, 1);
-}
-
-static void pad_input(ir_builder *b, convolution *c) {
-  ir_pad_attrs pad = ir_no_padding(ir_rank(c->lhs));
-  for (int i = 0; i < c->attrs.lhs.spatial.len; i++) {
-    int64_t axis = c->attrs.lhs.spatial.at[i];
-    pad.low.at[axis] = c->attrs.low.at[i];
-    pad.high.at[axis] = c->attrs.high.at[i];
-    pad.interior.at[axis] = c->attrs.lhs_dilation.at[i] - 1;
-    c->attrs.low.at[i] = c->attrs.high.at[i] = 0;
-    c->attrs.lhs_dilation.at[i] = 1;
-  }
-  c->lhs = ir_pad(b, c->lhs, ir_scalar(b, ir_dtype(c->lhs), 0), &pad);
-}
 
 static void reverse_weights(ir_builder *b, convolution *c) {
   ir_dims reversed = IR_NO_DIMS;
@@ -168,7 +151,7 @@ static void pad_for_phases(ir_builder *b, convolution *c) {
     c->attrs.low.at[i] = (low - dilated.low.at[i]) / d;
     c->attrs.high.at[i] = needed - c->attrs.low.at[i] - ir_dim(c->lhs, dilated.lhs.spatial.at[i]);
   }
-  pad_input(b, c);
+  c->lhs = prepare_pad_input(b, c->lhs, &c->attrs);
   c->attrs.low = dilated.low;
   c->attrs.lhs_dilation = dilated.lhs_dilation;
 }
@@ -261,7 +244,7 @@ static ir_value *convolve_by_phases(ir_builder *b, convolution c) {
 
 static ir_value *lower(ir_builder *b, convolution c) {
   if (has_phases(&c)) return convolve_by_phases(b, c);
-  if (is_padded(&c.attrs)) pad_input(b, &c);
+  if (prepare_is_padded(&c.attrs)) c.lhs = prepare_pad_input(b, c.lhs, &c.attrs);
   ir_value *product = ir_rank(c.lhs) <= BASE_MAX_RANK / 2 ? as_matrix_product(b, &c) : NULL;
   if (product) return product;
   if (c.is_tiled) lay_out_weights(b, &c);

@@ -26,7 +26,7 @@ typedef struct {
   int index[2]; /* among the program's calls; or of a sort's kernels */
   int row;
   cuda_address *flag;
-} cuda_call;
+} cuda_made;
 
 /* A part of a resident launch. It is hashed, so it has no padding. */
 typedef struct {
@@ -50,7 +50,7 @@ typedef struct {
   cuda_steps *steps;          /* to which it adds */
   cuda_address *buffers;      /* a cell for each, by id */
   cuda_tiny *tiny;            /* by value id */
-  cuda_call *calls;           /* by step id */
+  cuda_made *made;            /* by step id */
   cuda_address *status;       /* NULL if the program has no check */
   base_map mentions;          /* of each buffer and value, in all the plan */
   base_map kernels;           /* by their code */
@@ -79,6 +79,24 @@ void cuda_count_in_sequence(const fuse_plan *plan, base_map *mentions,
                             const fuse_sequence *sequence);
 void cuda_count_in_copy(base_map *mentions, const fuse_copy *copy);
 int64_t cuda_mentions_of(const base_map *mentions, const void *thing);
+
+/* steps.c and loops.c: the walk over the plan. */
+
+bool cuda_same_address(const cuda_address *a, const cuda_address *b);
+/* Adds the launch of the items that have been gathered, if there are any. */
+void cuda_flush(cuda_generator *g);
+/* Has a tiny value stored in a cell, unless it is there; the second does so for each of a list. */
+void cuda_deliver(cuda_generator *g, const ir_value *value, const cuda_address *to);
+void cuda_deliver_all(cuda_generator *g, ir_value *const *values, const ir_op *to_results_of);
+/* Has the value stored as the flag of a loop or a branch, and returns the flag's cell. */
+const cuda_address *cuda_set_flag(cuda_generator *g, const fuse_step *step, const ir_value *value);
+void cuda_add_copy(cuda_generator *g, cuda_address from, cuda_address to, int64_t bytes);
+/* Adds a step that has so many bodies, and returns them. */
+cuda_steps *cuda_add_control(cuda_generator *g, cuda_step_kind kind, const cuda_address *flag,
+                             int count);
+void cuda_walk_copies(cuda_generator *g, const fuse_copies *copies);
+void cuda_walk_sequence(cuda_generator *g, const fuse_sequence *sequence);
+void cuda_walk_loop(cuda_generator *g, const fuse_step *step);
 
 /* launch.c: the code of a launch. */
 

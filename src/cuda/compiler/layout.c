@@ -12,7 +12,7 @@
  *   softmax of 2048 x 1024    2048 lines of 1024; a team of 128, each with 2 vectors of 4
  *   sum of its columns        1024 lines of 2048; 4 lines to a vector, and a team of 8 that are 32
  *                             apart; 64 chunks, whose totals a second pass combines
- *   x + y                     one line, in chunks of one vector for each thread of a block
+ *   x + y                     a line for each point; 4 lines to a vector, and a team of 1
  *   a stencil of 768 x 768    768 lines down the columns; a team of 1, and chunks of 4 rows
  *
  * The layout depends on the shapes alone, and not on the card, so a sum has the same bits on any.
@@ -152,7 +152,7 @@ static void choose_team(cuda_layout *l, bool are_neighbours, int64_t per_member,
          2 * USUAL_COPIES * l->team <= shares)
     l->team *= 2;
   while (l->team < most && lines * l->team < r.width) l->team *= 2;
-  l->apart = are_neighbours ? 1 : 0;
+  l->apart = are_neighbours; /* with_blocks replaces a 0 */
 }
 
 static void set_span(cuda_layout *l, int64_t wanted_chunks) {

@@ -8,7 +8,7 @@
  * the ways of large ones. */
 typedef struct cuda_card {
   int threads;          /* that run at once */
-  int launch_time;      /* of a kernel in a graph, in nanoseconds; with 0, no kernel is resident */
+  double launch_time;   /* of a kernel in a graph, in nanoseconds; with 0, no kernel is resident */
   int most_graph_steps; /* of a loop that is written out */
 } cuda_card;
 

@@ -49,7 +49,7 @@ static cuda_placement of_work(const cuda_plan *plan, int threads, double instruc
   const double cold = busy + (turns_in_block - 1) * COLD_TURN;
   const double launched = plan->card->launch_time + instructions / CARD_INSTRUCTIONS +
                           (turns_in_launch - 1) * COLD_TURN;
-  return (cuda_placement){cold < launched && plan->card->launch_time,
+  return (cuda_placement){cold < launched && plan->card->launch_time > 0,
                           false,
                           threads,
                           busy + turns_in_block * WARM_TURN,
@@ -133,7 +133,7 @@ static cuda_placement place_loop(cuda_plan *plan, const fuse_step *step) {
   const double launched =
       trip.best + (trip.graph_steps ? 0 : plan->card->launch_time) +
       (is_written_out ? 0 : CONDITION_LAUNCHES * plan->card->launch_time / (double)round);
-  const bool is_resident = trip.resident < launched && plan->card->launch_time;
+  const bool is_resident = trip.resident < launched && plan->card->launch_time > 0;
   return (cuda_placement){is_resident,
                           true,
                           (int)base_max(trip.threads, after.threads),
@@ -155,7 +155,7 @@ static cuda_placement place_branch(cuda_plan *plan, const fuse_step *step) {
     worst.has_loop |= arm.has_loop;
     worst.graph_steps += arm.graph_steps + 2;
   }
-  worst.is_resident = worst.resident < worst.best && plan->card->launch_time;
+  worst.is_resident = worst.resident < worst.best && plan->card->launch_time > 0;
   worst.best = fmin(worst.best, worst.resident);
   return worst;
 }

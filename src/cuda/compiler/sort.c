@@ -251,7 +251,7 @@ static int build_kernel(cuda_generator *g, const ir_op *op, bool merges) {
 /* `numbers` is NULL for the first. */
 static void add_launch(cuda_generator *g, const fuse_step *step, const cuda_address *arrays,
                        const int64_t *numbers) {
-  const cuda_call *call = &g->calls[step->id];
+  const cuda_made *call = &g->made[step->id];
   const sizes s = sizes_of(step->op);
   cuda_address addresses[2 * CUDA_MOST_SORTED + 1 + NUMBERS];
   int count = 0;
@@ -265,7 +265,7 @@ static void add_launch(cuda_generator *g, const fuse_step *step, const cuda_addr
 
 void cuda_add_sort(cuda_generator *g, const fuse_step *step, const cuda_address *arrays) {
   const int bits = __builtin_ctzll(sizes_of(step->op).padded);
-  cuda_call *call = &g->calls[step->id];
+  cuda_made *call = &g->made[step->id];
   if (!call->is_made) {
     for (int merges = 0; merges <= (bits > TILE_BITS); merges++)
       call->index[merges] = build_kernel(g, step->op, merges);

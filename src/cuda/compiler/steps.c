@@ -3,23 +3,12 @@
  * Resident steps are gathered, and become one launch when another kind of step comes. Between
  * launches a tiny value lies in a cell of the workspace. But a launch for `mean = sum / n` alone
  * would cost as much as a large kernel, so such a value is computed again by each launch that reads
- * it, if that is cheap and nothing that it reads can change by then.
- *
- * A graph holds fixed addresses. So the buffers of a loop that is written out change roles here, at
- * compile time, and its counters are numbers that each launch is given. Three trips of
- * u = stencil(u, drive[i]), from an argument x:
- *
- *   stencil(x, result, drive, 0);  stencil(result, work, drive, 1);  stencil(work, result, drive,
- * 2)
- *
- * A conditional node runs the same steps each time, so it ends by copying each array back to where
- * it began. If the count is known, it makes a round of trips that brings them back anyway. */
+ * it, if that is cheap and nothing that it reads can change by then. */
 #include "cuda/compiler/generator.h"
 
 #include "cuda/compiler/placement.h"
 #include "cuda/library/library.h"
-#include "fuse/dry_run.h"
-#include "ir/toolkit/counter.h"
+#include "ir/toolkit/compose.h"
 
 #include <string.h>
 
@@ -28,7 +17,7 @@ enum {
   MOST_GATHERED = 100,    /* steps with work, in one launch: the driver's time grows faster */
 };
 
-static bool same_address(const cuda_address *a, const cuda_address *b) {
+bool cuda_same_address(const cuda_address *a, const cuda_address *b) {
   return a->space == b->space && a->index == b->index && a->offset == b->offset;
 }
 
@@ -56,7 +45,7 @@ static built_launch *launch_of(cuda_generator *g, int count, const cuda_item *it
   return built;
 }
 
-static void flush(cuda_generator *g) {
+void cuda_flush(cuda_generator *g) {
   if (!g->items.len) return;
   built_launch *built = launch_of(g, g->items.len, g->items.at);
   if (!built->launch) built->launch = cuda_build_resident(g);
@@ -72,7 +61,7 @@ static void gather(cuda_generator *g, cuda_item item, cuda_placement own) {
   if ((all->has_loop && own.threads > all->threads) ||
       (own.has_loop && all->threads > own.threads) ||
       (own.threads > 1 && all->graph_steps == MOST_GATHERED))
-    flush(g);
+    cuda_flush(g);
   all->threads = (int)base_max(all->threads, own.threads);
   all->has_loop |= own.has_loop;
   all->graph_steps += own.threads > 1;
@@ -84,7 +73,7 @@ static void gather_scalar(cuda_generator *g, cuda_item item) {
 }
 
 static void launch_pass(cuda_generator *g, const fuse_step *step, cuda_pass pass) {
-  flush(g);
+  cuda_flush(g);
   built_launch *built =
       launch_of(g, 1, &(cuda_item){step, .finish = pass == CUDA_SECOND_PASS ? step : NULL});
   if (!built->launch) built->launch = cuda_build_launch(g, step, pass);
@@ -129,31 +118,31 @@ static bool needs_delivery(cuda_generator *g, const ir_value *value, const cuda_
           g->tiny[value->id].ahead || g->tiny[value->id].cell != to);
 }
 
-static void deliver(cuda_generator *g, const ir_value *value, const cuda_address *to) {
+void cuda_deliver(cuda_generator *g, const ir_value *value, const cuda_address *to) {
   if (needs_delivery(g, value, to)) gather_scalar(g, (cuda_item){.value = value, .cell = to});
 }
 
-static void deliver_all(cuda_generator *g, ir_value *const *values, const ir_op *to_results_of) {
+void cuda_deliver_all(cuda_generator *g, ir_value *const *values, const ir_op *to_results_of) {
   for (int i = 0; i < to_results_of->out_count; i++)
-    if (cuda_is_tiny(values[i])) deliver(g, values[i], cuda_cell_of(g, to_results_of->out[i]));
+    if (cuda_is_tiny(values[i])) cuda_deliver(g, values[i], cuda_cell_of(g, to_results_of->out[i]));
 }
 
 /* Copies */
 
-static void add_copy(cuda_generator *g, cuda_address from, cuda_address to, int64_t bytes) {
-  if (!bytes || same_address(&from, &to)) return;
-  flush(g);
+void cuda_add_copy(cuda_generator *g, cuda_address from, cuda_address to, int64_t bytes) {
+  if (!bytes || cuda_same_address(&from, &to)) return;
+  cuda_flush(g);
   cuda_add_step(g, CUDA_COPY, 0, 2, (cuda_address[]){from, to})->bytes = bytes;
 }
 
-static void walk_copies(cuda_generator *g, const fuse_copies *copies) {
+void cuda_walk_copies(cuda_generator *g, const fuse_copies *copies) {
   for (const fuse_copy *copy = copies->at; copy < copies->at + copies->len; copy++) {
     const cuda_address from = g->buffers[copy->from->id], to = g->buffers[copy->to->id];
     const cuda_placement placement = cuda_place_copy(g->plan, copy);
-    if (placement.is_resident && !same_address(&from, &to))
+    if (placement.is_resident && !cuda_same_address(&from, &to))
       gather(g, (cuda_item){.copy = copy}, placement);
     else
-      add_copy(g, from, to, copy->to->bytes);
+      cuda_add_copy(g, from, to, copy->to->bytes);
   }
 }
 
@@ -161,7 +150,7 @@ static void walk_copies(cuda_generator *g, const fuse_copies *copies) {
 
 static void walk_kernel(cuda_generator *g, const fuse_step *step) {
   const fuse_kernel *kernel = step->kernel;
-  if (step->op->code == IR_SCATTER) deliver_all(g, step->op->in, step->op);
+  if (step->op->code == IR_SCATTER) cuda_deliver_all(g, step->op->in, step->op);
   launch_pass(g, step, CUDA_FIRST_PASS);
   const cuda_layout layout = cuda_lay_out(g->plan, kernel, 0);
   if (!cuda_has_partials(kernel, &layout)) return;
@@ -181,18 +170,18 @@ static cuda_address operand_address(cuda_generator *g, const ir_value *operand,
     if (!counter->in_memory) counter->in_memory = cuda_new_cell(g, sizeof(int64_t));
     cell = counter->in_memory;
   }
-  deliver(g, base, cell);
+  cuda_deliver(g, base, cell);
   cuda_address address = *cell;
   address.offset += fuse_view_offset(g->fused, operand, base) * base_dtype_bytes(ir_dtype(base));
   return address;
 }
 
-static cuda_call make_call(cuda_generator *g, const fuse_step *step) {
+static cuda_made make_call(cuda_generator *g, const fuse_step *step) {
   cuda_program *program = g->plan->program;
   const ir_op *op = step->op;
   if (step->kind == FUSE_HOST) {
     BASE_PUSH(&program->arena, &program->host_calls, ir_host_call_of(&program->arena, op));
-    return (cuda_call){true,
+    return (cuda_made){true,
                        {program->host_calls.len - 1},
                        .row = cuda_add_row(g, op->custom->target, 0, 1, &step)};
   }
@@ -201,7 +190,7 @@ static cuda_call make_call(cuda_generator *g, const fuse_step *step) {
   for (int i = 0; i < op->in_count; i++) strides[i] = views[i].strides;
   const cuda_library_call call = cuda_library_plan(&program->arena, op, strides);
   BASE_PUSH(&program->arena, &program->library_calls, call);
-  return (cuda_call){true,
+  return (cuda_made){true,
                      {program->library_calls.len - 1},
                      .row = cuda_add_row(g, call.name, call.flops, 1, &step)};
 }
@@ -214,13 +203,13 @@ static void walk_call(cuda_generator *g, const fuse_step *step) {
   for (int i = 0; i < op->in_count; i++)
     arrays[i] = operand_address(g, op->in[i], views ? views[i].base : op->in[i]);
   for (int i = 0; i < op->out_count; i++) arrays[op->in_count + i] = *cuda_cell_of(g, op->out[i]);
-  flush(g);
+  cuda_flush(g);
   if (op->code == IR_SORT) {
     arrays[count] = g->buffers[step->memory->scratch->id];
     cuda_add_sort(g, step, arrays);
     return;
   }
-  cuda_call *call = &g->calls[step->id];
+  cuda_made *call = &g->made[step->id];
   if (!call->is_made) *call = make_call(g, step);
   const cuda_step_kind kind = step->kind == FUSE_HOST ? CUDA_HOST : CUDA_LIBRARY;
   cuda_add_step(g, kind, call->index[0], count, arrays)->row = call->row;
@@ -228,20 +217,16 @@ static void walk_call(cuda_generator *g, const fuse_step *step) {
 
 /* Control flow */
 
-static void walk_sequence(cuda_generator *g, const fuse_sequence *sequence);
-
-/* Adds a step that has bodies, and returns them. */
-static cuda_steps *add_control(cuda_generator *g, cuda_step_kind kind, const cuda_address *flag,
-                               int count) {
-  flush(g);
+cuda_steps *cuda_add_control(cuda_generator *g, cuda_step_kind kind, const cuda_address *flag,
+                             int count) {
+  cuda_flush(g);
   cuda_step *step = cuda_add_step(g, kind, 0, 1, flag);
   step->body_count = count;
   return step->bodies = BASE_NEW(&g->plan->program->arena, cuda_steps, count);
 }
 
-static const cuda_address *set_flag(cuda_generator *g, const fuse_step *step,
-                                    const ir_value *value) {
-  cuda_call *call = &g->calls[step->id];
+const cuda_address *cuda_set_flag(cuda_generator *g, const fuse_step *step, const ir_value *value) {
+  cuda_made *call = &g->made[step->id];
   if (!call->flag) call->flag = cuda_new_cell(g, sizeof(int32_t));
   gather_scalar(g, (cuda_item){step, .value = value, .cell = call->flag});
   return call->flag;
@@ -250,183 +235,36 @@ static const cuda_address *set_flag(cuda_generator *g, const fuse_step *step,
 static void walk_branch(cuda_generator *g, const fuse_step *step) {
   const ir_op *op = step->op;
   cuda_steps *outer = g->steps;
-  cuda_steps *bodies = add_control(g, CUDA_BRANCH, set_flag(g, step, op->in[0]), op->region_count);
+  cuda_steps *bodies =
+      cuda_add_control(g, CUDA_BRANCH, cuda_set_flag(g, step, op->in[0]), op->region_count);
   for (int i = 0; i < op->region_count; i++) {
     g->steps = &bodies[i];
-    walk_sequence(g, &step->regions[i]);
-    deliver_all(g, op->regions[i]->results.at, op);
-    flush(g);
+    cuda_walk_sequence(g, &step->regions[i]);
+    cuda_deliver_all(g, op->regions[i]->results.at, op);
+    cuda_flush(g);
   }
   g->steps = outer;
 }
 
-/* The pointers of one carried array (fuse_carry). */
-typedef struct {
-  cuda_address current, spare, second_spare;
-} pointers;
-
-static void set_pointers(cuda_generator *g, const fuse_step *step, const pointers *all) {
-  for (int i = 0; i < step->op->out_count; i++) {
-    const fuse_carry *carry = &step->memory->carries[i];
-    if (carry->current) g->buffers[carry->current->id] = all[i].current;
-    if (carry->spare) g->buffers[carry->spare->id] = all[i].spare;
-  }
-}
-
-static pointers *first_pointers(cuda_generator *g, const fuse_step *step) {
-  pointers *all = BASE_NEW(g->arena, pointers, step->op->out_count);
-  for (int i = 0; i < step->op->out_count; i++) {
-    const fuse_carry *carry = &step->memory->carries[i];
-    if (carry->first) all[i].current = g->buffers[carry->first->id];
-    if (carry->first_spare) all[i].spare = g->buffers[carry->first_spare->id];
-    if (carry->second_spare) all[i].second_spare = g->buffers[carry->second_spare->id];
-  }
-  return all;
-}
-
-/* It leaves the last launch open. */
-static void walk_trip(cuda_generator *g, const fuse_step *step, pointers *all, bool is_last) {
-  const ir_block *body = step->op->regions[1];
-  set_pointers(g, step, all);
-  walk_sequence(g, &step->regions[1]);
-  for (int i = 0; i < step->op->out_count; i++) {
-    const fuse_carry *carry = &step->memory->carries[i];
-    if (!carry->current && (is_last || !g->tiny[body->args.at[i]->id].ahead))
-      deliver(g, body->results.at[i], cuda_cell_of(g, step->op->out[i]));
-    if (carry->next == carry->current) continue;
-    all[i] = (pointers){g->buffers[carry->next->id],
-                        carry->second_spare ? all[i].second_spare
-                        : carry->spare      ? g->buffers[carry->next_spare->id]
-                                            : all[i].spare,
-                        all[i].spare};
-  }
-}
-
-/* In a loop that is written out, a counter is a number. In a round of trips, it is so far ahead of
- * its cell, which only the last trip stores. */
-static void set_counters(cuda_generator *g, const fuse_step *step, int64_t trip) {
-  const cuda_placement *placement = &g->plan->placements[step->id];
-  ir_counter counter;
-  for (int i = 0; i < step->op->out_count; i++) {
-    if (!cuda_is_tiny(step->op->out[i]) || !ir_find_counter(step->op, i, &counter)) continue;
-    cuda_tiny *tiny = &g->tiny[step->op->regions[1]->args.at[i]->id];
-    if (placement->is_written_out) {
-      *tiny->cell =
-          (cuda_address){CUDA_NUMBER, .offset = (int64_t)(counter.start + counter.step * trip)};
-    } else if (placement->trips > 1) {
-      if (!tiny->ahead) tiny->ahead = BASE_NEW(g->arena, cuda_address, 1);
-      *tiny->ahead = (cuda_address){CUDA_NUMBER, .offset = (int64_t)(counter.step * trip)};
-    }
-  }
-}
-
-static void write_out_trips(cuda_generator *g, const fuse_step *step, pointers *all,
-                            int64_t trips) {
-  for (int64_t trip = 0; trip < trips; trip++) {
-    flush(g);
-    set_counters(g, step, trip);
-    walk_trip(g, step, all, trip == trips - 1);
-  }
-}
-
-static bool is_source(const cuda_address *address, int count, const pointers *now,
-                      const pointers *wanted) {
-  for (int i = 0; i < count; i++)
-    if (!same_address(&now[i].current, &wanted[i].current) &&
-        same_address(address, &now[i].current))
-      return true;
-  return false;
-}
-
-/* Copies each array to where it is wanted, once no other is there. Where they wait for each other,
- * one goes aside. Returns whether any had to move. */
-static bool move_arrays(cuda_generator *g, const fuse_step *step, pointers *now,
-                        const pointers *wanted) {
-  const int count = step->op->out_count;
-  for (bool has_moved = false;; has_moved = true) {
-    int next = -1;
-    for (int i = 0; i < count; i++)
-      if (!same_address(&now[i].current, &wanted[i].current) &&
-          (next < 0 || !is_source(&wanted[i].current, count, now, wanted)))
-        next = i;
-    if (next < 0) return has_moved;
-    const int64_t bytes = step->memory->carries[next].current->bytes;
-    const cuda_address to = bytes && is_source(&wanted[next].current, count, now, wanted)
-                                ? *cuda_new_cell(g, bytes)
-                                : wanted[next].current;
-    add_copy(g, now[next].current, to, bytes);
-    now[next].current = to;
-  }
-}
-
-static const cuda_address *walk_test(cuda_generator *g, const fuse_step *step) {
-  walk_sequence(g, &step->regions[0]);
-  return set_flag(g, step, step->op->regions[0]->results.at[0]);
-}
-
-static void walk_conditional_loop(cuda_generator *g, const fuse_step *step, pointers *all) {
-  const ir_op *op = step->op;
-  const int64_t round = g->plan->placements[step->id].trips;
-  if (round > 1) {
-    write_out_trips(g, step, all, (ir_trip_count(op) - 1) % round + 1);
-    flush(g);
-  }
-  for (int i = 0; round == 1 && i < op->out_count; i++) {
-    const fuse_carry *carry = &step->memory->carries[i];
-    if (!carry->second_spare) continue;
-    add_copy(g, all[i].current, all[i].second_spare, carry->current->bytes);
-    all[i].current = all[i].second_spare;
-  }
-  set_pointers(g, step, all);
-  cuda_steps *outer = g->steps;
-  g->steps = add_control(g, CUDA_WHILE, walk_test(g, step), 1);
-  pointers *moving = base_arena_copy(g->arena, all, op->out_count, sizeof *all);
-  write_out_trips(g, step, moving, round);
-  if (move_arrays(g, step, moving, all) || round > 1) flush(g);
-  set_pointers(g, step, all);
-  walk_test(g, step);
-  flush(g);
-  g->steps = outer;
-}
-
-/* A tiny value has one cell before, in and after the loop. */
-static void walk_loop(cuda_generator *g, const fuse_step *step) {
-  const ir_op *op = step->op;
-  const cuda_placement *placement = &g->plan->placements[step->id];
-  for (int i = 0; i < op->out_count; i++)
-    for (int j = 0; cuda_is_tiny(op->out[i]) && j < 2; j++)
-      g->tiny[op->regions[j]->args.at[i]->id].cell = cuda_cell_of(g, op->out[i]);
-  set_counters(g, step, 0);
-  deliver_all(g, op->in, op);
-  pointers *all = first_pointers(g, step);
-  if (placement->is_written_out) {
-    write_out_trips(g, step, all, placement->trips);
-    flush(g);
-    set_counters(g, step, placement->trips);
-  } else {
-    walk_conditional_loop(g, step, all);
-  }
-  set_pointers(g, step, all);
-  walk_copies(g, &step->memory->after);
-}
+/* Sequences */
 
 static void walk_step(cuda_generator *g, const fuse_step *step) {
   const cuda_placement *placement = &g->plan->placements[step->id];
-  walk_copies(g, &step->memory->before);
+  cuda_walk_copies(g, &step->memory->before);
   if (step->kind == FUSE_REGISTERS && is_recipe(g, step)) return;
   if (placement->is_resident)
     gather(g, (cuda_item){.step = step}, *placement);
   else if (step->kind == FUSE_KERNEL)
     walk_kernel(g, step);
   else if (step->kind == FUSE_WHILE)
-    walk_loop(g, step);
+    cuda_walk_loop(g, step);
   else
     (step->kind == FUSE_BRANCH ? walk_branch : walk_call)(g, step);
 }
 
-static void walk_sequence(cuda_generator *g, const fuse_sequence *sequence) {
+void cuda_walk_sequence(cuda_generator *g, const fuse_sequence *sequence) {
   for (int i = 0; i < sequence->steps.len; i++) walk_step(g, sequence->steps.at[i]);
-  walk_copies(g, sequence->last_copies);
+  cuda_walk_copies(g, sequence->last_copies);
 }
 
 /* The program */
@@ -475,7 +313,7 @@ void cuda_generate_steps(cuda_plan *plan) {
                       &plan->program->steps,
                       BASE_NEW(arena, cuda_address, fused->buffers.len),
                       BASE_NEW(arena, cuda_tiny, fused->func->module->value_count),
-                      BASE_NEW(arena, cuda_call, fused->all_steps.len),
+                      BASE_NEW(arena, cuda_made, fused->all_steps.len),
                       .mentions = {.arena = arena},
                       .kernels = {.arena = arena},
                       .built = {.arena = arena}};
@@ -487,8 +325,8 @@ void cuda_generate_steps(cuda_plan *plan) {
   cuda_count_in_sequence(fused, &g.mentions, fused->main);
   place_buffers(&g);
   const cuda_address *results = place_tiny_values(&g);
-  walk_sequence(&g, fused->main);
+  cuda_walk_sequence(&g, fused->main);
   for (int i = 0; i < fused->func->body->results.len; i++)
-    deliver(&g, fused->func->body->results.at[i], &results[i]);
-  flush(&g);
+    cuda_deliver(&g, fused->func->body->results.at[i], &results[i]);
+  cuda_flush(&g);
 }

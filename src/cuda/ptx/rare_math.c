@@ -69,8 +69,7 @@ static value reduce_angle(kir *k, value x, value *quarters) {
 
   value fraction = OP(OR, OP(SHL, high, INTEGER(2)), OP(SHR, low, INTEGER(62)));
   value head = kir_convert(k, OP(AND, fraction, INTEGER(-2048)), KIR_F64);
-  value tail = kir_fma(k, kir_convert_unsigned(k, OP(SHL, low, INTEGER(2)), KIR_F64),
-                       NUMBER(0x1p-64), NUMBER(0));
+  value tail = OP(MUL, kir_convert_unsigned(k, OP(SHL, low, INTEGER(2)), KIR_F64), NUMBER(0x1p-64));
   value rest = kir_convert(k, OP(AND, fraction, INTEGER(2047)), KIR_F64), sum = OP(ADD, head, rest);
   tail = OP(ADD, OP(ADD, OP(SUB, head, sum), rest), tail);
   value slight =
