@@ -21,14 +21,14 @@
  * A kernel of several stages first gets the size of its bands. Last, its work decides how many
  * chunks are wanted for threads, and chunks.c finds them.
  *
- * Work is counted in instructions. The thresholds come from the reasons beside them, and none from
- * a timing. To learn how much hangs on each, it was halved and then doubled, and the race's 26
+ * Work is counted in instructions. The thresholds come from the reasons beside them, and only one
+ * from a timing. To learn how much hangs on each, it was halved and then doubled, and the race's 26
  * programs were compiled for AVX2 and two threads. So many got other code, and the rest changed
  * none:
  *
  *   CHUNK_WORK                12  13      LIGHT                      4   4
  *   WORK_FOR_THREADS           3   5      CHAIN                      6   1
- *   WORK_FOR_THREADS_IN_LOOP   0   1      LONGEST_CHAIN              0   1
+ *   LONGEST_CHAIN              0   1
  *   MOST_CHUNKS               13  12      FEW_VECTORS                1   2
  *   HORIZONTAL_COST            0   2      MANY_VECTORS               1   0
  *   FEW_RESULTS                1   3      BAND_BYTES                 6   5

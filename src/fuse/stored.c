@@ -311,11 +311,13 @@ static void choose_for_task(chooser *c, const ir_op *op, int loop_depth) {
   bool is_scalar = ir_scan_axis(op) >= 0 && ir_scan_axis(op) == ir_rank(op->out[0]) - 1;
   for (int i = 0; is_scalar && i < op->out_count; i++)
     if (c->notes[op->in[i]->id].cost > c->machine->light_cost / 2) demand(c, op->in[i]);
-  /* So is a scatter of single elements. */
-  is_scalar = op->code == IR_SCATTER && points > c->machine->small_domain &&
-              ir_count(op->in[op->out_count]) >= points;
-  for (int i = op->out_count; is_scalar && i < op->in_count; i++)
-    if (c->notes[op->in[i]->id].cost >= c->machine->memory_cost) demand(c, op->in[i]);
+  /* So is a scatter of single elements. One of windows has vectors, but one loop nest must serve
+   * all the parts of its updates, which a stage of their own would split. */
+  enum { WINDOW_FACTOR = 4 };
+  const bool scatters_many = op->code == IR_SCATTER && points > c->machine->small_domain;
+  const int factor = scatters_many && ir_count(op->in[op->out_count]) < points ? WINDOW_FACTOR : 1;
+  for (int i = op->out_count; scatters_many && i < op->in_count; i++)
+    if (c->notes[op->in[i]->id].cost > factor * c->machine->memory_cost) demand(c, op->in[i]);
   start_task(c, op, points, loop_depth);
 }
 

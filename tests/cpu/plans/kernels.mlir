@@ -149,6 +149,30 @@ func.func @main(%x: !t, %y: !t, %z: !t) -> (!t, !t, !t) {
 // CHECK: call @reagent_negate_0
 // CHECK: call @reagent_abs_1
 
+// ----- costly updates of a scatter of windows are stored first
+// TOLERANCE: 1e-4
+!x = tensor<50x64xf32>
+!h = tensor<601x32xf32>
+!u = tensor<601x64xf32>
+!i = tensor<601x1xi32>
+func.func @main(%x: !x, %i: !i, %a: !h, %b: !h) -> !x {
+  %s = stablehlo.sine %a : !h
+  %c = stablehlo.cosine %b : !h
+  %t = stablehlo.tanh %c : !h
+  %u = stablehlo.concatenate %s, %t, dim = 1 : (!h, !h) -> !u
+  %y = "stablehlo.scatter"(%x, %i, %u) ({
+  ^bb0(%old: tensor<f32>, %new: tensor<f32>):
+    %sum = stablehlo.add %old, %new : tensor<f32>
+    stablehlo.return %sum : tensor<f32>
+  }) {scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1],
+      inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}
+    : (!x, !i, !u) -> !x
+  return %y : !x
+}
+// AFTER: workspace
+// CHECK: = concatenate of
+// CHECK: = scatter of
+
 // ----- a thread tests each window of a scatter once
 // ISA: avx2
 !x = tensor<500x512xi32>
