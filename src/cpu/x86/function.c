@@ -47,7 +47,7 @@ static void write_loop(writer *w, const kir_value *loop) {
   write_scope(w, loop->arms);
   /* LLVM would put the instructions in an order that needs fewer registers. */
   e->is_declined |=
-      !life->has_loop && !life->has_call &&
+      !life->has_loop && !life->has_call && !life->is_rare &&
       (e->vector_saves - saves_before) * INSTRUCTIONS_FOR_A_SPILL > life->end - life->time;
   x86_advance(e, life->end);
   x86_join(e, &at_top, loop, 1);
