@@ -70,6 +70,7 @@ typedef struct {
   uint64_t in_order; /* the axes that cannot take vectors for that reason */
   int64_t repeats;   /* of the kernel */
   int widest;        /* element, in bytes */
+  int most_reads;    /* of a task */
 } summary;
 
 /* An integer that is read again at many points, such as a row's index, takes few instructions. */
@@ -110,6 +111,7 @@ static summary summarise(const fuse_stage *stage) {
           cpu_separate_axes(task) & fuse_axes_below(63 - __builtin_clzll(task->domain.reduced));
     all.tangled |= task->tangled;
     wide_cost += task->wide_cost;
+    all.most_reads = (int)base_max(all.most_reads, task->reads.len);
     for (int j = 0; j < task->cuts.len; j++) all.tested |= fuse_axis_bit(task->cuts.at[j].axis);
     for (int j = 0; j < task->reads.len + task->out_count; j++) {
       const ir_value *v =
@@ -208,6 +210,7 @@ static block best_block(const cpu_nest *nest, const summary *all, int vector, in
 static int copies_wanted(const cpu_nest *nest, const summary *all, int lanes) {
   enum {
     FEW_RESULTS = 3,     /* more tasks are chains enough, and fill the registers */
+    FEW_READS = 5,       /* many tasks that read so few are links of one chain */
     LIGHT = 12,          /* such a reduction waits for its total, and not for its terms */
     CHAIN = 40,          /* the cost of one inlined function of an f64 */
     LONGEST_CHAIN = 250, /* beyond this, four copies take long to compile */
@@ -221,8 +224,11 @@ static int copies_wanted(const cpu_nest *nest, const summary *all, int lanes) {
   /* A loop's `repeats` are a low guess where its length is not known. */
   const int64_t repays_long_body = all->repeats > 1 ? MANY_VECTORS / 4 : MANY_VECTORS;
   if (vectors < (nest->stage->cost > LONGEST_CHAIN ? repays_long_body : FEW_VECTORS)) return 1;
-  bool one_chain = nest->stage->tasks.len <= FEW_RESULTS && nest->stage->cost >= CHAIN &&
-                   nest->stage->cost <= LONGEST_CHAIN;
+  const int cost = nest->stage->cost;
+  const bool one_chain =
+      (nest->stage->tasks.len <= FEW_RESULTS && cost >= CHAIN && cost <= LONGEST_CHAIN) ||
+      (all->repeats == 1 && all->most_reads <= FEW_READS && cost >= 2 * CHAIN &&
+       cost <= 2 * LONGEST_CHAIN);
   return one_chain && vectors >= MANY_VECTORS ? CPU_MOST_UNROLL : 2;
 }
 
