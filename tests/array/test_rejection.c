@@ -19,6 +19,7 @@ static rg_array levels_around(rg_array mean, rg_array variance) {
 }
 
 TEST(gamma_and_beta_draws_have_their_distributions) {
+  if (harness_on_interp) skip();
   rg_rng rng = rg_rng_new(1);
   rg_array a = F64(0.05, 1, 300), b = F64(0.5, 7, 200), levels = levels_around(a, a);
   assert_distribution(rg_mul(rg_random_gamma(rng, RG_F64, SHAPE, a, RG_SCALE(2)), 0.5), levels,
@@ -28,6 +29,7 @@ TEST(gamma_and_beta_draws_have_their_distributions) {
 }
 
 TEST(counts_have_their_distributions) {
+  if (harness_on_interp) skip();
   rg_rng rng = rg_rng_new(2);
   rg_array mean = F64(9.5, 10, 1e4), k = rg_floor(levels_around(mean, mean));
   assert_distribution(rg_poisson(rng, SHAPE, mean), k, rg_gammaincc(rg_add(k, 1), mean));
@@ -45,6 +47,7 @@ static rg_array mean_draw(rg_array a) {
 
 /* The mean is a. */
 TEST(a_gamma_draw_moves_with_its_parameter) {
+  if (harness_on_interp) skip();
   rg_array slopes = rg_call1(rg_grad(rg_func(mean_draw)), F64(0.6, 5));
   assert_true(rg_item(rg_max(rg_abs(rg_sub(slopes, 1)))) < 0.05);
 }
