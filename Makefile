@@ -147,25 +147,20 @@ bench-mpi: ## time exchanges, and the ocean model on 1 and 2 ranks
 	for ranks in 1 2; do mpirun -n $$ranks $(BUILD)/bench/mpi/ocean || exit; done
 
 # A GPU machine may reach no network, so these install no system package.
-gpu:
-	@scripts/with-cuda true
-	@$(MAKE) cmake
-	@$(build_targets) reagent
-	@scripts/with-cuda $(BUILD)/reagent devices
+gpu: cmake
+	@$(build_targets) reagent $(if $(STAND_IN),cuda_stand_in)
 
-users = $(basename $(wildcard tests/ship/users/*.c))
-gpu-test: gpu ## test the pjrt back end on an NVIDIA GPU
-	@$(build_targets) example_demo $(addprefix user_,$(notdir $(users)))
-	@for program in examples/demo $(users); do echo "== $$program"; \
-	  scripts/with-cuda REAGENT_BACKEND=pjrt $(BUILD)/$$program || exit; done
-	@if grep -q '^CMOCKA:.*NOTFOUND' $(BUILD)/CMakeCache.txt; then \
-	  echo "cmocka is missing, so only those programs were run"; \
-	else $(build_targets) $(addprefix pjrt_,programs values scans devices exports) && \
-	  scripts/with-cuda scripts/test $(BUILD) -R '^pjrt_(programs|values|scans|devices|exports)$$'; fi
+gpu-test: gpu ## test the cuda and pjrt back ends on an NVIDIA GPU
+	@$(build_targets) example_demo cuda_generated cuda_own_code \
+	  $(addprefix user_,$(notdir $(basename $(wildcard tests/ship/users/*.c))))
+	@grep -q '^CMOCKA:.*NOTFOUND' $(BUILD)/CMakeCache.txt || \
+	  $(build_targets) $(addprefix pjrt_,programs values scans devices exports)
+	@scripts/on-gpu test $(BUILD)
 
-gpu-bench: gpu ## race against JAX on an NVIDIA GPU; ARGS go to bench/race.py
-	scripts/with-cuda REAGENT=$(BUILD)/reagent python3 bench/race.py \
-	  --backend pjrt --platform cuda --rounds 1 --min-speedup 0.95 $(ARGS)
+gpu-bench: gpu ## race both against JAX on an NVIDIA GPU; ARGS go to bench/race.py
+	@$(build_targets) bench_warm_call
+	@$(if $(STAND_IN),$(SETUP) jax,scripts/with-cuda true)
+	@scripts/on-gpu bench $(BUILD) $(ARGS)
 
 fuzz: ## fuzz each parser for FUZZ_SECONDS
 	@$(SETUP) fuzz

@@ -57,7 +57,7 @@ static const cli_command commands[] = {
      "The code needs neither Reagent nor LLVM. With --threads 1 it allocates nothing,\n"
      "starts no thread and needs only libm. Exporting needs a C compiler.",
      EXPORT, false, cli_export},
-    {"devices", "", "list the devices of the pjrt back end",
+    {"devices", "", "list the devices of the cuda and pjrt back ends",
      "Without --plugin or REAGENT_PJRT_PLUGIN, it looks for a plugin that pip installed.", DEVICES,
      false, cli_devices},
 };
@@ -202,7 +202,8 @@ static const flag flags[] = {
      FIELD(profile)},
     {"--timeline", NULL, "FILE", BENCH, "write the kernels' runs as JSON for Perfetto",
      FIELD(timeline)},
-    {"--backend", NULL, "NAME", EXECUTES, "cpu (the default), interp or pjrt", .set = set_backend},
+    {"--backend", NULL, "NAME", EXECUTES, "cpu (the default), cuda, interp or pjrt",
+     .set = set_backend},
     {"--plugin", NULL, "FILE", EXECUTES | DEVICES, "the PJRT plugin to load",
      FIELD(compile.plugin)},
     {"--threads", NULL, "N", EXECUTES | EXPORT | IMPORT, "use at most N threads",

@@ -1,5 +1,6 @@
 # Each tests/FOLDER/test_NAME.c is one cmocka program, FOLDER_NAME. It runs in the source tree's
 # root, and is linked with the other C files of its folder and with tests/support.
+add_subdirectory(cuda)
 find_library(CMOCKA cmocka)
 if(NOT CMOCKA)
   message(WARNING "cmocka is missing, so the tests are not built; scripts/setup installs it")
@@ -118,17 +119,11 @@ add_dependencies(pjrt_devices example_data_parallel example_sharded_stencil)
 add_executable(pjrt_call_overhead pjrt/bench/call_overhead.c)
 target_link_libraries(pjrt_call_overhead PRIVATE test_helpers)
 
-add_subdirectory(cuda/stand_in)
-
-# Reagent declares NVIDIA's interfaces itself. This compares them with the toolkit's, if it is here.
-find_path(CUDA_HEADERS cudnn.h PATHS /usr/local/cuda/include)
-add_test(NAME cuda_declarations WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND sh -c
-  "[ -e \"$0/cuda.h\" ] || exit 77; c++ -std=c++17 -fsyntax-only -w -Isrc -I\"$0\" tests/cuda/declarations.cpp"
-  ${CUDA_HEADERS})
-set_tests_properties(cuda_declarations PROPERTIES SKIP_RETURN_CODE 77)
-
 # Users' MPI programs. tests/ranks/test_mpi.c builds them again for each MPI, and starts them.
 if(TARGET reagent_mpi)
   add_user_programs(ranks/programs ranks_user MPI::MPI_C)
   add_dependencies(ranks_mpi reagent reagent_shared)
 endif()
+add_dependencies(test_helpers cuda_stand_in)
+add_dependencies(cuda_toolkit cuda_generated cuda_own_code reagent)
+add_dependencies(cuda_runtime reagent)

@@ -93,8 +93,8 @@ RG_API void rg_on_error(rg_error_handler *handler, void *context);
 RG_API rg_status rg_set_threads(int count);
 #define rg_set_threads(...) RG_CALL_(rg_set_threads, (RG_P_), __VA_ARGS__)
 
-/* Chooses the back end for all threads: "cpu", "interp" or "pjrt". NULL restores the default:
- * REAGENT_BACKEND, or else "cpu". */
+/* Chooses the back end for all threads: "cpu", "cuda", "interp" or "pjrt". NULL restores the
+ * default: REAGENT_BACKEND, or else "cpu". */
 RG_API rg_status rg_set_backend(const char *name);
 #define rg_set_backend(...) RG_CALL_(rg_set_backend, (RG_P_), __VA_ARGS__)
 

@@ -51,22 +51,29 @@ RG_API rg_list rg_load(const char *path, int count, const rg_arg *tags);
 RG_API rg_status rg_load_into(const char *path, rg_arg arrays, int count, const rg_arg *tags);
 #define rg_load_into(...) RG_CALL_TAGS_(rg_load_into, (RG_P_, RG_A_), __VA_ARGS__)
 
-/* DLPack, for host memory */
+/* DLPack, for memory on the host, and with the cuda back end on a GPU */
 
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
+/* Lends the array's memory on a GPU, once it has been computed. The array then stays there. A view,
+ * or wrapped host memory, is copied. */
+#define RG_ON_GPU RG_FLAG_("RG_ON_GPU")
+
 /* Shares x's memory, which lasts until the receiver calls the tensor's deleter. A read-only
- * array, or a view that strides cannot describe, is copied. It returns NULL on failure. */
+ * array, or a view that strides cannot describe, is copied. It returns NULL on failure. Tags:
+ * RG_ON_GPU. */
 RG_API struct DLManagedTensor *rg_to_dlpack(rg_array x, int count, const rg_arg *tags);
 #define rg_to_dlpack(...) RG_CALL_TAGS_(rg_to_dlpack, (RG_P_), __VA_ARGS__)
 
 /* An array of the tensor's memory. The tensor's deleter is called when nothing uses it any more.
- * On failure the tensor is still the caller's. Tags: RG_READ_ONLY. */
+ * On failure the tensor is still the caller's. One on a GPU must be as rg_cuda_wrap needs. Tags:
+ * RG_READ_ONLY. */
 RG_API rg_array rg_from_dlpack(struct DLManagedTensor *tensor, int count, const rg_arg *tags);
 #define rg_from_dlpack(...) RG_CALL_TAGS_(rg_from_dlpack, (RG_P_), __VA_ARGS__)
 
-/* rg_to_dlpack, for DLPack 1. A read-only array is shared too, and the tensor's flags say so. */
+/* rg_to_dlpack, for DLPack 1. A read-only array is shared too, and the tensor's flags say so. Tags:
+ * RG_ON_GPU. */
 RG_API struct DLManagedTensorVersioned *rg_to_dlpack_versioned(rg_array x, int count,
                                                                const rg_arg *tags);
 #define rg_to_dlpack_versioned(...) RG_CALL_TAGS_(rg_to_dlpack_versioned, (RG_P_), __VA_ARGS__)

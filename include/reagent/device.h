@@ -1,8 +1,9 @@
 /* Devices, and arrays that are sharded over them.
  *
- * The pjrt back end has XLA's devices. The other back ends have one, the host, where all of this
- * works too and nothing is sharded. An array that was put somewhere stays there, and so does what
- * is computed from it. Any other array goes wherever a call needs it. */
+ * The cuda back end has NVIDIA's GPUs, and the pjrt back end has XLA's devices. Only pjrt shards an
+ * array over several. The other back ends have one, the host, where all of this works too and
+ * nothing is sharded. An array that was put somewhere stays there, and so does what is computed
+ * from it. Any other array goes wherever a call needs it. */
 #ifndef REAGENT_DEVICE_H
 #define REAGENT_DEVICE_H
 

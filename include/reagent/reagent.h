@@ -7,6 +7,7 @@
 #include "control.h"
 #include "core.h"
 #include "creation.h"
+#include "cuda.h"
 #include "data.h"
 #include "derivatives.h"
 #include "device.h"

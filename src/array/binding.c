@@ -20,8 +20,8 @@ int rg_traits_(rg_array x) {
   const trace_array *array = usable(x);
   if (!array) return 0;
   const trace_residence residence = array->storage.residence;
-  const bool borrows =
-      array->parent || residence == TRACE_WRAPPED || residence == TRACE_PLACEHOLDER;
+  const bool borrows = array->parent || array->storage.is_shared_on_device ||
+                       residence == TRACE_WRAPPED || residence == TRACE_PLACEHOLDER;
   return RG_LIVE_ | (borrows ? RG_BORROWS_ : 0) |
          (atomic_load(&array->object.references) > 1 ? RG_HELD_ : 0) |
          (trace_handle_scope(x.id) < trace_here.scope_depth ? RG_OUTER_ : 0) |

@@ -1,6 +1,7 @@
-/* Sharing host memory with other libraries, through either of DLPack's managed tensors. */
+/* Sharing memory with other libraries, through either of DLPack's managed tensors. */
 #include "array/check.h"
 #include "array/dlpack_abi.h"
+#include "trace/api/device.h"
 
 static DLDataType dl_type_of(base_dtype dtype) {
   const int code = dtype == BASE_BOOL                   ? kDLBool
@@ -46,21 +47,29 @@ static bool can_share(const trace_array *x, bool is_versioned) {
 
 static void lend(const trace_call *c) {
   offer *o = c->data;
-  trace_check_tags(c->tags, NULL);
+  trace_check_tags(c->tags, "RG_ON_GPU");
   array_require_eager();
   trace_array *x = trace_array_arg(c->args.at[0]);
   trace_require_on_host(x);
   if (!trace_public_dtype(x->dtype)) TRACE_THROW("DLPack has no type for %s", trace_array_str(x));
-  const bool copies = !can_share(x, o->is_versioned);
+  const bool on_gpu = trace_tag(c->tags, "RG_ON_GPU");
+  const bool copies = !can_share(x, o->is_versioned) ||
+                      (on_gpu ? !trace_can_reside(x) : x->root->storage.is_shared_on_device);
   if (copies) x = trace_copy(x);
-  char *data = trace_host_data(x) + x->layout.offset * base_dtype_bytes(x->dtype);
-  x->root->storage.lent = true;
+  void *data;
+  DLDevice device = {kDLCPU, 0};
+  if (on_gpu) {
+    device = (DLDevice){kDLCUDA, trace_share_on_gpu(x, &data)->placement->first_device};
+  } else {
+    data = trace_host_data(x) + x->layout.offset * base_dtype_bytes(x->dtype);
+    x->root->storage.lent = true;
+  }
   loan *l = base_alloc(sizeof *l);
   if (!l) base_throw_no_memory();
   memcpy(l->shape, x->shape, x->rank * sizeof *l->shape);
   memcpy(l->strides, x->layout.strides, x->rank * sizeof *l->strides);
   l->array = trace_retain(x);
-  const DLTensor t = {data, {kDLCPU, 0}, x->rank, dl_type_of(x->dtype), l->shape, l->strides, 0};
+  const DLTensor t = {data, device, x->rank, dl_type_of(x->dtype), l->shape, l->strides, 0};
   const uint64_t flags = (copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0) |
                          (x->read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0);
   if (o->is_versioned) {
@@ -137,10 +146,12 @@ static void *borrow(const trace_call *c) {
   trace_check_tags(c->tags, "RG_READ_ONLY");
   array_require_eager();
   const DLTensor *t = contents_of(r->tensor);
-  if (t->device.device_type != kDLCPU && t->device.device_type != kDLCUDAHost)
-    base_throw(BASE_UNSUPPORTED, trace_here.loc,
-               "the tensor is on a device of type %d, and must be in host memory",
-               (int)t->device.device_type);
+  const bool on_gpu = t->device.device_type == kDLCUDA || t->device.device_type == kDLCUDAManaged;
+  if (!on_gpu && t->device.device_type != kDLCPU && t->device.device_type != kDLCUDAHost)
+    base_throw(
+        BASE_UNSUPPORTED, trace_here.loc,
+        "the tensor is on a device of type %d, and must be in host memory or on an NVIDIA GPU",
+        (int)t->device.device_type);
   if (t->ndim < 0 || t->ndim > BASE_MAX_RANK || (t->ndim && !t->shape))
     TRACE_THROW("the tensor has %d axes, or no shape", t->ndim);
   const base_dtype dtype = dtype_from(t->dtype);
@@ -156,6 +167,11 @@ static void *borrow(const trace_call *c) {
     TRACE_THROW("the tensor's data is NULL, or is not aligned for %s", base_dtypes[dtype].name);
   trace_array *array =
       trace_wrap(data, dtype, &shape, t->strides ? &strides : NULL, r->owner = TRACE_NEW(borrowed));
+  if (on_gpu && !array->layout.dense)
+    base_throw(
+        BASE_UNSUPPORTED, trace_here.loc,
+        "a tensor on a GPU must be dense and in row-major order\n  hint: make it contiguous first");
+  if (on_gpu) array = trace_wrap_on_gpu(data, dtype, &shape, r->owner);
   array->read_only =
       trace_tag(c->tags, "RG_READ_ONLY") ||
       (r->tensor.versioned && r->tensor.versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY);

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { kDLCPU = 1, kDLCUDAHost = 3 };
+enum { kDLCPU = 1, kDLCUDA = 2, kDLCUDAHost = 3, kDLCUDAManaged = 13 };
 enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4, kDLComplex = 5, kDLBool = 6 };
 
 typedef struct {
@@ -14,10 +14,12 @@ typedef struct {
 } DLDataType;
 
 typedef struct {
+  int32_t device_type, device_id;
+} DLDevice;
+
+typedef struct {
   void *data;
-  struct {
-    int32_t device_type, device_id;
-  } device;
+  DLDevice device;
   int32_t ndim;
   DLDataType dtype;
   int64_t *shape, *strides;

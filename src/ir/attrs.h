@@ -161,6 +161,10 @@ typedef struct {
   bool (*call)(void *context, int in_count, const base_tensor *in, int out_count,
                const base_tensor *out, base_error *error);
   void *context;
+  /* May be NULL. If not, the cuda back end calls this instead. It only queues kernels on the
+   * stream, and the tensors' data is on the device. */
+  bool (*launch)(void *context, void *stream, int in_count, const base_tensor *in, int out_count,
+                 const base_tensor *out, base_error *error);
 } ir_routine;
 
 /* An attribute that we keep as it was written. */

@@ -75,6 +75,17 @@ typedef struct {
   bool (*wait)(const ir_device_array *array, base_error *error);
   /* Frees a buffer, once the work that is queued has no more use for it. NULL is fine. */
   void (*release)(void *buffer);
+
+  /* The rest are NULL unless it can share memory and streams with other code. `upload` then also
+   * overwrites a shared array. */
+
+  /* A shared array of this memory. One with no bytes is at `otherwise`. */
+  ir_device_array *(*wrap)(const base_tensor *memory, const ir_placement *otherwise,
+                           base_error *error);
+  void *(*address)(const ir_device_array *array);
+  /* Makes the buffers of a new array, or overwrites a shared one. Both are on one device. */
+  bool (*assign)(ir_device_array *to, const ir_device_array *from, base_error *error);
+  bool (*set_stream)(const ir_placement *device, void *stream, base_error *error);
 } ir_platform;
 
 /* Where an array is: on one device, or spread over a mesh, which is the first devices in row-major
@@ -98,9 +109,10 @@ int64_t ir_piece_index(const ir_placement *placement, int i, int axis);
 /* For messages: "device 2", "devices 0 to 3". */
 const char *ir_devices_str(base_arena *arena, const ir_placement *placement);
 
-/* An array on devices. It never changes, and may still be being computed. */
+/* An array on devices. It may still be being computed, and never changes unless it is shared. */
 struct ir_device_array {
   atomic_int references;
+  bool is_shared; /* with other code, which knows its address, so writes must go to that memory */
   const ir_placement *placement;
   base_dtype dtype;
   int rank;
@@ -123,6 +135,8 @@ static inline bool ir_device_wait(const ir_device_array *array, base_error *erro
 /* A new reference to the array if it is there already, or else a copy made through the host. */
 ir_device_array *ir_device_move(ir_device_array *array, const ir_placement *placement,
                                 base_error *error);
+/* A copy that is not shared, of an array whose platform has `assign`. */
+ir_device_array *ir_device_copy(const ir_device_array *array, base_error *error);
 ir_device_array *ir_device_retain(ir_device_array *array);
 void ir_device_release(ir_device_array *array);                  /* NULL is fine */
 void ir_device_release_all(ir_device_array **arrays, int count); /* and sets them to NULL */
@@ -141,7 +155,10 @@ struct ir_device_program {
   ir_executable executable; /* its `run` is ir_device_run */
   /* Starts a call, and gives a reference to each result, or NULL for each. The arguments are where
    * `args` says. One that `result_aliases` names is used up if it has no other reference, even by a
-   * call that fails: it can then only be released. */
+   * call that fails: it can then only be released. A shared one is written in place.
+   *
+   * `results` starts with NULL for each, or with a reference to a shared array at `home`, which the
+   * call may fill and give back. */
   bool (*call)(const ir_device_program *self, ir_device_array *const *args,
                ir_device_array **results, base_error *error);
   const ir_placement *home, **args;

@@ -14,8 +14,8 @@ ir_device_array *ir_device_array_new(const base_tensor *type, const ir_placement
     no_memory(error);
     return NULL;
   }
-  *array =
-      (ir_device_array){1, placement, type->dtype, type->rank, (int64_t *)(array->buffers + count)};
+  *array = (ir_device_array){1,           false,      placement,
+                             type->dtype, type->rank, (int64_t *)(array->buffers + count)};
   for (size_t i = 0; i < count; i++) array->buffers[i] = NULL;
   for (int i = 0; i < type->rank; i++) array->shape[i] = type->shape[i];
   return array;
@@ -59,6 +59,14 @@ ir_device_array *ir_device_move(ir_device_array *array, const ir_placement *plac
   return moved;
 }
 
+ir_device_array *ir_device_copy(const ir_device_array *array, base_error *error) {
+  const base_tensor type = {array->dtype, array->rank, array->shape, NULL};
+  ir_device_array *copy = ir_device_array_new(&type, array->placement, error);
+  if (!copy || array->placement->platform->assign(copy, array, error)) return copy;
+  ir_device_release(copy);
+  return NULL;
+}
+
 base_tensor *ir_tensors_of(base_arena *arena, ir_value *const *values, int count) {
   base_tensor *types = BASE_NEW(arena, base_tensor, count);
   for (int i = 0; i < count; i++) {
@@ -100,6 +108,7 @@ bool ir_device_run(const ir_executable *executable, void *const *args, void *con
   const ir_device_program *self = (const ir_device_program *)executable;
   ir_device_array **in = (ir_device_array **)work, **out = in + self->arg_count;
   if (!ir_device_upload_args(self, args, in, error)) return false;
+  for (int i = 0; i < self->result_count; i++) out[i] = NULL;
   bool done = self->call(self, in, out, error);
   for (int i = 0; done && i < self->result_count; i++)
     done = ir_device_download(out[i], results[i], error);

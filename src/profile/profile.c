@@ -65,7 +65,10 @@ void profile_touch(profile_log *profile, void *memory, int64_t bytes) {
 void profile_start(profile_log *profile) { profile->started = base_now(); }
 
 void profile_end(profile_log *profile, int64_t row) {
-  double seconds = fmax(base_now() - profile->started - profile->clock_seconds, 0);
+  profile_end_after(profile, row, fmax(base_now() - profile->started - profile->clock_seconds, 0));
+}
+
+void profile_end_after(profile_log *profile, int64_t row, double seconds) {
   profile->rows.at[row].runs++;
   profile->rows.at[row].seconds += seconds;
   if (profile->event_count < MOST_EVENTS)

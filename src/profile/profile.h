@@ -52,6 +52,8 @@ void profile_start_call(profile_log *profile);
 void profile_touch(profile_log *profile, void *memory, int64_t bytes);
 void profile_start(profile_log *profile);
 void profile_end(profile_log *profile, int64_t row);
+/* The same, for a step that a device has timed. */
+void profile_end_after(profile_log *profile, int64_t row, double seconds);
 void profile_end_call(profile_log *profile);
 /* Forgets the runs so far, such as those that warmed the caches. */
 void profile_reset(profile_log *profile);

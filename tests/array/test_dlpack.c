@@ -24,7 +24,7 @@ TEST(a_borrowed_tensor_is_shared_and_deleted_once) {
   tensor.dl_tensor.dtype.lanes = 4;
   rg_from_dlpack(&tensor);
   assert_error("rg_from_dlpack", "4 lanes");
-  tensor.dl_tensor.device.device_type = kDLCUDA;
+  tensor.dl_tensor.device.device_type = kDLOpenCL;
   rg_from_dlpack(&tensor);
   assert_error("must be in host memory");
   assert_int_equal(deletions, 1);

@@ -1,9 +1,11 @@
 /* StableHLO's public test files and the traps, from ../shared. Each skips without its folder. */
 #include "support/program.h"
 #include "support/shell.h"
+#include "support/stand_in.h"
 #include "support/test.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -51,12 +53,24 @@ static void conformance(void **backend) { check_folder(*backend, "conformance", 
 
 static void traps(void **backend) { check_folder(*backend, "cases", "traps/*.mlir"); }
 
+/* These files are too small for the libraries to get them otherwise. */
+static void conformance_on_cudas_libraries(void **state) {
+  (void)state;
+  setenv("REAGENT_CUDA_LIBRARIES", "always", 1);
+  check_folder("cuda", "conformance", "*/dot*.mlir */conv_*.mlir */triangular*.mlir");
+  unsetenv("REAGENT_CUDA_LIBRARIES");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       {"conformance_on_interp", conformance, .initial_state = "interp"},
       {"conformance_on_cpu", conformance, .initial_state = "cpu"},
+      {"conformance_on_cuda", conformance, .initial_state = "cuda"},
+      cmocka_unit_test(conformance_on_cudas_libraries),
       {"traps_on_interp", traps, .initial_state = "interp"},
       {"traps_on_cpu", traps, .initial_state = "cpu"},
+      {"traps_on_cuda", traps, .initial_state = "cuda"},
   };
+  test_use_stand_in();
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

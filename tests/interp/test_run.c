@@ -109,7 +109,7 @@ static void routines_run_or_are_refused(void **state) {
   base_error_clear(&error);
 
   int calls = 0;
-  ir_routine routine = {refuse, &calls};
+  ir_routine routine = {refuse, .context = &calls};
   ir_custom_attrs bound = {.target = "mine", .routine = &routine};
   test_program p = test_parse(call_text);
   p.entry->body->last->custom = p.entry->body->last->prev->custom = &bound;

@@ -4,7 +4,7 @@
 
 #include "ir/build.h"
 #include "support/generate.h"
-#include "support/test.h"
+#include "support/random.h"
 
 enum { GEN_MAX_ELEMENTS = 256, GEN_MAX_RANK = 4 };
 

@@ -3,7 +3,7 @@
  * Shrinking tries two cuts on every value: to return it alone, and to take it as an argument. */
 #include "ir/build.h"
 #include "support/generate.h"
-#include "support/test.h"
+#include "support/random.h"
 #include "text/text.h"
 
 #include <math.h>

@@ -1,6 +1,7 @@
 #include "trace/harness.h"
 
 #include "pjrt/plugin.h"
+#include "support/stand_in.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -36,7 +37,7 @@ int harness_close(void **state) {
   return rg_failed();
 }
 
-bool harness_on_xla, harness_on_interp;
+bool harness_on_xla, harness_on_cuda, harness_on_interp;
 
 /* ASan cannot see into XLA, and makes its compiler several times slower. */
 static bool includes_xla(void) {
@@ -47,11 +48,14 @@ static bool includes_xla(void) {
 }
 
 int harness_run_all(const struct CMUnitTest *tests, size_t count) {
-  const char *const backends[] = {"interp", "cpu", "pjrt"}, *only = getenv("REAGENT_BACKEND");
+  const char *const backends[] = {"interp", "cpu", "cuda", "pjrt"},
+                    *only = getenv("REAGENT_BACKEND");
   int failed = 0;
   for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
     if (only && strcmp(only, backends[i]) != 0) continue;
     if (!only && strcmp(backends[i], "pjrt") == 0 && !includes_xla()) continue;
+    harness_on_cuda = strcmp(backends[i], "cuda") == 0;
+    if (harness_on_cuda) test_use_stand_in();
     if (rg_set_backend(backends[i]) != RG_OK) return 1;
     harness_on_interp = i == 0;
     harness_on_xla = strcmp(backends[i], "pjrt") == 0;

@@ -13,6 +13,7 @@
 int harness_run_all(const struct CMUnitTest *tests, size_t count);
 /* Whether the back end is pjrt, whose differences docs/devices.md lists. */
 extern bool harness_on_xla;
+extern bool harness_on_cuda; /* on the stand-in for the driver */
 extern bool harness_on_interp;
 int harness_open(void **state);
 int harness_close(void **state);

@@ -196,7 +196,7 @@ TEST(call_into_allocates_nothing_once_warm) {
     assert_int_equal(rg_call_into(f, x, x, 2.0), RG_OK);
     base_alloc_permit = NULL;
   }
-  if (!harness_on_xla) assert_int_equal(allocations, 0);
+  if (!harness_on_xla && !harness_on_cuda) assert_int_equal(allocations, 0);
   assert_values(grid, 0, 6, 0, 12);
   assert_values(x, 4, 8);
   assert_int_equal(rg_call_into(rg_func(scale), column, x, 0.5), RG_OK);

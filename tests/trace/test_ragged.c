@@ -86,7 +86,10 @@ TEST(many_rows_scan_and_search_as_a_loop_does_whether_short_or_long) {
     for (int i = 0; i < 2; i++) {
       assert_int_equal(rg_read(rg_ragged_values(results[i]), found, offsets[ROWS] * sizeof *found),
                        RG_OK);
-      assert_memory_equal(found, expected[i], offsets[ROWS] * sizeof *found);
+      /* A GPU scans in parallel, and so adds in another order. */
+      for (int k = 0; harness_on_cuda && k < offsets[ROWS]; k++)
+        assert_float_equal(found[k], expected[i][k], 1e-5);
+      if (!harness_on_cuda) assert_memory_equal(found, expected[i], offsets[ROWS] * sizeof *found);
     }
   }
 }

@@ -167,7 +167,7 @@ static void *fill_own_row(void *context) {
 }
 
 TEST(threads_share_the_pool_and_write_rows_of_one_array_while_another_forks) {
-  if (harness_on_xla) skip();
+  if (harness_on_xla || harness_on_cuda) skip(); /* they do not work in a forked child */
   assert_int_equal(rg_set_threads(3), RG_OK);
   const int64_t size = harness_on_interp ? 1 << 8 : 1 << 17;
   team t = {.grid = rg_zeros(RG_F64, RG_SHAPE(THREADS, 1)),
@@ -199,7 +199,7 @@ TEST(threads_share_the_pool_and_write_rows_of_one_array_while_another_forks) {
 
 TEST(a_forked_child_calls_and_compiles) {
   /* A plugin's threads do not survive a fork. */
-  if (harness_on_xla) skip();
+  if (harness_on_xla || harness_on_cuda) skip(); /* they do not work in a forked child */
   assert_int_equal(rg_set_threads(2), RG_OK);
   rg_fn f = rg_jit(rg_func(sum_of_sines));
   rg_array x = rg_ones(RG_F64, RG_SHAPE(1 << 18));
@@ -231,7 +231,7 @@ static void *linger_in_lapack(void *routine) {
 
 /* OpenBLAS takes a lock in each call, which nothing would release in the child. */
 TEST(fork_waits_for_lapack_and_the_child_can_use_it) {
-  if (harness_on_xla) skip();
+  if (harness_on_xla || harness_on_cuda) skip(); /* they do not work in a forked child */
   rg_array twos = rg_mul(rg_eye(RG_F64, 20), 2);
   assert_values(rg_trace(rg_inv(twos)), 10);
   has_entered = has_left = false;

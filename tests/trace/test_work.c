@@ -98,7 +98,8 @@ TEST(lanes_that_end_apart_write_their_tapes_together) {
   rg_array got = rg_call1(all, k);
   for (int lane = 0; lane < 12; lane++)
     rg_assert(rg_allclose(rg_at(got, lane), rg_call1(one, rg_at(k, lane))), "lane");
-  const char *profile = has_profiles() ? rg_profile(all, k) : NULL;
+  /* On a GPU the whole loop is one kernel, and so one row. */
+  const char *profile = has_profiles() && !harness_on_cuda ? rg_profile(all, k) : NULL;
   if (profile) assert_true(bytes_in(profile, "scatter") < bytes_in(profile, "update") / 10);
 }
 

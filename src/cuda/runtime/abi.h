@@ -46,6 +46,7 @@ typedef struct CUgraphExec_st *cuda_graph_exec;
 
 #define CUDA_AS_CONSTANT(name, value, theirs) name = (value),
 enum { CUDA_CONSTANTS(CUDA_AS_CONSTANT) };
+enum { CUDA_STREAM_PER_THREAD = 2 }; /* the address that CU_STREAM_PER_THREAD is */
 
 /* CUDA_KERNEL_NODE_PARAMS */
 typedef struct {

@@ -14,8 +14,6 @@ typedef struct {
   cuda_buffer *workspace;
 } call;
 
-static cuda_buffer *buffer_of(const ir_device_array *array) { return array->buffers[0]; }
-
 /* Waits, and throws the error of a check that has failed. */
 static void hear_verdict(const call *c) {
   const cuda_program *program = &c->p->program;
@@ -31,10 +29,6 @@ static void hear_verdict(const call *c) {
 
 /* Steps that the host takes */
 
-static size_t bytes_of(const base_tensor *t) {
-  return (size_t)base_shape_bytes(t->dtype, t->rank, t->shape);
-}
-
 /* The routine may use the device itself, so it runs without the lock. */
 static void call_host(const call *c, const cuda_step *step) {
   cuda_device *d = c->p->device;
@@ -44,10 +38,10 @@ static void call_host(const call *c, const cuda_step *step) {
   base_arena *temp = base_temp_open();
   base_tensor *tensors = base_arena_copy(temp, host->tensors, count, sizeof *tensors);
   for (int i = 0; i < count; i++) {
-    tensors[i].data = base_arena_own_blob(temp, base_blob_new(bytes_of(&tensors[i])))->data;
+    tensors[i].data = base_arena_own_blob(temp, base_blob_new(cuda_bytes_of(&tensors[i])))->data;
     if (i < host->in_count)
       cuda_copy_out(d, tensors[i].data, cuda_locate(c->p, c->bases, step->addresses[i]),
-                    bytes_of(&tensors[i]));
+                    cuda_bytes_of(&tensors[i]));
   }
   base_error error = {0};
   cuda_step_off(d);
@@ -57,7 +51,7 @@ static void call_host(const call *c, const cuda_step *step) {
   if (!done) base_rethrow(&error);
   for (int i = host->in_count; i < count; i++)
     cuda_copy_in(d, cuda_locate(c->p, c->bases, step->addresses[i]), tensors[i].data,
-                 bytes_of(&tensors[i]));
+                 cuda_bytes_of(&tensors[i]));
   base_temp_close(temp);
 }
 
@@ -87,24 +81,25 @@ static void time_step(const call *c, const cuda_step *step) {
   cuda_wait(d);
   float milliseconds;
   CUDA_CALL(doing, cuEventElapsedTime, &milliseconds, events[0], events[1]);
-  profile_end(c->p->profile, step->row);
+  profile_end_after(c->p->profile, step->row, milliseconds / 1e3);
   base_temp_close(temp);
 }
 
 static void run_stretches(const call *c, cuda_stretches list) {
   for (cuda_stretch *s = list.at; s < list.at + list.len; s++) {
     const cuda_step *step = s->steps.at;
+    profile_log *profile = step->kind != CUDA_COPY && step->row >= 0 ? c->p->profile : NULL;
     if (s->is_graph) {
       cuda_launch_graph(c->p, s, c->bases);
     } else if (step->kind == CUDA_WHILE) {
       while (read_flag(c, step)) run_stretches(c, s->bodies[0]);
     } else if (step->kind == CUDA_BRANCH) {
       run_stretches(c, s->bodies[read_flag(c, step)]);
-    } else if (step->kind == CUDA_HOST) {
-      if (c->p->profile) profile_start(c->p->profile);
+    } else if (cuda_calls_host(c->p, step)) {
+      if (profile) profile_start(profile);
       call_host(c, step);
-      if (c->p->profile) profile_end(c->p->profile, step->row);
-    } else if (c->p->profile && step->kind != CUDA_COPY) {
+      if (profile) profile_end(profile, step->row);
+    } else if (profile) {
       time_step(c, step);
     } else {
       cuda_enqueue(c->p, c->bases, step, c->p->device->stream);
@@ -114,19 +109,45 @@ static void run_stretches(const call *c, cuda_stretches list) {
 
 /* Memory */
 
+/* Whether any of the arrays, other than the one at `own`, is shared and overlaps this one. */
+static bool meets_shared(const ir_device_array *array, ir_device_array *const *others, int count,
+                         int own) {
+  for (int i = 0; i < count; i++)
+    if (i != own && others[i] && others[i]->is_shared &&
+        cuda_overlap(cuda_buffer_of(array), cuda_buffer_of(others[i])))
+      return true;
+  return false;
+}
+
+/* A result goes where the caller asks, if nothing else of the call is there. Otherwise it is new.
+ */
+static void drop_unusable_targets(const call *c) {
+  const ir_device_program *p = &c->p->public;
+  for (int i = 0; i < p->result_count; i++)
+    if (c->results[i] && (meets_shared(c->results[i], c->args, p->arg_count, -1) ||
+                          meets_shared(c->results[i], c->results, p->result_count, i)))
+      ir_device_release_all(&c->results[i], 1);
+}
+
 /* A result takes over the memory of its argument, unless something else can still read that. */
 static void make_result(const call *c, int i) {
   const cuda_loaded *p = c->p;
   const int alias = p->aliases[i];
-  if (alias >= 0 && atomic_load(&c->args[alias]->references) == 1) {
-    c->results[i] = ir_device_retain(c->args[alias]);
+  if (c->results[i]) return;
+  ir_device_array *arg = alias >= 0 ? c->args[alias] : NULL;
+  if (arg && arg->is_shared && meets_shared(arg, c->args, p->public.arg_count, alias))
+    base_throw(BASE_UNSUPPORTED, BASE_NOWHERE,
+               "two arrays that wrap memory on the GPU overlap, and the function writes to one\n"
+               "  hint: wrap the memory once, and take views inside the compiled function");
+  if (arg && (arg->is_shared || atomic_load(&arg->references) == 1)) {
+    c->results[i] = ir_device_retain(arg);
     return;
   }
   base_error error = {0};
   c->results[i] = ir_device_array_new(&p->result_types[i], p->public.home, &error);
   if (!c->results[i]) base_rethrow(&error);
   const cuda_buffer *buffer = c->results[i]->buffers[0] =
-      cuda_buffer_new(p->device, bytes_of(&p->result_types[i]));
+      cuda_buffer_new(p->device, cuda_bytes_of(&p->result_types[i]));
   if (alias < 0) return;
   cuda_copy(p->device->stream, buffer->pointer, c->bases[1 + alias], buffer->bytes);
   c->bases[1 + alias] = buffer->pointer;
@@ -136,18 +157,20 @@ static void run(void *context) {
   call *c = context;
   const cuda_loaded *p = c->p;
   cuda_pointer *args = c->bases + 1, *results = args + p->public.arg_count;
-  for (int i = 0; i < p->public.arg_count; i++) args[i] = buffer_of(c->args[i])->pointer;
+  for (int i = 0; i < p->public.arg_count; i++) args[i] = cuda_buffer_of(c->args[i])->pointer;
   /* In the reverse of the order of release, so that each gets the buffer that it had last time. */
   for (int i = p->public.result_count - 1; i >= 0; i--) {
     make_result(c, i);
-    results[i] = buffer_of(c->results[i])->pointer;
+    results[i] = cuda_buffer_of(c->results[i])->pointer;
   }
   c->workspace = cuda_buffer_new(p->device, p->work_bytes);
   c->bases[0] = c->workspace->pointer;
   if (p->program.faults.len)
     CUDA_CALL("start a call", cuMemsetD32Async, c->bases[0] + (uint64_t)p->program.status_offset, 0,
               sizeof(cuda_status) / sizeof(unsigned), p->device->stream);
+  if (p->profile) profile_start_call(p->profile);
   run_stretches(c, p->stretches);
+  if (p->profile) profile_end_call(p->profile);
   hear_verdict(c);
   cuda_buffer_recycle(c->workspace);
 }
@@ -156,10 +179,10 @@ bool cuda_call(const ir_device_program *self, ir_device_array *const *args,
                ir_device_array **results, base_error *error) {
   cuda_pointer few[FEW_BASES];
   call c = {(cuda_loaded *)self, args, results, .bases = few};
-  for (int i = 0; i < self->result_count; i++) results[i] = NULL;
-  if (c.p->base_count > FEW_BASES && !(c.bases = base_alloc(c.p->base_count * sizeof *few)))
-    return base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
-  const bool done = cuda_on(c.p->device, run, &c, error);
+  drop_unusable_targets(&c);
+  if (c.p->base_count > FEW_BASES) c.bases = base_alloc(c.p->base_count * sizeof *few);
+  const bool done = c.bases ? cuda_on(c.p->device, run, &c, error)
+                            : base_fail(error, BASE_NO_MEMORY, BASE_NOWHERE, "out of memory");
   if (c.bases != few) base_free(c.bases);
   if (done) return true;
   cuda_release(c.workspace);

@@ -25,8 +25,27 @@ typedef struct cuda_buffer {
   cuda_device *device;
   cuda_pointer pointer; /* 0 if it has no bytes */
   size_t bytes;
+  bool is_borrowed;         /* from the caller, who frees it */
   struct cuda_buffer *next; /* while it is idle */
 } cuda_buffer;
+
+static inline cuda_buffer *cuda_buffer_of(const ir_device_array *array) {
+  return array->buffers[0];
+}
+
+static inline bool cuda_overlap(const cuda_buffer *a, const cuda_buffer *b) {
+  return a->bytes && b->bytes && a->pointer < b->pointer + b->bytes &&
+         b->pointer < a->pointer + a->bytes;
+}
+
+static inline size_t cuda_bytes_of(const base_tensor *t) {
+  return (size_t)base_shape_bytes(t->dtype, t->rank, t->shape);
+}
+
+/* As CUDA's runtime has it. The host cannot read through it. */
+static inline void *cuda_as_host_pointer(cuda_pointer pointer) {
+  return (void *)pointer; /* NOLINT(performance-no-int-to-ptr) */
+}
 
 enum { CUDA_IDLE_LISTS = 256 };
 
@@ -39,6 +58,7 @@ struct cuda_device {
   cuda_stream stream, capturing;
   cuda_buffer *idle[CUDA_IDLE_LISTS]; /* by a hash of their size */
   size_t idle_bytes, total_bytes;
+  cuda_event handover; /* from one stream to the next */
   cuda_function set_condition;
   void *library_handles[3];
   cuda_buffer *blas_workspace;
@@ -78,10 +98,15 @@ void cuda_copy_in(cuda_device *device, cuda_pointer to, const void *from, size_t
 void cuda_copy_out(cuda_device *device, void *to, cuda_pointer from, size_t bytes);
 void cuda_copy(cuda_stream stream, cuda_pointer to, cuda_pointer from, size_t bytes);
 
-/* The platform's functions. They are called from outside cuda_on. */
+/* The platform's functions, in memory.c and sharing.c. They are called from outside cuda_on. */
 bool cuda_upload(ir_device_array *array, const void *data, base_error *error);
 bool cuda_download(const ir_device_array *array, void *data, base_error *error);
 bool cuda_wait_for(const ir_device_array *array, base_error *error);
 void cuda_release(void *buffer);
+ir_device_array *cuda_wrap(const base_tensor *memory, const ir_placement *otherwise,
+                           base_error *error);
+void *cuda_address_of(const ir_device_array *array);
+bool cuda_assign(ir_device_array *to, const ir_device_array *from, base_error *error);
+bool cuda_set_stream(const ir_placement *device, void *stream, base_error *error);
 
 #endif

@@ -108,7 +108,11 @@ static void load(void *path) {
                                   .upload = cuda_upload,
                                   .download = cuda_download,
                                   .wait = cuda_wait_for,
-                                  .release = cuda_release};
+                                  .release = cuda_release,
+                                  .wrap = cuda_wrap,
+                                  .address = cuda_address_of,
+                                  .assign = cuda_assign,
+                                  .set_stream = cuda_set_stream};
   atomic_store(&loaded.ready, &loaded.platform);
 }
 
@@ -191,5 +195,10 @@ void cuda_wait(cuda_device *device) {
   pthread_mutex_unlock(&device->lock);
   const int status = cuda_driver.cuStreamSynchronize(stream);
   pthread_mutex_lock(&device->lock);
-  cuda_check(status, "finish the work on the GPU");
+  if (status != CUDA_OK)
+    base_throw(BASE_DEVICE, BASE_NOWHERE,
+               "the work on the GPU has failed: %s (CUDA error %d)\n"
+               "  hint: compute-sanitizer finds a kernel's fault. After one, CUDA refuses all work "
+               "until the process ends; the cpu back end still runs",
+               status_text(status), status);
 }

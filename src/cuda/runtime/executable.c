@@ -10,6 +10,12 @@ static void throw_unless_on(cuda_device *device, void (*body)(void *context), vo
   if (!cuda_on(device, body, context, &error)) base_rethrow(&error);
 }
 
+static void do_nothing(void *context) { (void)context; }
+
+void cuda_start(const ir_placement *home) {
+  throw_unless_on(cuda_device_at(home, NULL), do_nothing, NULL);
+}
+
 /* PTX to machine code */
 
 typedef struct {
@@ -53,7 +59,8 @@ base_blob *cuda_assemble(base_arena *arena, const ir_placement *home, const char
 /* Cutting the steps into stretches */
 
 static bool fits_graph(const cuda_loaded *p, const cuda_step *step) {
-  if (p->profile || step->kind == CUDA_HOST) return false;
+  if (p->profile) return false;
+  if (step->kind == CUDA_HOST) return !cuda_calls_host(p, step);
   if (step->kind == CUDA_LIBRARY) return p->libraries[step->index].library->can_be_captured;
   for (int i = 0; i < step->body_count; i++)
     for (int j = 0; j < step->bodies[i].len; j++)
@@ -70,7 +77,8 @@ static cuda_stretches cut(cuda_loaded *p, cuda_steps steps) {
     /* One launch or call alone is queued as it is, so it needs no changes for new addresses. */
     cuda_stretch s = {.is_graph = count > 1 || (count && step->body_count)};
     if (s.is_graph) {
-      s.bases = BASE_NEW(arena, cuda_pointer, p->base_count);
+      for (int i = 0; i < BASE_COUNT(s.graphs); i++)
+        s.graphs[i].bases = BASE_NEW(arena, cuda_pointer, p->base_count);
     } else {
       count = 1;
       s.bodies = BASE_NEW(arena, cuda_stretches, step->body_count);
@@ -96,7 +104,7 @@ static int most_addresses(cuda_steps steps) {
 
 static void drop_graphs(cuda_stretches list) {
   for (cuda_stretch *s = list.at; s < list.at + list.len; s++) {
-    cuda_drop_graph(s);
+    for (int i = 0; i < BASE_COUNT(s->graphs); i++) cuda_drop_graph(&s->graphs[i]);
     for (int i = 0; s->bodies && i < s->steps.at->body_count; i++) drop_graphs(s->bodies[i]);
   }
 }
@@ -127,6 +135,7 @@ typedef struct {
   const base_blob *code;
   const ir_func *entry;
   const ir_backend_options *options;
+  double *load_s;
 } loading;
 
 static void load_kernels(cuda_loaded *p, const base_blob *code) {
@@ -156,7 +165,7 @@ static void load_constants(cuda_loaded *p) {
   }
 }
 
-static void load_libraries(cuda_loaded *p, bool fast_math) {
+static void load_libraries(cuda_loaded *p, bool fast_math, double *load_s) {
   p->libraries = BASE_NEW(&p->program.arena, cuda_library_use, p->program.library_calls.len);
   p->work_bytes = (size_t)p->program.work_bytes;
   p->scratch_start = (size_t)base_round_up(p->program.work_bytes, CUDA_SCRATCH_ALIGN);
@@ -164,7 +173,7 @@ static void load_libraries(cuda_loaded *p, bool fast_math) {
     cuda_library_use *use = &p->libraries[i];
     *use =
         (cuda_library_use){p->device, p->program.library_calls.at[i].plan, .fast_math = fast_math};
-    cuda_library_open(use, &p->library_objects);
+    cuda_library_open(use, &p->library_objects, load_s);
     if (use->scratch_bytes && p->scratch_start + use->scratch_bytes > p->work_bytes)
       p->work_bytes = p->scratch_start + use->scratch_bytes;
   }
@@ -185,15 +194,17 @@ static void load(void *context) {
   p->words = BASE_NEW(arena, uint64_t, most);
   p->parameters = BASE_NEW(arena, void *, most);
   for (int i = 0; i < most; i++) p->parameters[i] = &p->words[i];
+  p->tensors = BASE_NEW(arena, base_tensor, most);
   if (l->code) load_kernels(p, l->code);
   load_constants(p);
-  load_libraries(p, l->options->fast_math);
+  load_libraries(p, l->options->fast_math, l->load_s);
   p->public.temporary_bytes = p->work_bytes;
   p->stretches = cut(p, p->program.steps);
 }
 
 ir_executable *cuda_executable(cuda_program *program, const base_blob *code, const ir_func *entry,
-                               const ir_placement *home, const ir_backend_options *options) {
+                               const ir_placement *home, const ir_backend_options *options,
+                               double *load_s) {
   cuda_loaded *p = base_alloc(sizeof *p);
   if (!p) base_throw_no_memory();
   *p = (cuda_loaded){{.executable.free = free_loaded, .call = cuda_call, .home = home},
@@ -202,7 +213,7 @@ ir_executable *cuda_executable(cuda_program *program, const base_blob *code, con
                      .profile = options->profile};
   *program = (cuda_program){0};
   base_error error = {0};
-  if (cuda_on(p->device, load, &(loading){p, code, entry, options}, &error))
+  if (cuda_on(p->device, load, &(loading){p, code, entry, options, load_s}, &error))
     return &p->public.executable;
   free_loaded(&p->public.executable);
   base_rethrow(&error);

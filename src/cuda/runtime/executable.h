@@ -22,18 +22,22 @@ typedef struct {
   int body;           /* of a branch, that the condition is for */
 } cuda_step_node;
 
+typedef struct {
+  cuda_graph graph;
+  cuda_graph_exec exec;
+  BASE_LIST(cuda_step_node) nodes;
+  cuda_pointer *bases; /* that its nodes have */
+} cuda_bound_graph;
+
 typedef struct cuda_stretch cuda_stretch;
 typedef BASE_LIST(cuda_stretch) cuda_stretches;
 
 struct cuda_stretch {
   cuda_steps steps;
-  bool is_graph;          /* or else it is one step, which the host takes */
-  cuda_stretches *bodies; /* of a loop or a branch that the host drives */
-  /* A graph is built by its first call. */
-  cuda_graph graph;
-  cuda_graph_exec exec;
-  BASE_LIST(cuda_step_node) nodes;
-  cuda_pointer *bases; /* that its nodes have */
+  bool is_graph;              /* or else it is one step, which the host takes */
+  cuda_stretches *bodies;     /* of a loop or a branch that the host drives */
+  cuda_bound_graph graphs[2]; /* built on first need */
+  int last_used;
 };
 
 typedef struct {
@@ -51,6 +55,7 @@ typedef struct {
   int base_count;
   uint64_t *words; /* room for the addresses of any step */
   void **parameters;
+  base_tensor *tensors;
   cuda_stretches stretches;
   struct profile_log *profile;
 } cuda_loaded;
@@ -62,6 +67,11 @@ static inline int cuda_base_of(const cuda_loaded *p, cuda_address address) {
          : address.space == CUDA_IN_ARGUMENT ? 1 + address.index
          : address.space == CUDA_IN_RESULT   ? 1 + p->public.arg_count + address.index
                                              : -1;
+}
+
+/* Whether it is a custom call whose routine runs on the host, and does not only launch kernels. */
+static inline bool cuda_calls_host(const cuda_loaded *p, const cuda_step *step) {
+  return step->kind == CUDA_HOST && !p->program.host_calls.at[step->index].routine.launch;
 }
 
 /* steps.c */
@@ -77,7 +87,7 @@ void cuda_enqueue(const cuda_loaded *p, const cuda_pointer *bases, const cuda_st
 /* graph.c */
 
 void cuda_launch_graph(cuda_loaded *p, cuda_stretch *stretch, const cuda_pointer *bases);
-void cuda_drop_graph(cuda_stretch *stretch); /* never throws */
+void cuda_drop_graph(cuda_bound_graph *graph); /* never throws */
 
 /* call.c */
 

@@ -10,7 +10,10 @@
  * All of a branch's conditions are set first, since a body may use the flag's memory again.
  *
  * Addresses are baked into the nodes. When a call comes with other bases, only the nodes that use
- * those are changed. That does not touch launches that are queued already. */
+ * those are changed. That does not touch launches that are queued already.
+ *
+ * In a loop of calls x = f(x), two buffers take turns, and every call would change the nodes back.
+ * So if the bases from before a change come again, they get a second graph. */
 #include "cuda/runtime/executable.h"
 
 #include <string.h>
@@ -35,7 +38,8 @@ enum { HANDLE, FLAG, WANTED, STATUS, CONDITION_PARAMETERS };
 
 typedef struct {
   cuda_loaded *p;
-  cuda_stretch *stretch;
+  cuda_steps steps;
+  cuda_bound_graph *bound;
   const cuda_pointer *bases;
   uint64_t words[CONDITION_PARAMETERS];
   void *parameters[CONDITION_PARAMETERS];
@@ -87,6 +91,11 @@ static cuda_graph capture(builder *b, const cuda_step *step) {
   const int status = cuda_driver.cuStreamEndCapture(d->capturing, &graph);
   if (!done && graph) cuda_driver.cuGraphDestroy(graph);
   if (!done) base_rethrow(&error);
+  if (status != CUDA_OK && step->kind == CUDA_HOST)
+    base_throw(BASE_INVALID, BASE_NOWHERE,
+               "a graph cannot capture what the launcher of rg_cuda_call has done (CUDA error %d)\n"
+               "  hint: it must only queue work on the stream that it is given, and not wait",
+               status);
   cuda_check(status, doing);
   return graph;
 }
@@ -106,7 +115,7 @@ static void add_node(builder *b, chain *c, cuda_step_node n) {
     CUDA_CALL(doing, cuGraphAddKernelNode_v2, &n.node, c->graph, &c->last, after, &kernel);
   }
   c->last = n.node;
-  BASE_PUSH(&b->p->program.arena, &b->stretch->nodes, n);
+  BASE_PUSH(&b->p->program.arena, &b->bound->nodes, n);
 }
 
 static void add_steps(builder *b, chain *c, cuda_steps steps);
@@ -114,15 +123,15 @@ static void add_steps(builder *b, chain *c, cuda_steps steps);
 static void add_control(builder *b, chain *c, const cuda_step *step) {
   const bool loops = step->kind == CUDA_WHILE;
   cuda_context context = b->p->device->context;
-  const int first = b->stretch->nodes.len;
+  const int first = b->bound->nodes.len;
   for (int i = 0; i < step->body_count; i++) {
     if (!loops && !step->bodies[i].len) continue;
     cuda_step_node setter = {step, .body = i};
     CUDA_CALL(doing, cuGraphConditionalHandleCreate, &setter.condition, c->graph, context, 0, 0);
     add_node(b, c, setter);
   }
-  for (int i = first, end = b->stretch->nodes.len; i < end; i++) {
-    const cuda_step_node setter = b->stretch->nodes.at[i];
+  for (int i = first, end = b->bound->nodes.len; i < end; i++) {
+    const cuda_step_node setter = b->bound->nodes.at[i];
     cuda_conditional_node conditional = {CUDA_NODE_CONDITIONAL, .handle = setter.condition,
                                          loops ? CUDA_CONDITION_WHILE : CUDA_CONDITION_IF, 1,
                                          .context = context};
@@ -143,29 +152,29 @@ static void add_steps(builder *b, chain *c, cuda_steps steps) {
   }
 }
 
-void cuda_drop_graph(cuda_stretch *s) {
-  if (s->exec) cuda_driver.cuGraphExecDestroy(s->exec);
-  if (s->graph) cuda_driver.cuGraphDestroy(s->graph);
-  s->exec = NULL;
-  s->graph = NULL;
-  s->nodes.len = 0;
+void cuda_drop_graph(cuda_bound_graph *g) {
+  if (g->exec) cuda_driver.cuGraphExecDestroy(g->exec);
+  if (g->graph) cuda_driver.cuGraphDestroy(g->graph);
+  g->exec = NULL;
+  g->graph = NULL;
+  g->nodes.len = 0;
 }
 
 static void build(builder *b) {
-  cuda_stretch *s = b->stretch;
-  cuda_drop_graph(s);
-  CUDA_CALL(doing, cuGraphCreate, &s->graph, 0);
-  add_steps(b, &(chain){.graph = s->graph}, s->steps);
-  int status = cuda_driver.cuGraphInstantiateWithFlags(&s->exec, s->graph, 0);
+  cuda_bound_graph *g = b->bound;
+  cuda_drop_graph(g);
+  CUDA_CALL(doing, cuGraphCreate, &g->graph, 0);
+  add_steps(b, &(chain){.graph = g->graph}, b->steps);
+  int status = cuda_driver.cuGraphInstantiateWithFlags(&g->exec, g->graph, 0);
   if (status == CUDA_NO_MEMORY && cuda_free_idle(b->p->device))
-    status = cuda_driver.cuGraphInstantiateWithFlags(&s->exec, s->graph, 0);
+    status = cuda_driver.cuGraphInstantiateWithFlags(&g->exec, g->graph, 0);
   cuda_check(status, doing);
 }
 
 /* Changing addresses */
 
 static bool has_moved(const builder *b, int base) {
-  return base >= 0 && b->bases[base] != b->stretch->bases[base];
+  return base >= 0 && b->bases[base] != b->bound->bases[base];
 }
 
 static bool is_stale(const builder *b, const cuda_step *step) {
@@ -177,7 +186,7 @@ static bool is_stale(const builder *b, const cuda_step *step) {
 
 /* A library may choose other kernels for other addresses, and then the node cannot be changed. */
 static bool update_node(builder *b, const cuda_step_node *n) {
-  cuda_graph_exec exec = b->stretch->exec;
+  cuda_graph_exec exec = b->bound->exec;
   if (!is_captured(n->step)) {
     const cuda_kernel_node kernel = kernel_of(b, n);
     return cuda_driver.cuGraphExecKernelNodeSetParams_v2(exec, n->node, &kernel) == CUDA_OK;
@@ -190,22 +199,31 @@ static bool update_node(builder *b, const cuda_step_node *n) {
 
 static void bind(void *context) {
   builder *b = context;
-  const cuda_stretch *s = b->stretch;
-  bool is_current = s->exec;
-  for (const cuda_step_node *n = s->nodes.at; is_current && n < s->nodes.at + s->nodes.len; n++)
+  const cuda_bound_graph *g = b->bound;
+  bool is_current = g->exec;
+  for (const cuda_step_node *n = g->nodes.at; is_current && n < g->nodes.at + g->nodes.len; n++)
     is_current = !is_stale(b, n->step) || update_node(b, n);
   if (!is_current) build(b);
 }
 
 void cuda_launch_graph(cuda_loaded *p, cuda_stretch *s, const cuda_pointer *bases) {
   const size_t bytes = (size_t)p->base_count * sizeof *bases;
-  if (!s->exec || memcmp(s->bases, bases, bytes) != 0) {
+  cuda_bound_graph *g = &s->graphs[s->last_used], *other = &s->graphs[!s->last_used];
+  if (g->exec && memcmp(g->bases, bases, bytes) != 0) {
+    if (other->exec || memcmp(other->bases, bases, bytes) == 0) {
+      g = other;
+      s->last_used = !s->last_used;
+    } else {
+      memcpy(other->bases, g->bases, bytes);
+    }
+  }
+  if (!g->exec || memcmp(g->bases, bases, bytes) != 0) {
     base_error error = {0};
-    if (!base_protect(&error, bind, &(builder){p, s, .bases = bases})) {
-      cuda_drop_graph(s);
+    if (!base_protect(&error, bind, &(builder){p, s->steps, g, .bases = bases})) {
+      cuda_drop_graph(g);
       base_rethrow(&error);
     }
-    memcpy(s->bases, bases, bytes);
+    memcpy(g->bases, bases, bytes);
   }
-  CUDA_CALL("launch a graph of kernels", cuGraphLaunch, s->exec, p->device->stream);
+  CUDA_CALL("launch a graph of kernels", cuGraphLaunch, g->exec, p->device->stream);
 }

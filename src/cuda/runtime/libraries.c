@@ -1,6 +1,8 @@
 /* Finding and loading the libraries. */
 #include "cuda/runtime/libraries.h"
 
+#include "base/clock.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
@@ -56,13 +58,14 @@ void cuda_library_check(const cuda_library_use *use, int status) {
       library->name, status);
 }
 
-void cuda_library_open(cuda_library_use *use, base_arena *arena) {
+void cuda_library_open(cuda_library_use *use, base_arena *arena, double *load_s) {
   const cuda_routine routine = use->call->routine;
   const cuda_library *library = use->library = routine <= CUDA_TRSM       ? &cuda_blas
                                                : routine == CUDA_FFT      ? &cuda_fft
                                                : routine == CUDA_CONVOLVE ? &cuda_dnn
                                                                           : &cuda_solver;
   base_error error = {0};
+  const double start = base_now();
   pthread_mutex_lock(&loading);
   const bool is_loaded =
       *(void **)library->functions || load(library, use->device->target.driver, &error);
@@ -75,5 +78,6 @@ void cuda_library_open(cuda_library_use *use, base_arena *arena) {
     if (!use->handle) cuda_library_check(use, create(&use->handle));
     use->device->library_handles[library->number] = use->handle;
   }
+  *load_s += base_now() - start;
   library->open(use, arena);
 }

@@ -50,8 +50,8 @@ struct cuda_library {
 
 extern const cuda_library cuda_blas, cuda_fft, cuda_solver, cuda_dnn;
 
-/* Free the arena from inside cuda_on too. */
-void cuda_library_open(cuda_library_use *use, base_arena *arena);
+/* Free the arena from inside cuda_on too. The time that loading takes is added to `load_s`. */
+void cuda_library_open(cuda_library_use *use, base_arena *arena, double *load_s);
 /* Throws unless the library's status is 0. */
 void cuda_library_check(const cuda_library_use *use, int status);
 

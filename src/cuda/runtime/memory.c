@@ -113,8 +113,8 @@ static void upload(void *context) {
   const transfer *t = context;
   ir_device_array *a = t->array;
   const size_t bytes = (size_t)base_shape_bytes(a->dtype, a->rank, a->shape);
-  cuda_buffer *buffer = a->buffers[0] = cuda_buffer_new(t->device, bytes);
-  cuda_copy_in(t->device, buffer->pointer, t->data, bytes);
+  if (!a->buffers[0]) a->buffers[0] = cuda_buffer_new(t->device, bytes);
+  cuda_copy_in(t->device, cuda_buffer_of(a)->pointer, t->data, bytes);
 }
 
 bool cuda_upload(ir_device_array *array, const void *data, base_error *error) {
@@ -124,7 +124,7 @@ bool cuda_upload(ir_device_array *array, const void *data, base_error *error) {
 
 static void download(void *context) {
   const transfer *t = context;
-  const cuda_buffer *buffer = t->array->buffers[0];
+  const cuda_buffer *buffer = cuda_buffer_of(t->array);
   cuda_copy_out(t->device, t->data, buffer->pointer, t->data ? buffer->bytes : 0);
 }
 
@@ -140,7 +140,12 @@ bool cuda_wait_for(const ir_device_array *array, base_error *error) {
 static void recycle(void *buffer) { cuda_buffer_recycle(buffer); }
 
 void cuda_release(void *buffer) {
+  const cuda_buffer *b = buffer;
+  if (!b || b->is_borrowed) {
+    base_free(buffer);
+    return;
+  }
   base_error error = {0};
-  if (buffer) cuda_on(((cuda_buffer *)buffer)->device, recycle, buffer, &error);
+  cuda_on(b->device, recycle, buffer, &error);
   base_error_clear(&error);
 }

@@ -15,6 +15,9 @@ const ir_platform *cuda_load(const char *path, base_error *error);
 /* The one device that a program with this request runs on. */
 const ir_placement *cuda_choose_device(const ir_device_request *request);
 
+/* Makes the device's context, which the first use of a device would do otherwise. */
+void cuda_start(const ir_placement *home);
+
 /* What machine code depends on: the driver's version, and the device's generation. */
 typedef struct {
   int driver, major, minor;
@@ -29,8 +32,10 @@ base_blob *cuda_assemble(base_arena *arena, const ir_placement *home, const char
 cuda_program *cuda_program_in(base_arena *owner);
 
 /* Takes the program over and leaves it empty. `code` is its PTX, assembled, or NULL if it has
- * none. `entry` gives the types of the arguments and results. */
+ * none. `entry` gives the types of the arguments and results. The time that loading a library takes
+ * is added to `load_s`. */
 ir_executable *cuda_executable(cuda_program *program, const base_blob *code, const ir_func *entry,
-                               const ir_placement *home, const ir_backend_options *options);
+                               const ir_placement *home, const ir_backend_options *options,
+                               double *load_s);
 
 #endif

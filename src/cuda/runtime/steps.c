@@ -28,6 +28,18 @@ cuda_kernel_node cuda_kernel_of(const cuda_loaded *p, const cuda_pointer *bases,
                             .parameters = p->parameters};
 }
 
+static void launch_users_kernels(const cuda_loaded *p, const ir_host_call *call,
+                                 const cuda_pointer *at, cuda_stream stream) {
+  for (int i = 0; i < call->in_count + call->out_count; i++) {
+    p->tensors[i] = call->tensors[i];
+    p->tensors[i].data = cuda_as_host_pointer(at[i]);
+  }
+  base_error error = {0};
+  if (!call->routine.launch(call->routine.context, stream, call->in_count, p->tensors,
+                            call->out_count, p->tensors + call->in_count, &error))
+    base_rethrow(&error);
+}
+
 void cuda_enqueue(const cuda_loaded *p, const cuda_pointer *bases, const cuda_step *step,
                   cuda_stream stream) {
   if (step->kind == CUDA_LAUNCH) {
@@ -39,6 +51,8 @@ void cuda_enqueue(const cuda_loaded *p, const cuda_pointer *bases, const cuda_st
   const cuda_pointer *at = locate_all(p, bases, step);
   if (step->kind == CUDA_COPY) {
     cuda_copy(stream, at[1], at[0], (size_t)step->bytes);
+  } else if (step->kind == CUDA_HOST) {
+    launch_users_kernels(p, &p->program.host_calls.at[step->index], at, stream);
   } else {
     const cuda_library_use *use = &p->libraries[step->index];
     use->library->enqueue(use, &(cuda_library_run){at, bases[0] + p->scratch_start, stream});

@@ -11,17 +11,16 @@
 typedef struct {
   const char *target;
   bool has_side_effect;
-  bool (*call)(void *, int, const base_tensor *, int, const base_tensor *, base_error *);
-  const trace_routine_context *context; /* copied */
+  ir_routine routine; /* its context is a trace_routine_context, which is copied */
 } host_op;
 
 static ir_op *build_host_op(const host_op *host, int in_count, ir_value *const *in, int out_count,
                             const ir_type *const *types) {
   ir_builder *b = trace_builder();
   base_arena *arena = &b->module->arena;
-  ir_routine *routine = BASE_NEW(arena, ir_routine, 1);
-  *routine =
-      (ir_routine){host->call, base_arena_copy(arena, host->context, 1, host->context->size)};
+  ir_routine *routine = base_arena_copy(arena, &host->routine, 1, sizeof *routine);
+  const trace_routine_context *context = routine->context;
+  routine->context = base_arena_copy(arena, context, 1, context->size);
   const ir_custom_attrs attrs = {host->target, host->has_side_effect, .routine = routine};
   return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, in_count, out_count, .in = in, .attrs = &attrs,
                                 .types = types});
@@ -103,8 +102,8 @@ static void print(const trace_call *c) {
   if (trace_here.recorder) {
     refuse_rows(x);
     ir_value *in[] = {trace_read(x), x->offsets ? trace_read(x->offsets) : NULL};
-    build_host_op(&(host_op){"rg_print", true, run_printer, &p.printer->head}, p.count, in, 0,
-                  NULL);
+    build_host_op(&(host_op){"rg_print", true, {run_printer, .context = (void *)p.printer}},
+                  p.count, in, 0, NULL);
     return;
   }
   trace_require_contents(x);
@@ -145,6 +144,7 @@ rg_status(rg_assert)(rg_arg condition, const char *message) {
 typedef struct {
   trace_routine_context head;
   rg_routine *routine;
+  rg_cuda_launcher *launcher; /* instead */
   void *context;
   const char *file;
   int32_t line;
@@ -161,8 +161,9 @@ static rg_buffer buffer_of(const base_tensor *tensor, bool column_major, int64_t
   return buffer;
 }
 
-static bool run_routine(void *context, int in_count, const base_tensor *in, int out_count,
-                        const base_tensor *out, base_error *error) {
+/* Only a launcher has a stream. */
+static bool call_user(void *context, void *stream, int in_count, const base_tensor *in,
+                      int out_count, const base_tensor *out, base_error *error) {
   const routine_call *call = context;
   const int count = in_count + out_count;
   rg_buffer buffers[count + 1];
@@ -172,11 +173,25 @@ static bool run_routine(void *context, int in_count, const base_tensor *in, int 
         buffer_of(i < in_count ? &in[i] : &out[i - in_count], call->column_major, shapes[i]);
   const char *name = trace_here.name;
   trace_here.name = NULL;
-  const int status = call->routine(call->context, in_count, buffers, out_count, buffers + in_count);
+  const int status =
+      call->launcher
+          ? call->launcher(call->context, stream, in_count, buffers, out_count, buffers + in_count)
+          : call->routine(call->context, in_count, buffers, out_count, buffers + in_count);
   trace_here.name = name;
-  if (status != 0)
-    return base_fail(error, BASE_INVALID, (base_loc){call->file, call->line, 0},
-                     "rg_host_call: the routine returned %d", status);
+  return status == 0 ||
+         base_fail(error, BASE_INVALID, (base_loc){call->file, call->line, 0}, "%s returned %d",
+                   call->launcher ? "rg_cuda_call: the launcher" : "rg_host_call: the routine",
+                   status);
+}
+
+static bool run_routine(void *context, int in_count, const base_tensor *in, int out_count,
+                        const base_tensor *out, base_error *error) {
+  const routine_call *call = context;
+  if (call->launcher)
+    return base_fail(
+        error, BASE_UNSUPPORTED, (base_loc){call->file, call->line, 0},
+        "rg_cuda_call needs the cuda back end\n  hint: call rg_set_backend(\"cuda\") first");
+  if (!call_user(context, NULL, in_count, in, out_count, out, error)) return false;
   return call->pure || !trace_here.tapes ||
          trace_here.hooks.tapes->routine(
              &(trace_routine_run){context, in_count, out_count, in, out}, error);
@@ -208,7 +223,9 @@ static trace_arrays apply_routine(trace_fn *fn, trace_arrays args) {
       shape.at[k] = like->shape[shape.len - 1 - k];
     types[i] = ir_tensor_type(trace_builder()->module, like->dtype, &shape);
   }
-  const host_op host = {"rg_host_call", !f->call.pure, run_routine, &f->call.head};
+  const host_op host = {f->call.launcher ? "rg_cuda_call" : "rg_host_call",
+                        !f->call.pure,
+                        {run_routine, (void *)&f->call, f->call.launcher ? call_user : NULL}};
   const ir_op *op = build_host_op(&host, args.count, in, f->like.count, types);
   trace_arrays results = trace_arrays_new(f->like.count);
   for (int i = 0; i < results.count; i++)
@@ -229,7 +246,7 @@ static trace_arrays routine_arrays(rg_arg given) {
 
 static routine_call call_of(const trace_call *c) {
   routine_call call = *(routine_call *)c->data;
-  if (!call.routine) TRACE_THROW("the routine is NULL");
+  if (!call.routine && !call.launcher) TRACE_THROW("the routine is NULL");
   call.head.size = sizeof call;
   call.file = trace_here.loc.file;
   call.line = trace_here.loc.line;
@@ -239,10 +256,11 @@ static routine_call call_of(const trace_call *c) {
 
 static void *host_call(const trace_call *c) {
   static const trace_fn_kind kind = {apply_routine, .needs_trace = true};
-  trace_check_tags(c->tags, "RG_PURE RG_COL_MAJOR");
+  const bool launches = ((routine_call *)c->data)->launcher;
+  trace_check_tags(c->tags, launches ? "RG_COL_MAJOR" : "RG_PURE RG_COL_MAJOR");
   host_fn *f = trace_fn_new(&kind, sizeof *f, NULL);
   f->call = call_of(c);
-  f->call.pure = trace_tag(c->tags, "RG_PURE") != NULL;
+  f->call.pure = launches || trace_tag(c->tags, "RG_PURE");
   f->like = routine_arrays(c->args.at[1]);
   return trace_list_new(trace_fn_call(&f->fn, routine_arrays(c->args.at[0])));
 }
@@ -250,6 +268,13 @@ static void *host_call(const trace_call *c) {
 rg_list(rg_host_call)(rg_routine *routine, void *context, rg_arg inputs, rg_arg outputs_like,
                       int count, const rg_arg *tags) {
   routine_call call = {.routine = routine, .context = context};
+  return TRACE_MAKE(rg_list, host_call, .args = TRACE_ARGS(inputs, outputs_like),
+                    .tags = {count, tags}, .data = &call);
+}
+
+rg_list(rg_cuda_call)(rg_cuda_launcher *launcher, void *context, rg_arg inputs, rg_arg outputs_like,
+                      int count, const rg_arg *tags) {
+  routine_call call = {.launcher = launcher, .context = context};
   return TRACE_MAKE(rg_list, host_call, .args = TRACE_ARGS(inputs, outputs_like),
                     .tags = {count, tags}, .data = &call);
 }
@@ -273,7 +298,7 @@ static void register_target(const trace_call *c) {
   registrations = kept;
   trace_unlock();
   base_error error = {0};
-  if (!compile_register_target(name, (ir_routine){run_routine, &kept->call}, &error))
+  if (!compile_register_target(name, (ir_routine){run_routine, .context = &kept->call}, &error))
     base_rethrow(&error);
 }
 

@@ -51,19 +51,18 @@ static void *profile_function(const trace_call *c) {
   const trace_program *program = trace_specialise(fn, trace_splice(args, true), &operands);
 
   base_arena *temp = base_temp_open();
-  trace_code timed = {.options = program->code->options, .orders = program->code->orders};
-  profile_log *profile = timed.options.profile = profile_new(temp);
-  timed.func = trace_copy_code(program->code, temp, &timed.module);
-  trace_apply_orders(&timed, timed.module, timed.func);
-  ir_executable *executable = compile_executable(timed.module, timed.func, &timed.options, NULL);
-  base_arena_own(temp, ir_executable_free, executable);
-  timed.executable = executable;
-  const trace_arrays results = trace_run(program, &timed, operands, NULL);
+  trace_code *timed = BASE_NEW(temp, trace_code, 1);
+  *timed = (trace_code){.options = program->code->options, .orders = program->code->orders};
+  profile_log *profile = timed->options.profile = profile_new(temp);
+  timed->func = trace_copy_code(program->code, temp, &timed->module);
+  base_arena_own(temp, trace_free_compiled, timed);
+  trace_compile(timed);
+  const trace_arrays results = trace_run(program, timed, operands, NULL);
   /* Nobody can tell that a function without effects was called once more. */
-  const bool is_pure = !program->writes && !ir_block_has_effect(timed.func->body);
+  const bool is_pure = !program->writes && !ir_block_has_effect(timed->func->body);
   const int64_t warm_calls = is_pure ? calls : calls - 1;
   if (warm_calls) profile_reset(profile);
-  for (int64_t i = 0; i < warm_calls; i++) trace_run(program, &timed, operands, &results);
+  for (int64_t i = 0; i < warm_calls; i++) trace_run(program, timed, operands, &results);
 
   if (path) io_save_text(temp, path, profile_timeline(profile));
   trace_object *owner = keep_text(profile_table(profile), c->data);

@@ -86,7 +86,8 @@ static trace_arrays held_results(const native *f, uint64_t returned) {
 /* Whether nothing but this call refers to the array or its storage. */
 static bool is_private(const trace_array *array) {
   return array->storage.residence == TRACE_OWNED && !array->parent && !array->read_only &&
-         !array->storage.spoiled && atomic_load(&array->object.references) == 1;
+         !array->storage.is_shared_on_device && !array->storage.spoiled &&
+         atomic_load(&array->object.references) == 1;
 }
 
 /* Once a call has failed, none is made on the way back: a function that calls itself twice would

@@ -42,10 +42,14 @@ static void add_effort(const ir_block *block, effort *total) {
   }
 }
 
-static bool needs_lapack(const ir_block *block) {
+/* A back end with devices must work where there is no LAPACK, and a user's kernel runs only there.
+ */
+static bool needs_device(const ir_block *block) {
   for (const ir_op *op = block->first; op; op = op->next) {
     for (int i = 0; i < op->region_count; i++)
-      if (needs_lapack(op->regions[i])) return true;
+      if (needs_device(op->regions[i])) return true;
+    if (op->code == IR_CUSTOM_CALL && op->custom->routine && op->custom->routine->launch)
+      return true;
     if (!ir_is_lapack(op)) continue;
     const base_lapack_call call = ir_lapack_decode(op);
     if (!rt_lapack_is_tiny(&call)) return true;
@@ -53,9 +57,8 @@ static bool needs_lapack(const ir_block *block) {
   return false;
 }
 
-/* A back end with devices must work where there is no LAPACK. */
 void trace_interpret_if_small(trace_code *code) {
-  if (compile_has_devices(code->options.backend) && needs_lapack(code->func->body)) return;
+  if (compile_has_devices(code->options.backend) && needs_device(code->func->body)) return;
   effort total = {0};
   add_effort(code->func->body, &total);
   if (total.elements > SMALL_WORK + SMALL_WORK_PER_OP * total.ops) return;

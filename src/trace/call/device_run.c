@@ -10,7 +10,7 @@
 #include "trace/call/run.h"
 #include "trace/call/tapes.h"
 
-static const ir_placement *_Atomic chosen_device;
+static const ir_placement *_Atomic chosen_devices[COMPILE_BACKEND_COUNT];
 
 const ir_platform *trace_platform(void) {
   base_error error = {0};
@@ -37,14 +37,21 @@ const ir_placement *trace_on_mesh(const ir_sharding_attrs *sharding) {
 
 void trace_set_default_device(int device) {
   const ir_placement *placement = trace_on_device(device);
-  if (placement) atomic_store(&chosen_device, placement);
+  if (placement) atomic_store(&chosen_devices[trace_backend()], placement);
 }
 
-static const ir_placement *default_device(void) {
-  const ir_placement *device = atomic_load(&chosen_device), *none = NULL;
+const ir_placement *trace_default_device(compile_backend backend) {
+  const ir_placement *device = atomic_load(&chosen_devices[backend]), *none = NULL;
   if (device) return device;
-  device = trace_on_device(trace_platform()->first_local);
-  return atomic_compare_exchange_strong(&chosen_device, &none, device) ? device : none;
+  base_error error = {0};
+  const ir_platform *platform = compile_open_platform(backend, NULL, &error);
+  if (!platform || !(device = ir_on_device(platform, platform->first_local, &error)))
+    trace_throw_here(&error);
+  return atomic_compare_exchange_strong(&chosen_devices[backend], &none, device) ? device : none;
+}
+
+static compile_backend backend_for(const trace_code *code) {
+  return compile_has_devices(code->options.backend) ? code->options.backend : trace_backend();
 }
 
 bool trace_runs_on_devices(const trace_code *code, trace_arrays operands) {
@@ -64,20 +71,24 @@ static _Noreturn void throw_apart(const trace_array *a, const trace_array *b) {
       trace_array_str(b), trace_loc_str(b->made), ir_devices_str(arena, b->root->storage.pin));
 }
 
-static ir_device_request request_for(const trace_program *program, trace_arrays operands) {
+/* An array that was put on another back end's device goes wherever it is needed. */
+static ir_device_request request_for(const trace_program *program, const trace_code *code,
+                                     trace_arrays operands) {
+  const ir_placement *otherwise = trace_default_device(backend_for(code));
   const ir_placement **args = TRACE_SCRATCH(const ir_placement *, program->inputs.len);
   ir_device_request request = {.args = args};
   const trace_array *first = NULL;
   for (int i = 0; i < program->inputs.len; i++) {
     const trace_array *array = operands.at[program->inputs.at[i].operand];
     const ir_placement *pin = array->root->storage.pin;
+    if (pin && pin->platform != otherwise->platform) pin = NULL;
     args[i] = array == array->root && program->inputs.at[i].role == TRACE_WHOLE ? pin : NULL;
     if (!pin) continue;
     if (first && pin->whole != request.home) throw_apart(first, array);
     first = array;
     request.home = pin->whole;
   }
-  if (!request.home) request.otherwise = default_device();
+  if (!request.home) request.otherwise = otherwise;
   return request;
 }
 
@@ -101,7 +112,7 @@ static const ir_device_program *find(const trace_code *code, const ir_device_req
 /* Threads that miss at once each compile, and all but the first get NULL. */
 static const ir_device_program *add_variant(trace_code *code, const ir_device_request *request) {
   compile_options options = code->options;
-  if (!compile_has_devices(options.backend)) options.backend = trace_backend();
+  options.backend = backend_for(code);
   options.devices = request;
   base_arena *temp = base_temp_open();
   ir_module *module;
@@ -123,7 +134,7 @@ static const ir_device_program *add_variant(trace_code *code, const ir_device_re
 }
 
 bool trace_compile_for_devices(const trace_program *program, trace_arrays operands) {
-  const ir_device_request request = request_for(program, operands);
+  const ir_device_request request = request_for(program, program->code, operands);
   return !find(program->code, &request) && add_variant(program->code, &request);
 }
 
@@ -205,6 +216,18 @@ static void give_up_written(const call *c) {
   }
 }
 
+/* A result that is for shared memory may be computed there. */
+static void offer_targets(const call *c, const ir_device_program *compiled, trace_arrays results) {
+  ir_device_array **out = (ir_device_array **)c->arrays + compiled->arg_count;
+  for (int i = 0; i < results.count; i++) {
+    if (c->program->outputs.at[i].operand >= 0) continue;
+    const trace_storage *storage = &results.at[i]->storage;
+    if (storage->is_shared_on_device && storage->pin == compiled->home)
+      *out = trace_device_copy(results.at[i]);
+    out++;
+  }
+}
+
 /* `out` has the results, then what was written, and perhaps the word that says which check failed.
  */
 static void hand_back(const call *c, ir_device_array **out, void *const *spans,
@@ -236,7 +259,7 @@ static void hand_back(const call *c, ir_device_array **out, void *const *spans,
 
 void trace_run_on_devices(const trace_program *program, const trace_code *code,
                           trace_arrays operands, trace_arrays results) {
-  const ir_device_request request = request_for(program, operands);
+  const ir_device_request request = request_for(program, code, operands);
   const ir_device_program *compiled = find(code, &request);
   if (!compiled) compiled = add_variant((trace_code *)code, &request);
   if (!compiled) compiled = find(code, &request);
@@ -255,6 +278,7 @@ void trace_run_on_devices(const trace_program *program, const trace_code *code,
   }
   if (trace_here.tapes) trace_here.hooks.tapes->run(program, operands, results);
   if (program->writes) give_up_written(c);
+  offer_targets(c, compiled, results);
   base_error error = {0};
   if (!compiled->call(compiled, c->arrays, c->arrays + compiled->arg_count, &error))
     fail(c, &error);

@@ -11,6 +11,7 @@ const ir_platform *trace_platform(void);
 const ir_placement *trace_on_device(int device);
 const ir_placement *trace_on_mesh(const ir_sharding_attrs *sharding);
 /* Chooses the device for calls whose arrays were not put anywhere. */
+const ir_placement *trace_default_device(compile_backend backend);
 void trace_set_default_device(int device);
 
 bool trace_runs_on_devices(const trace_code *code, trace_arrays operands);

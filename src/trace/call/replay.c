@@ -84,6 +84,6 @@ static bool replay_run(void *context, int in_count, const base_tensor *in, int o
 
 const ir_routine *trace_replayer(base_arena *arena, const ir_routine *routine) {
   static trace_routine_context unknown = {sizeof unknown};
-  const ir_routine replayer = {replay_run, routine ? routine->context : &unknown};
+  const ir_routine replayer = {replay_run, .context = routine ? routine->context : &unknown};
   return base_arena_copy(arena, &replayer, 1, sizeof replayer);
 }

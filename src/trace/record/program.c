@@ -25,6 +25,12 @@
 
 static void destroy_code(void *object) {
   trace_code *code = object;
+  trace_free_compiled(code);
+  if (code->module) ir_module_free(code->module);
+}
+
+void trace_free_compiled(void *object) {
+  const trace_code *code = object;
   ir_executable *executable = code->executable;
   if (executable) executable->free(executable);
   for (trace_in_place *v = code->in_place, *next; v; v = next) {
@@ -38,7 +44,6 @@ static void destroy_code(void *object) {
     v->compiled->executable.free(&v->compiled->executable);
     base_free(v);
   }
-  if (code->module) ir_module_free(code->module);
 }
 
 static void destroy_program(void *object) {

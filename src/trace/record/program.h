@@ -118,6 +118,9 @@ typedef struct {
   trace_variant *_Atomic variants;
 } trace_code;
 
+/* Frees the executables of a trace_code. It has the type that base_arena_own takes. */
+void trace_free_compiled(void *object);
+
 typedef struct trace_program {
   trace_object object;
   trace_code *code;

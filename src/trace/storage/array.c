@@ -19,6 +19,11 @@ static void destroy(void *object) {
   trace_release(array->mask);
   trace_release(array->offsets);
   trace_release(array->owners);
+  if (array->storage.owner && array->storage.on_devices) { /* queued work may use what it owns */
+    base_error error = {0};
+    ir_device_wait(array->storage.on_devices, &error);
+    base_error_clear(&error);
+  }
   trace_release(array->storage.owner);
   base_blob_release(array->layout.table);
   trace_block_free(array->storage.block, trace_bytes(array));

@@ -50,7 +50,8 @@ typedef enum { TRACE_HOST, TRACE_BOTH, TRACE_DEVICES } trace_holder;
 
 typedef struct {
   trace_residence residence;
-  bool lent; /* another library may use its memory, so it stays on the host */
+  bool lent;                /* another library may use its memory, so it stays on the host */
+  bool is_shared_on_device; /* the same for its memory on a device, which it keeps (resident.h) */
   _Atomic trace_holder holder;
   ir_device_array *on_devices;
   const ir_placement *pin;         /* NULL, or where it was put and stays */

@@ -21,8 +21,9 @@ bool trace_prefers_devices(const trace_array *array) {
 
 ir_device_array *trace_device_copy(const trace_array *root) {
   trace_lock();
-  ir_device_array *copy =
-      root->storage.on_devices ? ir_device_retain(root->storage.on_devices) : NULL;
+  const bool is_current =
+      root->storage.on_devices && atomic_load(&root->storage.holder) != TRACE_HOST;
+  ir_device_array *copy = is_current ? ir_device_retain(root->storage.on_devices) : NULL;
   trace_unlock();
   return copy;
 }
@@ -36,7 +37,69 @@ static void set_copy(trace_array *root, ir_device_array *copy, trace_holder hold
   ir_device_release(old);
 }
 
+/* Shared memory */
+
+/* Takes over the reference, and gives one to a copy. */
+static ir_device_array *private_copy(ir_device_array *elements) {
+  base_error error = {0};
+  ir_device_array *copy = ir_device_copy(elements, &error);
+  ir_device_release(elements);
+  if (!copy) trace_throw_here(&error);
+  return copy;
+}
+
+static void overwrite_shared(trace_array *root, ir_device_array *elements) {
+  ir_device_array *own = root->storage.on_devices;
+  base_error error = {0};
+  ir_device_array *near = ir_device_move(elements, own->placement, &error);
+  const bool done = near && (near == own || own->placement->platform->assign(own, near, &error));
+  ir_device_release(near);
+  ir_device_release(elements);
+  if (!done) trace_throw_here(&error);
+  atomic_store(&root->storage.holder, TRACE_DEVICES);
+}
+
+void trace_share_on_device(trace_array *root) {
+  if (root->storage.is_shared_on_device) return;
+  ir_device_array *elements = trace_device_copy(root);
+  if (atomic_load(&elements->references) > 2) elements = private_copy(elements);
+  set_copy(root, elements, TRACE_DEVICES);
+  root->storage.pin = elements->placement;
+  root->storage.is_shared_on_device = elements->is_shared = true;
+}
+
+static bool send_back(trace_array *root, base_error *error) {
+  ir_device_array *own = root->storage.on_devices;
+  return atomic_exchange(&root->storage.holder, TRACE_DEVICES) != TRACE_HOST ||
+         own->placement->platform->upload(own, root->storage.data, error);
+}
+
+/* The entry holds one for as long as the host has a copy. */
+typedef struct {
+  trace_object object;
+  trace_array *root;
+} visit;
+
+static void end_visit(void *object) {
+  trace_array *root = ((visit *)object)->root;
+  base_error error = {0};
+  if (!send_back(root, &error)) {
+    trace_spoil(root);
+    trace_report("a write to memory on a GPU", &error);
+  }
+  trace_release(root);
+}
+
+static const trace_class visit_class = {.noun = "a visit", .destroy = end_visit};
+
+/* Any root */
+
 void trace_adopt(trace_array *root, ir_device_array *elements, bool pin) {
+  if (root->storage.is_shared_on_device) {
+    if (elements) overwrite_shared(root, elements);
+    return;
+  }
+  if (elements && elements->is_shared) elements = private_copy(elements);
   if (pin && !root->storage.pin) root->storage.pin = elements->placement;
   set_copy(root, elements, TRACE_DEVICES);
 }
@@ -80,18 +143,24 @@ static void download(trace_array *root) {
 }
 
 void trace_fetch(trace_array *root, bool may_write) {
+  const bool is_shared = root->storage.is_shared_on_device;
+  if (is_shared && (may_write || atomic_load(&root->storage.holder) == TRACE_DEVICES))
+    TRACE_NEW(visit)->root = trace_retain(root);
   if (atomic_load(&root->storage.holder) == TRACE_DEVICES) download(root);
-  if (may_write) set_copy(root, NULL, TRACE_HOST);
+  if (may_write && !is_shared) set_copy(root, NULL, TRACE_HOST);
+  if (may_write && is_shared && !root->read_only) atomic_store(&root->storage.holder, TRACE_HOST);
 }
 
 ir_device_array *trace_send(trace_array *array, const ir_placement *placement) {
+  const bool is_shared = array == array->root && array->storage.is_shared_on_device;
+  base_error error = {0};
+  if (is_shared && !send_back(array, &error)) trace_throw_here(&error);
   ir_device_array *copy = trace_can_reside(array) ? trace_device_copy(array) : NULL;
   if (copy && copy->placement == placement) return copy;
   ir_device_release(copy);
-  base_error error = {0};
   const base_tensor tensor = {array->dtype, array->rank, array->shape, (void *)trace_dense(array)};
   copy = ir_device_upload(&tensor, placement, &error);
   if (!copy) trace_throw_here(&error);
-  if (trace_can_reside(array)) set_copy(array, ir_device_retain(copy), TRACE_BOTH);
+  if (trace_can_reside(array) && !is_shared) set_copy(array, ir_device_retain(copy), TRACE_BOTH);
   return copy;
 }

@@ -2,7 +2,11 @@
  *
  * A root that owns its memory may have its elements on the host, on devices, or on both. They are
  * fetched when the host asks for them, and sent when a program does. Parts of arrays, and wrapped
- * memory, are read and written on the host. */
+ * memory, are read and written on the host.
+ *
+ * A root may also share its memory on a device with other code, which can change it at any time.
+ * Then that memory is the array. A copy on the host lasts only until the entry that fetched it
+ * ends, and is sent back then if the entry may have written it. */
 #ifndef TRACE_STORAGE_RESIDENT_H
 #define TRACE_STORAGE_RESIDENT_H
 
@@ -26,5 +30,7 @@ ir_device_array *trace_device_copy(const trace_array *root);
 ir_device_array *trace_send(trace_array *array, const ir_placement *placement);
 /* Takes over a reference to the root's new elements, or with NULL leaves it with none. */
 void trace_adopt(trace_array *root, ir_device_array *elements, bool pin);
+/* From now on the root shares its copy on a device, which it must have. */
+void trace_share_on_device(trace_array *root);
 
 #endif

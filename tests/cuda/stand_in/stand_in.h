@@ -8,7 +8,8 @@
  * | STAND_IN_CUDA_VERSION  | the driver's version                       | 13000     |
  * | STAND_IN_CUDA_DEVICES  | how many devices there are                 | 1         |
  * | STAND_IN_CUDA_MAJOR    | their compute capability                   | 8         |
- * | STAND_IN_CUDA_MEMORY   | their memory in all, in bytes              | 4 GiB     | */
+ * | STAND_IN_CUDA_MEMORY   | their memory in all, in bytes              | 4 GiB     |
+ * | STAND_IN_CUDA_KEEP     | a folder for each module that is compiled  | none      | */
 #ifndef STAND_IN_STAND_IN_H
 #define STAND_IN_STAND_IN_H
 

@@ -1,4 +1,4 @@
-#include "support/test.h"
+#include "support/random.h"
 
 /* SplitMix64 */
 uint64_t test_random(uint64_t *state) {

@@ -1,0 +1,52 @@
+/* Checks against NVIDIA's toolkit, which needs no GPU. Each skips where there is none. */
+#include "support/shell.h"
+#include "support/stand_in.h"
+#include "support/test.h"
+
+#include <stdlib.h>
+
+static void our_declarations_agree_with_the_headers(void **state) {
+  (void)state;
+  test_need_command("c++");
+  const test_outcome outcome = test_shell("headers=${CUDA_HOME:-/usr/local/cuda}/include && for "
+                                          "name in cuda cublas_v2 cufftXt cusolverDn cudnn; do "
+                                          "[ -e \"$headers/$name.h\" ] || exit 77; done && "
+                                          "c++ -std=c++17 -fsyntax-only -w -I\"$SOURCE/src\" "
+                                          "-I\"$headers\" \"$SOURCE/tests/cuda/declarations.cpp\"");
+  if (outcome.status == 77) skip();
+  test_succeeded(outcome);
+}
+
+/* ptxas takes a while for each, so all the conformance files are left to REAGENT_TEST_ALL. */
+static void ptxas_accepts_every_module(void **state) {
+  (void)state;
+  test_need_command("ptxas");
+  test_use_stand_in();
+  const bool all = getenv("REAGENT_TEST_ALL");
+  test_succeeded(test_shell(
+      "mkdir kept && export STAND_IN_CUDA_KEEP=$PWD/kept && \"$BUILD/tests/cuda/cuda_own_code\" && "
+      "\"$BUILD/tests/cuda/cuda_generated\" %d && { reagent check --no-cache --backend cuda %s || "
+      "true; } && "
+      "for card in sm_80 sm_90; do ls kept/*.ptx | xargs -n 1 -P 2 ptxas -O0 -arch $card -c -o "
+      "/dev/null || exit; done",
+      all ? 500 : 20,
+      all ? "\"$SOURCE\"/../shared/conformance/*/*.mlir \"$SOURCE\"/../shared/cases/traps/*.mlir"
+          : "\"$SOURCE\"/tests/text/checks/jax.mlir"));
+}
+
+static void the_manuals_example_compiles(void **state) {
+  (void)state;
+  test_need_command("nvcc");
+  test_succeeded(
+      test_shell("sed -n '/^```cuda/,/^```$/{/^```/!p}' \"$SOURCE/docs/cuda.md\" >example.cu && "
+                 "nvcc -std=c++17 -I\"$SOURCE/include\" example.cu -c"));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(our_declarations_agree_with_the_headers),
+      cmocka_unit_test(ptxas_accepts_every_module),
+      cmocka_unit_test(the_manuals_example_compiles),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
