@@ -9,7 +9,9 @@
 
 #include "runtime/routine.h"
 
-enum { RT_FFT_MAX_RADIX = 31, RT_FFT_MAX_PASSES = 5, RT_FFT_MAX_STAGES = 40 };
+/* A prime radix costs each point that many products. Bluestein's method costs as much as about 300.
+ */
+enum { RT_FFT_MAX_RADIX = 127, RT_FFT_MAX_PASSES = 5, RT_FFT_MAX_STAGES = 40 };
 
 /* Each length is one that rt_fft_takes. A real signal's last length is even, and its spectrum has
  * half as many points there, and one more. An inverse divides by the number of points. */

@@ -535,7 +535,7 @@ static void long_windows_take_several_passes(void **state) {
 
 static void transforms_of_any_length(void **state) {
   (void)state;
-  static const int64_t lengths[] = {1, 2, 3, 4, 7, 12, 37, 0, 74, 101};
+  static const int64_t lengths[] = {1, 2, 3, 4, 7, 12, 131, 0, 262, 74};
   for (uint64_t seed = 1; seed <= 200; seed++) {
     trial t;
     start(&t, seed);
