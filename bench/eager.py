@@ -30,6 +30,9 @@ sys.path.insert(0, str(ROOT / "tests/array"))
 import expected  # noqa: E402
 
 SIZES = (64, 16384, 10**6)
+LONGEST_TO_GROW = (
+    2e-3  # seconds in NumPy; such a row could take minutes at the next size
+)
 # Stretching by these keeps the lengths of FFTs usual.
 FACTORS = sorted(
     2**a * 3**b * 5**c for a in range(20) for b in (0, 1, 2) for c in (0, 1, 2)
@@ -190,8 +193,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         reagent = Reagent(options.program, options.keep or Path(scratch))
         for row in (row for row in read_rows() if re.search(options.only, row.c)):
+            slowest = 0.0
             for size in options.sizes:
-                if times := race(row, size, reagent, known, options.seconds):
+                goes_on = slowest < LONGEST_TO_GROW
+                times = goes_on and race(row, size, reagent, known, options.seconds)
+                if times:
+                    slowest = times[0]
                     ratios[size].append(times[0] / times[1])
                     print(f"{ratios[size][-1]:7.2f}x {times[1] * 1e6:9.2f} us", end="")
                 else:
