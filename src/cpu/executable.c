@@ -63,13 +63,13 @@ static bool is_own(const kir_value *symbol) {
 
 /* `memory` is what the calling function does not use. Chunks run in turn, on this thread. */
 static uint64_t evaluate_call(void *memory, const kir_value *call, const uint64_t *in) {
-  void *callee = (void *)(uintptr_t)in[0];
+  void *callee = (void *)(uintptr_t)in[0]; /* NOLINT(performance-no-int-to-ptr) */
   if (is_own(call->in[0])) {
     const kir_evaluator *f = callee;
     return kir_evaluate(f, in + 1, memory, evaluate_call, (uint64_t *)memory + f->words);
   }
   if (callee != (void *)rt_parallel_for) return kir_call_native(call, callee, in + 1);
-  const kir_evaluator *task = (void *)(uintptr_t)in[1];
+  const kir_evaluator *task = (void *)(uintptr_t)in[1]; /* NOLINT(performance-no-int-to-ptr) */
   for (uint64_t chunk = 0; chunk < in[3]; chunk++)
     kir_evaluate(task, (uint64_t[]){in[2], chunk, 0}, memory, evaluate_call,
                  (uint64_t *)memory + task->words);

@@ -34,6 +34,7 @@ static int spare_bits(kir_type type) { return type == KIR_BOOL ? 63 : 64 - 8 * k
 static uint64_t extended(uint64_t bits, int spare) { return (int64_t)(bits << spare) >> spare; }
 static uint64_t low_bits(uint64_t word, int spare) { return word << spare >> spare; }
 static uint64_t truth(bool holds) { return -(uint64_t)holds; }
+/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 static char *address(uint64_t word) { return (char *)(uintptr_t)word; }
 
 static double number(kir_type type, uint64_t word) {

@@ -30,7 +30,7 @@ static inline int64_t position(const trace_side *side, int64_t stride, int64_t i
     EACH(statement);                                                                               \
   }                                                                                                \
   _Pragma("GCC unroll 2") for (int64_t i = 0, t = to.offset, f = from.offset; i < line.size;       \
-                               i++, t += line.to, f += line.from) statement;                       \
+                               i++, t += line.to, f += line.from)(statement);                      \
   return
 #define COPY(bytes) memcpy(to.data + t * (bytes), from.data + f * (bytes), bytes)
 #define ADD(type) ((type *)to.data)[t] += ((const type *)from.data)[f]
