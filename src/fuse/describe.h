@@ -14,7 +14,7 @@ typedef struct {
 } fuse_description;
 
 /* Adds a kernel, a call, or a loop as a whole. The back end counts a routine's operations. */
-void fuse_describe_step(fuse_description *d, const fuse_step *step);
+void fuse_describe_step(fuse_description *whole, const fuse_step *step);
 /* Adds the kernels of a loop's body, with the bytes and operations of all its trips if those are
  * known. */
 void fuse_describe_trips(fuse_description *d, const fuse_step *loop);

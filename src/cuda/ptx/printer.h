@@ -38,7 +38,7 @@ bool cuda_print_division(cuda_printer *p, const kir_value *v, int lane);
 int cuda_zero_bits(const cuda_printer *p, const kir_value *v);
 /* Whether the value is a stack block or a fixed way beyond another address. It has no register. */
 bool cuda_is_displaced(const kir_value *v);
-cuda_operand cuda_generic_address(cuda_printer *p, const kir_value *address);
+cuda_operand cuda_generic_address(cuda_printer *p, const kir_value *pointer);
 /* An offset, a load, a gather or a store. */
 void cuda_print_memory(cuda_printer *p, const kir_value *v);
 void cuda_print_atomic(cuda_printer *p, const char *operation, const kir_value *call);
