@@ -155,7 +155,7 @@ static void emit_shuffle(x86_emitter *e, const kir_value *v) {
   int32_t words[8] = {0};
   int from_second = 0;
   for (int i = 0; i < v->lanes * per_lane; i++) {
-    const int pick = v->shuffle[i / per_lane];
+    const int pick = (uint8_t)v->shuffle[i / per_lane];
     const bool is_second = pick >= x->lanes && x != y;
     words[i] = is_second ? i : pick % x->lanes * per_lane + i % per_lane;
     from_second |= is_second << i;
