@@ -105,21 +105,6 @@ static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *
 
 /* Packing ahead of time */
 
-/* The outermost of the loops right around `block` through which *x stays the same, or NULL.
- * Sets *x to the value as it is outside that loop. */
-static ir_op *invariant_in(const ir_block *block, ir_value **x) {
-  ir_op *outermost = NULL;
-  for (ir_op *loop; (loop = block->owner) && loop->code == IR_WHILE && block == loop->regions[1];
-       block = loop->block) {
-    if (ir_block_of(*x) == block) {
-      if ((*x)->op || block->results.at[(*x)->index] != *x) break;
-      *x = loop->in[(*x)->index];
-    }
-    outermost = loop;
-  }
-  return outermost;
-}
-
 /* [depth, columns] becomes [panels, depth, width], which the routine reads in place. */
 static ir_value *pack_panels(ir_builder *b, ir_value *x, int64_t width) {
   int64_t depth = ir_dim(x, 0), panels = base_ceil_div(ir_dim(x, 1), width);
@@ -156,7 +141,7 @@ static ir_value *packed_operand(ir_builder *b, const ir_op *op, int64_t rows, in
   if (ir_defined_by(matrix, IR_CONSTANT) && !ir_as_splat(matrix) && matrix->uses == 1 &&
       rows <= MANY_ROWS)
     return pack_constant(b, matrix, axis, width);
-  ir_op *loop = rows <= FEW_ROWS ? invariant_in(op->block, &matrix) : NULL;
+  ir_op *loop = rows <= FEW_ROWS ? cpu_invariant_in(op->block, &matrix) : NULL;
   if (!loop) return NULL;
   ir_builder outside = {b->module, loop->block, loop, op->loc};
   return pack_panels(&outside, ir_move_axis(&outside, matrix, axis, 0), width);

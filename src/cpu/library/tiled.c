@@ -81,6 +81,19 @@ bool cpu_computes_factor(const ir_op *op, int operand) {
          (!f.is_joined || (f.period > 1 && dense_contraction(op, operand) >= 0));
 }
 
+ir_op *cpu_invariant_in(const ir_block *block, ir_value **x) {
+  ir_op *outermost = NULL;
+  for (ir_op *loop; (loop = block->owner) && loop->code == IR_WHILE && block == loop->regions[1];
+       block = loop->block) {
+    if (ir_block_of(*x) == block) {
+      if ((*x)->op || block->results.at[(*x)->index] != *x) break;
+      *x = loop->in[(*x)->index];
+    }
+    outermost = loop;
+  }
+  return outermost;
+}
+
 /* The choice */
 
 static bool is_tiled_dot(const ir_op *op) {
@@ -108,6 +121,11 @@ static bool is_tiled_dot(const ir_op *op) {
   if (f.is_narrow && cpu_computes_factor(op, larger))
     return rows <= (base_min(depth, columns) < LARGE_SIDE ? FEW_ROWS : FEW_NARROW_ROWS) &&
            (rows > 1 || (f.is_joined && depth <= LONGEST_SUM));
+  /* A loop makes the routine's copy only once. With 16 rows of an LSTM, tiles then lost a third. */
+  ir_value *weights = op->in[1];
+  if (rows > FEW_ROWS / 2 && matrices == 1 && larger == 1 && columns >= LARGE_SIDE &&
+      cpu_invariant_in(op->block, &weights))
+    return false;
   return rows > 1 && depth <= LONGEST_SUM &&
          (rows <= FEW_ROWS || (matrices > 1 && base_max(columns, depth) <= SMALL_SIDE));
 }

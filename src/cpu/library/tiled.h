@@ -28,6 +28,10 @@ static inline int cpu_larger_factor(const ir_op *op) {
   return ir_count(op->in[1]) >= ir_count(op->in[0]);
 }
 
+/* The outermost of the loops right around `block` through which *x stays the same, or NULL.
+ * Sets *x to the value as it is outside that loop. */
+ir_op *cpu_invariant_in(const ir_block *block, ir_value **x);
+
 /* For a dot or a convolution of integers: sets its two operands in the type in which they multiply
  * fastest, no narrower than `least`, and returns the type of the sums. That may be f64, or wider
  * than the op's. cpu_exact_result takes a result of that type back to the op's. */
