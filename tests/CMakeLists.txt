@@ -32,7 +32,7 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endforeach()
 
-# These keep pjrt under ASan too, for the code that moves arrays to and from a device.
+# These keep cuda and pjrt under ASan too, for the code that moves arrays to and from a device.
 set_property(TEST trace_basics trace_functions trace_views APPEND PROPERTY ENVIRONMENT REAGENT_TEST_ALL=1)
 
 # These two use DLPack's own header, which the library does without.

@@ -39,12 +39,13 @@ int harness_close(void **state) {
 
 bool harness_on_xla, harness_on_cuda, harness_on_interp;
 
-/* ASan cannot see into XLA, and makes its compiler several times slower. */
-static bool includes_xla(void) {
+/* ASan cannot see into XLA or into a kernel, and makes compiling several times slower. */
+static bool includes_devices(void) {
 #ifdef __SANITIZE_ADDRESS__
-  if (!getenv("REAGENT_TEST_ALL")) return false;
+  return getenv("REAGENT_TEST_ALL");
+#else
+  return true;
 #endif
-  return test_find_plugin();
 }
 
 int harness_run_all(const struct CMUnitTest *tests, size_t count) {
@@ -53,7 +54,8 @@ int harness_run_all(const struct CMUnitTest *tests, size_t count) {
   int failed = 0;
   for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
     if (only && strcmp(only, backends[i]) != 0) continue;
-    if (!only && strcmp(backends[i], "pjrt") == 0 && !includes_xla()) continue;
+    if (!only && i >= 2 && !includes_devices()) continue;
+    if (!only && strcmp(backends[i], "pjrt") == 0 && !test_find_plugin()) continue;
     harness_on_cuda = strcmp(backends[i], "cuda") == 0;
     if (harness_on_cuda) test_use_stand_in();
     if (rg_set_backend(backends[i]) != RG_OK) return 1;

@@ -103,7 +103,7 @@ static void calls_take_turns_with_own_kernels(void) {
   CHECK(rg_item(rg_at(x, 1)) == 3 * 3 + 2);
   CHECK(launch_product(own_stream, b, b, a) == CUDA_OK);
   CHECK(rg_item(rg_at(x, 1)) == 2 * 2);
-  CHECK(rg_item(rg_sum(before)) == N * (N - 1) / 2);
+  CHECK(rg_item(rg_sum(before)) == N * (N - 1) / 2.0);
 }
 
 static void every_kind_of_write_lands(void) {

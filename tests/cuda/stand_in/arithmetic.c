@@ -9,6 +9,7 @@
 #include <math.h>
 #include <string.h>
 
+/* They all have one type. NOLINTBEGIN(misc-unused-parameters) */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define COMPUTES(name)                                                                             \
   static uint64_t name(const ptx_instruction *i, uint64_t a, uint64_t b, uint64_t c)
@@ -173,6 +174,8 @@ COMPUTES(convert_float) {
   if (isnan(x)) return i->from.bits == 64 || i->type.bits == 64 ? ptx_widen(i->type, SIGN) : 0;
   return saturated(i->type, (wide)fmax(-0x1p65, fmin(x, 0x1p65)));
 }
+
+/* NOLINTEND(misc-unused-parameters) */
 
 ptx_compute *ptx_find_compute(const char *name, const ptx_instruction *i) {
   static const struct {

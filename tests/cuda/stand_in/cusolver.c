@@ -110,6 +110,7 @@ static char half_of(int half) { return half == CUDA_BLAS_LOWER ? 'L' : 'U'; }
   FOR_EACH_TYPE(cusolverDn, real##_bufferSize, paired##_bufferSize,                                \
                 (void *h, __VA_ARGS__, int *room), ask, room)
 
+/* NOLINTBEGIN(misc-unused-parameters): the size is the same for all */
 /* clang-format off */
 SIZE(potrf, potrf, int half, int n, cuda_pointer a, int lda)
 SIZE(getrf, getrf, int m, int n, cuda_pointer a, int lda)
@@ -140,3 +141,4 @@ SOLVER(gesvd, gesvd, (void *h, signed char u_job, signed char v_job, int m, int 
        BASE_GESVD, m, n, .ldu = ldu, .ldv = ldv, .room = room, .job = (char)u_job,
        .vector.start = values, .u.start = u, .v.start = v)
 /* clang-format on */
+/* NOLINTEND(misc-unused-parameters) */

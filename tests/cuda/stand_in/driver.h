@@ -13,7 +13,7 @@ EXPORTED extern stand_in_counters stand_in_counts;
 
 int driver_lock(void);
 void driver_unlock(const int *unused);
-#define LOCKED const int locked __attribute__((cleanup(driver_unlock))) = driver_lock()
+#define LOCKED const int locked __attribute__((cleanup(driver_unlock), unused)) = driver_lock()
 
 _Noreturn void driver_misuse(const char *function, const char *rule);
 #define REQUIRE(test, rule) ((test) ? (void)0 : driver_misuse(__func__, rule))

@@ -34,6 +34,10 @@ struct CUgraphExec_st {
   int queued;
 };
 
+static condition *condition_of(uint64_t handle) {
+  return (condition *)handle; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Building */
 
 int cuGraphCreate(cuda_graph *graph, unsigned flags) {
@@ -152,7 +156,7 @@ int cuGraphAddNode_v2(cuda_node *node, cuda_graph graph, const cuda_node *after,
           "the reserved bytes must be zero");
   REQUIRE(wanted->kind <= CUDA_CONDITION_WHILE && wanted->body_count == 1,
           "before CUDA 12.8 there is only an if or a while, with one body");
-  condition *c = (condition *)wanted->handle;
+  condition *c = condition_of(wanted->handle);
   REQUIRE(c->graph == graph && wanted->context == graph->context && !c->is_used,
           "the handle must be of this graph and context, and have no other node");
   c->is_used = true;
@@ -228,8 +232,8 @@ static bool is_running;
 
 void graph_set_condition(uint64_t handle, unsigned value) {
   REQUIRE(is_running, "only a kernel of a graph may set a condition");
-  ((condition *)handle)->value = value;
-  ((condition *)handle)->is_set = true;
+  condition_of(handle)->value = value;
+  condition_of(handle)->is_set = true;
 }
 
 /* A card would use a stale value; here each test needs a fresh one. */

@@ -17,6 +17,8 @@ CUDA_DNN_FUNCTIONS(AS_EXPORT)
 
 typedef double complex number;
 
+static inline number number_of(double re, double im) { return __builtin_complex(re, im); }
+
 typedef struct {
   cuda_context context;
   cuda_stream stream;
@@ -79,7 +81,7 @@ static inline number *span_read(base_arena *arena, span s) {
   const void *data = span_data(s);
   for (int64_t i = 0; i < s.count; i++) {
     const base_scalar x = base_load(s.dtype, data, i);
-    elements[i] = CMPLX(x.re, base_is(s.dtype, BASE_KIND_COMPLEX) ? x.im : 0);
+    elements[i] = number_of(x.re, base_is(s.dtype, BASE_KIND_COMPLEX) ? x.im : 0);
   }
   return elements;
 }
@@ -107,7 +109,7 @@ static inline number as_tf32(number x) {
     uint32_t bits[2];
   } z = {{(float)creal(x), (float)cimag(x)}};
   for (int i = 0; i < 2; i++) z.bits[i] &= 0xffffe000;
-  return CMPLX(z.parts[0], z.parts[1]);
+  return number_of(z.parts[0], z.parts[1]);
 }
 
 static inline bool is_factor(base_dtype dtype, const void *given, double wanted) {

@@ -146,11 +146,12 @@ static uint64_t reserve(int *used, int bytes, int alignment) {
   return (uint64_t)start;
 }
 
-static void free_variable(void *address) { memory_free((cuda_pointer)address); }
+static void free_variable(void *address) { memory_free(*(cuda_pointer *)address); }
 
 static cuda_pointer global_variable(parser *p, int bytes, int element_bytes) {
   const cuda_pointer address = memory_allocate((size_t)bytes, p->module->context);
-  base_arena_own(&p->module->arena, free_variable, (void *)address);
+  base_arena_own(&p->module->arena, free_variable,
+                 base_arena_copy(&p->module->arena, &address, 1, sizeof address));
   memset(memory_at(address, (size_t)bytes), 0, (size_t)bytes);
   if (!take(p, "=")) return address;
   const bool is_list = take(p, "{");
