@@ -6,9 +6,10 @@
  *
  *   y = whole(f(piece(x)));  z = whole(f(piece(2 * y)))      becomes      z = f(2 * f(x))
  *
- * A backward pass notes which pieces are wished for of each value. A forward pass then builds the
- * program again. Arguments, results, elementwise ops, the state of loops and reductions work on
- * pieces. Any other op gets its operands whole, by a gather, and every rank repeats it. */
+ * One pass notes which pieces are wished for of each value. Another then builds the
+ * program again. Arguments, results, the state of loops, reductions, and ops that leave the cut
+ * axes whole work on pieces. Any other op gets its operands whole, by a gather, and every rank
+ * repeats it. */
 #include "ranks/localize.h"
 
 #include "ir/toolkit/formula.h"
@@ -16,8 +17,11 @@
 
 #include <string.h>
 
-/* A layout is a mark, whose second operand is the table of each rank's first indices. */
-typedef const ir_op *layout;
+typedef struct {
+  ir_dims piece;
+  int64_t starts[]; /* for each rank, the first indices of its piece */
+} cutting;
+typedef const cutting *layout; /* NULL for an array that is whole */
 
 /* What stands for an old value. One of the two may be missing. */
 typedef struct {
@@ -35,25 +39,69 @@ static bool is_mark(const ir_op *op, const char *target) {
   return op->code == IR_CUSTOM_CALL && strcmp(op->custom->target, target) == 0;
 }
 
-static const ir_dims *piece_shape(layout cut) {
-  return ir_shape(is_mark(cut, IR_OWN_PIECE) ? cut->out[0] : cut->in[0]);
+/* Layouts */
+
+static cutting *cutting_new(const localizer *l, const ir_dims *piece) {
+  cutting *cut = (cutting *)BASE_NEW(l->arena, int64_t,
+                                     sizeof *cut / sizeof(int64_t) + (size_t)l->ranks * piece->len);
+  cut->piece = *piece;
+  return cut;
 }
 
-static const ir_type *table_type(layout cut) { return cut->in[1]->type; }
-
-static int64_t start_of(layout cut, int rank, int axis) {
-  const ir_constant_attrs *table = cut->in[1]->op->constant;
-  const int64_t at = table->splat ? 0 : (int64_t)rank * piece_shape(cut)->len + axis;
-  return base_load(BASE_I64, table->blob->data, at).i;
+static layout cut_of_mark(const localizer *l, const ir_op *mark) {
+  cutting *cut = cutting_new(l, ir_shape(is_mark(mark, IR_OWN_PIECE) ? mark->out[0] : mark->in[0]));
+  const ir_constant_attrs *table = mark->in[1]->op->constant;
+  for (int64_t i = 0; i < ir_count(mark->in[1]); i++)
+    cut->starts[i] = base_load(BASE_I64, table->blob->data, table->splat ? 0 : i).i;
+  return cut;
 }
 
 static bool is_same_cut(const localizer *l, layout a, layout b) {
-  if (a == b) return true;
-  if (!a || !b || !ir_dims_equal(piece_shape(a), piece_shape(b))) return false;
-  for (int rank = 0; rank < l->ranks; rank++)
-    for (int axis = 0; axis < piece_shape(a)->len; axis++)
-      if (start_of(a, rank, axis) != start_of(b, rank, axis)) return false;
-  return true;
+  return a && b && ir_dims_equal(&a->piece, &b->piece) &&
+         memcmp(a->starts, b->starts, (size_t)l->ranks * a->piece.len * sizeof(int64_t)) == 0;
+}
+
+/* The first so many operands are arrays that the op can work on in pieces. */
+static int operands_in_pieces(const ir_op *op) {
+  switch (op->code) {
+  case IR_BROADCAST_IN_DIM:
+  case IR_RESHAPE:
+  case IR_TRANSPOSE:
+  case IR_SLICE:
+  case IR_DYNAMIC_SLICE: return 1;
+  case IR_DYNAMIC_UPDATE_SLICE: return 2;
+  default: return ir_has_trait(op, IR_ELEMENTWISE) ? op->in_count : 0;
+  }
+}
+
+/* The axis of the result that an operand's axis becomes, whole; or -1. */
+static int axis_in_result(const ir_op *op, int operand, int axis) {
+  const bool keeps_axes =
+      op->code != IR_BROADCAST_IN_DIM && op->code != IR_RESHAPE && op->code != IR_TRANSPOSE;
+  const int after = keeps_axes ? axis : ir_axis_after(op, axis);
+  return after >= 0 && ir_dim(op->out[0], after) == ir_dim(op->in[operand], axis) ? after : -1;
+}
+
+/* The result's layout, given an operand's, or else the reverse. NULL if an axis that is cut is
+ * lost. */
+static layout carry(const localizer *l, const ir_op *op, int operand, layout cut, bool forward) {
+  if (!cut || ir_has_trait(op, IR_ELEMENTWISE)) return cut;
+  const ir_value *from = forward ? op->in[operand] : op->out[0],
+                 *to = forward ? op->out[0] : op->in[operand];
+  cutting *other = cutting_new(l, ir_shape(to));
+  int lost = 0;
+  for (int axis = 0; axis < ir_rank(from); axis++)
+    lost += cut->piece.at[axis] != ir_dim(from, axis);
+  for (int before = 0; before < ir_rank(op->in[operand]); before++) {
+    const int after = axis_in_result(op, operand, before);
+    const int source = forward ? before : after, target = forward ? after : before;
+    if (after < 0 || cut->piece.at[source] == ir_dim(from, source)) continue;
+    lost--;
+    other->piece.at[target] = cut->piece.at[source];
+    for (int rank = 0; rank < l->ranks; rank++)
+      other->starts[rank * ir_rank(to) + target] = cut->starts[rank * ir_rank(from) + source];
+  }
+  return lost ? NULL : other;
 }
 
 /* Wishes */
@@ -64,14 +112,26 @@ static void wish(localizer *l, const ir_value *v, layout cut) {
   if (cut && !wish_of(l, v)) base_map_set(&l->wishes, v, (void *)cut);
 }
 
+/* An array that meets a piece in an op is best cut alike, so wishes spread both ways. */
 static void note_wishes(localizer *l, const ir_block *block) {
-  for (const ir_op *op = block->last; op; op = op->prev) {
+  for (const ir_op *op = block->first; op; op = op->next) {
+    for (int i = 0; op->code == IR_WHILE && i < op->in_count; i++)
+      wish(l, op->regions[1]->args.at[i], wish_of(l, op->in[i]));
     for (int r = 0; r < op->region_count; r++) note_wishes(l, op->regions[r]);
-    if (is_mark(op, IR_OWN_PIECE)) wish(l, op->in[0], op);
-    for (int i = 0; i < op->in_count; i++) {
-      if (ir_has_trait(op, IR_ELEMENTWISE)) wish(l, op->in[i], wish_of(l, op->out[0]));
-      if (op->code == IR_WHILE) wish(l, op->in[i], wish_of(l, op->regions[1]->args.at[i]));
+    if (is_mark(op, IR_WHOLE_OF_PIECES)) wish(l, op->out[0], cut_of_mark(l, op));
+    for (int i = 0; i < operands_in_pieces(op); i++)
+      wish(l, op->out[0], carry(l, op, i, wish_of(l, op->in[i]), true));
+    for (int i = 0; op->code == IR_WHILE && i < op->in_count; i++) {
+      wish(l, op->regions[1]->args.at[i], wish_of(l, op->regions[1]->results.at[i]));
+      wish(l, op->out[i], wish_of(l, op->regions[1]->args.at[i]));
     }
+  }
+  for (const ir_op *op = block->last; op; op = op->prev) {
+    if (is_mark(op, IR_OWN_PIECE)) wish(l, op->in[0], cut_of_mark(l, op));
+    for (int i = 0; i < operands_in_pieces(op); i++)
+      wish(l, op->in[i], carry(l, op, i, wish_of(l, op->out[0]), false));
+    for (int i = 0; op->code == IR_WHILE && i < op->in_count; i++)
+      wish(l, op->in[i], wish_of(l, op->regions[1]->args.at[i]));
   }
 }
 
@@ -86,10 +146,10 @@ static void set(localizer *l, const ir_value *old, ir_value *built, layout cut) 
   base_map_set(&l->stand_ins, old, base_arena_copy(l->arena, &made, 1, sizeof made));
 }
 
-static ir_value **starts_at(ir_builder *b, layout cut, ir_value *rank) {
-  ir_value *table = ir_clone_op(b, cut->in[1]->op, &(base_map){.arena = &b->module->arena})->out[0];
-  ir_value *row = ir_item(b, table, 0, rank), **starts = ir_new_values(b, piece_shape(cut)->len);
-  for (int axis = 0; axis < table_type(cut)->shape.at[1]; axis++)
+static ir_value **starts_at(const localizer *l, ir_builder *b, layout cut, ir_value *rank) {
+  ir_value *table = ir_constant(b, BASE_I64, &IR_DIMS(l->ranks, cut->piece.len), cut->starts);
+  ir_value *row = ir_item(b, table, 0, rank), **starts = ir_new_values(b, cut->piece.len);
+  for (int axis = 0; axis < cut->piece.len; axis++)
     starts[axis] = ir_item(b, row, 0, ir_index(b, axis));
   return starts;
 }
@@ -108,18 +168,18 @@ static ir_value *whole_of(localizer *l, ir_builder *at, const ir_value *old) {
   ir_value *rank = ir_subtract(&loop.body, ir_index(&loop.body, l->ranks - 1), loop.counter);
   loop.state[0] =
       ir_dynamic_update_slice(&loop.body, loop.state[0], ir_stack_get(&loop.body, pieces, rank),
-                              starts_at(&loop.body, s->cut, rank));
+                              starts_at(l, &loop.body, s->cut, rank));
   return s->whole = ir_counted_end(&loop, ir_index(b, l->ranks))->out[0];
 }
 
 /* With no layout, the whole. */
 static ir_value *as_cut(localizer *l, ir_builder *b, const ir_value *old, layout cut) {
   const stand_in *s = stand_in_for(l, old);
-  if (cut && is_same_cut(l, s->cut, cut)) return s->piece;
+  if (is_same_cut(l, s->cut, cut)) return s->piece;
   ir_value *whole = whole_of(l, b, old);
   if (!cut) return whole;
   ir_value *rank = ir_ask_rank(b, (ir_exchange_attrs){.kind = BASE_PLACE}, NULL, 0);
-  return ir_dynamic_slice(b, whole, starts_at(b, cut, rank), piece_shape(cut));
+  return ir_dynamic_slice(b, whole, starts_at(l, b, cut, rank), &cut->piece);
 }
 
 static layout cut_of(const localizer *l, const ir_value *old) { return stand_in_for(l, old)->cut; }
@@ -135,8 +195,7 @@ static ir_block *build_region(localizer *l, const ir_builder *outer, const ir_bl
   for (int i = 0; i < old->args.len; i++) {
     const ir_value *arg = old->args.at[i];
     layout cut = args ? args[i] : NULL;
-    const ir_type *type =
-        cut ? ir_tensor_type(b.module, ir_dtype(arg), piece_shape(cut)) : arg->type;
+    const ir_type *type = cut ? ir_tensor_type(b.module, ir_dtype(arg), &cut->piece) : arg->type;
     set(l, arg, ir_block_add_arg(b.module, b.block, type), cut);
   }
   build_ops(l, &b, old);
@@ -175,16 +234,30 @@ static ir_value *reduce_pieces(localizer *l, ir_builder *b, const ir_op *op) {
   return own->type == op->out[0]->type ? ir_collective(b, how, NULL, own) : NULL;
 }
 
-static void build_plain(localizer *l, ir_builder *b, const ir_op *op) {
+/* It applies if an operand is there only in pieces, and the others can be cut to match. */
+static bool build_in_pieces(localizer *l, ir_builder *b, const ir_op *op) {
   layout cut = NULL;
-  for (int i = 0; i < op->in_count && ir_has_trait(op, IR_ELEMENTWISE); i++)
-    if (!stand_in_for(l, op->in[i])->whole) cut = cut_of(l, op->in[i]);
+  for (int i = 0; i < operands_in_pieces(op) && !cut; i++)
+    if (!stand_in_for(l, op->in[i])->whole) cut = carry(l, op, i, cut_of(l, op->in[i]), true);
+  for (int i = 0; i < operands_in_pieces(op); i++)
+    if (!carry(l, op, i, cut, false)) return false;
+  if (!cut) return false;
   ir_value **in = ir_new_values(b, op->in_count);
-  for (int i = 0; i < op->in_count; i++) in[i] = as_cut(l, b, op->in[i], cut);
-  if (cut) {
-    set(l, op->out[0], ir_elementwise_like(b, op, in), cut);
-    return;
-  }
+  for (int i = 0; i < op->in_count; i++)
+    in[i] =
+        as_cut(l, b, op->in[i], i < operands_in_pieces(op) ? carry(l, op, i, cut, false) : NULL);
+  const ir_type *type = ir_tensor_type(b->module, ir_dtype(op->out[0]), &cut->piece);
+  ir_slice_attrs slice = op->code == IR_SLICE ? *op->slice : (ir_slice_attrs){0};
+  for (int axis = 0; axis < slice.limit.len; axis++)
+    slice.limit.at[axis] = base_min(slice.limit.at[axis], ir_dim(in[0], axis));
+  const ir_changes changes = {op->code == IR_SLICE ? &slice : NULL, .types = &type};
+  set(l, op->out[0], ir_rebuild(b, op, in, changes)->out[0], cut);
+  return true;
+}
+
+static void build_whole(localizer *l, ir_builder *b, const ir_op *op) {
+  ir_value **in = ir_new_values(b, op->in_count);
+  for (int i = 0; i < op->in_count; i++) in[i] = whole_of(l, b, op->in[i]);
   ir_block **regions = BASE_NEW(l->arena, ir_block *, op->region_count);
   for (int r = 0; r < op->region_count; r++)
     regions[r] = build_region(l, b, op->regions[r], NULL, NULL);
@@ -200,13 +273,13 @@ static void build_ops(localizer *l, ir_builder *b, const ir_block *old) {
     if (reduced)
       set(l, op->out[0], reduced, NULL);
     else if (is_mark(op, IR_OWN_PIECE))
-      set(l, op->out[0], as_cut(l, b, op->in[0], op), NULL);
+      set(l, op->out[0], as_cut(l, b, op->in[0], cut_of_mark(l, op)), NULL);
     else if (is_mark(op, IR_WHOLE_OF_PIECES))
-      set(l, op->out[0], whole_of(l, b, op->in[0]), op);
+      set(l, op->out[0], whole_of(l, b, op->in[0]), cut_of_mark(l, op));
     else if (op->code == IR_WHILE)
       build_loop(l, b, op);
-    else
-      build_plain(l, b, op);
+    else if (!build_in_pieces(l, b, op))
+      build_whole(l, b, op);
   }
 }
 
@@ -216,8 +289,8 @@ static ranks_array describe(const localizer *l, const ir_value *old, layout cut)
   io_box *boxes = BASE_NEW(l->arena, io_box, l->ranks);
   for (int rank = 0; rank < l->ranks; rank++)
     for (int axis = 0; axis < (boxes[rank].rank = ir_rank(old)); axis++) {
-      boxes[rank].start[axis] = cut ? start_of(cut, rank, axis) : 0;
-      boxes[rank].shape[axis] = cut ? piece_shape(cut)->at[axis] : ir_dim(old, axis);
+      boxes[rank].start[axis] = cut ? cut->starts[rank * ir_rank(old) + axis] : 0;
+      boxes[rank].shape[axis] = cut ? cut->piece.at[axis] : ir_dim(old, axis);
     }
   return (ranks_array){{.tensor = {ir_dtype(old), ir_rank(old), ir_shape(old)->at, NULL}}, boxes};
 }
@@ -229,7 +302,8 @@ ranks_layout ranks_localize(ir_module *module, ir_func *entry) {
   const ir_values results = old->results;
   const ranks_layout found = {BASE_NEW(arena, ranks_array, old->args.len),
                               BASE_NEW(arena, ranks_array, results.len)};
-  note_wishes(&l, old);
+  enum { ROUNDS = 4 }; /* a wish turns round once in each; a loop's stack of residuals takes two */
+  for (int round = 0; round < ROUNDS; round++) note_wishes(&l, old);
   layout *cuts = BASE_NEW(arena, layout, old->args.len);
   for (int i = 0; i < old->args.len; i++)
     found.args[i] = describe(&l, old->args.at[i], cuts[i] = wish_of(&l, old->args.at[i]));

@@ -5,7 +5,7 @@
 !i = tensor<i32>
 module attributes {mhlo.num_partitions = 4 : i32} {
 sdy.mesh @mesh = <["a"=2, "b"=2]>
-func.func @main(%x: !whole, %w: tensor<8xf32>) -> (!whole, !s, tensor<8x8xf32>) {
+func.func @main(%x: !whole, %w: tensor<8xf32>) -> (!whole, !s, tensor<2x8x8xf32>, !whole) {
   %zero = stablehlo.constant dense<0> : !i
   %out:2 = stablehlo.while(%t = %zero, %u = %x) : !i, !whole cond {
     %three = stablehlo.constant dense<3> : !i
@@ -45,7 +45,12 @@ func.func @main(%x: !whole, %w: tensor<8xf32>) -> (!whole, !s, tensor<8x8xf32>) 
   }
   %none = stablehlo.constant dense<0.0> : !s
   %total = stablehlo.reduce(%out#1 init: %none) applies stablehlo.add across dimensions = [0, 1] : (!whole, !s) -> !s
-  %gathered = stablehlo.transpose %out#1, dims = [1, 0] : (!whole) -> !whole
-  return %out#1, %total, %gathered : !whole, !s, !whole
+  %turned = stablehlo.transpose %out#1, dims = [1, 0] : (!whole) -> !whole
+  %stack = stablehlo.broadcast_in_dim %turned, dims = [1, 2] : (!whole) -> tensor<3x8x8xf32>
+  %item = stablehlo.reshape %x : (!whole) -> tensor<1x8x8xf32>
+  %updated = stablehlo.dynamic_update_slice %stack, %item, %out#0, %out#0, %zero : (tensor<3x8x8xf32>, tensor<1x8x8xf32>, !i, !i, !i) -> tensor<3x8x8xf32>
+  %two = stablehlo.slice %updated [1:3, 0:8, 0:8] : (tensor<3x8x8xf32>) -> tensor<2x8x8xf32>
+  %gathered = stablehlo.reverse %out#1, dims = [0] : !whole
+  return %out#1, %total, %two, %gathered : !whole, !s, tensor<2x8x8xf32>, !whole
 }
 }
