@@ -35,7 +35,7 @@ example-packages:
 	@$(SETUP) build import examples
 	@$(MAKE) cmake
 
-worked_examples = ocean radio particles arm plankton
+worked_examples = ocean radio particles arm aquifer plankton
 examples: example-packages ## run the examples; their pictures go to build/examples
 	@$(build_targets) $(addprefix example_,$(worked_examples))
 	@cd $(BUILD)/examples && for name in $(worked_examples); do echo "== $$name"; ./$$name || exit; done

@@ -3,6 +3,7 @@
 #include "trace/harness.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 static void assert_same(rg_array x, rg_array y) {
@@ -86,6 +87,7 @@ TEST(a_large_product_is_the_same) {
   assert_same(rg_at(rg_call1(rg_vmap(f), rg_stack(x, x)), 1), wanted);
   assert_same(rg_get(rg_call(rg_jvp(f), x, x), 1), wanted);
   assert_values(rg_allclose(rg_get(rg_call(rg_vjp(f), x, wanted), 1), rg_matmul(wanted, dense)), 1);
+  assert_null(strstr(rg_hlo(f, x), "custom_call"));
   rg_sparse wide =
       rg_sparse_from_triplets(0, i, 1.0, RG_SHAPE(1, 70000)); /* too wide for offsets */
   assert_values(rg_sparse_matmul(wide, i), 69999 * 35000.0);

@@ -13,7 +13,7 @@ static rg_array huge_inside(rg_array x) {
 TEST(the_error_names_the_array) {
   if (harness_on_xla || dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size")) skip();
   rg_zeros(RG_F32, RG_SHAPE(3LL << 46));
-  assert_error("rg_zeros", "out of memory", "f32[211106232532992]");
+  assert_error("rg_zeros", "out of memory", "f32[211106232532992] needs 768.0 TiB");
   rg_call(rg_jit(rg_func(huge_inside)), 2.0);
   assert_error("out of memory", "TiB", "f64[4194304,8388608]");
 }

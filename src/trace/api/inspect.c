@@ -1,5 +1,6 @@
 /* Texts about a function: its StableHLO, and where its time goes. */
 #include "io/file.h"
+#include "lower/expand/expand.h"
 #include "text/text.h"
 #include "trace/api/fn.h"
 #include "trace/call/code.h"
@@ -27,6 +28,7 @@ static void *print_hlo(const trace_call *c) {
   base_arena *temp = base_temp_open();
   ir_module *module;
   ir_func *func = trace_copy_code(code, temp, &module);
+  lower_expand_routines(module, func);
   compile_simplify(module, func, &options);
   trace_object *owner = keep_text(text_print(temp, module, func), c->data);
   return owner;

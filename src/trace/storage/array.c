@@ -1,6 +1,7 @@
 /* Making, finding and describing arrays. */
 #include "trace/storage/array.h"
 
+#include "base/no_room.h"
 #include "trace/object/handle.h"
 #include "trace/storage/allocator.h"
 #include "trace/storage/resident.h"
@@ -75,8 +76,7 @@ trace_array *trace_array_new(base_dtype dtype, const ir_dims *shape) {
   if (bytes <= MOST_INLINE_BYTES) return trace_root_new(dtype, shape, bytes);
   trace_array *array = trace_root_new(dtype, shape, 0);
   array->storage.data = array->storage.block = trace_block_new(bytes);
-  if (!array->storage.block)
-    base_throw(BASE_NO_MEMORY, trace_here.loc, "out of memory for %s", trace_array_str(array));
+  if (!array->storage.block) base_throw_no_room(trace_here.loc, trace_array_str(array), bytes);
   return array;
 }
 

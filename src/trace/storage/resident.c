@@ -4,6 +4,7 @@
  * the folder's lock, and fetching, which is slow, has a lock of its own. */
 #include "trace/storage/resident.h"
 
+#include "base/no_room.h"
 #include "trace/storage/allocator.h"
 
 #include <pthread.h>
@@ -126,7 +127,7 @@ void trace_allocate_host(trace_array *root) {
     root->storage.data = root->storage.block = trace_block_new(trace_bytes(root));
   pthread_mutex_unlock(&fetching);
   if (!root->storage.data)
-    base_throw(BASE_NO_MEMORY, trace_here.loc, "out of memory for %s", trace_array_str(root));
+    base_throw_no_room(trace_here.loc, trace_array_str(root), trace_bytes(root));
 }
 
 static void download(trace_array *root) {
