@@ -63,6 +63,7 @@ target_compile_options(reagent_objects PRIVATE -fno-strict-aliasing -fno-math-er
 file(GLOB_RECURSE interface_sources src/trace/*.c src/array/*.c src/solvers/*.c)
 set_property(SOURCE ${interface_sources} APPEND PROPERTY COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-g;-fno-var-tracking>")
+include(cmake/size.cmake)
 if(REAGENT_SANITIZE) # Instrumented, these take longer to optimise than the tests take to run them.
   file(GLOB vector_sources src/runtime/simd/*.c)
   set_property(SOURCE ${interface_sources} ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS -Og)

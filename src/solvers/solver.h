@@ -8,11 +8,6 @@
 #include "array/check.h"
 #include "trace/api/fn.h"
 
-/* As with RG_HERE_, a transform that a solver makes leaves the user's line as it is. */
-#undef RG_KEEP_
-#define RG_KEEP_(name, ...)                                                                        \
-  name((struct name){__VA_ARGS__, trace_here.loc.file, trace_here.loc.line})
-
 /* The results that all solvers have. */
 enum { SOLVER_SOLUTION, SOLVER_CONVERGED, SOLVER_STEPS, SOLVER_RESULTS };
 

@@ -18,6 +18,9 @@
 /* The library's own uses of the public macros leave the user's line as it is. */
 #undef RG_HERE_
 #define RG_HERE_() ((void)0)
+#undef RG_KEEP_
+#define RG_KEEP_(name, ...)                                                                        \
+  name((struct name){__VA_ARGS__, trace_here.loc.file, trace_here.loc.line})
 
 /* Objects */
 

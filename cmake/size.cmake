@@ -1,0 +1,20 @@
+# What keeps the stripped library under 3 MB.
+function(add_release_options options)
+  file(GLOB_RECURSE sources ${ARGN})
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS "$<$<CONFIG:Release>:${options}>")
+endfunction()
+
+# This code builds IR or waits for another library, so its time is spent in what it calls.
+add_release_options(-Os
+  src/array/*.c src/bytecode/*.c src/cuda/library/*.c src/export/*.c src/import/*.c src/lower/*.c
+  src/pjrt/*.c src/profile/*.c src/ranks/*.c src/solvers/*.c src/trace/api/transforms/*.c
+  src/transform/ragged/*.c src/transform/rules/*.c)
+# Every eager call passes through these.
+add_release_options(-O2 src/array/direct.c src/array/known.c src/array/op.c)
+
+# No user's code runs below the compiler's passes, and their errors are thrown by longjmp, so nothing
+# unwinds them. A debugger takes their frames from -g.
+add_release_options("-fno-asynchronous-unwind-tables;-fno-unwind-tables"
+  src/bytecode/*.c src/cpu/*.c src/cuda/*.c src/export/*.c src/fuse/*.c src/import/*.c src/io/*.c
+  src/ir/*.c src/kir/*.c src/lower/*.c src/opt/*.c src/pjrt/*.c src/prepare/*.c src/raise/*.c
+  src/sparse/*.c src/text/*.c src/transform/*.c)
