@@ -3,6 +3,7 @@
 #include "pjrt/plugin.h"
 #include "support/stand_in.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,14 @@ static bool includes_devices(void) {
 #endif
 }
 
+/* These programs compute too much to be simulated at each run. */
+static bool suits_stand_in(void) {
+  const char *name = program_invocation_short_name;
+  return getenv("REAGENT_TEST_ALL") || strcmp(name, "solvers_basics") == 0 ||
+         (strncmp(name, "solvers_", strlen("solvers_")) != 0 &&
+          strncmp(name, "sparse_", strlen("sparse_")) != 0);
+}
+
 int harness_run_all(const struct CMUnitTest *tests, size_t count) {
   const char *const backends[] = {"interp", "cpu", "cuda", "pjrt"},
                     *only = getenv("REAGENT_BACKEND");
@@ -55,6 +64,7 @@ int harness_run_all(const struct CMUnitTest *tests, size_t count) {
   for (size_t i = 0; i < sizeof backends / sizeof *backends; i++) {
     if (only && strcmp(only, backends[i]) != 0) continue;
     if (!only && i >= 2 && !includes_devices()) continue;
+    if (!only && strcmp(backends[i], "cuda") == 0 && !suits_stand_in()) continue;
     if (!only && strcmp(backends[i], "pjrt") == 0 && !test_find_plugin()) continue;
     harness_on_cuda = strcmp(backends[i], "cuda") == 0;
     if (harness_on_cuda) test_use_stand_in();

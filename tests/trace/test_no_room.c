@@ -11,7 +11,8 @@ static rg_array huge_inside(rg_array x) {
 
 /* No process has so much address space. A sanitizer's allocator would end this one. */
 TEST(the_error_names_the_array) {
-  if (harness_on_xla || dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size")) skip();
+  if (harness_on_xla || harness_on_cuda || dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size"))
+    skip();
   rg_zeros(RG_F32, RG_SHAPE(3LL << 46));
   assert_error("rg_zeros", "out of memory", "f32[211106232532992] needs 768.0 TiB");
   rg_call(rg_jit(rg_func(huge_inside)), 2.0);
