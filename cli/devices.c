@@ -25,7 +25,9 @@ int cli_devices(base_arena *arena, const cli_options *options) {
     base_error error = {0};
     const ir_platform *platform = compile_open_platform(backend, plugin, &error);
     if (platform) list(backend, platform);
-    if (!platform) base_text_format(&reasons, "reagent: %s\n", base_error_text(&error));
+    if (!platform)
+      base_text_format(&reasons, "%s%s\n",
+                       error.has_location ? "" : "reagent: ", base_error_text(&error));
     base_error_clear(&error);
     has_listed |= platform != NULL;
   }
