@@ -31,18 +31,36 @@ static const cli_sizes *sizes_for(const cli_options *options, int index, const c
   return named ? named : general;
 }
 
+/* All arguments that take their size from one bound share its symbol. `bounds` are those so far. */
+static int64_t symbol_for(cli_program *program, const cli_size *bound, const cli_size **bounds) {
+  export_sizes *varying = &program->varying;
+  int index = 0;
+  while (index < varying->given.named_count && bounds[index] != bound) index++;
+  if (index == TRANSFORM_MOST_NAMED)
+    base_throw(BASE_INVALID, BASE_NOWHERE,
+               "--sizes has more than %d bounds\n  hint: give equal sizes in one --sizes", index);
+  if (index == varying->given.named_count) {
+    BASE_PUSH(program->arena, &varying->given.rules, (transform_length_rule){0});
+    bounds[varying->given.named_count++] = bound;
+    varying->bounds[index] = bound->size;
+    varying->names[index] = "size";
+  }
+  return ir_symbol(program->module, transform_given_symbol(index));
+}
+
 void cli_choose_sizes(cli_program *program, const cli_options *options) {
   const ir_values args = program->entry->body->args;
   if (!program->arg_types) {
     program->arg_types = BASE_NEW(program->arena, const ir_type *, args.len);
     for (int i = 0; i < args.len; i++) program->arg_types[i] = args.at[i]->type;
   }
+  const cli_size *bounds[TRANSFORM_MOST_NAMED] = {0};
   int *most_used = BASE_NEW(program->arena, int, options->sizes.len);
   for (int i = 0; i < args.len; i++) {
     const ir_type *type = program->arg_types[i];
     const char *name = ir_param_of(program->entry, i).name;
     const cli_sizes *sizes = sizes_for(options, i, name);
-    ir_dims shape = type->shape;
+    ir_dims shape = type->shape, largest = shape;
     int used = 0;
     for (int axis = 0; axis < shape.len; axis++) {
       if (shape.at[axis] != IR_DYNAMIC) continue;
@@ -53,10 +71,12 @@ void cli_choose_sizes(cli_program *program, const cli_options *options) {
                    "--sizes \"%s=N,...\" for this one",
                    i, ir_type_str(program->arena, type),
                    name ? name : base_arena_format(program->arena, "%d", i));
-      shape.at[axis] = sizes->list.at[used++];
+      const cli_size *size = &sizes->list.at[used++];
+      largest.at[axis] = size->size;
+      shape.at[axis] = size->is_bound ? symbol_for(program, size, bounds) : size->size;
     }
     if (!used) continue;
-    if (base_shape_bytes(type->dtype, shape.len, shape.at) < 0)
+    if (base_shape_bytes(type->dtype, largest.len, largest.at) < 0)
       base_throw(BASE_INVALID, BASE_NOWHERE, "--sizes %s makes argument %d too large", sizes->text,
                  i);
     program->arg_types[i] = ir_tensor_type(program->module, type->dtype, &shape);

@@ -17,10 +17,15 @@ typedef struct {
 
 typedef BASE_LIST(cli_source) cli_sources;
 
+typedef struct {
+  int64_t size;
+  bool is_bound; /* it was given as ..N, and varies */
+} cli_size;
+
 /* --sizes [GROUP=]N,... */
 typedef struct {
   const char *text, *group;
-  BASE_LIST(int64_t) list;
+  BASE_LIST(cli_size) list;
 } cli_sizes;
 
 /* What the command line asks for. A flag that was not given is false, NULL or 0. */

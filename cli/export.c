@@ -13,7 +13,8 @@ void cli_export_program(const cli_program *program, const cli_options *options,
                           .threads = options->threads,
                           .arg_names = arg_names,
                           .result_names = result_names,
-                          .weights = program->args};
+                          .weights = program->args,
+                          .sizes = program->varying.given.named_count ? &program->varying : NULL};
   compile_options compile = options->compile;
   compile.arg_types = program->arg_types;
   if (export_program(program->module, program->entry, &compile, &where))

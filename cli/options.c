@@ -118,9 +118,9 @@ static void add_sizes(base_arena *arena, cli_options *options, const char *text)
   const char *at = text;
   cli_sizes sizes = {text, .group = take_group(arena, &at)};
   while (at) {
-    int64_t size;
-    at = read_item(at, &size, "--sizes", text, wanted);
-    if (size < 0) refuse_value("--sizes", text, wanted);
+    cli_size size = {.is_bound = strncmp(at, "..", 2) == 0};
+    at = read_item(at + (size.is_bound ? 2 : 0), &size.size, "--sizes", text, wanted);
+    if (size.size < 0) refuse_value("--sizes", text, wanted);
     BASE_PUSH(arena, &sizes.list, size);
   }
   BASE_PUSH(arena, &options->sizes, sizes);
@@ -178,7 +178,7 @@ static const flag flags[] = {
     {"--names", NULL, "FILE", RUN | BENCH | OPT | GRAD | EXPORT,
      "name the arguments, by a JSON list or object", FIELD(names)},
     {"--sizes", NULL, "LIST", OPT | GRAD | EXPORT,
-     "a size for each ?, as 8,128 or as NAME=8,128 for some arguments", .set = add_sizes},
+     "a size for each ?, as 8,128 or NAME=8,128; export takes ..128 as a bound", .set = add_sizes},
     {"--target", NULL, "TRIPLE", EXPORT | IMPORT, "x86_64-linux-gnu or aarch64-linux-gnu",
      FIELD(target)},
     {"--cpu", NULL, "NAME", EXPORT | IMPORT,

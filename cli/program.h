@@ -3,6 +3,7 @@
 #define CLI_PROGRAM_H
 
 #include "cli.h"
+#include "export/export.h"
 #include "io/file.h"
 #include "ranks/localize.h"
 
@@ -13,7 +14,8 @@ typedef struct {
   /* Once it has inputs */
   const ir_type **arg_types; /* NULL if the entry's own will do */
   void **args;
-  ranks_layout layout; /* if module->uses_ranks: the types above are those of this rank's blocks */
+  export_sizes varying; /* the symbols among those types */
+  ranks_layout layout;  /* if module->uses_ranks: the types above are those of this rank's blocks */
   int rank;
   /* Once it is compiled */
   ir_executable *executable;
@@ -38,7 +40,7 @@ void cli_call(const cli_program *program);
 /* arguments.c */
 const char **cli_argument_names(const cli_program *program); /* any may be NULL */
 void cli_name_arguments(cli_program *program, const cli_options *options);
-/* Makes `arg_types` static. */
+/* Makes `arg_types` static, but for a symbol where a size is a bound. */
 void cli_choose_sizes(cli_program *program, const cli_options *options);
 
 /* inputs.c: the sources become the arguments. Tokens take no input. */

@@ -66,6 +66,9 @@ int cli_rewrite(base_arena *arena, const cli_options *options) {
   cli_program program = cli_load(arena, options);
   cli_name_arguments(&program, options);
   cli_choose_sizes(&program, options);
+  if (program.varying.given.named_count)
+    base_throw(BASE_INVALID, BASE_NOWHERE,
+               "only `reagent export` takes a bound in --sizes\n  hint: leave out the two dots");
   cli_simplify(&program, options);
   cli_write_program(&program, path);
   return CLI_SUCCESS;

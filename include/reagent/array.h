@@ -91,6 +91,15 @@ RG_API int rg_ndim(rg_array x);
 RG_API int64_t rg_dim(rg_array x, int axis);
 #define rg_dim(...) RG_CALL_(rg_dim, (RG_P_, RG_P_), __VA_ARGS__)
 
+/* The same for an axis whose size a trace may not know: one of RG_VARYING, or one that a mask has
+ * cut. What it then returns stands for the size in a shape, or as the stop of rg_arange, and is no
+ * number to compute with. For that there is rg_length.
+ *
+ *   rg_array forces = rg_zeros(RG_F32, RG_SHAPE(rg_varying_dim(x, 0), 3));
+ */
+RG_API int64_t rg_varying_dim(rg_array x, int axis);
+#define rg_varying_dim(...) RG_CALL_(rg_varying_dim, (RG_P_, RG_P_), __VA_ARGS__)
+
 /* The number of elements, or -1 on failure. */
 RG_API int64_t rg_size(rg_array x);
 #define rg_size(...) RG_CALL_(rg_size, (RG_P_), __VA_ARGS__)

@@ -22,6 +22,7 @@
  * arguments and then its captures. The outputs are its results, and then the new contents of each
  * input that it writes, which may be given that input's own pointer. The captures in the list of
  * RG_WEIGHTS are built in, and are no inputs. A NAME.h that no export wrote is an error, and stays.
+ * If f has RG_VARYING, these arguments give the largest sizes, and the sizes are further inputs.
  * It needs a C compiler. Tags: RG_NAMES, RG_WEIGHTS, RG_THREADS, RG_TARGET, RG_CPU.
  *
  *   rg_export(classify, "classify.o", rg_placeholder(RG_F32, RG_SHAPE(1, 784)), RG_THREADS(1));

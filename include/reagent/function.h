@@ -78,14 +78,16 @@ RG_API rg_status rg_on_release(rg_fn method, rg_release *release);
  * bytecode, or an export that JAX has serialised; derivatives use JAX's VJP if that carries one.
  * RG_WEIGHTS gives a list with names. The function captures each array in it that has an argument's
  * name, and takes only the other arguments.
- * Tags: RG_FILE_NAME, RG_BYTE_COUNT, RG_FAST_MATH, RG_WEIGHTS.
+ * An argument's `?` varies from its second size on, or from the first with RG_VARYING.
+ * Tags: RG_FILE_NAME, RG_BYTE_COUNT, RG_FAST_MATH, RG_WEIGHTS, RG_VARYING.
  *
  *   rg_fn model = rg_parse(text, RG_WEIGHTS(rg_load("model.safetensors")));
  */
 RG_API rg_fn rg_parse(const char *text, int count, const rg_arg *tags);
 #define rg_parse(...) RG_CALL_TAGS_(rg_parse, (RG_P_), __VA_ARGS__)
 
-/* The same for the program in a file, in any of those forms. Tags: RG_FAST_MATH, RG_WEIGHTS. */
+/* The same for the program in a file, in any of those forms.
+ * Tags: RG_FAST_MATH, RG_WEIGHTS, RG_VARYING. */
 RG_API rg_fn rg_parse_file(const char *path, int count, const rg_arg *tags);
 #define rg_parse_file(...) RG_CALL_TAGS_(rg_parse_file, (RG_P_), __VA_ARGS__)
 
@@ -94,12 +96,21 @@ RG_API rg_fn rg_parse_file(const char *path, int count, const rg_arg *tags);
 /* Allows rewrites that may change NaN, infinities and signed zeros, and lower precision. */
 #define RG_FAST_MATH RG_FLAG_("RG_FAST_MATH")
 
+/* The axes whose sizes change from call to call. Each entry of the text is the number of an
+ * argument, where a list counts as its arrays and -1 is the last, and then its first axes: a name
+ * for a size that varies, and _ for a fixed one. Axes of one name must have one size. The function
+ * is traced once for all sizes, and the number of programs grows with the logarithm of the largest.
+ *
+ *   rg_fn any_size = rg_jit(rg_func(distance), RG_VARYING("0[n] 1[n]"));
+ */
+#define RG_VARYING(axes) RG_TAG_("RG_VARYING", axes)
+
 /* A function that traces and compiles f at its first call with each signature: the shapes and types
  * of the arguments, the back end, and which arrays overlap one that is written. An array that f
  * touches and did not make is captured: each call reads it, and writes it if f does. Plain C values
  * and handles are part of the program, and it is an error if they change: to find that, f is traced
  * again now and then, in a copy of the process. Inside a trace it is f.
- * Tags: RG_FAST_MATH, RG_UNCHECKED, RG_ALLOW_SCALAR, RG_TRACE_ONCE. */
+ * Tags: RG_VARYING, RG_FAST_MATH, RG_UNCHECKED, RG_ALLOW_SCALAR, RG_TRACE_ONCE. */
 RG_API rg_fn rg_jit(rg_fn f, int count, const rg_arg *tags);
 #define rg_jit(...) RG_TRANSFORM_(rg_jit, __VA_ARGS__)
 

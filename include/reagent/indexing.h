@@ -29,7 +29,7 @@ RG_API rg_array rg_take_along_axis(rg_arg x, rg_arg indices, int count, const rg
 
 /* Finding */
 
-/* For each axis, the i64 indices of the elements that are not 0. A trace needs RG_SIZE, and 0
+/* For each axis, the i64 indices of the elements that are not 0. With RG_SIZE, RG_FILL or 0
  * pads the result. Tags: RG_SIZE, RG_TRUNCATE, RG_FILL. */
 RG_API rg_list rg_nonzero(rg_arg x, int count, const rg_arg *tags);
 #define rg_nonzero(...) RG_CALL_TAGS_(rg_nonzero, (RG_A_), __VA_ARGS__)

@@ -31,7 +31,7 @@ RG_API rg_array rg_quantile(rg_arg x, rg_arg q, int count, const rg_arg *tags);
 RG_API rg_array rg_median(rg_arg x, int count, const rg_arg *tags);
 #define rg_median(...) RG_CALL_TAGS_(rg_median, (RG_A_), __VA_ARGS__)
 
-/* Sets. Each works on the flattened array, and each NaN is distinct. A trace needs RG_SIZE: then
+/* Sets. Each works on the flattened array, and each NaN is distinct. With RG_SIZE,
  * RG_FILL, or 0, pads the values, and 0 pads the indices and counts. */
 
 /* The distinct values, in rising order. Tags: RG_SIZE, RG_TRUNCATE, RG_FILL. */

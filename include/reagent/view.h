@@ -34,7 +34,7 @@ static inline rg_arg rg_range_new_(rg_shape bounds) {
 /* A view of part of x, by NumPy's rules. An index is an integer, an array of integers, a mask,
  * RG_RANGE, RG_ALL, RG_SLICE, RG_NEW_AXIS or RG_ELLIPSIS. Negative indices count from the end, and
  * one out of range is an error, at run time if it is traced. The view keeps the indices as they are
- * now. In a trace, a view by a mask can be written to and not read.
+ * now. In a trace, a view by a mask has a length that only the running program knows.
  * Tags: RG_UNCHECKED, RG_ALLOW_SCALAR.
  *
  *   rg_assign(rg_at(grid, RG_ALL, 0), 1.0);

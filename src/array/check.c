@@ -80,7 +80,8 @@ ir_value *array_in_range(ir_builder *b, ir_value *ids, int64_t count) {
 }
 
 ir_value *array_clamp_ids(ir_builder *b, ir_value *ids, int64_t count) {
-  return BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, ids, 0), count - 1);
+  return BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, ids, 0),
+                array_spread(b, SUB(ir_length(b, count), 1), ids));
 }
 
 ir_value *array_checked_ids(const trace_op_call *c, ir_value *ids, const char *what,
@@ -91,8 +92,8 @@ ir_value *array_checked_ids(const trace_op_call *c, ir_value *ids, const char *w
   ids = ir_convert(b, ids, BASE_I64);
   const bool can_skip = strstr(c->op->tags, "RG_SKIP_OUT_OF_RANGE");
   if (array_checks_values(c) && !trace_tag(c->tags, "RG_SKIP_OUT_OF_RANGE"))
-    trace_check(CALL(NOT, array_in_range(b, ids, count)), ids,
-                "%s {} is not from 0 to %" PRId64 "%s", what, count - 1,
+    trace_check(CALL(NOT, array_in_range(b, ids, count)), ids, "%s {} is not from 0 to %s%s", what,
+                ir_is_symbolic(count) ? "the last" : trace_format("%" PRId64, count - 1),
                 can_skip ? "\n  hint: RG_SKIP_OUT_OF_RANGE leaves such ones out" : "");
   return ids;
 }

@@ -32,6 +32,10 @@ static sliding window_of(const trace_op_call *c, const ir_dims *size) {
       *size,
       tag_numbers(c->tags, "RG_STRIDE", n, 1),
       .dilation = tag_numbers(c->tags, "RG_DILATION", n, 1)};
+  const ir_dims but_batch = ir_dims_range(1, n + 2),
+                sizes = ir_dims_pick(ir_shape(c->in[0]), &but_batch);
+  trace_require_fixed(&sizes);
+  trace_require_fixed(size);
   const rg_arg *tag = trace_tag(c->tags, "RG_PADDING");
   const int per_axis = tag && trace_dims(*tag, "RG_PADDING").len == 2 * n ? 2 : 1;
   const ir_dims padding = tag_numbers(c->tags, "RG_PADDING", per_axis * n, 0);
@@ -121,6 +125,7 @@ static ir_value *convolve_vectors(trace_op_call *c) {
   ir_builder *b = c->b;
   for (int i = 0; i < 2; i++) {
     array_require_rank(c->in[i], i ? "y" : "x", 1, 1);
+    trace_require_fixed(ir_shape(c->in[i]));
     array_require_elements(c->in[i], &IR_DIMS(0));
   }
   const bool swaps = ir_count(c->in[1]) > ir_count(c->in[0]);
@@ -136,7 +141,7 @@ static ir_value *convolve_vectors(trace_op_call *c) {
   return ir_flatten(b, ir_convolution(b, x, weight, &conv, ir_dtype(x)));
 }
 
-#define CONV .flags = TRACE_PROMOTE, .kinds = BASE_KIND_NUMBER
+#define CONV .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .kinds = BASE_KIND_NUMBER
 
 TRACE_BINARY_TAGS(rg_convolve, convolve_vectors, CONV, .tags = "RG_MODE")
 TRACE_BINARY_TAGS(rg_conv, convolve, CONV, .tags = WINDOW_TAGS " RG_GROUPS RG_BIAS")
@@ -173,13 +178,17 @@ static ir_value *pool(trace_op_call *c) {
 }
 
 rg_array(rg_max_pool)(rg_arg x, rg_shape window, int count, const rg_arg *tags) {
-  static const trace_op op = {pool, .operands = 1, .tags = WINDOW_TAGS, .kinds = ARRAY_ORDERED,
+  static const trace_op op = {pool,
+                              .operands = 1,
+                              .flags = TRACE_ANY_LENGTH,
+                              .tags = WINDOW_TAGS,
+                              .kinds = ARRAY_ORDERED,
                               .variant = IR_MAXIMUM};
   return TRACE_APPLY(&op, count, tags, x, window);
 }
 
 rg_array(rg_avg_pool)(rg_arg x, rg_shape window, int count, const rg_arg *tags) {
-  static const trace_op op = {pool, .operands = 1, .flags = ARRAY_FLOATING, .tags = WINDOW_TAGS,
-                              .variant = IR_ADD};
+  static const trace_op op = {pool, .operands = 1, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
+                              .tags = WINDOW_TAGS, .variant = IR_ADD};
   return TRACE_APPLY(&op, count, tags, x, window);
 }

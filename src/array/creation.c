@@ -3,6 +3,7 @@
 #include "array/matrix.h"
 #include "array/reduction.h"
 #include "array/shape.h"
+#include "ir/size.h"
 
 /* Filled arrays */
 
@@ -14,7 +15,7 @@ static ir_value *filled(trace_op_call *c) {
 
 #define FILLED(name, number)                                                                       \
   rg_array(name)(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {                  \
-    static const trace_op op = {filled, .variant = (number)};                                      \
+    static const trace_op op = {filled, .flags = TRACE_ANY_LENGTH, .variant = (number)};           \
     return TRACE_APPLY(&op, count, tags, dtype, shape);                                            \
   }
 
@@ -77,15 +78,28 @@ static ir_value *float_range(trace_op_call *c) {
   return ADD(MUL(ir_iota(b, BASE_F64, &IR_DIMS((int64_t)fmax(count, 0)), 0), step), start);
 }
 
+static bool is_symbolic_arg(const trace_op_call *c, int index) {
+  const rg_arg *given = &c->params[index];
+  return given->kind == RG_KIND_INT && ir_is_size_in(c->b->module, given->value.integers[0]);
+}
+
+static ir_value *varying_range(trace_op_call *c, base_dtype dtype) {
+  if (trace_number(c->params[1], "the start") != 0 || trace_tag_number(c->tags, "RG_STEP", 1) != 1)
+    TRACE_THROW("a range up to a varying size starts at 0, and has the step 1\n"
+                "  hint: take a part of that one with rg_at");
+  return trace_convert_weak(ir_counting(c->b, c->params[2].value.integers[0]), dtype);
+}
+
 static ir_value *arange(trace_op_call *c) {
   const base_dtype dtype = array_dtype_arg(c->params[0], BASE_KIND_NUMBER);
   if (trace_tag_number(c->tags, "RG_STEP", 1) == 0) TRACE_THROW("RG_STEP is 0");
+  if (is_symbolic_arg(c, 1) || is_symbolic_arg(c, 2)) return varying_range(c, dtype);
   ir_value *range = base_is(dtype, BASE_KIND_INTEGER) ? integer_range(c, dtype) : float_range(c);
   return ir_convert(c->b, range, dtype);
 }
 
 rg_array(rg_arange)(rg_dtype dtype, rg_arg start, rg_arg stop, int count, const rg_arg *tags) {
-  static const trace_op op = {arange, .tags = "RG_STEP"};
+  static const trace_op op = {arange, .flags = TRACE_ANY_LENGTH, .tags = "RG_STEP"};
   return TRACE_APPLY(&op, count, tags, dtype, start, stop);
 }
 
@@ -141,6 +155,7 @@ ir_value *array_diagonal(ir_builder *b, ir_value *x, int64_t offset) {
   array_require_rank(x, "x", 2, BASE_MAX_RANK);
   const int axis = ir_rank(x) - 2;
   const int64_t rows = ir_dim(x, axis), columns = ir_dim(x, axis + 1);
+  trace_require_fixed(&IR_DIMS(rows, columns));
   x = ir_join_axes(b, x, axis);
   if (!rows || !columns || offset >= columns || offset <= -rows)
     return ir_slice_axis(b, x, axis, 0, 0);
@@ -162,7 +177,7 @@ static ir_value *eye(trace_op_call *c) {
 }
 
 rg_array(rg_eye)(rg_dtype dtype, int64_t rows, int count, const rg_arg *tags) {
-  static const trace_op op = {eye, .tags = "RG_COLUMNS RG_OFFSET"};
+  static const trace_op op = {eye, .flags = TRACE_ANY_LENGTH, .tags = "RG_COLUMNS RG_OFFSET"};
   return TRACE_APPLY(&op, count, tags, dtype, rows);
 }
 
@@ -185,8 +200,10 @@ static ir_value *triangle(trace_op_call *c) {
 }
 
 TRACE_UNARY_TAGS(rg_diag, diag, .tags = "RG_OFFSET")
-TRACE_UNARY_TAGS(rg_tril, triangle, .tags = "RG_OFFSET", .variant = IR_LE)
-TRACE_UNARY_TAGS(rg_triu, triangle, .tags = "RG_OFFSET", .variant = IR_GE)
+TRACE_UNARY_TAGS(rg_tril, triangle, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET",
+                 .variant = IR_LE)
+TRACE_UNARY_TAGS(rg_triu, triangle, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET",
+                 .variant = IR_GE)
 
 static ir_value *one_hot(trace_op_call *c) {
   ir_builder *b = c->b;

@@ -130,7 +130,7 @@ static ir_value *einsum(trace_op_call *c) {
 }
 
 rg_array(rg_einsum)(const char *subscripts, int count, const rg_arg *arrays) {
-  static const trace_op op = {einsum, .flags = TRACE_PROMOTE};
+  static const trace_op op = {einsum, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH};
   return TRACE_MAKE(rg_array, array_of_many, .args = TRACE_ARGS(subscripts),
                     .tags = {count, arrays}, .data = (void *)&op);
 }

@@ -23,7 +23,7 @@ static ir_value *take_or(trace_op_call *c) {
   const int axis = array_axis_or_flatten(c);
   array_require_kind(c->in[1], "the array of indices", BASE_KIND_INTEGER);
   ir_value *index = ir_convert(b, c->in[1], BASE_I64);
-  ir_value *size = array_spread(b, trace_length(b, ir_dim(c->in[0], axis)), index);
+  ir_value *size = array_spread(b, ir_length(b, ir_dim(c->in[0], axis)), index);
   ir_value *found = AND(IS(index, GE, 0), IS(index, LT, size));
   ir_value *taken = ir_take_at(b, c->in[0], index, axis);
   const ir_dims axes = ir_dims_range(axis, axis + ir_rank(index));
@@ -59,31 +59,14 @@ TRACE_BINARY_TAGS(rg_take_along_axis, take_along_axis, .flags = TRACE_ANY_LENGTH
 
 /* Finding */
 
-/* Narrow integers fill twice the lanes. */
-static ir_value *as_counts(ir_builder *b, ir_value *marks) {
-  return ir_convert(b, marks, ir_count(marks) < INT32_MAX ? BASE_I32 : BASE_I64);
+ir_value *array_positions_at(ir_builder *b, ir_value *positions, ir_value *indices, int64_t end) {
+  return SELECT(IS(indices, LT, ir_count(positions)), ir_take_at(b, positions, indices, 0), end);
 }
 
-ir_value *array_count_marks(ir_builder *b, ir_value *marks) {
-  return ir_convert(b, array_reduce_all(b, IR_ADD, as_counts(b, marks)), BASE_I64);
-}
-
-ir_value *array_running_marks(ir_builder *b, ir_value *marks) {
-  return ir_scan(b, IR_ADD, as_counts(b, marks), 0);
-}
-
-/* Each mark writes its position to a place of its own. All other elements write to one more place,
- * which is dropped, since a test for each would be mispredicted. */
 ir_value *array_find_marks(ir_builder *b, ir_value *marks, int64_t size) {
-  const int64_t length = ir_count(marks), places = base_min(size, length);
-  ir_value *ranks = BINARY(IR_MINIMUM, SUB(array_running_marks(b, marks), 1), places);
-  ir_value *targets = SELECT(marks, ranks, places);
-  ir_value *found = ir_full(b, ir_tensor_type(b->module, BASE_I64, &IR_DIMS(places + 1)), length);
-  if (length)
-    found = ir_put(b, IR_OPCODE_COUNT, found, &targets, ir_shape(marks), 0,
-                   ir_positions(b, ir_shape(marks)));
-  return ir_pad_axis(b, ir_slice_axis(b, found, 0, 0, places), ir_index(b, length), 0, 0,
-                     size - places);
+  if (size == IR_DYNAMIC) return trace_true_positions(marks);
+  if (!ir_is_symbolic(ir_count(marks))) return ir_find_true(b, marks, size);
+  return array_positions_at(b, trace_true_positions(marks), ir_counting(b, size), ir_count(marks));
 }
 
 static ir_value *nonzero_marks(trace_op_call *c) {
@@ -91,22 +74,23 @@ static ir_value *nonzero_marks(trace_op_call *c) {
   return ir_flatten(c->b, array_is_nonzero(c->b, c->in[0]));
 }
 
-static ir_value *count_marks(trace_op_call *c) { return array_count_marks(c->b, nonzero_marks(c)); }
+static ir_value *count_marks(trace_op_call *c) { return ir_count_true(c->b, nonzero_marks(c)); }
 
 /* The index on an axis of `shape` of each position in row-major order. Only narrow integers divide
  * in vectors. */
 static ir_value *index_on(ir_builder *b, ir_value *positions, const ir_dims *shape, int axis) {
   const bool narrows = ir_dims_product(shape) < INT32_MAX && shape->len > 1;
   ir_value *index = ir_convert(b, positions, narrows ? BASE_U32 : BASE_I64);
-  index = DIV(index, ir_dims_strides(shape).at[axis]);
+  int64_t stride = 1;
+  for (int k = axis + 1; k < shape->len; k++) stride = ir_size_product(stride, shape->at[k]);
+  index = DIV(index, stride);
   return ir_convert(b, axis ? BINARY(IR_REMAINDER, index, shape->at[axis]) : index, BASE_I64);
 }
 
 static ir_value *nonzero(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *marks = nonzero_marks(c);
-  ir_value *positions =
-      array_find_marks(b, marks, array_checked_size(c, array_count_marks(b, marks)));
+  ir_value *positions = array_find_marks(b, marks, array_checked_size(c, ir_count_true(b, marks)));
   ir_value *found = IS(positions, LT, ir_count(marks));
   ir_value *fill = array_spread(b, array_tag_fill(c, BASE_I64), positions);
   for (int axis = 0; axis < ir_rank(c->in[0]); axis++)
@@ -117,8 +101,9 @@ static ir_value *nonzero(trace_op_call *c) {
 static void *list_nonzero(const trace_call *c) { return trace_list_new(array_apply_sized(c)); }
 
 rg_list(rg_nonzero)(rg_arg x, int count, const rg_arg *tags) {
-  static const array_sized_op op = {.count = {.build = count_marks},
-                                    .fill = {nonzero, .tags = ARRAY_SIZE_TAGS " RG_FILL"}};
+  static const array_sized_op op = {
+      .count = {.build = count_marks},
+      .fill = {nonzero, .flags = TRACE_ANY_LENGTH, .tags = ARRAY_SIZE_TAGS " RG_FILL"}};
   return TRACE_MAKE(rg_list, list_nonzero, .args = TRACE_ARGS(x), .tags = {count, tags},
                     .data = (void *)&op);
 }

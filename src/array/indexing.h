@@ -3,15 +3,15 @@
 #define ARRAY_INDEXING_H
 
 #include "array/op.h"
+#include "ir/toolkit/masks.h"
 
 /* Combines each row of x into the row of `segments` that its id names, if there is one. */
 ir_value *array_by_segment(ir_builder *b, ir_opcode combine, ir_value *x, ir_value *ids,
                            int64_t segments);
-/* How many of a vector's bools are true, as an i64; and for each, how many up to it are. */
-ir_value *array_count_marks(ir_builder *b, ir_value *marks);
-ir_value *array_running_marks(ir_builder *b, ir_value *marks);
-/* The i64 positions of the first `size` true ones. Where there is no more, the vector's length. */
+/* ir_find_true for a mask of any length. A size of IR_DYNAMIC finds all, with a symbolic size. */
 ir_value *array_find_marks(ir_builder *b, ir_value *marks, int64_t size);
+/* The vector `positions` at the indices, and the size `end` past its last. */
+ir_value *array_positions_at(ir_builder *b, ir_value *positions, ir_value *indices, int64_t end);
 /* How many of the sorted vector's elements come before each value; if `right`, or equal it. */
 ir_value *array_search(ir_builder *b, ir_value *sorted, ir_value *values, bool right);
 /* The i64 indices that sort x. */

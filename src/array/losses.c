@@ -73,7 +73,7 @@ static ir_value *cross_entropy(trace_op_call *c) {
              : reduced(c, losses);
 }
 
-TRACE_BINARY_TAGS(rg_cross_entropy, cross_entropy, .flags = ARRAY_FLOATING,
+TRACE_BINARY_TAGS(rg_cross_entropy, cross_entropy, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
                   .kinds = BASE_KIND_FLOAT,
                   .tags = "RG_AXIS RG_SMOOTHING RG_PER_EXAMPLE RG_UNCHECKED RG_SKIP_OUT_OF_RANGE",
                   .apart = 1 << 1)
@@ -122,10 +122,10 @@ static ir_value *huber(trace_op_call *c) {
                            MUL(delta, SUB(size, MUL(delta, 0.5)))));
 }
 
-#define PAIRWISE .flags = ARRAY_FLOATING, .tags = "RG_PER_EXAMPLE"
+#define PAIRWISE .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .tags = "RG_PER_EXAMPLE"
 
 TRACE_BINARY_TAGS(rg_binary_cross_entropy_with_logits, binary_cross_entropy,
-                  .flags = ARRAY_FLOATING, .tags = "RG_PER_EXAMPLE RG_UNCHECKED",
+                  .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .tags = "RG_PER_EXAMPLE RG_UNCHECKED",
                   .kinds = BASE_KIND_FLOAT)
 TRACE_BINARY_TAGS(rg_mse_loss, squared_error, PAIRWISE)
 TRACE_BINARY_TAGS(rg_l1_loss, absolute_error, PAIRWISE)

@@ -22,11 +22,11 @@ static void require_same_shapes(const trace_op_call *c, int free_axis) {
 static ir_value *concat(trace_op_call *c) {
   const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]), 0);
   require_same_shapes(c, axis);
-  return ir_concatenate(c->b, c->count, c->in, axis);
+  return trace_concatenate(c->b, c->count, c->in, axis);
 }
 
 rg_array(rg_concat)(int count, const rg_arg *arrays) {
-  static const trace_op op = {concat, .flags = TRACE_PROMOTE, .tags = "RG_AXIS"};
+  static const trace_op op = {concat, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_AXIS"};
   return TRACE_MAKE(rg_array, array_of_many, .tags = {count, arrays}, .data = (void *)&op);
 }
 
@@ -50,7 +50,7 @@ static ir_value *broadcast_to(trace_op_call *c) {
 }
 
 rg_array(rg_broadcast_to)(rg_arg x, rg_shape shape) {
-  static const trace_op op = {broadcast_to, .operands = 1};
+  static const trace_op op = {broadcast_to, .operands = 1, .flags = TRACE_ANY_LENGTH};
   return TRACE_APPLY(&op, 0, NULL, x, shape);
 }
 
@@ -101,7 +101,7 @@ static ir_value *tile(trace_op_call *c) {
 }
 
 rg_array(rg_tile)(rg_arg x, rg_shape copies) {
-  static const trace_op op = {tile, .operands = 1};
+  static const trace_op op = {tile, .operands = 1, .flags = TRACE_ANY_LENGTH};
   return TRACE_APPLY(&op, 0, NULL, x, copies);
 }
 
@@ -128,6 +128,9 @@ static ir_value *repeat_each(trace_op_call *c) {
   const int axis = array_axis_or_flatten(c);
   ir_value *repeats = checked_repeats(c, axis), *ends = ir_scan(b, IR_ADD, repeats, 0);
   const int64_t size = array_checked_size(c, array_reduce_all(b, IR_ADD, repeats));
+  if (size == IR_DYNAMIC)
+    TRACE_THROW("the result's length depends on the data, and a trace has no bound for it\n"
+                "  hint: fix the length with RG_SIZE");
   ir_value *positions = ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
   return ir_take_at(b, c->in[0], array_search(b, ends, positions, true), axis);
 }
@@ -135,7 +138,8 @@ static ir_value *repeat_each(trace_op_call *c) {
 static void *repeat_by_array(const trace_call *c) { return array_apply_sized(c).at[0]; }
 
 rg_array(rg_repeat)(rg_arg x, rg_arg repeats, int count, const rg_arg *tags) {
-  static const trace_op evenly = {repeat_evenly, .operands = 1, .tags = "RG_AXIS"};
+  static const trace_op evenly = {repeat_evenly, .operands = 1, .flags = TRACE_ANY_LENGTH,
+                                  .tags = "RG_AXIS"};
   static const array_sized_op each = {.count = {.build = count_repeats},
                                       .fill = {repeat_each, .tags = ARRAY_SIZE_TAGS " RG_AXIS"}};
   if (trace_is_scalar(repeats)) return TRACE_APPLY(&evenly, count, tags, x, repeats);
@@ -150,6 +154,7 @@ static ir_value *roll_by_array(ir_builder *b, ir_value *x, int axis, ir_value *s
   shift = ir_convert(b, array_scalar(b, shift, "the shift"), BASE_I64);
   const int64_t size = ir_dim(x, axis);
   if (!size) return x;
+  if (ir_is_symbolic(size)) return array_roll_by(b, x, axis, shift);
   ir_value *starts[BASE_MAX_RANK];
   for (int k = 0; k < ir_rank(x); k++) starts[k] = ir_scalar(b, BASE_I64, 0);
   starts[axis] = SUB(size, array_wrap_index(b, shift, size));
@@ -188,7 +193,9 @@ static ir_value *roll(trace_op_call *c) {
 }
 
 rg_array(rg_roll)(rg_arg x, rg_arg shift, int count, const rg_arg *tags) {
-  static const trace_op fixed = {roll, .operands = 1, .tags = "RG_AXIS RG_AXES"};
-  static const trace_op traced = {roll, .operands = 2, .tags = "RG_AXIS RG_AXES"};
+  static const trace_op fixed = {roll, .operands = 1, .flags = TRACE_ANY_LENGTH,
+                                 .tags = "RG_AXIS RG_AXES"};
+  static const trace_op traced = {roll, .operands = 2, .flags = TRACE_ANY_LENGTH,
+                                  .tags = "RG_AXIS RG_AXES"};
   return TRACE_APPLY(shift.kind == RG_KIND_HANDLE ? &traced : &fixed, count, tags, x, shift);
 }

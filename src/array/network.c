@@ -9,7 +9,7 @@
 #include "array/shape.h"
 
 #define ACTIVATION .flags = TRACE_ELEMENTWISE | TRACE_INEXACT, .kinds = BASE_KIND_FLOAT
-#define LAYER .flags = ARRAY_FLOATING, .kinds = BASE_KIND_FLOAT
+#define LAYER .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .kinds = BASE_KIND_FLOAT
 
 /* Activations */
 
@@ -116,7 +116,7 @@ static ir_value *linear(trace_op_call *c) {
                               &IR_DIMS(last));
 }
 
-TRACE_BINARY_TAGS(rg_linear, linear, .flags = TRACE_PROMOTE, .tags = "RG_BIAS")
+TRACE_BINARY_TAGS(rg_linear, linear, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_BIAS")
 
 static ir_value *embedding(trace_op_call *c) {
   ir_builder *b = c->b;
@@ -130,17 +130,25 @@ static ir_value *embedding(trace_op_call *c) {
                 0);
 }
 
-TRACE_BINARY_TAGS(rg_embedding, embedding, .tags = "RG_UNCHECKED RG_SKIP_OUT_OF_RANGE")
+TRACE_BINARY_TAGS(rg_embedding, embedding, .flags = TRACE_ANY_LENGTH,
+                  .tags = "RG_UNCHECKED RG_SKIP_OUT_OF_RANGE")
 
 /* Attention */
+
+/* The last query sees the last key. */
+static ir_value *is_causal(ir_builder *b, const ir_dims *shape, int64_t keys, int64_t queries) {
+  if (keys == queries || !ir_is_symbolic(base_max(keys, queries)))
+    return array_band(b, shape, IR_LE, keys - queries);
+  return IS(SUB(ir_iota(b, BASE_I64, shape, shape->len - 1), keys), LE,
+            SUB(ir_iota(b, BASE_I64, shape, shape->len - 2), queries));
+}
 
 static ir_value *masked(trace_op_call *c, ir_value *scores) {
   ir_builder *b = c->b;
   const ir_dims *shape = ir_shape(scores);
+  const int64_t keys = ir_columns(scores), queries = ir_rows(scores);
   if (trace_tag(c->tags, "RG_CAUSAL"))
-    scores =
-        SELECT(array_band(b, shape, IR_LE, shape->at[shape->len - 1] - shape->at[shape->len - 2]),
-               scores, -INFINITY);
+    scores = SELECT(is_causal(b, shape, keys, queries), scores, -INFINITY);
   ir_value *mask = array_tag_array(c, "RG_MASK");
   if (!mask) return scores;
   mask = array_fit(b, mask, "RG_MASK", shape);
@@ -156,6 +164,7 @@ static ir_value *attention(trace_op_call *c) {
       ir_rows(k) != ir_rows(v))
     TRACE_THROW("q, k and v are %s, %s and %s, and must be [...,n,d], [...,m,d] and [...,m,e]",
                 trace_value_str(q), trace_value_str(k), trace_value_str(v));
+  trace_require_fixed(&IR_DIMS(ir_columns(q)));
   ir_value *scores = array_matmul(b, array_widen(b, q), ir_transposed(b, array_widen(b, k)));
   ir_value *scale = trace_tag_value(c, "RG_SCALE", ir_dtype(scores));
   if (!scale) scale = ir_scalar(b, ir_dtype(scores), 1 / sqrt((double)base_max(ir_columns(q), 1)));
@@ -205,6 +214,8 @@ static ir_value *moved_toward(trace_op_call *c, ir_value *running, ir_value *see
   return ir_convert(b, ADD(kept, MUL(transform_stop_gradient(b, seen), share)), ir_dtype(running));
 }
 
+#define TOO_FEW_TO_TRAIN "training needs two values for each channel, and x is %s"
+
 /* In training it yields the new running mean and variance first. */
 static ir_value *batch_norm(trace_op_call *c) {
   ir_builder *b = c->b;
@@ -224,12 +235,14 @@ static ir_value *batch_norm(trace_op_call *c) {
   ir_value *variance =
       trains ? array_mean(b, MUL(x, x), &others) : ir_convert(b, c->in[2], ir_dtype(x));
   if (trains) {
-    const double samples = (double)ir_dims_product(&sizes);
-    if (samples < 2)
-      TRACE_THROW("training needs two values for each channel, and x is %s",
-                  trace_value_str(c->in[0]));
+    const int64_t size = ir_dims_product(&sizes);
+    if (size < 2) TRACE_THROW(TOO_FEW_TO_TRAIN, trace_value_str(c->in[0]));
+    ir_value *samples = ir_convert(b, ir_length(b, size), BASE_F64);
+    if (ir_is_symbolic(size))
+      trace_check(IS(samples, LT, 2), NULL, TOO_FEW_TO_TRAIN, trace_value_str(c->in[0]));
+    ir_value *correction = array_spread(b, DIV(samples, SUB(samples, 1)), variance);
     trace_yield(c, moved_toward(c, c->in[1], mean));
-    trace_yield(c, moved_toward(c, c->in[2], MUL(variance, samples / (samples - 1))));
+    trace_yield(c, moved_toward(c, c->in[2], MUL(variance, correction)));
   }
   return array_narrow(c, array_scale_and_bias(c, standardised(c, x, variance, &others), &channel));
 }

@@ -25,9 +25,6 @@ trace_arrays array_apply_sized(const trace_call *c) {
   trace_arrays operands = trace_arrays_new(c->args.count);
   for (int i = 0; i < operands.count; i++) operands.at[i] = trace_operand_arg(c->args.at[i]);
   const rg_arg *given = trace_tag(c->tags, "RG_SIZE");
-  if (!given && trace_here.recorder)
-    TRACE_THROW("the result's length depends on the data, which a trace does not have\n"
-                "  hint: fix the length with RG_SIZE");
   if (op->shared.build) {
     const trace_arrays more = trace_apply_to(&op->shared, operands, (trace_args){0}, c->tags);
     const trace_arrays all = trace_arrays_new(operands.count + more.count);
@@ -35,10 +32,10 @@ trace_arrays array_apply_sized(const trace_call *c) {
       all.at[i] = i < operands.count ? operands.at[i] : more.at[i - operands.count];
     operands = all;
   }
-  int64_t size;
+  int64_t size = IR_DYNAMIC;
   if (given) {
     size = array_count_arg(*given, "RG_SIZE");
-  } else {
+  } else if (!trace_here.recorder) {
     trace_copy_out(trace_apply_to(&op->count, operands, (trace_args){0}, c->tags).at[0], &size);
   }
   return trace_apply_to(&op->fill, operands, TRACE_ARGS(size), c->tags);
@@ -46,7 +43,8 @@ trace_arrays array_apply_sized(const trace_call *c) {
 
 int64_t array_checked_size(const trace_op_call *c, ir_value *needed) {
   ir_builder *b = c->b;
-  const int64_t size = array_count_arg(c->params[0], "the size");
+  const int64_t size = trace_integer(c->params[0], "the size");
+  if (ir_is_symbolic(size)) TRACE_THROW("RG_SIZE must be a number\n  hint: leave it out");
   if (trace_tag(c->tags, "RG_SIZE") && !trace_tag(c->tags, "RG_TRUNCATE") && array_checks_values(c))
     trace_check(IS(needed, GT, size), needed,
                 "the result has the length {}, and RG_SIZE is %" PRId64

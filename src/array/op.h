@@ -8,7 +8,7 @@
 #include "ir/toolkit/loop.h"
 #include "ir/toolkit/matrix.h"
 #include "trace/api/op.h"
-#include "trace/record/row.h"
+#include "trace/record/lengths.h"
 #include "transform/transform.h"
 
 #include <math.h>
@@ -35,7 +35,7 @@ void *array_list_of_many(const trace_call *c);
 /* An op whose results have a length that depends on the data. */
 typedef struct {
   trace_op count; /* computes that length, as an i64 scalar, in eager mode */
-  trace_op fill;  /* gets it, or RG_SIZE, as its parameter */
+  trace_op fill;  /* gets it, or RG_SIZE, or IR_DYNAMIC, as its parameter */
   /* May be zeroed. What it computes for both of them comes after their operands. */
   trace_op shared;
 } array_sized_op;
@@ -44,7 +44,7 @@ typedef struct {
 trace_arrays array_apply_sized(const trace_call *c);
 
 /* For the `fill` callback: the size. The call fails if the i64 scalar `needed` exceeds it, unless
- * RG_TRUNCATE allows that. */
+ * RG_TRUNCATE allows that. In a trace without RG_SIZE it is IR_DYNAMIC. */
 int64_t array_checked_size(const trace_op_call *c, ir_value *needed);
 
 #define ARRAY_SIZE_TAGS "RG_SIZE RG_TRUNCATE"

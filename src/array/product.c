@@ -108,10 +108,10 @@ static ir_value *kronecker(trace_op_call *c) {
 }
 
 TRACE_BINARY_TAGS(rg_vecdot, vecdot, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_AXIS")
-TRACE_BINARY_TAGS(rg_cross, cross, .flags = TRACE_PROMOTE, .tags = "RG_AXIS",
+TRACE_BINARY_TAGS(rg_cross, cross, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_AXIS",
                   .kinds = BASE_KIND_NUMBER)
-TRACE_BINARY_TAGS(rg_outer, outer, .flags = TRACE_PROMOTE)
-TRACE_BINARY_TAGS(rg_kron, kronecker, .flags = TRACE_PROMOTE)
+TRACE_BINARY_TAGS(rg_outer, outer, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH)
+TRACE_BINARY_TAGS(rg_kron, kronecker, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH)
 
 static ir_value *tensordot(trace_op_call *c) {
   ir_dims axes[2], sizes[2];
@@ -129,7 +129,7 @@ static ir_value *tensordot(trace_op_call *c) {
 
 rg_array(rg_tensordot)(rg_arg x, rg_arg y, rg_shape x_axes, rg_shape y_axes, int count,
                        const rg_arg *tags) {
-  static const trace_op op = {tensordot, .operands = 2, .flags = TRACE_PROMOTE};
+  static const trace_op op = {tensordot, .operands = 2, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH};
   return TRACE_APPLY(&op, count, tags, x, y, x_axes, y_axes);
 }
 

@@ -85,13 +85,14 @@ ir_value *array_threefry(ir_builder *b, ir_value *key, ir_value *counters) {
 
 ir_value *array_next_words(trace_op_call *c, const ir_dims *shape) {
   ir_builder *b = c->b;
-  const uint64_t advance[2] = {0, ir_tensor_type(b->module, BASE_U64, shape)->count};
+  const int64_t count = ir_tensor_type(b->module, BASE_U64, shape)->count;
+  if (trace_here.recorder->maps_rows) trace_require_fixed(shape);
   ir_value *key = array_pick(b, c->in[0], 0, 0), *first = array_pick(b, c->in[0], 0, 1);
   ir_value *lane = trace_here.recorder->lane;
   /* Counters from the top down are never reached by a draw. */
   if (lane) key = array_threefry(b, key, CALL(NOT, lane));
-  ir_value *counters = ir_reshape(b, ir_iota(b, BASE_U64, &IR_DIMS(advance[1]), 0), shape);
-  c->in[0] = ADD(c->in[0], ir_constant(b, BASE_U64, &IR_DIMS(2), advance));
+  ir_value *counters = ir_reshape(b, ir_iota(b, BASE_U64, &IR_DIMS(count), 0), shape);
+  c->in[0] = ADD(c->in[0], MUL(ir_iota(b, BASE_U64, &IR_DIMS(2), 0), count));
   return array_threefry(b, key, ADD(counters, ir_broadcast(b, first, shape)));
 }
 
@@ -119,7 +120,7 @@ static ir_value *random_bits(trace_op_call *c) {
 }
 
 rg_array(rg_random_bits)(rg_rng rng, rg_shape shape, int count, const rg_arg *tags) {
-  static const trace_op op = {.build = random_bits};
+  static const trace_op op = {random_bits, .flags = TRACE_ANY_LENGTH};
   return ARRAY_DRAW(&op, shape);
 }
 
@@ -179,7 +180,7 @@ static ir_value *sample(trace_op_call *c) {
 
 #define DISTRIBUTION(name, ...)                                                                    \
   rg_array(name)(rg_rng rng, rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {      \
-    static const trace_op op = {sample, __VA_ARGS__};                                              \
+    static const trace_op op = {sample, .flags = TRACE_ANY_LENGTH, __VA_ARGS__};                   \
     return ARRAY_DRAW(&op, dtype, shape);                                                          \
   }
 
@@ -231,7 +232,7 @@ static ir_value *integers(trace_op_call *c) {
 
 rg_array(rg_integers)(rg_rng rng, rg_dtype dtype, rg_shape shape, rg_arg low, rg_arg high,
                       int count, const rg_arg *tags) {
-  static const trace_op op = {integers, .operands = 2};
+  static const trace_op op = {integers, .operands = 2, .flags = TRACE_ANY_LENGTH};
   return ARRAY_DRAW(&op, low, high, dtype, shape);
 }
 
@@ -257,7 +258,7 @@ static ir_value *bernoulli(trace_op_call *c) {
 }
 
 rg_array(rg_bernoulli)(rg_rng rng, rg_shape shape, rg_arg p, int count, const rg_arg *tags) {
-  static const trace_op op = {bernoulli, .operands = 1};
+  static const trace_op op = {bernoulli, .operands = 1, .flags = TRACE_ANY_LENGTH};
   return ARRAY_DRAW(&op, p, shape);
 }
 
@@ -273,7 +274,7 @@ static ir_value *dropout(trace_op_call *c) {
 }
 
 rg_array(rg_dropout)(rg_rng rng, rg_arg x, rg_arg rate, int count, const rg_arg *tags) {
-  static const trace_op op = {dropout, .operands = 2};
+  static const trace_op op = {dropout, .operands = 2, .flags = TRACE_ANY_LENGTH};
   return ARRAY_DRAW(&op, x, rate);
 }
 
@@ -294,7 +295,8 @@ static ir_value *categorical(trace_op_call *c) {
 }
 
 rg_array(rg_categorical)(rg_rng rng, rg_arg logits, int count, const rg_arg *tags) {
-  static const trace_op op = {categorical, .operands = 1, .tags = "RG_AXIS RG_UNCHECKED"};
+  static const trace_op op = {categorical, .operands = 1, .flags = TRACE_ANY_LENGTH,
+                              .tags = "RG_AXIS RG_UNCHECKED"};
   return ARRAY_DRAW(&op, logits);
 }
 
@@ -312,7 +314,8 @@ static ir_value *shuffled(trace_op_call *c) {
 }
 
 rg_array(rg_permutation)(rg_rng rng, rg_arg x, int count, const rg_arg *tags) {
-  static const trace_op of_range = {.build = shuffled_range};
-  static const trace_op of_array = {shuffled, .operands = 1, .tags = "RG_AXIS"};
+  static const trace_op of_range = {shuffled_range, .flags = TRACE_ANY_LENGTH};
+  static const trace_op of_array = {shuffled, .operands = 1, .flags = TRACE_ANY_LENGTH,
+                                    .tags = "RG_AXIS"};
   return ARRAY_DRAW(trace_is_scalar(x) ? &of_range : &of_array, x);
 }

@@ -1,4 +1,4 @@
-/* Reductions and scans. They take sizes through trace_length, and so work on rows of any length. */
+/* Reductions and scans. They take sizes through ir_length, and so work on symbolic ones. */
 #include "array/reduction.h"
 
 #include "array/check.h"
@@ -31,10 +31,18 @@ ir_value *array_reduce_all(ir_builder *b, ir_opcode combine, ir_value *x) {
   return ir_reduce(b, combine, x, &axes);
 }
 
+#define NO_ELEMENTS "axis %" PRId64 " of %s has no elements"
+
+/* An empty row reduces to the identity instead. */
 void array_require_elements(const ir_value *x, const ir_dims *axes) {
-  for (int i = 0; i < axes->len; i++)
-    if (!ir_dim(x, axes->at[i]))
-      TRACE_THROW("axis %" PRId64 " of %s has no elements", axes->at[i], trace_value_str(x));
+  ir_builder *b = trace_builder();
+  for (int i = 0; i < axes->len; i++) {
+    const int64_t size = ir_dim(x, axes->at[i]);
+    if (!size) TRACE_THROW(NO_ELEMENTS, axes->at[i], trace_value_str(x));
+    if (ir_is_symbolic(size) && !trace_here.recorder->maps_rows)
+      trace_check(IS(ir_length(b, size), EQ, 0), NULL, NO_ELEMENTS, axes->at[i],
+                  trace_value_str(x));
+  }
 }
 
 /* Sums and products */
@@ -73,8 +81,8 @@ TRACE_UNARY_TAGS(rg_prod, TOTAL(IR_MULTIPLY))
 /* Statistics */
 
 static ir_value *count_over(ir_builder *b, const ir_value *x, const ir_dims *axes) {
-  ir_value *count = trace_length(b, 1);
-  for (int i = 0; i < axes->len; i++) count = MUL(count, trace_length(b, ir_dim(x, axes->at[i])));
+  ir_value *count = ir_length(b, 1);
+  for (int i = 0; i < axes->len; i++) count = MUL(count, ir_length(b, ir_dim(x, axes->at[i])));
   return count;
 }
 
@@ -207,9 +215,11 @@ static ir_value *running_total(trace_op_call *c) {
   ir_value *x = ir_scan(b, c->op->variant, array_widen(b, ir_convert(b, c->in[0], dtype)), axis);
   x = ir_convert(b, x, dtype);
   if (!trace_tag(c->tags, "RG_INCLUDE_INITIAL")) return x;
-  if (ir_is_symbolic(ir_dim(x, axis)))
-    TRACE_THROW("RG_INCLUDE_INITIAL does not apply to a row of unknown length");
-  return ir_pad_axis(b, x, ir_scalar(b, dtype, c->op->variant == IR_MULTIPLY), axis, 1, 0);
+  ir_dims shape = *ir_shape(x);
+  shape.at[axis] = 1;
+  ir_value *initial =
+      ir_full(b, ir_tensor_type(b->module, dtype, &shape), c->op->variant == IR_MULTIPLY);
+  return trace_concatenate(b, 2, (ir_value *[]){initial, x}, axis);
 }
 
 static ir_value *running_extreme(trace_op_call *c) {
@@ -220,8 +230,9 @@ static ir_value *running_extreme(trace_op_call *c) {
 /* The values of RG_PREPEND or RG_APPEND, ready to join the operand along the axis. */
 static ir_value *tag_margin(trace_op_call *c, const char *name, int axis) {
   ir_value *x = c->in[0], *values = trace_tag_value(c, name, ir_dtype(x));
-  if (!values) return ir_slice_axis(c->b, x, axis, 0, 0);
   ir_dims shape = *ir_shape(x);
+  shape.at[axis] = 0;
+  if (!values) return ir_any_zeros(c->b, ir_dtype(x), &shape);
   const int own_axis = axis - (ir_rank(x) - ir_rank(values));
   shape.at[axis] = own_axis < 0 ? 1 : ir_dim(values, own_axis);
   return array_fit(c->b, values, name, &shape);
@@ -231,7 +242,7 @@ static ir_value *tag_margin(trace_op_call *c, const char *name, int axis) {
 static ir_value *all_but_one(ir_builder *b, ir_value *x, int axis, bool later) {
   const int64_t size = ir_dim(x, axis);
   if (!ir_is_symbolic(size)) return ir_slice_axis(b, x, axis, later, size - !later);
-  return ir_take_at(b, x, trace_row_range(b, size, later, later ? RG_END : -1, 1), axis);
+  return ir_take_at(b, x, trace_range_indices(b, size, later, later ? RG_END : -1, 1), axis);
 }
 
 static ir_value *diff(trace_op_call *c) {
@@ -239,10 +250,8 @@ static ir_value *diff(trace_op_call *c) {
   ir_value *x = c->in[0];
   const int axis = trace_tag_axis(c->tags, ir_rank(x), -1);
   if (trace_tag(c->tags, "RG_PREPEND") || trace_tag(c->tags, "RG_APPEND")) {
-    if (ir_is_symbolic(ir_dim(x, axis)))
-      TRACE_THROW("RG_PREPEND and RG_APPEND do not apply to a row of unknown length");
     ir_value *before = tag_margin(c, "RG_PREPEND", axis), *after = tag_margin(c, "RG_APPEND", axis);
-    x = ir_concatenate(b, 3, (ir_value *[]){before, x, after}, axis);
+    x = trace_concatenate(b, 3, (ir_value *[]){before, x, after}, axis);
   }
   const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
   for (int64_t left = tag ? array_count_arg(*tag, "RG_ORDER") : 1; left && ir_dim(x, axis);

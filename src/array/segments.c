@@ -65,11 +65,11 @@ static ir_value *mean(trace_op_call *c) {
     return TRACE_APPLY(&op, count, tags, x, ids, segments);                                        \
   }
 
-BY_SEGMENT(rg_segment_sum, total, .variant = IR_ADD)
-BY_SEGMENT(rg_segment_prod, total, .variant = IR_MULTIPLY)
-BY_SEGMENT(rg_segment_max, extreme, .variant = IR_MAXIMUM)
-BY_SEGMENT(rg_segment_min, extreme, .variant = IR_MINIMUM)
-BY_SEGMENT(rg_segment_mean, mean, .flags = ARRAY_FLOATING)
+BY_SEGMENT(rg_segment_sum, total, .flags = TRACE_ANY_LENGTH, .variant = IR_ADD)
+BY_SEGMENT(rg_segment_prod, total, .flags = TRACE_ANY_LENGTH, .variant = IR_MULTIPLY)
+BY_SEGMENT(rg_segment_max, extreme, .flags = TRACE_ANY_LENGTH, .variant = IR_MAXIMUM)
+BY_SEGMENT(rg_segment_min, extreme, .flags = TRACE_ANY_LENGTH, .variant = IR_MINIMUM)
+BY_SEGMENT(rg_segment_mean, mean, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH)
 
 /* Histograms */
 
@@ -87,7 +87,8 @@ static ir_value *bincount(trace_op_call *c) {
 }
 
 rg_array(rg_bincount)(rg_arg ids, int64_t bins, int count, const rg_arg *tags) {
-  static const trace_op op = {bincount, .operands = 1, .tags = "RG_WEIGHTS RG_SKIP_OUT_OF_RANGE"};
+  static const trace_op op = {bincount, .operands = 1, .flags = TRACE_ANY_LENGTH,
+                              .tags = "RG_WEIGHTS RG_SKIP_OUT_OF_RANGE"};
   return TRACE_APPLY(&op, count, tags, ids, bins);
 }
 
@@ -95,6 +96,7 @@ rg_array(rg_bincount)(rg_arg ids, int64_t bins, int count, const rg_arg *tags) {
 static ir_value *histogram(trace_op_call *c) {
   ir_builder *b = c->b;
   const int64_t bins = array_count_arg(c->params[0], "the number of bins");
+  trace_require_fixed(&IR_DIMS(bins));
   ir_value *x = array_widen(b, c->in[0]);
   ir_value *low = array_widen(b, array_scalar(b, c->in[1], "`low`"));
   ir_value *high = array_widen(b, array_scalar(b, c->in[2], "`high`")), *span = SUB(high, low);
@@ -111,7 +113,7 @@ static ir_value *histogram(trace_op_call *c) {
 
 rg_array(rg_histogram)(rg_arg x, int64_t bins, rg_arg low, rg_arg high, int count,
                        const rg_arg *tags) {
-  static const trace_op op = {histogram, .operands = 3, .flags = ARRAY_FLOATING,
+  static const trace_op op = {histogram, .operands = 3, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
                               .tags = "RG_WEIGHTS", .kinds = BASE_KIND_FLOAT};
   return TRACE_APPLY(&op, count, tags, x, low, high, bins);
 }

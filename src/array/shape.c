@@ -57,7 +57,16 @@ int array_axis_or_flatten(trace_op_call *c) {
   return trace_tag_axis(c->tags, ir_rank(c->in[0]), 0);
 }
 
+ir_value *array_roll_by(ir_builder *b, ir_value *x, int axis, ir_value *shift) {
+  const int64_t size = ir_dim(x, axis);
+  ir_value *cut = BINARY(IR_REMAINDER, SUB(size, BINARY(IR_REMAINDER, shift, size)), size);
+  ir_value *from = ir_counting(b, size);
+  from = ADD(from, array_spread(b, cut, from));
+  return ir_take_at(b, x, SELECT(IS(from, LT, size), from, SUB(from, size)), axis);
+}
+
 ir_value *array_roll(ir_builder *b, ir_value *x, int axis, int64_t shift) {
+  if (ir_is_symbolic(ir_dim(x, axis))) return array_roll_by(b, x, axis, ir_index(b, shift));
   const int64_t size = ir_dim(x, axis), cut = size ? (size - shift % size) % size : 0;
   if (!cut) return x;
   ir_value *parts[] = {ir_slice_axis(b, x, axis, cut, size), ir_slice_axis(b, x, axis, 0, cut)};

@@ -21,5 +21,7 @@ ir_dims array_share_batch(ir_builder *b, ir_value **x, int x_own, ir_value **y, 
 int array_axis_or_flatten(trace_op_call *c);
 /* Moves the elements a number of positions up an axis, round its end. */
 ir_value *array_roll(ir_builder *b, ir_value *x, int axis, int64_t shift);
+/* The same by an i64 scalar, as a gather, which a symbolic size needs. */
+ir_value *array_roll_by(ir_builder *b, ir_value *x, int axis, ir_value *shift);
 
 #endif

@@ -61,6 +61,9 @@ static ir_value *top_k(trace_op_call *c) {
   const ir_top_k_attrs attrs = {array_count_arg(c->params[0], "k")};
   if (attrs.k > ir_dim(x, axis))
     TRACE_THROW("k is %" PRId64 ", more than axis %d of %s has", attrs.k, axis, trace_value_str(x));
+  if (ir_is_symbolic(ir_dim(x, axis)))
+    trace_check(IS(ir_length(b, ir_dim(x, axis)), LT, attrs.k), NULL,
+                "k is %" PRId64 ", more than axis %d has", attrs.k, axis);
   ir_value *keys = ir_move_axis(b, sort_key(b, x), axis, last);
   ir_value *indices = ir_build(b, &(ir_spec){IR_TOP_K, 1, 2, .in = &keys, .attrs = &attrs})->out[1];
   indices = ir_move_axis(b, ir_convert(b, indices, BASE_I64), last, axis);
@@ -70,7 +73,8 @@ static ir_value *top_k(trace_op_call *c) {
 }
 
 rg_list(rg_top_k)(rg_arg x, int64_t k, int count, const rg_arg *tags) {
-  static const trace_op op = {top_k, .operands = 1, .tags = "RG_AXIS", .kinds = ARRAY_REAL};
+  static const trace_op op = {top_k, .operands = 1, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS",
+                              .kinds = ARRAY_REAL};
   return TRACE_APPLY_LIST(&op, count, tags, x, k);
 }
 
@@ -79,6 +83,7 @@ rg_list(rg_top_k)(rg_arg x, int64_t k, int count, const rg_arg *tags) {
 /* A binary search with no branch: it tries each bit of the answer, from the highest. */
 ir_value *array_search(ir_builder *b, ir_value *sorted, ir_value *values, bool right) {
   const int64_t size = ir_count(sorted);
+  trace_require_fixed(ir_shape(sorted));
   ir_value *found = ir_any_zeros(b, BASE_I64, ir_shape(values));
   for (int64_t bit = INT64_C(1) << 62; bit; bit /= 2) {
     if (bit > size) continue;
@@ -101,6 +106,7 @@ static void check_sorted(ir_builder *b, ir_value *x) {
 static ir_value *searchsorted(trace_op_call *c) {
   ir_value *sorted = c->in[0], *sorter = array_tag_array(c, "RG_SORTER");
   array_require_rank(sorted, "the sorted array", 1, 1);
+  trace_require_fixed(ir_shape(sorted));
   if (sorter && !ir_dims_equal(ir_shape(sorter), ir_shape(sorted)))
     TRACE_THROW("RG_SORTER is %s, and must have the shape of %s", trace_value_str(sorter),
                 trace_value_str(sorted));
@@ -152,9 +158,9 @@ static ir_value *is_in(trace_op_call *c) {
   return trace_tag(c->tags, "RG_INVERT") ? CALL(NOT, found) : found;
 }
 
-TRACE_BINARY_TAGS(rg_searchsorted, searchsorted, .flags = TRACE_PROMOTE,
+TRACE_BINARY_TAGS(rg_searchsorted, searchsorted, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH,
                   .tags = "RG_RIGHT RG_SORTER RG_UNCHECKED")
-TRACE_BINARY_TAGS(rg_isin, is_in, .flags = TRACE_PROMOTE, .tags = "RG_INVERT")
+TRACE_BINARY_TAGS(rg_isin, is_in, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_INVERT")
 
 /* Quantiles */
 
@@ -178,17 +184,16 @@ static ir_value *blend(ir_builder *b, ir_value *low, ir_value *high, ir_value *f
 static ir_value *quantile_at(trace_op_call *c, ir_value *q) {
   ir_builder *b = c->b;
   const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
-  array_require_elements(c->in[0], &axes);
   ir_value *x = joined_last(b, array_widen(b, c->in[0]), &axes);
   const int axis = ir_rank(x) - 1;
-  ir_value *last = SUB(trace_length(b, ir_dim(x, axis)), 1);
+  ir_value *last = SUB(ir_length(b, ir_dim(x, axis)), 1);
   x = sort_along(b, x, axis, false, false)[0];
   ir_value *position = MUL(q, ir_convert(b, last, BASE_F64)), *below = CALL(FLOOR, position),
            *index = ir_convert(b, below, BASE_I64);
   ir_value *low = ir_take_at(b, x, index, axis), *top = ir_take_at(b, x, last, axis),
            *high = ir_take_at(b, x, BINARY(IR_MINIMUM, ADD(index, 1), last), axis);
   ir_value *fraction = array_spread(b, SUB(position, below), low);
-  top = SELECT(IS(last, LT, 0), NAN, top); /* an empty row of a ragged array */
+  top = SELECT(IS(last, LT, 0), NAN, top); /* an axis of unknown length is empty */
   ir_value *between = blend(b, low, high, fraction);
   return array_keep_axes(c, array_narrow(c, SELECT(ir_is_nan(b, top), top, between)), &axes);
 }
@@ -198,6 +203,8 @@ static ir_value *quantile(trace_op_call *c) {
   array_require_kind(c->in[1], "q", ARRAY_REAL);
   ir_value *q = ir_convert(b, array_scalar(b, c->in[1], "q"), BASE_F64);
   trace_check(CALL(NOT, AND(IS(q, GE, 0), IS(q, LE, 1))), NULL, "q must be from 0 to 1");
+  const ir_dims axes = trace_tag_axes(c->tags, ir_rank(c->in[0]));
+  array_require_elements(c->in[0], &axes);
   return quantile_at(c, q);
 }
 
@@ -233,25 +240,33 @@ static ir_value *run_starts(ir_builder *b, ir_value *sorted) {
 }
 
 static ir_value *count_runs(trace_op_call *c) {
-  return array_count_marks(c->b, run_starts(c->b, c->in[1]));
+  return ir_count_true(c->b, run_starts(c->b, c->in[1]));
 }
 
 static ir_value *unique(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = c->in[0], *sorted = c->in[1], *starts = run_starts(b, sorted);
-  const int64_t size = array_checked_size(c, array_count_marks(b, starts));
-  ir_value *bounds = array_find_marks(b, starts, size + (size < INT64_MAX));
-  ir_value *first = ir_slice_axis(b, bounds, 0, 0, size), *found = IS(first, LT, ir_count(x));
+  const int64_t size = array_checked_size(c, ir_count_true(b, starts));
+  ir_value *first, *next;
+  if (size == IR_DYNAMIC) {
+    first = array_find_marks(b, starts, size);
+    next = array_positions_at(b, first, ADD(ir_counting(b, ir_count(first)), 1), ir_count(x));
+  } else {
+    ir_value *bounds = array_find_marks(b, starts, size + (size < INT64_MAX));
+    first = ir_slice_axis(b, bounds, 0, 0, size);
+    next = ir_slice_axis(b, bounds, 0, 1, size + 1);
+  }
+  ir_value *found = IS(first, LT, ir_count(x));
   ir_value *values = ir_take_at(b, sorted, first, 0);
   trace_yield(c, SELECT(found, values, array_spread(b, array_tag_fill(c, ir_dtype(x)), values)));
   if (c->op->variant & WITH_INDICES)
     trace_yield(c, SELECT(found, ir_take_at(b, c->in[2], first, 0), 0));
   if (c->op->variant & WITH_INVERSE) {
-    ir_value *run = ir_convert(b, SUB(array_running_marks(b, starts), 1), BASE_I64);
+    ir_value *run = ir_convert(b, SUB(ir_running_true(b, starts), 1), BASE_I64);
     trace_yield(
         c, ir_reshape(b, array_by_segment(b, IR_ADD, run, c->in[2], ir_count(x)), ir_shape(x)));
   }
-  return c->op->variant & WITH_COUNTS ? SUB(ir_slice_axis(b, bounds, 0, 1, size + 1), first) : NULL;
+  return c->op->variant & WITH_COUNTS ? SUB(next, first) : NULL;
 }
 
 static void *make_set(const trace_call *c) {
@@ -261,10 +276,10 @@ static void *make_set(const trace_call *c) {
 
 #define UNIQUE(result, name, with)                                                                 \
   result(name)(rg_arg x, int count, const rg_arg *tags) {                                          \
-    static const array_sized_op op = {                                                             \
-        {.build = count_runs},                                                                     \
-        {unique, .tags = ARRAY_SIZE_TAGS " RG_FILL", .variant = (with)},                           \
-        {sort_all, .variant = (with)}};                                                            \
+    static const array_sized_op op = {{.build = count_runs},                                       \
+                                      {unique, .flags = TRACE_ANY_LENGTH,                          \
+                                       .tags = ARRAY_SIZE_TAGS " RG_FILL", .variant = (with)},     \
+                                      {sort_all, .flags = TRACE_ANY_LENGTH, .variant = (with)}};   \
     return TRACE_MAKE(result, make_set, .args = TRACE_ARGS(x), .tags = {count, tags},              \
                       .data = (void *)&op);                                                        \
   }

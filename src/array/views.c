@@ -128,7 +128,7 @@ static void *flip(const trace_call *c) {
   for (int i = 0; i < axes.len; i++) {
     const int axis = (int)axes.at[i];
     if (ir_is_symbolic(shape.at[axis])) {
-      x = trace_row_view(x, axis, -1, RG_END, -1);
+      x = trace_range_view(x, axis, -1, RG_END, -1);
       continue;
     }
     require_known_size(x, axis);

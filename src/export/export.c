@@ -75,14 +75,17 @@ static void choose_parameters(export_job *job, ir_module *module, ir_func *entry
   job->arg_names = BASE_NEW(job->arena, const char *, old->args.len);
   job->aliases = BASE_NEW(job->arena, int, old->results.len);
   for (int i = 0; i < old->results.len; i++) job->aliases[i] = -1;
+  const int first_size = old->args.len - (where->sizes ? where->sizes->given.named_count : 0);
   for (int i = 0; i < old->args.len; i++) {
     const ir_type *type = old->args.at[i]->type;
-    if (where->weights && where->weights[i]) {
+    if (i < first_size && where->weights && where->weights[i]) {
       args[i] = ir_constant(&b, type->dtype, &type->shape, where->weights[i]);
       continue;
     }
     args[i] = ir_block_add_arg(module, entry->body, type);
-    job->arg_names[args[i]->index] = where->arg_names ? where->arg_names[i] : NULL;
+    job->arg_names[args[i]->index] = i >= first_size    ? where->sizes->names[i - first_size]
+                                     : where->arg_names ? where->arg_names[i]
+                                                        : NULL;
     const int result = ir_param_of(entry, i).donated_to;
     if (result >= 0 && old->results.at[result]->type == type && !type->token && type->count)
       job->aliases[result] = args[i]->index;
@@ -96,6 +99,8 @@ static cpu_program *generate(export_job *job, ir_module *module, ir_func *entry,
                              const compile_options *options) {
   compile_report report = {0};
   lower_legalize(module, entry, options->arg_types);
+  if (job->options->sizes)
+    entry = export_for_sizes(job->arena, module, entry, job->options->sizes, &module);
   choose_parameters(job, module, entry);
   compile_options for_cpu = *options;
   for_cpu.arg_types = NULL;

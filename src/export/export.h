@@ -3,6 +3,15 @@
 #define EXPORT_EXPORT_H
 
 #include "compile/compile.h"
+#include "transform/sizes/pad.h"
+
+/* The symbols of an entry whose sizes vary. Each named one becomes a parameter, after the inputs.
+ */
+typedef struct {
+  transform_given_sizes given;
+  int64_t bounds[TRANSFORM_MOST_NAMED];
+  const char *names[TRANSFORM_MOST_NAMED];
+} export_sizes;
 
 typedef struct {
   const char *path;   /* FOLDER/libNAME.so or FOLDER/NAME.o; FOLDER/NAME.h is written too */
@@ -16,6 +25,7 @@ typedef struct {
   /* The last result is an integer that is nonzero if a check failed. It becomes the function's
    * status. */
   bool ends_in_status;
+  const export_sizes *sizes; /* NULL if all shapes are fixed */
 } export_options;
 
 /* Uses the module up, and throws. A result may be written over the argument that is donated to it.

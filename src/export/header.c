@@ -1,6 +1,7 @@
 /* The C header of an exported function. */
 #include "export/parts.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -62,6 +63,19 @@ void export_put_prototype(base_text *text, const export_job *job) {
   base_text_put(text, "    void *work)");
 }
 
+static void put_sizes(base_text *text, const export_job *job) {
+  const export_sizes *sizes = job->options->sizes;
+  base_text_put(text,
+                " * Sizes vary. Each array needs room for the shape that is given here, and holds\n"
+                " * the shape of the call densely, from its start. The rest of an output may be\n"
+                " * overwritten.\n");
+  const int count = sizes->given.named_count;
+  for (int i = 0; i < count; i++)
+    base_text_format(text, " * The size %s may be from 0 to %" PRId64 ".\n",
+                     export_parameter_name(job, false, job->args.len - count + i),
+                     sizes->bounds[i]);
+}
+
 static void put_contract(base_text *text, const export_job *job) {
   base_text_format(text,
                    BANNER
@@ -70,6 +84,7 @@ static void put_contract(base_text *text, const export_job *job) {
                    " * `work` is %s_WORK_BYTES of scratch memory, at any address. Calls that each\n"
                    " * have their own may run at once.\n *\n",
                    export_architecture(job->isa), rt_isa_name(job->isa), job->name);
+  if (job->options->sizes) put_sizes(text, job);
   bool has_aliases = false;
   for (int i = 0; i < job->results.len; i++) has_aliases |= job->aliases[i] >= 0;
   if (has_aliases)
@@ -92,8 +107,8 @@ static void put_contract(base_text *text, const export_job *job) {
   if (job->needs_lapack)
     base_text_format(text, " *   %d if LAPACK cannot be loaded\n", EXPORT_LACKS_LAPACK);
   if (job->options->ends_in_status || job->has_checks)
-    base_text_format(text, " *   %d if an index was out of range, or an assertion false\n",
-                     EXPORT_CHECK_FAILED);
+    base_text_format(text, " *   %d if an index%s was out of range, or an assertion false\n",
+                     EXPORT_CHECK_FAILED, job->options->sizes ? " or a size" : "");
   base_text_format(text, " *   %d if an output or `work` overlaps another array\n",
                    EXPORT_OVERLAPS);
   if (job->takes_comm)

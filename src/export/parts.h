@@ -45,6 +45,10 @@ rt_isa export_isa(const char *target, const char *cpu);
 /* "x86_64" or "aarch64". */
 const char *export_architecture(rt_isa isa);
 
+/* sizes.c: the legal function as one of fixed shapes, in a new module that the arena owns. */
+ir_func *export_for_sizes(base_arena *arena, ir_module *module, const ir_func *func,
+                          const export_sizes *sizes, ir_module **padded);
+
 /* header.c */
 /* The name of the parameter for an argument or a result, or NULL if it has none. */
 const char *export_parameter_name(const export_job *job, bool is_result, int index);

@@ -58,6 +58,8 @@ static void check_groups(const ir_check *c) {
   int64_t features = ir_dim(lhs, conv->lhs.feature), outputs = ir_dim(rhs, conv->rhs.batch);
   IR_REQUIRE(c, base_min(conv->feature_groups, conv->batch_groups) == 1,
              "feature_group_count and batch_group_count must be positive, and one of them 1");
+  if (conv->batch_groups > 1) ir_require_known(c, base_max(ir_dim(lhs, conv->lhs.batch), outputs));
+  if (conv->feature_groups > 1) ir_require_known(c, base_max(features, outputs));
   require_multiple(c, "the batch size", ir_dim(lhs, conv->lhs.batch), conv->batch_groups);
   require_multiple(c, "the input's feature count", features, conv->feature_groups);
   require_multiple(c, "the output's feature count", outputs,
@@ -82,6 +84,9 @@ void ir_check_convolution(const ir_check *c) {
   ir_require_list(c, "rhs_dilation", &conv->rhs_dilation, spatial, 1);
   ir_require_list(c, "window_reversal", &conv->reversal, spatial, 0);
   check_groups(c);
+  for (int i = 0; i < spatial; i++)
+    ir_require_known(
+        c, base_max(ir_dim(lhs, conv->lhs.spatial.at[i]), ir_dim(rhs, conv->rhs.spatial.at[i])));
 
   ir_window_attrs window = {ir_dims_pick(ir_shape(rhs), &conv->rhs.spatial),
                             conv->stride,

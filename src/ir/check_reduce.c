@@ -88,6 +88,7 @@ void ir_check_select_and_scatter(const ir_check *c) {
   const ir_op *op = c->op;
   const ir_value *x = op->in[0], *source = op->in[1];
   ir_dims windows = check_window(c);
+  for (int k = 0; k < windows.len; k++) ir_require_known(c, op->window->size.at[k]);
   IR_REQUIRE(
       c, ir_dims_all(&op->window->base_dilation, 1) && ir_dims_all(&op->window->window_dilation, 1),
       "takes no dilation");
@@ -114,7 +115,8 @@ void ir_check_top_k(const ir_check *c) {
   IR_REQUIRE(c, !base_is(ir_dtype(x), BASE_KIND_COMPLEX), "complex numbers have no order");
   IR_REQUIRE(c, shape.len && k >= 0 && k <= shape.at[shape.len - 1],
              "cannot take %" PRId64 " elements from the last axis", k);
-  IR_REQUIRE(c, shape.at[shape.len - 1] <= INT32_MAX, "the last axis is too long for i32 indices");
+  IR_REQUIRE(c, shape.at[shape.len - 1] <= INT32_MAX || ir_is_symbolic(shape.at[shape.len - 1]),
+             "the last axis is too long for i32 indices");
   shape.at[shape.len - 1] = k;
   ir_infer(c, 0, ir_dtype(x), &shape);
   ir_infer(c, 1, BASE_I32, &shape);

@@ -130,15 +130,15 @@ void ir_keep_reachable(ir_module *module, ir_func *entry);
 /* Sizes
  *
  * A size in a shape is a number, IR_DYNAMIC, or symbolic. A symbol stands for one size that only
- * the running program knows, such as the length n of a row of a ragged array. It is equal only to
- * itself, so ops on symbolic shapes are checked and their types inferred as usual; with IR_DYNAMIC
- * they are not. A symbolic size is a symbol times a number, so f32[n,3] has 3n elements.
+ * the running program knows, such as that of a varying axis, or the length of a row. It is equal
+ * only to itself, so ops on symbolic shapes are checked and their types inferred as usual; with
+ * IR_DYNAMIC they are not. A symbolic size is a number times symbols: f32[n,3,m] has 3nm elements.
  *
  * A symbolic size compares as greater than the size of any array. So `size <= 1` and `count < FEW`
  * are false for it, and a shortcut for small arrays is not taken. C's arithmetic means nothing on
  * it: use the functions below. An op whose result would need more, as n + 1 or n / 2, is refused
- * when it is built. The optimiser and the back ends never see a symbol: the pass that gives it a
- * meaning (transform/ragged) replaces it first. */
+ * when it is built. The optimiser and the back ends never see a symbol: a pass that gives it a
+ * meaning (transform/sizes, transform/ragged) replaces it first. */
 
 enum { IR_MAX_SYMBOLS = 1024 };
 #define IR_SYMBOLIC_BEGIN (INT64_C(1) << 56)
@@ -155,9 +155,9 @@ void ir_adopt_symbols(ir_module *module, const ir_dims *shape);
 int ir_symbol_number(int64_t size);
 /* The first axis of a symbolic size, or -1. */
 int ir_symbolic_axis(const ir_dims *shape);
-/* Throws if both are symbolic, so a type has one symbolic axis at most. */
+/* Throws if it is symbolic, and has too many symbols or too large a factor. */
 int64_t ir_size_product(int64_t a, int64_t b);
-/* By a number; -1 unless that divides the size whatever its symbol stands for. */
+/* -1 unless the divisor divides the size, whatever their symbols stand for. */
 int64_t ir_size_quotient(int64_t size, int64_t divisor);
 /* base_shape_bytes, with 1 for each symbol. */
 int64_t ir_shape_bytes(base_dtype dtype, const ir_dims *shape);

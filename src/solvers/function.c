@@ -33,6 +33,8 @@ solver_traced solver_trace_by(trace_fn *f, const char *what, trace_arrays args, 
   for (int i = 0; i < nest.change_count; i++)
     if (nest.changes[i].arg >= 0 || nest.changes[i].variable != trace_here.recorder->fault)
       TRACE_THROW("%s writes to an array that it did not make, or draws random numbers", what);
+  for (int i = 0; i < nest.results.count; i++)
+    trace_require_fixed(ir_shape(nest.block->results.at[i]));
   return (solver_traced){with_parameters(trace_builder(), nest.block, nest.results.count), nest};
 }
 

@@ -217,6 +217,7 @@ static rg_list twin_of(const problem *p) {
 
 static problem problem_of(const solver_call *c, rg_fn f, rg_array start, rg_list args) {
   trace_array *times = trace_operand_arg(*(rg_arg *)c->data);
+  trace_require_fixed(&IR_DIMS(times->count));
   if (times->rank != 1 || !times->count || !base_is(times->dtype, ARRAY_REAL))
     TRACE_THROW("`times` is %s, and must be a real vector that starts with the first time",
                 trace_array_str(times));

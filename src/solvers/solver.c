@@ -70,6 +70,7 @@ static trace_arrays apply(trace_fn *fn, trace_arrays args) {
     TRACE_THROW("it solves in %s, and got %s\n  hint: convert it with rg_astype",
                 kind->kinds & BASE_KIND_COMPLEX ? "f32, f64, c64 or c128" : "f32 or f64",
                 trace_array_str(args.at[0]));
+  trace_require_fixed(ir_shape(trace_read(args.at[0])));
   const trace_arrays results = kind->build ? kind->build(&c) : record(kind, &c);
   if (kind->failure && !trace_tag(c.tags, "RG_ALLOW_UNCONVERGED"))
     trace_check(ir_unary(trace_builder(), IR_NOT, trace_read(results.at[SOLVER_CONVERGED])),

@@ -115,13 +115,13 @@ TEST(values_are_checked_when_they_are_known) {
 }
 /* clang-format on */
 
-static rg_array distinct(rg_array x) { return rg_unique_values(x); }
+static rg_array repeated(rg_array x) { return rg_repeat(x, rg_astype(x, RG_I32)); }
 
 static void saves(rg_array x) { rg_save("never.npy", x); }
 
 TEST(what_needs_data_is_refused_in_a_trace) {
-  rg_call(rg_jit(rg_func(distinct)), Z(2));
-  assert_error("rg_unique_values", "RG_SIZE");
+  rg_call(rg_jit(rg_func(repeated)), Z(2));
+  assert_error("rg_repeat", "RG_SIZE");
   rg_call(rg_jit(rg_func(saves)), Z(2));
   assert_error("rg_save", "inside a trace");
 }

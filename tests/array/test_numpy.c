@@ -1,5 +1,5 @@
 /* Every row of cases.inc against NumPy's or SciPy's results, which expected.py stored; and each
- * row's batched form against its lanes, and its gradient against finite differences. */
+ * row's batched and varying forms against those, and its gradient against finite differences. */
 #include "trace/harness.h"
 
 #include "array/cases.h"
@@ -133,6 +133,24 @@ static const char *compare_lanes(const row *r, const rg_array *in, rg_list wante
   return compare_lists(rg_list_from(second, rg_count(lanes)), wanted);
 }
 
+/* Varying sizes: so many of the first axes vary, with a name for each size. A function may refuse
+ * that, and must otherwise be right. */
+static const char *compare_varying(const row *r, const rg_array *in, int axes, rg_list wanted) {
+  char text[512], *end = text;
+  for (int i = 0; i < ARGUMENTS; i++) {
+    end += sprintf(end, "%d[", i);
+    for (int k = 0; k < axes && k < rg_ndim(in[i]); k++)
+      end += sprintf(end, rg_dim(in[i], k) == 1 ? "_," : "n%d,", (int)rg_dim(in[i], k));
+    end += sprintf(end, "_]");
+  }
+  const rg_fn f = rg_jit(rg_func(r->function), RG_VARYING(text), RG_TRACE_ONCE);
+  const rg_list got = rg_call(f, in[0], in[1], in[2]);
+  const bool is_refused =
+      rg_failed() && (rg_error_status() == RG_UNSUPPORTED || strchr(rg_error_message(), '?') ||
+                      strstr(rg_error_message(), "varying"));
+  return is_refused ? NULL : compare_lists(got, wanted);
+}
+
 /* Derivatives */
 
 static bool is_double(rg_array x) { return rg_dtype_of(x) == RG_F64 || rg_dtype_of(x) == RG_C128; }
@@ -197,6 +215,8 @@ static void check_run(const row *r, int run, rg_list inputs, const char *variant
        compare_lists(r->function(in[0], in[1], in[2]), wanted));
   if (variant || r->checks == ONLY_EAGER || (run && !getenv("REAGENT_TEST_ALL"))) return;
   note(r, run, "batched", compare_lanes(r, in, wanted));
+  note(r, run, "one axis varying", compare_varying(r, in, 1, wanted));
+  note(r, run, "all axes varying", compare_varying(r, in, RG_MAX_RANK, wanted));
   if (r->checks < NO_GRADIENT && !run) note(r, run, "gradient", compare_slopes(r, in));
   for (int i = 0; i < 1 + has_xla; i++) {
     rg_set_backend(i ? "pjrt" : "cpu");

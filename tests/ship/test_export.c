@@ -234,6 +234,53 @@ static void a_decoder_has_its_weights_inside_and_its_cache_in_place(void **state
                     "*out1, /* f32[100,3]; may be in0_cache_k */");
 }
 
+static rg_list centre_and_cut(rg_array x) {
+  return rg_list_of(rg_sub(x, rg_mean(x, RG_AXIS(1), RG_KEEPDIMS)), rg_at(x, rg_greater(x, 2)));
+}
+
+static void an_export_takes_sizes_up_to_those_of_its_arguments(void **state) {
+  (void)state;
+  RG_SCOPE;
+  const rg_fn f = rg_jit(rg_func(centre_and_cut), RG_VARYING("0[rows,columns]"));
+  assert_int_equal(rg_export(f, test_scratch_path("sized.o"),
+                             rg_placeholder(RG_F64, RG_SHAPE(2, 5)), RG_THREADS(1)),
+                   RG_OK);
+  test_assert_holds(test_file_contents(test_scratch_path("sized.h"), NULL),
+                    "The size in2_columns may be from 0 to 5.");
+  test_scratch_write(
+      "sized.c", "#include \"sized.h\"\n#include <math.h>\n#include <stdio.h>\n"
+                 "int main(void) {\n  static char work[SIZED_WORK_BYTES];\n"
+                 "  double x[10] = {1, 2, 6, 0, 3, 3, NAN, 9, 9, 9}, y[10], cut[10];\n"
+                 "  int64_t rows, columns, count, two = 2;\n"
+                 "  for (int64_t n = 3; n >= 1; n -= 2) {\n"
+                 "    if (sized(x, &two, &n, y, cut, &rows, &columns, &count, work)) return 1;\n"
+                 "    for (int i = 0; i < rows * columns; i++) printf(\"%g \", y[i]);\n"
+                 "    for (int i = 0; i < count; i++) printf(\"[%g] \", cut[i]);\n  }\n"
+                 "  printf(\"%d\", sized(x, &two, &(int64_t){6}, y, cut, &rows, &columns, &count,"
+                 " work));\n}");
+  assert_string_equal(test_succeeded(test_shell("cc " STRICT "sized.c sized.o -lm && ./a.out")),
+                      "-2 -1 3 -2 1 1 [6] [3] [3] 0 0 3");
+}
+
+static void all_sizes_of_an_export_share_its_weights(void **state) {
+  (void)state;
+  RG_SCOPE;
+  const rg_array w = rg_uniform(rg_rng_new(1), RG_F32, RG_SHAPE(512, 512));
+  rg_save(test_scratch_path("w.safetensors"), rg_named("w", w));
+  test_scratch_write("layer.mlir",
+                     "!x = tensor<?x512xf32>\n!w = tensor<512x512xf32>\n"
+                     "func.func @main(%x: !x, %w: !w loc(\"w\")) -> !x {\n"
+                     "  %0 = stablehlo.transpose %w, dims = [1, 0] : (!w) -> !w\n"
+                     "  %1 = stablehlo.multiply %0, %0 : !w\n"
+                     "  %2 = stablehlo.dot_general %x, %1, contracting_dims = [1] x [0]\n"
+                     "      : (!x, !w) -> !x\n  return %2 : !x\n}");
+  const char *size = test_succeeded(
+      test_shell("reagent export layer.mlir --weights w.safetensors --sizes ..16 --threads 1 "
+                 "-o layer.o && wc -c <layer.o"));
+  assert_in_range(strtol(size, NULL, 10), 1 << 20, 3 << 19);
+  test_failed(test_shell("reagent opt layer.mlir --sizes ..16"), 1, "layer.mlir: error: ", "bound");
+}
+
 static void a_header_that_no_export_wrote_stays(void **state) {
   (void)state;
   test_scratch_write("model.h", "/* By hand. */\n");
@@ -273,6 +320,8 @@ int main(void) {
       cmocka_unit_test(captures_become_named_parameters),
       cmocka_unit_test(captures_can_be_built_in),
       cmocka_unit_test(a_decoder_has_its_weights_inside_and_its_cache_in_place),
+      cmocka_unit_test(an_export_takes_sizes_up_to_those_of_its_arguments),
+      cmocka_unit_test(all_sizes_of_an_export_share_its_weights),
       cmocka_unit_test(a_header_that_no_export_wrote_stays),
       cmocka_unit_test(a_print_is_refused_by_name),
   };

@@ -104,7 +104,7 @@ static void write_by_masks(rg_array x, rg_array values) {
 
 static rg_array read_by_mask(rg_array x) { return rg_sum(rg_at(x, rg_greater(x, 3))); }
 
-TEST(a_mask_is_written_through_and_read_only_in_eager_mode) {
+TEST(a_mask_is_written_and_read_through) {
   FOR_MODES(f, rg_func(write_by_masks)) {
     rg_array x = harness_counting(RG_SHAPE(2, 3)), y = rg_copy(x), z = rg_copy(x);
     rg_call(f, x, -1);
@@ -115,9 +115,7 @@ TEST(a_mask_is_written_through_and_read_only_in_eager_mode) {
     assert_error("rg_assign");
     assert_false(rg_is_valid(z));
   }
-  assert_values(read_by_mask(F64(1, 5, 6)), 11);
-  rg_call(rg_jit(rg_func(read_by_mask)), F64(1, 5, 6));
-  assert_error("mask", "rg_where");
+  FOR_MODES(f, rg_func(read_by_mask)) { assert_values(rg_call1(f, F64(1, 5, 6)), 11); }
 }
 
 enum { FIRST_INDEX_LINE = __LINE__ + 3 };
@@ -235,7 +233,7 @@ int main(void) {
       harness_test(indices_follow_numpy),
       harness_test(a_view_keeps_its_indices_as_they_were),
       harness_test(repeated_indices_accumulate_or_one_wins),
-      harness_test(a_mask_is_written_through_and_read_only_in_eager_mode),
+      harness_test(a_mask_is_written_and_read_through),
       harness_test(an_index_out_of_range_is_an_error_with_its_line),
       harness_test(one_program_serves_every_order_of_the_axes_whichever_comes_first),
       harness_test(bad_views_are_errors),

@@ -1,6 +1,8 @@
 /* Small pieces of IR that many passes build. */
 #include "ir/toolkit/compose.h"
 
+#include "ir/toolkit/lengths.h"
+
 /* Lists of values */
 
 ir_value **ir_new_values(const ir_builder *b, int count) {
@@ -51,8 +53,8 @@ ir_values ir_block_captures(const ir_builder *b, ir_block *block) {
 int ir_reshaped_axis(const ir_dims *from, const ir_dims *to, int axis) {
   if (from->at[axis] <= 1) return -1;
   int64_t before = 1, passed = 1;
-  for (int i = 0; i < axis; i++) before *= from->at[i];
-  for (int i = 0; i < to->len && passed <= before; passed *= to->at[i++])
+  for (int i = 0; i < axis; i++) before = ir_size_product(before, from->at[i]);
+  for (int i = 0; i < to->len; passed = ir_size_product(passed, to->at[i++]))
     if (passed == before && to->at[i] == from->at[axis]) return i;
   return -1;
 }
@@ -291,6 +293,13 @@ ir_value *ir_clamp_indices(ir_builder *b, ir_value *indices, const ir_value *x,
   ir_dims axes = has_vector ? IR_DIMS(gather->index_vector_axis) : IR_NO_DIMS;
   ir_value *high =
       ir_broadcast_in_dim(b, ir_constant(b, dtype, &shape, last), ir_shape(indices), &axes);
+  for (int i = 0; i < gather->index_map.len; i++) {
+    const int axis = (int)gather->index_map.at[i];
+    const int64_t size = ir_dim(x, axis), window = gather->slice_sizes.at[axis];
+    if (ir_is_symbolic(size) && !ir_is_symbolic(window))
+      indices = ir_indices_with(b, indices, gather, axis,
+                                ir_starts_within(b, indices, window, ir_length(b, size)));
+  }
   return ir_clamp(b, ir_full_like(b, indices, 0), indices, high);
 }
 

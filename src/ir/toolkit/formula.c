@@ -1,12 +1,17 @@
 /* The functions behind formula.h. */
 #include "ir/toolkit/formula.h"
 
+#include "ir/size.h"
+#include "ir/toolkit/lengths.h"
+
 #include <math.h>
 
 static ir_value *value_beside(ir_builder *b, ir_term term, ir_term other) {
   if (term.kind == IR_VALUE_TERM) return term.value;
   const ir_type *type = other.value->type;
   if (term.kind == IR_REAL_TERM) return ir_full(b, type, term.real);
+  if (ir_is_size_in(b->module, term.integer))
+    return ir_broadcast(b, ir_convert(b, ir_length(b, term.integer), type->dtype), &type->shape);
   return ir_splat(b, type, base_convert(BASE_I64, type->dtype, (base_scalar){.i = term.integer}));
 }
 

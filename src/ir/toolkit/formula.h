@@ -1,7 +1,7 @@
 /* Elementwise formulas, written as they read: ADD(MUL(x, x), 1).
  *
  * Each macro builds one op with the builder named `b`. An operand is a value or a C number, which
- * takes the type and shape of the value beside it. For source files only: the names are short. */
+ * takes the type and shape of the value beside it, or a symbolic size. For source files only. */
 #ifndef IR_TOOLKIT_FORMULA_H
 #define IR_TOOLKIT_FORMULA_H
 

@@ -166,6 +166,7 @@ static void shape_assertion(const lower_call *c) {
   const char *quoted = ir_setting_text(site->op->custom->settings, "error_message");
   lower_require(c, quoted && *quoted == '"' && c->in_count && !site->op->out_count,
                 "a condition, an error_message and no result");
+  if (lower_check_when_run(site, site->in[0], "a shape assertion fails")) return;
   if (*lower_fold_integers(site, site->in[0], 1)) return;
   base_text message = {.arena = site->legalizer->arena};
   base_text_put(&message, "a shape assertion fails: ");
@@ -258,7 +259,7 @@ static lower_call without_shape_operands(const lower_site *site) {
   for (int i = 0; i < op->out_count; i++) {
     c.types[i] = op->out[i]->type;
     if (!has_shapes) continue;
-    ir_dims shape = lower_fold_dims(site, site->in[c.in_count + i]);
+    ir_dims shape = lower_fold_shape(site, site->in[c.in_count + i]);
     c.types[i] = ir_tensor_type(site->b->module, c.types[i]->dtype, &shape);
   }
   return c;

@@ -6,15 +6,23 @@
  *   dynamic_reshape(x, [dimension_size(x, 0) * 3])   becomes   reshape(x) : f32[15]
  *
  * A shape operand is folded when an op asks for it: the interpreter runs just the ops that it
- * depends on, each once. The program is not changed by this; the optimiser drops what is dead. */
+ * depends on, each once. The program is not changed by this; the optimiser drops what is dead.
+ *
+ * An argument's size may be a symbol (ir/ir.h). The interpreter has no number for that, so such a
+ * size is followed through the ops that move, multiply and divide it. Any other op is refused. */
 #include "lower/legalize/site.h"
 
 #include "interp/interp.h"
+#include "ir/fault.h"
+#include "ir/toolkit/formula.h"
+#include "ir/toolkit/lengths.h"
 
 #include <inttypes.h>
 
 /* A shape is a few integers. What depends on an array this large is taken to depend on data. */
 enum { MAX_FOLDED_ELEMENTS = 1 << 16 };
+/* Exporters compute a symbolic size in a few dozen ops. */
+enum { MAX_SIZE_STEPS = 1000 };
 
 static const char *name_of(const ir_op *op) {
   return op->code == IR_CUSTOM_CALL ? op->custom->target : ir_ops[op->code].name;
@@ -60,6 +68,11 @@ static void evaluate(lower_legalizer *l, const ir_op *op) {
   if (!interp_evaluate(op, in, out, &error)) base_rethrow(&error);
 }
 
+static bool is_symbolic_length(const ir_value *v) {
+  return v->op && ir_is_length(v->op) && ir_is_symbolic(ir_count(v->op->in[0]));
+}
+
+/* The elements, or NULL if they depend on a symbol. */
 static const void *fold(const lower_site *site, ir_value *root) {
   lower_legalizer *l = site->legalizer;
   ir_values pending = {0};
@@ -71,6 +84,7 @@ static const void *fold(const lower_site *site, ir_value *root) {
       pending.len--;
       continue;
     }
+    if (is_symbolic_length(v)) return NULL;
     ir_value *source = source_of(site, v);
     if (!source && !can_fold(v->op)) lower_refuse_data_dependence(site->op);
     ir_value **needs = source ? &source : v->op->in;
@@ -93,6 +107,7 @@ const int64_t *lower_fold_integers(const lower_site *site, ir_value *value, int6
                " integers\n  hint: give one for each axis",
                name_of(site->op), ir_type_str(arena, value->type), count);
   const void *data = fold(site, value);
+  if (!data) ir_refuse_symbol(site->op->loc, name_of(site->op));
   int64_t *integers = BASE_NEW(arena, int64_t, count);
   for (int64_t i = 0; i < count; i++) integers[i] = base_load(ir_dtype(value), data, i).i;
   return integers;
@@ -103,6 +118,76 @@ ir_dims lower_fold_dims(const lower_site *site, ir_value *value) {
   ir_dims dims = {0};
   for (int64_t i = 0; i < ir_count(value); i++) ir_dims_push(&dims, integers[i]);
   return dims;
+}
+
+/* Element `index` of a scalar or a vector. `steps` bounds the search, which may branch. */
+static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int *steps) {
+  const void *data = fold(site, v);
+  if (data) return base_load(ir_dtype(v), data, index).i;
+  if (is_symbolic_length(v)) return ir_count(v->op->in[0]);
+  const bool can_hold =
+      base_is(ir_dtype(v), BASE_KIND_INTEGER) && base_dtypes[ir_dtype(v)].bits >= 32;
+  if (!can_hold || ir_rank(v) > 1 || !--*steps) ir_refuse_symbol(site->op->loc, name_of(site->op));
+  ir_value *source = source_of(site, v);
+  if (source) return fold_size(site, source, index, steps);
+  const ir_op *op = v->op;
+  ir_value **in = op->in;
+  int64_t size = -1;
+  switch (op->code) {
+  case IR_CONVERT:
+  case IR_RESHAPE: return fold_size(site, in[0], index, steps);
+  case IR_BROADCAST_IN_DIM: return fold_size(site, in[0], ir_count(in[0]) > 1 ? index : 0, steps);
+  case IR_SLICE:
+    return fold_size(site, in[0], op->slice->start.at[0] + index * op->slice->stride.at[0], steps);
+  case IR_DYNAMIC_SLICE: {
+    const int64_t start = base_max(*lower_fold_integers(site, in[1], 1), 0);
+    return fold_size(site, in[0], base_min(start, ir_count(in[0]) - ir_count(v)) + index, steps);
+  }
+  case IR_CONCATENATE:
+    for (; index >= ir_count(*in); in++) index -= ir_count(*in);
+    return fold_size(site, *in, index, steps);
+  case IR_REDUCE:
+    if (ir_region_opcode(op->regions[0]) != IR_MULTIPLY || ir_rank(v)) break;
+    size = fold_size(site, in[1], 0, steps);
+    for (int64_t k = 0; k < ir_count(in[0]); k++)
+      size = ir_size_product(size, fold_size(site, in[0], k, steps));
+    break;
+  case IR_ADD:
+  case IR_MULTIPLY:
+  case IR_DIVIDE: {
+    const int64_t x = fold_size(site, in[0], index, steps),
+                  y = fold_size(site, in[1], index, steps);
+    if (op->code == IR_MULTIPLY) size = ir_size_product(x, y);
+    if (op->code == IR_DIVIDE) size = ir_size_quotient(x, y);
+    if (op->code == IR_ADD && (!x || !y || !ir_is_symbolic(base_max(x, y)))) size = x + y;
+    break;
+  }
+  default: break;
+  }
+  if (size < 0) ir_refuse_symbol(site->op->loc, name_of(site->op));
+  return size;
+}
+
+ir_dims lower_fold_shape(const lower_site *site, ir_value *value) {
+  if (!base_is(ir_dtype(value), BASE_KIND_INTEGER) || fold(site, value))
+    return lower_fold_dims(site, value);
+  ir_dims shape = {0};
+  for (int64_t i = 0; i < ir_count(value); i++)
+    ir_dims_push(&shape, fold_size(site, value, i, &(int){MAX_SIZE_STEPS}));
+  return shape;
+}
+
+static void require_when_run(ir_builder *b, ir_value *holds, const char *message) {
+  const char *text = base_arena_format(
+      &b->module->arena, "%s\n  hint: give inputs of the sizes that the program was exported for",
+      message);
+  ir_fail_if(b, CALL(NOT, holds), ir_index(b, 0), text);
+}
+
+bool lower_check_when_run(const lower_site *site, ir_value *holds, const char *message) {
+  if (holds->type != ir_scalar_type(site->b->module, BASE_BOOL) || fold(site, holds)) return false;
+  require_when_run(site->b, holds, message);
+  return true;
 }
 
 void lower_fold_padding(const lower_site *site, ir_value *value, int rank, ir_dims *low,
@@ -116,7 +201,7 @@ void lower_fold_padding(const lower_site *site, ir_value *value, int rank, ir_di
 }
 
 static ir_dims fold_sizes(const lower_site *site, ir_value *value) {
-  ir_dims sizes = lower_fold_dims(site, value);
+  ir_dims sizes = lower_fold_shape(site, value);
   for (int i = 0; i < sizes.len; i++)
     if (sizes.at[i] < 0)
       base_throw(
@@ -139,6 +224,35 @@ static bool fold_extent(const lower_site *site, const ir_dims *stride, ir_dims *
   return ir_count(site->op->out[0]) != IR_DYNAMIC && ir_dims_all(stride, 1);
 }
 
+/* The `extent` elements from the i64 scalar `start` on, where that or the axis's size is symbolic.
+ */
+static ir_value *varying_window(ir_builder *b, ir_value *x, int axis, ir_value *start,
+                                int64_t extent) {
+  if (extent == ir_dim(x, axis)) return x;
+  ir_value *room = SUB(ir_length(b, ir_dim(x, axis)), extent), *positions = ir_counting(b, extent);
+  require_when_run(b, IS(room, GE, 0), "a slice does not fit in its array");
+  start = BINARY(IR_MAXIMUM, BINARY(IR_MINIMUM, start, room), 0);
+  return ir_take_at(b, x, ADD(positions, ir_broadcast(b, start, ir_shape(positions))), axis);
+}
+
+/* Takes the slice along those axes, and leaves the others whole for it. */
+static ir_value *slice_varying_axes(const lower_site *site, ir_value *x, ir_slice_attrs *slice) {
+  ir_builder *b = site->b;
+  for (int k = 0; k < slice->limit.len && slice->start.len == ir_rank(x) && k < ir_rank(x); k++) {
+    const int64_t start = slice->start.at[k], limit = slice->limit.at[k];
+    if (!ir_is_symbolic(base_max(limit, ir_dim(x, k)))) continue;
+    if (start < 0 || start > limit || (start && ir_is_symbolic(limit)))
+      ir_refuse_symbol(site->op->loc, name_of(site->op));
+    if (start)
+      require_when_run(b, IS(ir_length(b, ir_dim(x, k)), GE, limit),
+                       "a slice does not fit in its array");
+    x = varying_window(b, x, k, ir_index(b, start), limit - start);
+    slice->start.at[k] = 0;
+    slice->limit.at[k] = limit - start;
+  }
+  return x;
+}
+
 static ir_value *real_dynamic_slice(const lower_site *site) {
   ir_builder *b = site->b;
   ir_value *x = site->in[0], *start = site->in[1];
@@ -148,11 +262,15 @@ static ir_value *real_dynamic_slice(const lower_site *site) {
     ir_value *starts[BASE_MAX_RANK];
     for (int i = 0; i < ir_rank(x); i++)
       starts[i] = ir_reshape(b, ir_slice_axis(b, start, 0, i, i + 1), &IR_NO_DIMS);
+    for (int k = 0; k < base_min(slice.limit.len, ir_rank(x)); k++)
+      if (ir_is_symbolic(base_max(slice.limit.at[k], ir_dim(x, k))))
+        x = varying_window(b, x, k, ir_convert(b, starts[k], BASE_I64), slice.limit.at[k]);
     x = ir_dynamic_slice(b, x, starts, &slice.limit);
     slice.start = ir_dims_filled(ir_rank(x), 0);
   } else {
     slice.start = lower_fold_dims(site, start);
-    slice.limit = lower_fold_dims(site, site->in[2]);
+    slice.limit = lower_fold_shape(site, site->in[2]);
+    x = slice_varying_axes(site, x, &slice);
   }
   return ir_slice(b, x, &slice);
 }
@@ -167,7 +285,18 @@ static ir_value *dynamic_pad(const lower_site *site) {
 static ir_value *dynamic_gather(const lower_site *site) {
   ir_gather_attrs attrs = *site->op->gather;
   attrs.slice_sizes = fold_sizes(site, site->in[2]);
-  return ir_gather(site->b, site->in[0], site->in[1], &attrs);
+  ir_builder *b = site->b;
+  ir_value *x = site->in[0], *indices = site->in[1];
+  /* JAX writes x[:n] as a gather of one window. A symbolic window must be its whole axis. */
+  for (int k = 0; k < base_min(attrs.slice_sizes.len, ir_rank(x)); k++) {
+    const int column = ir_dims_find(&attrs.index_map, k);
+    const bool has_one_start = column < 0 || ir_count(indices) == attrs.index_map.len;
+    if (!ir_is_symbolic(attrs.slice_sizes.at[k]) || !has_one_start) continue;
+    ir_value *start =
+        column < 0 ? ir_index(b, 0) : ir_item(b, ir_flatten(b, indices), 0, ir_index(b, column));
+    x = varying_window(b, x, k, ir_convert(b, start, BASE_I64), attrs.slice_sizes.at[k]);
+  }
+  return ir_gather(b, x, indices, &attrs);
 }
 
 static ir_value *dynamic_conv(const lower_site *site) {

@@ -45,6 +45,11 @@ ir_func *lower_callee(base_arena *arena, const ir_module *module, const ir_op *o
 /* shapes.c: the `count` integers in a value that must be known at compile time. */
 const int64_t *lower_fold_integers(const lower_site *site, ir_value *value, int64_t count);
 ir_dims lower_fold_dims(const lower_site *site, ir_value *value);
+/* The same for a shape, whose sizes may be symbolic. */
+ir_dims lower_fold_shape(const lower_site *site, ir_value *value);
+/* If the condition depends on what a symbol stands for, has the program check it, and returns true.
+ */
+bool lower_check_when_run(const lower_site *site, ir_value *holds, const char *message);
 /* Reads a matrix with a row for each of `rank` axes. */
 void lower_fold_padding(const lower_site *site, ir_value *value, int rank, ir_dims *low,
                         ir_dims *high);

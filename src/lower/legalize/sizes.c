@@ -1,10 +1,16 @@
 /* Legalisation: the ops with which torch-mlir computes sizes. A shape is a vector of i64, and
  * becomes a constant here, for the dynamic_* ops to read (shapes.c). */
-#include "ir/toolkit/compose.h"
+#include "ir/toolkit/lengths.h"
 #include "lower/legalize/builtin.h"
 
 static void give_shape(const lower_call *c, const ir_dims *shape) {
-  c->site->out[0] = ir_constant(c->site->b, BASE_I64, &IR_DIMS(shape->len), shape->at);
+  ir_builder *b = c->site->b;
+  ir_value *sizes[BASE_MAX_RANK];
+  const bool is_known = ir_symbolic_axis(shape) < 0;
+  for (int k = 0; !is_known && k < shape->len; k++)
+    sizes[k] = ir_reshape(b, ir_length(b, shape->at[k]), &IR_DIMS(1));
+  c->site->out[0] = is_known ? ir_constant(b, BASE_I64, &IR_DIMS(shape->len), shape->at)
+                             : ir_concatenate(b, shape->len, sizes, 0);
 }
 
 static void shape_of(const lower_call *c) { give_shape(c, ir_shape(c->site->in[0])); }
@@ -12,7 +18,7 @@ static void shape_of(const lower_call *c) { give_shape(c, ir_shape(c->site->in[0
 static void dimension(const lower_call *c) {
   const int64_t axis = *lower_fold_integers(c->site, c->site->in[1], 1);
   lower_require(c, axis >= 0 && axis < ir_rank(c->site->in[0]), "an axis that its operand has");
-  c->site->out[0] = ir_index(c->site->b, ir_dim(c->site->in[0], axis));
+  c->site->out[0] = ir_length(c->site->b, ir_dim(c->site->in[0], axis));
 }
 
 static void element_count(const lower_call *c) {
@@ -24,7 +30,7 @@ static ir_dims common_shape(const lower_call *c) {
   base_arena *arena = c->site->legalizer->arena;
   ir_dims common = {0};
   for (int i = 0; i < c->in_count; i++) {
-    const ir_dims shape = lower_fold_dims(c->site, c->site->in[i]), before = common;
+    const ir_dims shape = lower_fold_shape(c->site, c->site->in[i]), before = common;
     while (common.len < shape.len) ir_dims_insert(&common, 0, 1);
     int64_t *size = common.at + common.len - shape.len;
     for (int k = 0; k < shape.len; k++) {
@@ -51,7 +57,8 @@ static void check_broadcast(const lower_call *c) {
 
 static void check(const lower_call *c) {
   const char *message = ir_setting_text(c->site->op->custom->settings, "msg");
-  if (!*lower_fold_integers(c->site, c->site->in[0], 1))
+  if (!lower_check_when_run(c->site, c->site->in[0], "a check of shapes fails") &&
+      !*lower_fold_integers(c->site, c->site->in[0], 1))
     base_throw(BASE_INVALID, c->site->op->loc,
                "a check of shapes fails: %s\n"
                "  hint: give inputs of the sizes that the program was exported for",
@@ -86,7 +93,8 @@ static ir_dims sized_shape(const lower_call *c, int next) {
   for (int axis = 0; axis < shape.len; axis++) {
     if (shape.at[axis] != IR_DYNAMIC) continue;
     lower_require(c, next < c->in_count, "an operand for each dynamic size");
-    shape.at[axis] = *lower_fold_integers(c->site, c->site->in[next++], 1);
+    lower_require(c, ir_count(c->site->in[next]) == 1, "one integer for each dynamic size");
+    shape.at[axis] = lower_fold_shape(c->site, c->site->in[next++]).at[0];
     lower_require(c, shape.at[axis] >= 0, "sizes of 0 or more");
   }
   return shape;
@@ -117,7 +125,7 @@ static void collapse(const lower_call *c) {
     if (!is_in_group || (*at != '[' && *at != ',')) continue;
     lower_require(c, axis < ir_rank(x), "groups of its operand's axes");
     if (*at == '[') ir_dims_push(&shape, 1);
-    shape.at[shape.len - 1] *= ir_dim(x, axis++);
+    shape.at[shape.len - 1] = ir_size_product(shape.at[shape.len - 1], ir_dim(x, axis++));
   }
   c->site->out[0] = ir_reshape(c->site->b, x, &shape);
 }

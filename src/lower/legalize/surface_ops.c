@@ -1,5 +1,6 @@
 /* Legalisation: the surface ops that are shorthand for others. */
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/lengths.h"
 #include "ir/toolkit/loop.h"
 #include "lower/legalize/site.h"
 
@@ -133,11 +134,13 @@ static void batch_norm(const lower_site *site) {
 
 static ir_value *dimension_size(const lower_site *site) {
   int64_t axis = site->op->axis->axis;
-  if (axis < 0 || axis >= ir_rank(site->in[0]) || ir_dim(site->in[0], axis) > INT32_MAX)
+  const int64_t size = axis >= 0 && axis < ir_rank(site->in[0]) ? ir_dim(site->in[0], axis) : -1;
+  if (ir_is_symbolic(size)) return ir_convert(site->b, ir_length(site->b, size), BASE_I32);
+  if (size < 0 || size > INT32_MAX)
     base_throw(BASE_INVALID, site->op->loc,
                "stablehlo.get_dimension_size: %s has no axis %" PRId64 " whose size fits in i32",
                ir_type_str(site->legalizer->arena, site->in[0]->type), axis);
-  return ir_scalar(site->b, BASE_I32, (double)ir_dim(site->in[0], axis));
+  return ir_scalar(site->b, BASE_I32, (double)size);
 }
 
 void lower_legalize_surface_op(const lower_site *site) {

@@ -4,6 +4,7 @@
 #include "trace/api/fn.h"
 #include "trace/api/op.h"
 #include "trace/call/tapes.h"
+#include "trace/record/lengths.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,10 +27,8 @@ static ir_op *build_host_op(const host_op *host, int in_count, ir_value *const *
                                 .types = types});
 }
 
-static void refuse_rows(const trace_array *array) {
-  for (int k = 0; k < array->rank; k++)
-    if (ir_is_symbolic(array->shape[k]))
-      base_throw(BASE_UNSUPPORTED, trace_here.loc, "it does not apply to a row of unknown length");
+static void require_fixed(trace_array *array) {
+  for (int k = 0; k < array->rank; k++) trace_require_fixed(&IR_DIMS(trace_size_of(array, k)));
 }
 
 /* Printing */
@@ -100,7 +99,7 @@ static void print(const trace_call *c) {
   trace_array *arrays[] = {x, x->offsets};
   const printout p = {printer_for(c->tags), x->offsets ? 2 : 1, NULL};
   if (trace_here.recorder) {
-    refuse_rows(x);
+    require_fixed(x);
     ir_value *in[] = {trace_read(x), x->offsets ? trace_read(x->offsets) : NULL};
     build_host_op(&(host_op){"rg_print", true, {run_printer, .context = (void *)p.printer}},
                   p.count, in, 0, NULL);
@@ -239,7 +238,7 @@ static trace_arrays routine_arrays(rg_arg given) {
     TRACE_THROW("a routine takes or returns at most %d arrays", MOST_ROUTINE_ARRAYS);
   for (int i = 0; i < arrays.count; i++) {
     trace_refuse_ragged(arrays.at[i]);
-    refuse_rows(arrays.at[i]);
+    require_fixed(arrays.at[i]);
   }
   return arrays;
 }

@@ -4,6 +4,7 @@
 #include "runtime/pool.h"
 #include "trace/api/fn.h"
 #include "trace/call/code.h"
+#include "trace/call/padded.h"
 
 /* An input that nothing overlaps is a whole operand, and has its operand's number. */
 typedef struct {
@@ -57,6 +58,8 @@ static void rearrange(base_arena *arena, const trace_program *program, const par
     if (program->inputs.at[i].written) written[i] = body->results.at[at++];
 
   const char **result_names = BASE_NEW(arena, const char *, body->results.len);
+  for (int i = 1; program->sizes && i <= program->sizes->length_count; i++)
+    result_names[next - i] = "size";
   for (int k = 0; k < p->count; k++) {
     const int input = p->inputs[k];
     body->args.at[k] = args[input];
@@ -97,6 +100,14 @@ static void *const *find_weights(base_arena *arena, const trace_program *program
   return weights;
 }
 
+/* The arguments give the bounds. */
+static export_sizes sizes_of(trace_fn *fn, const trace_program *program, trace_arrays operands) {
+  export_sizes sizes = {.given = program->sizes->given};
+  trace_named_lengths(program, operands, sizes.bounds);
+  for (int i = 0; i < sizes.given.named_count; i++) sizes.names[i] = trace_size_names(fn)[i];
+  return sizes;
+}
+
 static void export_function(const trace_call *c) {
   trace_args args = c->tags;
   const trace_args tags =
@@ -123,6 +134,8 @@ static void export_function(const trace_call *c) {
   const parameters p = order_inputs(temp, program, named);
   rearrange(temp, program, &p, module, func, &where);
   where.weights = find_weights(temp, program, &p, weights);
+  const export_sizes sizes = program->sizes ? sizes_of(fn, program, operands) : (export_sizes){0};
+  if (program->sizes) where.sizes = &sizes;
   if (export_program(module, func, &program->code->options, &where))
     trace_warn(c->name, "this code needs LAPACK, and loads OpenBLAS when it runs");
   base_temp_close(temp);

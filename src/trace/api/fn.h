@@ -47,8 +47,12 @@ void trace_check_list_order(trace_fn *fn, trace_args given);
 extern const trace_fn_kind trace_jit_kind;
 
 trace_fn *trace_jit_new(trace_fn *inner, trace_args tags);
+/* Says that an argument's axis is a `?` of a parsed program. It varies from its second size on. */
+void trace_jit_open_axis(trace_fn *fn, int argument, int axis);
+/* The names of the sizes in its RG_VARYING, if it has one. */
+const char *const *trace_size_names(trace_fn *fn);
 /* At top level, traces any function for the arguments, or finds that rg_jit has. The program is
- * held and not compiled. `operands` gets the arrays to run it on. */
+ * held, and neither padded nor compiled. `operands` gets the arrays to run it on. */
 trace_program *trace_specialise(trace_fn *fn, trace_arrays args, trace_arrays *operands);
 /* At top level, runs a function that is from rg_jit or needs a trace. `outs` is as for trace_run.
  */

@@ -1,5 +1,5 @@
 /* rg_at: NumPy's indexing, as a box and then a gather or a mask. */
-#include "trace/record/row.h"
+#include "trace/record/lengths.h"
 
 #include <string.h>
 
@@ -57,7 +57,7 @@ static void take_range(indexing *ix, const int64_t bounds[3]) {
   const int64_t size = next_size(ix), step = base_max(bounds[2], -INT64_MAX);
   if (!step) TRACE_THROW("RG_RANGE takes a start, a stop and perhaps a step, which is not 0");
   if (ir_is_symbolic(size)) {
-    ix->x = trace_row_view(ix->x, ix->next, bounds[0], bounds[1], step);
+    ix->x = trace_range_view(ix->x, ix->next, bounds[0], bounds[1], step);
     keep_axis(ix, 0, 1, next_size(ix), NULL);
     return;
   }
@@ -164,6 +164,11 @@ static void take_true_elements(indexing *ix, const trace_array *mask) {
 }
 
 static void take_mask(indexing *ix, trace_array *mask) {
+  if (trace_here.recorder && mask->rank) {
+    const ir_dims whole = trace_shape(ix->x), axes = ir_dims_range(ix->next, ix->next + mask->rank);
+    const ir_dims shape = ir_dims_pick(&whole, &axes);
+    mask = trace_traced_constant(trace_agreeing(trace_builder(), trace_read(mask), &shape));
+  }
   if (!mask->rank || !trace_has_type(mask, BASE_BOOL, mask->rank, ix->x->shape + ix->next))
     TRACE_THROW("the mask %s does not match %s from axis %d on", trace_array_str(mask),
                 trace_array_str(ix->x), ix->next);
@@ -171,7 +176,7 @@ static void take_mask(indexing *ix, trace_array *mask) {
     take_true_elements(ix, mask);
     return;
   }
-  ix->mask = trace_traced_constant(trace_read(mask));
+  ix->mask = mask;
   ix->mask_position = ix->shape.len;
   ix->index_count++;
   for (int k = 0; k < mask->rank; k++) keep_axis(ix, 0, 1, next_size(ix), NULL);
@@ -182,7 +187,8 @@ static trace_array *masked(const indexing *ix, trace_array *box) {
     base_throw(BASE_UNSUPPORTED, trace_here.loc,
                "in a trace, a mask cannot go with other index arrays, or apart from an integer\n"
                "  hint: index in two steps, and mask last");
-  if (ir_is_symbolic(ix->mask->shape[0])) return trace_cut_row(box, ix->mask, ix->mask_position);
+  if (trace_here.recorder->maps_rows && ir_is_symbolic(ix->mask->shape[0]))
+    return trace_cut_row(box, ix->mask, ix->mask_position);
   ir_dims shape = ix->shape;
   for (int k = 1; k < ix->mask->rank; k++) ir_dims_remove(&shape, ix->mask_position);
   shape.at[ix->mask_position] = IR_DYNAMIC;

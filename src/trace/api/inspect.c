@@ -5,6 +5,7 @@
 #include "trace/api/fn.h"
 #include "trace/call/code.h"
 #include "trace/call/order.h"
+#include "trace/call/padded.h"
 #include "trace/call/run.h"
 
 #include <string.h>
@@ -22,7 +23,8 @@ static void *print_hlo(const trace_call *c) {
   const trace_args tags = trace_split_tags(&args, "RG_UNOPTIMIZED");
   trace_fn *fn = trace_hold(trace_retain(trace_fn_arg(c->args.at[0])));
   trace_arrays operands;
-  const trace_code *code = trace_specialise(fn, trace_splice(args, true), &operands)->code;
+  const trace_code *code =
+      trace_pad(trace_specialise(fn, trace_splice(args, true), &operands), &operands)->code;
   compile_options options = code->options;
   options.no_opt = trace_tag(tags, "RG_UNOPTIMIZED");
   base_arena *temp = base_temp_open();
@@ -50,7 +52,8 @@ static void *profile_function(const trace_call *c) {
   const char *path = timeline ? trace_string(*timeline, "RG_TIMELINE") : NULL;
   trace_fn *fn = trace_hold(trace_retain(trace_fn_arg(c->args.at[0])));
   trace_arrays operands;
-  const trace_program *program = trace_specialise(fn, trace_splice(args, true), &operands);
+  const trace_program *program =
+      trace_pad(trace_specialise(fn, trace_splice(args, true), &operands), &operands);
 
   base_arena *temp = base_temp_open();
   trace_code *timed = BASE_NEW(temp, trace_code, 1);

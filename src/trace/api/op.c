@@ -6,6 +6,7 @@
 #include "trace/call/order.h"
 #include "trace/call/run.h"
 #include "trace/object/handle.h"
+#include "trace/record/lengths.h"
 #include "trace/record/program.h"
 
 #include <string.h>
@@ -60,40 +61,37 @@ static void require_kind(const trace_op *op, const ir_value *operand) {
               trace_value_str(operand));
 }
 
-static int count_row_lengths(const ir_dims *shape) {
-  int count = 0;
-  for (int k = 0; k < shape->len; k++) count += ir_is_symbolic(shape->at[k]);
-  return count;
+/* trace_agreeing, where a size of 1 in the shape stands for any. */
+static ir_value *agreeing(ir_builder *b, ir_value *x, ir_dims shape) {
+  for (int back = 1; back <= base_min(ir_rank(x), shape.len); back++)
+    if (shape.at[shape.len - back] == 1) shape.at[shape.len - back] = ir_dim(x, ir_rank(x) - back);
+  return trace_agreeing(b, x, &shape);
 }
 
 static void broadcast_operands(trace_op_call *c) {
   ir_dims shape = *ir_shape(c->in[0]);
   for (int i = 1; i < c->count; i++) {
-    if (c->in[i]->type == c->in[0]->type || trace_broadcast_shapes(&shape, ir_shape(c->in[i])))
-      continue;
+    if (c->in[i]->type == c->in[0]->type) continue;
+    c->in[i] = agreeing(c->b, c->in[i], shape);
+    if (trace_broadcast_shapes(&shape, ir_shape(c->in[i]))) continue;
     int other = 0;
     for (ir_dims pair = *ir_shape(c->in[i]); trace_broadcast_shapes(&pair, ir_shape(c->in[other]));)
       other++;
     TRACE_THROW("the shapes of %s and %s do not broadcast\n  hint: %s",
                 trace_value_str(c->in[other]), trace_value_str(c->in[i]),
-                count_row_lengths(&shape)
+                ir_symbolic_axis(&shape) >= 0 && trace_here.recorder->maps_rows
                     ? "rows go together if one mask, or ranges of one length, cut them"
                     : "from the last axis back, sizes must be equal or 1");
   }
-  if (count_row_lengths(&shape) > 1)
-    base_throw(
-        BASE_UNSUPPORTED, trace_here.loc,
-        "the result would have two axes of unknown length\n  hint: loop over one with RG_FOR");
   for (int i = 0; i < c->count; i++) c->in[i] = ir_broadcast(c->b, c->in[i], &shape);
 }
 
 /* Recording */
 
 static ir_value *read_operand(const trace_op *op, trace_array *array) {
-  for (int k = 0; k < array->rank && !(op->flags & TRACE_ANY_LENGTH); k++)
-    if (ir_is_symbolic(array->shape[k]))
-      base_throw(BASE_UNSUPPORTED, trace_here.loc, "it does not apply to a row of unknown length");
-  return trace_read(array);
+  ir_value *value = trace_read(array);
+  if (!(op->flags & TRACE_ANY_LENGTH)) trace_require_fixed(ir_shape(value));
+  return value;
 }
 
 static void read_operands(const application *a, trace_op_call *c) {
@@ -115,10 +113,20 @@ static void read_operands(const application *a, trace_op_call *c) {
   if (op->flags & TRACE_BROADCAST && c->count > 1) broadcast_operands(c);
 }
 
+/* A size from rg_varying_dim may come alone, or in a shape. */
+static void require_fixed_parameter(const ir_builder *b, rg_arg given) {
+  if (!b->module->symbol_count || (given.kind != RG_KIND_DIMS && given.kind != RG_KIND_INT)) return;
+  const ir_dims sizes = given.kind == RG_KIND_DIMS ? trace_dims(given, "the shape")
+                                                   : IR_DIMS(given.value.integers[0]);
+  trace_require_fixed(&sizes);
+}
+
 static trace_arrays record(const application *a) {
   trace_op_call c = {trace_builder(), a->op, a->operand_count, .params = a->params.at,
                      .tags = a->tags};
   read_operands(a, &c);
+  for (int i = 0; i < a->params.count && !(a->op->flags & TRACE_ANY_LENGTH); i++)
+    require_fixed_parameter(c.b, a->params.at[i]);
   ir_value *last = a->op->build(&c);
   bool weak = a->operand_count > 0 && !(a->op->flags & TRACE_STRONG);
   for (int i = 0; i < a->arrays.count; i++) weak &= a->arrays.at[i]->weak;

@@ -46,8 +46,8 @@ enum {
   TRACE_PROMOTE = 1 << 0,   /* the operands get one element type */
   TRACE_INEXACT = 1 << 1,   /* with TRACE_PROMOTE: that is f64 if it would not be floating */
   TRACE_BROADCAST = 1 << 2, /* the operands get one shape */
-  /* It may work on a row of unknown length (rg_map_rows), because it takes no number from a size
-   * but through trace_length. */
+  /* It may work on symbolic sizes (ir/ir.h), because it takes no number from a size but through
+   * ir_length. */
   TRACE_ANY_LENGTH = 1 << 3,
   TRACE_STRONG = 1 << 4, /* a result is not weak, even if all the operands are C scalars */
   TRACE_LISTS = 1 << 5,  /* an operand may be a list */

@@ -154,11 +154,17 @@ static void *parse_source(const trace_call *c, const text_source *source) {
     f->runs->counts_runs = true;
     trace_copy_in(f->runs, &(uint64_t){0});
   }
-  return trace_jit_new(&f->fn, c->tags);
+  trace_fn *compiled = trace_jit_new(&f->fn, c->tags);
+  for (int i = 0, argument = 0; i < f->weights.count; argument += !f->weights.at[i++]) {
+    const ir_dims *shape = ir_shape(f->entry->body->args.at[i]);
+    for (int k = 0; !f->weights.at[i] && k < shape->len; k++)
+      if (shape->at[k] == IR_DYNAMIC) trace_jit_open_axis(compiled, argument, k);
+  }
+  return compiled;
 }
 
 static void *parse(const trace_call *c) {
-  trace_check_tags(c->tags, "RG_FILE_NAME RG_BYTE_COUNT RG_FAST_MATH RG_WEIGHTS");
+  trace_check_tags(c->tags, "RG_FILE_NAME RG_BYTE_COUNT RG_FAST_MATH RG_WEIGHTS RG_VARYING");
   const char *text = trace_string(c->args.at[0], "the text");
   const rg_arg *name = trace_tag(c->tags, "RG_FILE_NAME");
   const char *file = name ? trace_string(*name, "RG_FILE_NAME") : "<text>";
@@ -173,7 +179,7 @@ static void *parse(const trace_call *c) {
 }
 
 static void *parse_file(const trace_call *c) {
-  trace_check_tags(c->tags, "RG_FAST_MATH RG_WEIGHTS");
+  trace_check_tags(c->tags, "RG_FAST_MATH RG_WEIGHTS RG_VARYING");
   const char *path = trace_string(c->args.at[0], "the path");
   base_arena *temp = base_temp_open();
   const io_file *file = io_file_in(temp, path);

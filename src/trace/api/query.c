@@ -1,14 +1,15 @@
 /* What an array's type is, and whether a handle can be used. */
 #include "trace/object/handle.h"
-#include "trace/storage/array.h"
+#include "trace/record/record.h"
 
 static int64_t known_size(const trace_array *array, int axis) {
   if (array->shape[axis] == IR_DYNAMIC)
     TRACE_THROW("in a trace, the size of a view by a mask is not known\n"
                 "  hint: count the elements with rg_sum(mask)");
   if (ir_is_symbolic(array->shape[axis]))
-    TRACE_THROW("the length of a row is not known while it is traced\n"
-                "  hint: rg_length gives it as an array");
+    TRACE_THROW("the %s is not known while it is traced\n"
+                "  hint: rg_length gives it as an array, and rg_varying_dim for a shape",
+                trace_here.recorder->maps_rows ? "length of a row" : "size of a varying axis");
   return array->shape[axis];
 }
 
@@ -30,6 +31,17 @@ static void ask_dim(const trace_call *c) {
 int64_t(rg_dim)(rg_array x, int axis) {
   int64_t size = -1;
   TRACE_DO(ask_dim, .args = TRACE_ARGS(x, axis), .data = &size);
+  return size;
+}
+
+static void ask_varying_dim(const trace_call *c) {
+  trace_array *x = trace_array_arg(c->args.at[0]);
+  *(int64_t *)c->data = trace_size_of(x, trace_axis(c->args.at[1].value.integers[0], x->rank));
+}
+
+int64_t(rg_varying_dim)(rg_array x, int axis) {
+  int64_t size = -1;
+  TRACE_DO(ask_varying_dim, .args = TRACE_ARGS(x, axis), .data = &size);
   return size;
 }
 

@@ -7,7 +7,8 @@ static void *reshape(const trace_call *c) {
   ir_dims shape = asked;
   const int open = ir_dims_find(&shape, -1);
   if (open >= 0) shape.at[open] = 1;
-  const int64_t known = base_shape_bytes(BASE_I8, shape.len, shape.at);
+  const int64_t bytes = ir_shape_bytes(BASE_I8, &shape);
+  const int64_t known = bytes < 0 ? bytes : ir_dims_product(&shape);
   if (open >= 0 && known > 0) shape.at[open] = ir_size_quotient(x->count, known);
   const bool fits = open >= 0 ? known > 0 && shape.at[open] >= 0 : known == x->count;
   if (x->step != TRACE_MASK && !fits)

@@ -19,7 +19,7 @@
  *
  * A transform hands its function copies of some arguments, its shadows (record.h). The last part of
  * this file refuses a use that could tell a shadow from its origin. */
-#include "trace/record/record.h"
+#include "trace/record/lengths.h"
 
 #include <stdlib.h>
 
@@ -137,15 +137,19 @@ static ir_value **gather_indices(ir_builder *b, const trace_array *view, ir_dims
 
 /* Reading */
 
+/* Only a read needs a symbol for the number of elements. A write is a select. */
+static ir_value *read_masked(ir_builder *b, const trace_array *view, ir_value *x) {
+  ir_value *mask = value_of(b, view->mask, NULL);
+  for (int k = 1; k < ir_rank(mask); k++) x = ir_join_axes(b, x, view->position);
+  return ir_take_at(b, x, trace_true_positions(ir_flatten(b, mask)), view->position);
+}
+
 /* The array's value, if its root had `root_value`; or has its own, if that is NULL. */
 static ir_value *value_of(ir_builder *b, trace_array *array, ir_value *root_value) {
   array = resolved(array);
   if (!array->parent) return root_value ? root_value : trace_get(array->storage.variable);
   if (array->step == TRACE_MASK)
-    TRACE_THROW(
-        "a trace cannot read through the mask at %s, because the shape depends on the data\n"
-        "  hint: keep the shape with rg_where(mask, x, 0), or accumulate with rg_add_at",
-        trace_loc_str(array->made));
+    return read_masked(b, array, value_of(b, array->parent, root_value));
   if (!array->count) return ir_full(b, trace_type_of(array), 0);
   ir_value *x = value_of(b, array->parent, root_value);
   if (array->step == TRACE_BOX) return read_box(b, array, x);
@@ -162,7 +166,7 @@ static ir_value *deal_to_mask(ir_builder *b, ir_value *value, int axis, ir_value
   const int64_t given = ir_dim(value, axis);
   ir_value *ones = ir_convert(b, ir_flatten(b, mask), BASE_I64);
   ir_value *total = ir_reduce(b, IR_ADD, ones, &IR_DIMS(0));
-  trace_check(ir_compare(b, IR_NE, total, trace_length(b, given)), total,
+  trace_check(ir_compare(b, IR_NE, total, ir_length(b, given)), total,
               "the mask picks {} elements, and the source has %s",
               ir_is_symbolic(given) ? "another number" : ir_size_str(given).at);
   ir_value *indices[BASE_MAX_RANK] = {0};
@@ -245,7 +249,7 @@ void trace_require_broadcast(base_dtype dtype, const ir_dims *to, const ir_dims 
   for (int back = 1; back <= from->len; back++) {
     const int64_t size = from->at[from->len - back];
     const int64_t wanted = back <= to->len ? to->at[to->len - back] : 1;
-    if (size != 1 && size != wanted && wanted != IR_DYNAMIC)
+    if (size != 1 && size != wanted && wanted != IR_DYNAMIC && !trace_may_agree(size, wanted))
       TRACE_THROW("cannot write %s to %s; the shapes do not broadcast",
                   trace_type_str(dtype, from->len, from->at),
                   trace_type_str(dtype, to->len, to->at));
@@ -261,7 +265,7 @@ static ir_value *without_extra_axes(ir_builder *b, ir_value *x, int rank) {
 
 ir_value *trace_broadcast_to(ir_builder *b, ir_value *x, const ir_dims *shape) {
   trace_require_broadcast(ir_dtype(x), shape, ir_shape(x));
-  return ir_broadcast(b, without_extra_axes(b, x, shape->len), shape);
+  return ir_broadcast(b, trace_agreeing(b, without_extra_axes(b, x, shape->len), shape), shape);
 }
 
 /* Shadows */
@@ -342,6 +346,10 @@ static void note_use(trace_array *array, bool writes, const trace_shadow *but) {
 ir_value *trace_read(trace_array *array) {
   note_use(array, false, NULL);
   return value_of(trace_builder(), array, NULL);
+}
+
+int64_t trace_size_of(trace_array *array, int axis) {
+  return array->shape[axis] == IR_DYNAMIC ? ir_dim(trace_read(array), axis) : array->shape[axis];
 }
 
 void trace_write(trace_array *array, ir_value *value, trace_move move) {

@@ -91,18 +91,12 @@ _Noreturn void trace_throw_fault(const trace_program *program, uint64_t word) {
 
 /* Indices */
 
-ir_value *trace_length(ir_builder *b, int64_t size) {
-  if (!ir_is_symbolic(size)) return ir_index(b, size);
-  ir_value *ones = ir_full(b, ir_tensor_type(b->module, BASE_I64, &IR_DIMS(size)), 1);
-  return ir_reduce(b, IR_ADD, ones, &IR_DIMS(0));
-}
-
 static const char *out_of_range(const char *index, int64_t size, int64_t length) {
   const char *what = length == 1 ? trace_format("index %s", index)
                                  : trace_format("a slice of %" PRId64 " from %s", length, index);
   if (ir_is_symbolic(size))
-    return trace_format("%s is out of range for its row\n  hint: rg_take_or gives a fill value",
-                        what);
+    return trace_format("%s is out of range for its %s\n  hint: rg_take_or gives a fill value",
+                        what, trace_here.recorder->maps_rows ? "row" : "axis");
   return trace_format("%s is out of range for an axis of size %" PRId64, what, size);
 }
 
@@ -141,7 +135,7 @@ ir_value *trace_checked_index(ir_value *index, int64_t size, int64_t length, boo
   index = ir_convert(b, index, BASE_I64);
   if (least >= 0 && greatest <= size - length && !ir_is_symbolic(size)) return index;
 
-  ir_value *sizes = ir_broadcast(b, trace_length(b, size), ir_shape(index));
+  ir_value *sizes = ir_broadcast(b, ir_length(b, size), ir_shape(index));
   ir_value *zero = integer_like(b, index, 0), *start = index;
   if (may_be_negative)
     start = ir_select(b, ir_compare(b, IR_LT, index, zero), ir_add(b, index, sizes), index);

@@ -50,6 +50,7 @@ static void destroy_program(void *object) {
   trace_program *program = object;
   for (int i = 0; i < program->operands.len; i++) trace_release(program->operands.at[i].capture);
   trace_release_chain(program->overlapping);
+  trace_release_chain(program->padded);
   trace_release(program->snapshot);
   trace_release(program->code);
 }
@@ -73,8 +74,7 @@ static const trace_class trace_recorder_class = {.noun = "a trace", .destroy = d
 
 /* Beginning */
 
-trace_recorder *trace_begin(void) {
-  static _Atomic uint64_t traces;
+trace_program *trace_program_new(void) {
   trace_code *code = TRACE_NEW(trace_code);
   code->options.backend = trace_backend();
   if (!(code->module = ir_module_new())) base_throw_no_memory();
@@ -83,7 +83,13 @@ trace_recorder *trace_begin(void) {
   code->func->loc = trace_here.loc;
   trace_program *program = TRACE_NEW(trace_program);
   program->code = trace_retain(code);
+  return program;
+}
 
+trace_recorder *trace_begin(void) {
+  static _Atomic uint64_t traces;
+  trace_program *program = trace_program_new();
+  const trace_code *code = program->code;
   trace_recorder *r = TRACE_NEW(trace_recorder);
   r->program = trace_retain(program);
   r->head.serial = ++traces;
@@ -124,10 +130,17 @@ trace_array *trace_add_input(trace_role role, int operand, const ir_type *type) 
 }
 
 trace_array *trace_add_whole(trace_array *array, bool captured) {
-  const int operand = trace_add_operand(array, captured);
-  trace_array *stand_in = trace_add_input(TRACE_WHOLE, operand, trace_type_of(array));
-  stand_in->weak = array->weak;
+  const ir_dims shape = trace_shape(array);
+  return trace_add_shaped(array, &shape, captured);
+}
+
+trace_array *trace_add_shaped(trace_array *array, const ir_dims *shape, bool captured) {
   const trace_recorder *r = trace_here.recorder;
+  const int operand = trace_add_operand(array, captured);
+  const ir_type *type = ir_tensor_type(r->program->code->module, array->dtype, shape);
+  trace_array *stand_in = trace_add_input(TRACE_WHOLE, operand, type);
+  r->program->operands.at[operand].form.type = type;
+  stand_in->weak = array->weak;
   if (r->program->snapshot || r->trial) trace_add_buffer(stand_in->storage.variable, array);
   return stand_in;
 }

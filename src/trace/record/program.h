@@ -142,10 +142,16 @@ typedef struct trace_program {
   bool is_one_op;            /* of eager mode: its checks fail at the caller's line */
   bool writes_buffer;        /* of rg_wrap */
   bool writes;               /* some operand is written or watched */
+  struct trace_sizes *sizes; /* NULL if its shapes are fixed (lengths.h) */
+  /* The programs that run in its place if they are not, each for its capacities (call/padded.c). */
+  struct trace_program *_Atomic padded;
+  const int64_t *capacities;
   /* rg_jit chains its signatures, and under each the programs for its overlaps. */
   struct trace_program *next, *_Atomic overlapping;
 } trace_program;
 
+/* A held program whose function is empty. */
+trace_program *trace_program_new(void);
 /* Starts a trace on this thread. The recorder and its program are held. */
 trace_recorder *trace_begin(void);
 /* Adds an input, and returns a traced root of it. */
@@ -154,6 +160,8 @@ trace_array *trace_add_input(trace_role role, int operand, const ir_type *type);
 int trace_add_operand(trace_array *array, bool captured);
 /* Adds an operand and its input. */
 trace_array *trace_add_whole(trace_array *array, bool captured);
+/* The same for all arrays of this shape, whose symbols stand for the array's sizes. */
+trace_array *trace_add_shaped(trace_array *array, const ir_dims *shape, bool captured);
 /* Ends the trace with these results, and goes back to eager mode. */
 trace_program *trace_end(trace_arrays results);
 /* Releases the program and those after it. */

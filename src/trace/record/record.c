@@ -1,4 +1,5 @@
 /* The variables, regions and captures of a trace. */
+#include "ir/size.h"
 #include "trace/record/buffer.h"
 #include "trace/record/program.h"
 
@@ -111,6 +112,9 @@ trace_array *trace_scalar_array(rg_arg scalar, base_dtype dtype) {
   trace_array *array;
   if (trace_here.recorder) {
     ir_builder *b = trace_builder();
+    if (scalar.kind == RG_KIND_INT && ir_is_size_in(b->module, scalar.value.integers[0]))
+      TRACE_THROW(
+          "a size from rg_varying_dim is no number\n  hint: rg_length gives it as an array");
     array = trace_traced(ir_splat(b, ir_scalar_type(b->module, dtype), value));
   } else {
     array = trace_array_new(dtype, &IR_NO_DIMS);

@@ -7,10 +7,11 @@
 #ifndef TRACE_RECORD_RECORD_H
 #define TRACE_RECORD_RECORD_H
 
-#include "ir/build.h"
+#include "ir/toolkit/lengths.h"
 #include "ir/toolkit/range.h"
 #include "ir/toolkit/scan.h"
 #include "trace/record/view.h"
+#include "transform/sizes/pad.h"
 
 typedef struct trace_variable trace_variable;
 typedef struct trace_region trace_region;
@@ -61,11 +62,10 @@ typedef struct {
   uint8_t filler;  /* 0, or a byte that fills a wrapped buffer when the trace first writes it */
 } trace_trial;
 
-/* One of the unknown lengths of rows (row.c). */
+/* What the symbol of a row or a cut stands for (lengths.c). */
 typedef struct {
-  ir_value *mask; /* NULL, or what cut the row */
-  /* If a range cut it: the length `whole` less `dropped`, at most `most`, divided by `step`. */
-  int64_t whole, dropped, most, step;
+  ir_value *mask;             /* NULL, or the mask whose true elements it counts */
+  transform_length_rule rule; /* or else this; zeros for a whole row */
 } trace_row_length;
 
 typedef struct trace_recorder {
@@ -83,10 +83,11 @@ typedef struct trace_recorder {
   trace_variable *fault;
   trace_shadow *shadows;
   ir_value *lane;                          /* under rg_vmap, a u64 that differs between lanes */
-  BASE_LIST(trace_row_length) row_lengths; /* those in use */
+  BASE_LIST(trace_row_length) row_lengths; /* of the rows and cuts in scope */
   const trace_trial *trial;                /* or NULL */
   int rechecking;                          /* how many loops are on their second pass */
   uintptr_t frames; /* the traced function's frames lie below this address; 0 outside it */
+  bool maps_rows;   /* under rg_map_rows, where each row has its own lengths */
   bool unchecked, allow_scalar, allow_empty_arms;
 } trace_recorder;
 
@@ -113,6 +114,8 @@ trace_array *trace_operand_arg(rg_arg arg);
 /* Reading and writing them (access.c) */
 
 ir_value *trace_read(trace_array *array);
+/* The size of an axis. That of a view by a mask is a symbol, once it has been read. */
+int64_t trace_size_of(trace_array *array, int axis);
 /* `value` has the array's element type, and broadcasts to its shape. */
 void trace_write(trace_array *array, ir_value *value, trace_move move);
 /* Gives the array a value that equals the one it has, which does not count as a write. */
@@ -160,8 +163,6 @@ void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) BAS
 ir_value *trace_checked_index(ir_value *index, int64_t size, int64_t length, bool checked);
 /* The same for a C integer. */
 int64_t trace_checked_integer(int64_t index, int64_t size, int64_t length, bool checked);
-/* The size of an axis, as an i64 scalar. It is right for a row of unknown length too. */
-ir_value *trace_length(ir_builder *b, int64_t size);
 /* Converts a weak value, and checks that an integer fits. */
 ir_value *trace_convert_weak(ir_value *value, base_dtype dtype);
 

@@ -82,7 +82,8 @@ trace_array *trace_array_new(base_dtype dtype, const ir_dims *shape) {
 
 trace_array *trace_view_new(trace_array *parent, trace_step step, const ir_dims *shape) {
   if (parent->step == TRACE_MASK)
-    TRACE_THROW("in a trace, a view by a mask has no shape\n  hint: index first, and mask last");
+    TRACE_THROW("in a trace, a view by a mask has no shape\n  hint: index first, and mask last; or "
+                "take rg_copy of it");
   if (parent->depth == DEEPEST_VIEW)
     TRACE_THROW("this is a view of views, %d deep\n  hint: start anew with rg_copy", DEEPEST_VIEW);
   trace_allocate_host(parent->root); /* overlap is judged by address */

@@ -17,36 +17,18 @@
  *   w: f32[n] = broadcast(h)      w: f32[8] = h[owners]
  *   y: f32[n] = x - w             y: f32[8] = x - w                        carries along
  *
- * A cut makes a new symbol, and so a new layout. Branches and loops are masked (transform/mask.h).
+ * A cut (transform/sizes/cuts.h) makes a new symbol, and so a new layout. Branches and loops are
+ * masked (transform/mask.h).
  */
 #include "transform/ragged/ragged.h"
 
+#include "ir/size.h"
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/lengths.h"
 #include "transform/mask.h"
 #include "transform/ragged/segments.h"
+#include "transform/sizes/cuts.h"
 #include "transform/transform.h"
-
-#include <string.h>
-
-#define CUT_TARGET "rg_cut_row"
-#define RANGE_TARGET "rg_row_range"
-
-static ir_value *call_cut(ir_builder *b, const char *target, int count, ir_value *const *in,
-                          int64_t length) {
-  const ir_type *type = ir_tensor_type(b->module, BASE_I64, &IR_DIMS(length));
-  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, count, 1, .in = in,
-                                .attrs = &(ir_custom_attrs){.target = target}, .types = &type})
-      ->out[0];
-}
-
-ir_value *transform_true_positions(ir_builder *b, ir_value *mask, int64_t length) {
-  return call_cut(b, CUT_TARGET, 1, &mask, length);
-}
-
-ir_value *transform_first_positions(ir_builder *b, ir_value *positions, ir_value *count,
-                                    int64_t length) {
-  return call_cut(b, RANGE_TARGET, 2, (ir_value *[]){positions, count}, length);
-}
 
 /* The axis that has a row's length, or -1. */
 static int row_axis(const ir_value *value) { return ir_symbolic_axis(ir_shape(value)); }
@@ -237,9 +219,7 @@ static void reduce(const step *st) {
   const int count = st->op->out_count;
   const transform_row_layout layout = layout_of(st, st->op->in[0]);
   require_shared(st, count);
-  if (count == 1 && ir_rank(st->op->in[0]) == 1 && ir_dtype(st->op->in[0]) == BASE_I64 &&
-      ir_is_splat_of(st->op->in[0], 1) && ir_is_splat_of(st->op->in[1], 0) &&
-      ir_region_opcode(st->op->regions[0]) == IR_ADD) {
+  if (ir_is_length(st->op)) {
     ir_value *lengths = ad_segment_lengths(st->b, layout);
     define_results(st, &lengths);
     return;
@@ -377,10 +357,6 @@ static void cut(const step *st) {
   define_results(st, &positions);
 }
 
-static bool is_call_of(const ir_op *op, const char *target) {
-  return op->code == IR_CUSTOM_CALL && strcmp(op->custom->target, target) == 0;
-}
-
 /* Returns whether the op works along the first operand's length, and has been built. */
 static bool work_along(const step *st) {
   const ir_op *op = st->op;
@@ -401,7 +377,7 @@ static bool work_along(const step *st) {
     write_rows(st, given_indices(st));
   } else if (op->code == IR_DYNAMIC_UPDATE_SLICE && !has_length(op->in[1])) {
     write_rows(st, window_indices(st, 2));
-  } else if (is_call_of(op, CUT_TARGET) || is_call_of(op, RANGE_TARGET)) {
+  } else if (transform_is_cut(op) && op->in_count < 3) {
     cut(st);
   } else {
     return false;
@@ -450,6 +426,11 @@ static void map_op(const ad_masker *rows, const ir_op *op) {
     st.all[i] = ir_mapped(st.scope->map, op->in[i]);
     if (has_length(st.all[i])) refuse(op); /* it is a row of an outer rg_map_rows */
   }
+  for (int i = 0; i < op->out_count; i++)
+    if (ir_size_parts_of(ir_count(op->out[i])).count > 1)
+      base_throw(
+          BASE_UNSUPPORTED, op->loc,
+          "an array would have two axes of unknown length\n  hint: loop over one with RG_FOR");
   /* A loop must not run on for a row that does not reach it. */
   const bool is_guarded = rows->active && !ir_has_effect(op);
   if ((op->code == IR_IF || op->code == IR_WHILE) && (is_guarded || meets_length(op))) {

@@ -13,15 +13,6 @@ typedef struct {
 /* The owners for these offsets, which are trusted. */
 ir_value *transform_owners(ir_builder *b, ir_value *offsets, int64_t capacity);
 
-/* Cuts, for the function of one row. Each gives an i64 vector of `length`, a symbol that stands
- * for the length of the cut row. Only transform_map_rows can remove the ops that they build. */
-
-/* The positions where a mask, of a row's length, is true. */
-ir_value *transform_true_positions(ir_builder *b, ir_value *mask, int64_t length);
-/* The first `count` of a row's `positions`, which are 0, 1, …; it must have so many. */
-ir_value *transform_first_positions(ir_builder *b, ir_value *positions, ir_value *count,
-                                    int64_t length);
-
 /* Builds `block`, a function of one row in b's module, for all rows, and returns its results.
  *
  * An argument or result whose type has a symbolic length has the capacity on that axis. Any other

@@ -3,6 +3,7 @@
  * Gather and scatter are transposes but for one thing: a gather clamps a window that sticks out,
  * and a scatter drops it. A read adds its cotangent into the operand's in place, so that a loop
  * which reads a little of a large array costs a little at each step. */
+#include "ir/toolkit/lengths.h"
 #include "transform/rules/rules.h"
 
 static void transpose_dynamic_slice(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
@@ -162,7 +163,7 @@ static void scatter_in_order(ir_builder *b, const ir_op *op, ir_value **x, ir_va
   ir_loop loop = ir_counted_begin(b, ir_values_of(n, x));
   ir_builder *step = &loop.body;
   ir_value *target = ir_stack_get(step, targets, loop.counter);
-  ir_value *is_kept = ir_compare(step, IR_LT, target, ir_index(step, ir_count(x[0])));
+  ir_value *is_kept = ir_compare(step, IR_LT, target, ir_length(step, ir_count(x[0])));
   for (int i = 0; i < n; i++) {
     old[i] = values[i] = ir_stack_get(step, loop.state[i], target);
     terms[i] = ir_stack_get(step, updates[i], loop.counter);
@@ -171,7 +172,7 @@ static void scatter_in_order(ir_builder *b, const ir_op *op, ir_value **x, ir_va
   for (int i = 0; i < n; i++)
     loop.state[i] =
         ir_stack_set(step, loop.state[i], target, ir_select(step, is_kept, values[i], old[i]));
-  const ir_op *done = ir_counted_end(&loop, ir_index(b, ir_count(targets)));
+  const ir_op *done = ir_counted_end(&loop, ir_length(b, ir_count(targets)));
   for (int i = 0; i < n; i++) x[i] = done->out[i];
 }
 

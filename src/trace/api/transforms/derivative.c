@@ -4,6 +4,7 @@
  * every lane, so it runs once. */
 #include "ir/exchange.h"
 #include "trace/api/transforms/nest.h"
+#include "trace/record/lengths.h"
 #include "transform/transform.h"
 
 typedef struct {
@@ -234,6 +235,8 @@ static trace_arrays apply_jacobian(trace_fn *fn, trace_arrays args) {
   const side in = side_of(d->wrt.len, s.point), out = side_of(d->of.len, s.results);
   const bool forward = runs_forward(d, &in, &out);
   const side *seeded = forward ? &in : &out;
+  for (int i = 0; seeded->count > 1 && i < seeded->count; i++)
+    trace_require_fixed(ir_shape(seeded->at[i]));
   const ir_block *block = one_direction(&s, forward, seeded, forward ? out.count : in.count);
   const int64_t lanes = seeded->starts[seeded->count];
   ir_value *numbers = ir_iota(trace_builder(), BASE_I64, &IR_DIMS(lanes), 0);

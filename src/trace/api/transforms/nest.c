@@ -4,6 +4,8 @@
  * the function writes comes out as further results, and is written once, after the transform. */
 #include "trace/api/transforms/nest.h"
 
+#include "ir/toolkit/formula.h"
+
 #include <string.h>
 
 trace_nest trace_nest_open(trace_arrays args) {
@@ -74,8 +76,8 @@ void trace_nest_call_lanes(trace_nest *nest, trace_fn *inner, int64_t lanes) {
   ir_value *outer = r->lane;
   ir_value *lane = ir_block_add_arg(b->module, nest->block, ir_scalar_type(b->module, BASE_U64));
   /* No row has 2^40 values. An odd stride loses no bits of `outer` when the product wraps. */
-  const base_scalar stride = {.i = ir_is_symbolic(lanes) ? (INT64_C(1) << 40) + 1 : lanes};
-  if (outer) lane = ir_add(b, ir_multiply(b, outer, ir_splat(b, lane->type, stride)), lane);
+  if (r->maps_rows && ir_is_symbolic(lanes)) lanes = (INT64_C(1) << 40) + 1;
+  if (outer) lane = ADD(MUL(outer, lanes), lane);
   r->lane = lane;
   trace_nest_call(nest, inner);
   r->lane = outer;

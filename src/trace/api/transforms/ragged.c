@@ -3,7 +3,8 @@
 #include "ir/toolkit/batch.h"
 #include "trace/api/op.h"
 #include "trace/api/transforms/nest.h"
-#include "trace/record/row.h"
+#include "trace/record/lengths.h"
+#include "transform/sizes/pad.h"
 
 #include <string.h>
 
@@ -11,20 +12,9 @@
 
 #define BAD_OFFSETS "the offsets must rise from 0 to %" PRId64 ", the number of values"
 
-/* Each new capacity is a new program, and padding is work on every call. The limits come from
- * reasoning, not tuning. Working through 65,536 values takes well under a millisecond and compiling
- * takes several, so up to there the capacity doubles. Beyond, it grows by a quarter at most. Below
- * 256 values, a call costs more than they do. */
-static int64_t capacity_for(int64_t count) {
-  enum { SMALLEST = 256, LARGEST_DOUBLED = 1 << 16 };
-  int64_t power = SMALLEST;
-  while (power < count) power *= 2;
-  return power <= LARGEST_DOUBLED ? power : base_round_up(count, power / 8);
-}
-
 static trace_array *padded_copy(trace_array *values) {
   ir_dims shape = trace_shape(values);
-  shape.at[0] = capacity_for(shape.at[0]);
+  shape.at[0] = transform_capacity(shape.at[0], false);
   trace_array *padded = trace_array_new(values->dtype, &shape);
   memset(trace_host_data(padded) + trace_bytes(values), 0,
          trace_bytes(padded) - trace_bytes(values));
@@ -116,11 +106,11 @@ rg_array(rg_ragged_offsets)(rg_array ragged) {
 }
 
 static void *length_of(const trace_call *c) {
-  const trace_array *x = trace_any_array_arg(c->args.at[0]);
-  if (!x->rank || x->shape[0] == IR_DYNAMIC) TRACE_THROW("%s has no length", trace_array_str(x));
-  const int64_t size = x->offsets ? x->offsets->count - 1 : x->shape[0];
+  trace_array *x = trace_any_array_arg(c->args.at[0]);
+  if (!x->rank) TRACE_THROW("%s has no length", trace_array_str(x));
+  const int64_t size = x->offsets ? x->offsets->count - 1 : trace_size_of(x, 0);
   if (!ir_is_symbolic(size)) return trace_scalar_array(RG_A_(size), BASE_I64);
-  trace_array *length = trace_traced(trace_length(trace_builder(), size));
+  trace_array *length = trace_traced(ir_length(trace_builder(), size));
   length->weak = true;
   return length;
 }
@@ -201,10 +191,13 @@ static void attach_rows(const mapping *m, trace_array *result, int64_t length,
 static trace_arrays apply(trace_fn *fn, trace_arrays columns) {
   ir_builder *b = trace_builder();
   const int outer_lengths = trace_here.recorder->row_lengths.len;
+  const bool was_mapping = trace_here.recorder->maps_rows;
+  trace_here.recorder->maps_rows = true;
   mapping m = {row_count(columns), trace_new_row_length(),
                .args = ir_new_values(b, columns.count + 1)};
   const trace_nest nest = trace_one_row(fn->inner, columns, &m);
   trace_here.recorder->row_lengths.len = outer_lengths;
+  trace_here.recorder->maps_rows = was_mapping;
 
   transform_row_layout *layouts =
       BASE_NEW(&trace_here.recorder->arena, transform_row_layout, b->module->symbol_count);

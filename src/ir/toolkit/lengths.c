@@ -1,0 +1,37 @@
+/* Sizes as values. */
+#include "ir/toolkit/lengths.h"
+
+#include "ir/toolkit/formula.h"
+#include "ir/toolkit/range.h"
+
+ir_value *ir_length(ir_builder *b, int64_t size) {
+  if (!ir_is_symbolic(size)) return ir_index(b, size);
+  ir_value *ones = ir_full(b, ir_tensor_type(b->module, BASE_I64, &IR_DIMS(size)), 1);
+  return ir_reduce(b, IR_ADD, ones, &IR_DIMS(0));
+}
+
+bool ir_is_length(const ir_op *op) {
+  return op->code == IR_REDUCE && op->out_count == 1 && op->axes->axes.len == 1 &&
+         ir_rank(op->in[0]) == 1 && ir_dtype(op->in[0]) == BASE_I64 &&
+         ir_is_splat_of(op->in[0], 1) && ir_is_splat_of(op->in[1], 0) &&
+         ir_region_opcode(op->regions[0]) == IR_ADD;
+}
+
+ir_value *ir_counting(ir_builder *b, int64_t size) {
+  return ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
+}
+
+ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,
+                          ir_value *changed) {
+  if (attrs->index_map.len == 1) return changed;
+  ir_value *column = ir_iota(b, BASE_I32, ir_shape(indices), attrs->index_vector_axis);
+  return SELECT(IS(column, EQ, ir_dims_find(&attrs->index_map, axis)), changed, indices);
+}
+
+ir_value *ir_starts_within(ir_builder *b, ir_value *starts, int64_t window, ir_value *length) {
+  ir_value *last = BINARY(IR_MAXIMUM, SUB(length, window), 0);
+  const ir_range range = ir_type_range(ir_dtype(starts));
+  if (range.high < INT64_MAX) last = BINARY(IR_MINIMUM, last, (int64_t)range.high);
+  return BINARY(IR_MINIMUM, starts,
+                ir_broadcast(b, ir_convert(b, last, ir_dtype(starts)), ir_shape(starts)));
+}

@@ -1,0 +1,21 @@
+/* Sizes as values, so that one piece of IR is right for numbers and for symbols (ir/ir.h). */
+#ifndef IR_TOOLKIT_LENGTHS_H
+#define IR_TOOLKIT_LENGTHS_H
+
+#include "ir/toolkit/compose.h"
+
+/* The size, as an i64 scalar. For a symbolic one it is the sum of so many ones. */
+ir_value *ir_length(ir_builder *b, int64_t size);
+/* Whether the op is such a sum. */
+bool ir_is_length(const ir_op *op);
+/* The i64 vector 0, 1, …, size - 1. */
+ir_value *ir_counting(ir_builder *b, int64_t size);
+
+/* The indices of a gather or scatter, with `changed` for those that go to `axis` of its operand. */
+ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,
+                          ir_value *changed);
+/* The integers, lowered so that a window that starts at each ends within the i64 scalar `length`.
+ * If none can, they are at most 0. */
+ir_value *ir_starts_within(ir_builder *b, ir_value *starts, int64_t window, ir_value *length);
+
+#endif

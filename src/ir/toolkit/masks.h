@@ -1,0 +1,15 @@
+/* The true elements of a mask, which is a bool vector. */
+#ifndef IR_TOOLKIT_MASKS_H
+#define IR_TOOLKIT_MASKS_H
+
+#include "ir/toolkit/compose.h"
+
+/* How many there are, as an i64 scalar. */
+ir_value *ir_count_true(ir_builder *b, ir_value *mask);
+/* How many there are up to and with each element, as i32 or i64. */
+ir_value *ir_running_true(ir_builder *b, ir_value *mask);
+/* The i64 positions of the first `size`, and the mask's length, which is a number, for any that
+ * are missing. */
+ir_value *ir_find_true(ir_builder *b, ir_value *mask, int64_t size);
+
+#endif

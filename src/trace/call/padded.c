@@ -1,0 +1,244 @@
+/* One trace for all sizes, and a compiled program for each capacity.
+ *
+ * A function with varying axes is traced once, on symbols. A call rounds each of its sizes up to a
+ * capacity, and looks for the padded program with those capacities. That is an ordinary program of
+ * fixed shapes (transform/sizes/pad.c), which takes the lengths after its other operands:
+ *
+ *   traced    (x: f32[n])               -> f32[n], n
+ *   padded    (x: f32[1024], n: i64)    -> f32[1024], i64
+ *   a call    copies f32[700] into f32[1024], runs, and hands out the result's first 700
+ *
+ * A function whose only symbols are those of cuts has one padded program.
+ *
+ * A tape differentiates the program that ran, and would meet its padding. So under a tape each
+ * capacity is the length itself. */
+#include "trace/call/padded.h"
+
+#include "trace/call/order.h"
+#include "trace/call/run.h"
+
+#include <string.h>
+
+/* The padded program */
+
+static void build_function(trace_program *padded, const trace_program *program) {
+  const ir_block *source = program->code->func->body;
+  ir_builder b = {padded->code->module, padded->code->func->body, NULL, program->code->func->loc};
+  const int count = program->sizes->given.named_count;
+  for (int i = 0; i < padded->inputs.len; i++) {
+    const trace_input *input = &padded->inputs.at[i];
+    ir_block_add_arg(b.module, b.block,
+                     input->role == TRACE_WHOLE
+                         ? padded->operands.at[input->operand].form.type
+                         : ir_import_type(b.module, source->args.at[i]->type));
+  }
+  transform_extent named[TRANSFORM_MOST_NAMED];
+  for (int i = 0; i < count; i++)
+    named[i] = (transform_extent){b.block->args.at[source->args.len + i], padded->capacities[i]};
+  ir_value **results =
+      transform_pad_sizes(&b, program->code->func, b.block->args.at, &program->sizes->given, named);
+  for (int i = 0; i < source->results.len; i++) ir_block_add_result(b.module, b.block, results[i]);
+  for (int i = 0; i < program->outputs.len; i++) {
+    trace_output output = program->outputs.at[i];
+    if (output.operand < 0) output.form.type = (*results++)->type;
+    BASE_PUSH(&b.module->arena, &padded->outputs, output);
+  }
+}
+
+/* It keeps the traced code, whose memory has the messages, the routines and the other tables. */
+static trace_program *new_padded(const trace_program *program, trace_arrays operands,
+                                 const int64_t *capacities) {
+  trace_program *padded = trace_program_new();
+  ir_module *module = padded->code->module;
+  base_arena *arena = &module->arena;
+  trace_retain_in(arena, program->code);
+  padded->code->options = program->code->options;
+  padded->capacities = base_arena_copy(arena, capacities, TRANSFORM_MOST_NAMED, sizeof *capacities);
+  padded->arg_count = program->arg_count;
+  padded->sites = program->sites;
+  padded->shares = program->shares;
+  padded->writes = program->writes;
+  padded->exchanges = program->exchanges;
+  for (int i = 0; i < program->inputs.len; i++)
+    BASE_PUSH(arena, &padded->inputs, program->inputs.at[i]);
+  for (int i = 0; i < operands.count; i++) {
+    const bool is_length = i >= program->operands.len;
+    trace_operand operand = is_length ? (trace_operand){.read = true} : program->operands.at[i];
+    const ir_dims shape = trace_shape(operands.at[i]);
+    operand.form.type = ir_tensor_type(module, operands.at[i]->dtype, &shape);
+    BASE_PUSH(arena, &padded->operands, operand);
+    trace_retain(operand.capture);
+    if (is_length) BASE_PUSH(arena, &padded->inputs, (trace_input){TRACE_WHOLE, i, .read = true});
+  }
+  build_function(padded, program);
+  if (!padded->shares) trace_adopt_orders(padded, operands);
+  return padded;
+}
+
+static trace_program *find_padded(trace_program *first, const int64_t *capacities) {
+  while (first && memcmp(first->capacities, capacities, TRANSFORM_MOST_NAMED * sizeof *capacities))
+    first = first->next;
+  return first ? trace_hold(trace_retain(first)) : NULL;
+}
+
+/* Operands */
+
+void trace_named_lengths(const trace_program *program, trace_arrays operands, int64_t *lengths) {
+  for (int i = 0; i < program->arg_count; i++) {
+    const ir_dims *shape = &program->operands.at[i].form.type->shape;
+    for (int k = 0; k < shape->len; k++)
+      if (ir_is_symbolic(shape->at[k]))
+        lengths[transform_given_index(shape->at[k])] = operands.at[i]->shape[k];
+  }
+}
+
+/* The view of the real elements. */
+static trace_array *corner(trace_array *padded, const ir_dims *shape) {
+  trace_cut cuts[BASE_MAX_RANK];
+  for (int k = 0; k < shape->len; k++) cuts[k] = (trace_cut){k, 0, 1, NULL};
+  return trace_box(padded, shape, cuts);
+}
+
+/* Padding may hold anything, so what follows an array in its root will do, if there is enough. */
+static trace_array *extended(trace_array *array, const ir_dims *shape) {
+  trace_array *root = array->root;
+  if (!array->parent || !array->layout.dense || !root->layout.dense) return NULL;
+  for (int k = 1; k < shape->len; k++)
+    if (shape->at[k] != array->shape[k]) return NULL;
+  const int64_t start = array->layout.offset, count = ir_dims_product(shape);
+  if (start + count > root->count) return NULL;
+  return trace_reshape(trace_rows(trace_reshape(root, &IR_DIMS(root->count)), start, start + count),
+                       shape);
+}
+
+/* The padding is zeroed only because what was left in the memory might be slow to compute with. */
+static trace_array *padded_operand(trace_array *array, const trace_operand *operand,
+                                   const int64_t *capacities) {
+  const ir_dims own = trace_shape(array),
+                shape = transform_shape_for(&operand->form.type->shape, capacities);
+  if (ir_dims_equal(&shape, &own)) return array;
+  if (array->root->storage.residence == TRACE_PLACEHOLDER) {
+    trace_array *placeholder = trace_root_new(array->dtype, &shape, 0);
+    placeholder->storage.residence = TRACE_PLACEHOLDER;
+    return placeholder;
+  }
+  if (operand->read) trace_require_contents(array);
+  trace_array *in_place = operand->written ? NULL : extended(array, &shape);
+  if (in_place) return in_place;
+  trace_array *padded = trace_array_new(array->dtype, &shape), *real = corner(padded, &own);
+  const size_t skipped = real->layout.dense ? trace_bytes(array) : 0;
+  memset(trace_host_data(padded) + skipped, 0, trace_bytes(padded) - skipped);
+  trace_move_array(real, array, TRACE_COPY);
+  padded->storage.computed_at = array->root->storage.computed_at;
+  return padded;
+}
+
+trace_program *trace_pad(trace_program *program, trace_arrays *operands) {
+  const trace_sizes *sizes = program->sizes;
+  if (!sizes) return program;
+  if (trace_here.tapes && sizes->has_cuts)
+    TRACE_THROW("a tape cannot follow a function in which a length depends on the data\n"
+                "  hint: use rg_grad, or move rg_watch and rg_backward into the function");
+  int64_t lengths[TRANSFORM_MOST_NAMED], capacities[TRANSFORM_MOST_NAMED] = {0};
+  trace_named_lengths(program, *operands, lengths);
+  const trace_arrays all = trace_arrays_new(operands->count + sizes->given.named_count);
+  for (int i = 0; i < sizes->given.named_count; i++) {
+    capacities[i] =
+        trace_here.tapes ? lengths[i] : transform_capacity(lengths[i], sizes->is_costly[i]);
+    all.at[operands->count + i] = trace_passing_scalar(RG_A_(lengths[i]), BASE_I64);
+  }
+  for (int i = 0; i < operands->count; i++) {
+    if (program->operands.at[i].written) trace_require_writable(operands->at[i]);
+    all.at[i] = padded_operand(operands->at[i], &program->operands.at[i], capacities);
+  }
+  *operands = all;
+
+  trace_program *first = atomic_load_explicit(&program->padded, memory_order_acquire);
+  trace_program *padded = find_padded(first, capacities);
+  if (padded) return padded;
+  for (padded = new_padded(program, all, capacities);;) {
+    padded->next = first;
+    if (atomic_compare_exchange_strong(&program->padded, &first, padded))
+      return trace_retain(padded);
+    trace_program *rival = find_padded(first, capacities);
+    if (rival) return rival;
+  }
+}
+
+/* Results */
+
+/* A view will do if its elements lie together, and do not keep much more memory than they need. */
+static trace_array *compact(trace_array *real) {
+  if (!real->parent || (real->layout.dense && real->count >= real->root->count / 2)) return real;
+  const ir_dims shape = trace_shape(real);
+  trace_array *copy = trace_array_new(real->dtype, &shape);
+  trace_move_array(copy, real, TRACE_COPY);
+  copy->storage.computed_at = real->root->storage.computed_at;
+  return copy;
+}
+
+/* Drops the lengths, and leaves views of the real elements of the other results. */
+static trace_arrays real_results(const trace_program *program, trace_arrays results) {
+  results.count -= program->sizes->length_count;
+  trace_array **length = results.at + results.count;
+  const trace_output *output = program->outputs.at;
+  for (int i = 0; i < results.count; i++, output += output->form.ragged ? 3 : 1) {
+    ir_dims shape = output->form.type->shape;
+    for (int k = 0; k < shape.len; k++)
+      if (ir_is_symbolic(shape.at[k])) shape.at[k] = *(const int64_t *)trace_dense(*length++);
+    if (!trace_has_type(results.at[i], results.at[i]->dtype, shape.len, shape.at))
+      results.at[i] = corner(results.at[i], &shape);
+  }
+  return results;
+}
+
+static void put(const trace_array *to, const trace_array *from) {
+  trace_move_array(to, from, TRACE_COPY);
+  trace_mend(to);
+}
+
+static void deliver(trace_arrays results, const trace_arrays *outs) {
+  trace_check_out_count(outs, results.count);
+  for (int i = 0; i < results.count; i++) {
+    const ir_dims shape = trace_shape(results.at[i]);
+    trace_refuse_ragged(results.at[i]);
+    trace_check_out(outs, i, results.at[i]->dtype, &shape);
+  }
+  for (int i = 0; i < results.count; i++) put(outs->at[i], results.at[i]);
+}
+
+typedef struct {
+  trace_runner *run;
+  void *context;
+  trace_program *padded;
+  trace_arrays operands, results;
+  const trace_arrays *outs;
+} padded_call;
+
+static void run_call(void *context) {
+  padded_call *c = context;
+  c->results = c->run(c->context, c->padded, c->operands, c->outs);
+}
+
+trace_arrays trace_run_padded(trace_program *program, trace_arrays operands,
+                              const trace_arrays *outs, trace_runner *run, void *context) {
+  if (!program->sizes) return run(context, program, operands, outs);
+  padded_call c = {run, context, .operands = operands};
+  c.padded = trace_pad(program, &c.operands);
+  /* A written operand goes back before the results, which may be written over it. */
+  c.outs = program->sizes->length_count || program->writes ? NULL : outs;
+  base_error error = {0};
+  const bool ok = base_protect(&error, run_call, &c);
+  for (int i = 0; i < operands.count; i++) {
+    trace_array *own = operands.at[i], *copy = c.operands.at[i];
+    if (copy == own || !program->operands.at[i].written) continue;
+    if (copy->storage.spoiled) trace_spoil(own);
+    const ir_dims shape = trace_shape(own);
+    if (ok) put(own, corner(copy, &shape));
+  }
+  if (!ok) base_rethrow(&error);
+  const trace_arrays results = real_results(program, c.results);
+  if (outs && !c.outs) deliver(results, outs);
+  for (int i = 0; !outs && i < results.count; i++) results.at[i] = compact(results.at[i]);
+  return outs ? *outs : results;
+}

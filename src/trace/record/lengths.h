@@ -1,0 +1,46 @@
+/* The sizes that a trace knows only as symbols: varying axes, rows under rg_map_rows, and cuts. */
+#ifndef TRACE_RECORD_LENGTHS_H
+#define TRACE_RECORD_LENGTHS_H
+
+#include "trace/record/record.h"
+
+/* What a program has to know of its symbols. It has none of this if they were all for rows. */
+typedef struct trace_sizes {
+  transform_given_sizes given;
+  bool is_costly[TRANSFORM_MOST_NAMED];
+  bool has_cuts;    /* some lengths are found only as it runs */
+  int length_count; /* its last outputs are the symbolic sizes of the others, axis by axis */
+} trace_sizes;
+
+/* The symbol of the next size that RG_VARYING names. */
+int64_t trace_new_named_length(void);
+/* A symbol for a length that no other row has. */
+int64_t trace_new_row_length(void);
+/* Starts a trial with the symbols of the program that it tries, whichever bodies it skips. */
+void trace_adopt_sizes(const trace_sizes *known);
+/* Ends a trace with these results, as trace_end does, and adds their lengths. */
+struct trace_program *trace_end_with_lengths(trace_arrays results);
+/* Throws if the shape has a symbolic size. */
+void trace_require_fixed(const ir_dims *shape);
+
+/* Cuts */
+
+/* The i64 positions where a bool vector is true. */
+ir_value *trace_true_positions(ir_value *mask);
+/* A view of the elements of a row where the mask, on `axis`, is true. */
+trace_array *trace_cut_row(trace_array *row, trace_array *mask, int axis);
+/* The i64 indices that RG_RANGE(start, stop, step) picks from an axis of this symbolic size. */
+ir_value *trace_range_indices(ir_builder *b, int64_t length, int64_t start, int64_t stop,
+                              int64_t step);
+/* A view of that range along `axis`. */
+trace_array *trace_range_view(trace_array *x, int axis, int64_t start, int64_t stop, int64_t step);
+/* ir_concatenate, where the axis may have symbolic sizes. */
+ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, int axis);
+
+/* Whether two sizes that differ might be equal when the program runs. */
+bool trace_may_agree(int64_t a, int64_t b);
+/* x, with those sizes of `shape` that its own may agree with, counting axes from the last. The
+ * program checks that they do. */
+ir_value *trace_agreeing(ir_builder *b, ir_value *x, const ir_dims *shape);
+
+#endif
