@@ -123,6 +123,7 @@ static rg_array sample_in_trace(rg_shape shape) { return rg_uniform(rg_rng_new(5
   X(rg_permutation(rng, y))                                                                        \
   X(rg_call1(rg_vmap(rg_func(row_norm)), z))                                                       \
   X(rg_call1(rg_vmap(rg_func(halved)), rg_add(rg_mul(y, 0.01), 0.4)))                              \
+  X(rg_call1(rg_vmap(rg_func(row_norm)), rg_at(z, rg_less(rg_at(x, RG_ALL, 0), 1))))               \
   X(cut_in_loop(y))                                                                                \
   X(diffused(y))
 
@@ -351,6 +352,7 @@ static rg_array cut_in_branch(rg_array y) {
   X(rg_div(x, N), "is no number")                                                                  \
   X(rg_zeros(RG_F64, RG_SHAPE(N + 1)), "unknown length")                                           \
   X(rg_linspace(RG_F64, 0, 1, N), "leave the axis out of RG_VARYING")                              \
+  X(rg_get(rg_cg(rg_func(centred), y), 0), "leave the axis out of RG_VARYING")                     \
   X(rg_fft(y), "leave the axis out of RG_VARYING")                                                 \
   X(rg_searchsorted(y, x), "leave the axis out of RG_VARYING")                                     \
   X(rg_poisson(rg_rng_new(1), RG_SHAPE(N), 1), "leave the axis out of RG_VARYING")                 \

@@ -76,7 +76,8 @@ static trace_program *new_padded(const trace_program *program, trace_arrays oper
 }
 
 static trace_program *find_padded(trace_program *first, const int64_t *capacities) {
-  while (first && memcmp(first->capacities, capacities, TRANSFORM_MOST_NAMED * sizeof *capacities))
+  while (first &&
+         memcmp(first->capacities, capacities, TRANSFORM_MOST_NAMED * sizeof *capacities) != 0)
     first = first->next;
   return first ? trace_hold(trace_retain(first)) : NULL;
 }

@@ -36,12 +36,13 @@ static mapping read_arguments(const vmap *v, trace_arrays args) {
                   "  hint: RG_SHARED in RG_IN_AXES gives every lane the whole argument",
                   i, trace_array_str(arg), given);
     const int axis = m.axis_of[i] = m.axes[m.count] = trace_axis(given, arg->rank);
-    m.values[m.count++] = trace_read(arg);
-    if (m.lanes < 0) m.lanes = args.at[first = i]->shape[axis];
-    if (arg->shape[axis] != m.lanes)
+    m.values[m.count] = trace_read(arg);
+    const int64_t lanes = ir_dim(m.values[m.count++], axis);
+    if (m.lanes < 0) m.lanes = lanes, first = i;
+    if (lanes != m.lanes)
       TRACE_THROW("argument %d, %s, has %s lanes, and argument %d, %s, has %s", first,
                   trace_array_str(args.at[first]), ir_size_str(m.lanes).at, i, trace_array_str(arg),
-                  ir_size_str(arg->shape[axis]).at);
+                  ir_size_str(lanes).at);
   }
   if (m.lanes < 0) TRACE_THROW("no argument is mapped, so the number of lanes is not known");
   m.values[m.count] = ir_iota(trace_builder(), BASE_U64, &IR_DIMS(m.lanes), 0);
@@ -52,9 +53,9 @@ static mapping read_arguments(const vmap *v, trace_arrays args) {
 static trace_nest trace_one_lane(trace_fn *inner, trace_arrays args, const mapping *m) {
   trace_nest nest = trace_nest_open(args);
   ir_builder *b = trace_builder();
-  for (int i = 0; i < args.count; i++) {
+  for (int i = 0, mapped = 0; i < args.count; i++) {
     if (m->axis_of[i] == TRANSFORM_SHARED) continue;
-    ir_dims shape = trace_shape(args.at[i]);
+    ir_dims shape = *ir_shape(m->values[mapped++]);
     ir_dims_remove(&shape, m->axis_of[i]);
     trace_nest_argument(&nest, i, ir_tensor_type(b->module, args.at[i]->dtype, &shape));
     for (int k = 0; k < i; k++)
