@@ -48,8 +48,8 @@ RG_KEEPER_(rg_array, rg_wrap_,
 /* clang-format on */
 #define rg_wrap(...) RG_WRAP_(__VA_ARGS__, 0)
 #define RG_WRAP_(data, dtype, shape, ...)                                                          \
-  RG_KEEP_(rg_wrap_, __extension__(*#data == '(' || *#data == '&' ? #data : ""), data, dtype,      \
-           shape, RG_TAGS_(__VA_ARGS__))
+  RG_KEEP_(rg_wrap_, __extension__(__builtin_strchr(#data, '{') ? #data : ""), data, dtype,        \
+           rg_shape_only_(shape), RG_TAGS_(__VA_ARGS__))
 #endif
 
 /* Points an array from rg_wrap at another buffer of the same layout. Its views follow it, and so do
@@ -59,7 +59,7 @@ RG_API rg_status rg_rebind(rg_array wrapped, const void *data);
 #define rg_rebind(...) RG_CALL_(rg_rebind, (RG_P_, RG_P_), __VA_ARGS__)
 #else
 RG_KEEPER_(rg_status, rg_rebind_, rg_array wrapped; const void *data, rg_rebind(c.wrapped, c.data))
-#define rg_rebind(wrapped, data) RG_KEEP_(rg_rebind_, wrapped, data)
+#define rg_rebind(wrapped, data) RG_KEEP_(rg_rebind_, rg_array_only_(wrapped), data)
 #endif
 
 /* An array that has a type and a shape, and no elements. It describes an argument to rg_compile

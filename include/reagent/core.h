@@ -32,6 +32,16 @@ static inline void rg_scope_guard_(const int *scope) { rg_scope_close(*scope); }
     (function)((id_).id);                                                                          \
     id_;                                                                                           \
   })
+#ifdef __cplusplus
+#define RG_HOLD_(function, object) RG_ON_HANDLE_(RG_UNIQUE_(), function, object)
+#else
+/* With no block, since the object may be a function that keeps a compound literal. The assignment
+ * lets the caller ignore the result. */
+RG_KEEPER_(uint64_t, rg_hold_, void (*function)(uint64_t); uint64_t id, (c.function(c.id), c.id))
+#define RG_HOLD_(function, object)                                                                 \
+  __extension__((__typeof__((void)0, object)){0} =                                                 \
+                    (__typeof__((void)0, object)){RG_KEEP_(rg_hold_, function, (object).id)})
+#endif
 
 /* Moves an object of the innermost scope to the enclosing one. The macro takes any handle, and
  * returns it.
@@ -42,12 +52,12 @@ static inline void rg_scope_guard_(const int *scope) { rg_scope_close(*scope); }
  *   }
  */
 RG_API void rg_keep(uint64_t id);
-#define rg_keep(object) RG_ON_HANDLE_(RG_UNIQUE_(), rg_keep, object)
+#define rg_keep(object) RG_HOLD_(rg_keep, object)
 
 /* Takes an object out of all scopes: it lives until rg_free. The macro takes any handle, and
  * returns it. */
 RG_API void rg_persist(uint64_t id);
-#define rg_persist(object) RG_ON_HANDLE_(RG_UNIQUE_(), rg_persist, object)
+#define rg_persist(object) RG_HOLD_(rg_persist, object)
 
 /* Ends a handle early. Views, lists and functions keep the storage that they use. An invalid handle
  * is ignored, and a stale one is an error. The macro takes any handle. */

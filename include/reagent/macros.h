@@ -244,6 +244,10 @@ RG_ARG_TYPES_(RG_AS_CONVERTER_)
     return call;                                                                                   \
   }
 #define RG_KEEP_(name, ...) name((struct name){__VA_ARGS__, __FILE__, __LINE__})
+/* An initialiser would take a number for the first member of a struct. These refuse it. */
+static inline rg_array rg_array_only_(rg_array x) { return x; }
+static inline rg_fn rg_fn_only_(rg_fn f) { return f; }
+static inline rg_shape rg_shape_only_(rg_shape shape) { return shape; }
 #define RG_TAGS_MEMBERS_                                                                           \
   int count;                                                                                       \
   const rg_arg *tags
@@ -273,10 +277,10 @@ RG_KEEPER_(rg_fn, rg_with_rule_, rg_with_rule_type_ *function; rg_fn f; rg_fn ru
 /* clang-format on */
 #define RG_TRANSFORM_(function, ...) RG_TRANSFORM_OF_(function, __VA_ARGS__, 0)
 #define RG_TRANSFORM_OF_(function, f, ...)                                                         \
-  RG_KEEP_(rg_transform_, function, f, RG_TAGS_(__VA_ARGS__))
+  RG_KEEP_(rg_transform_, function, rg_fn_only_(f), RG_TAGS_(__VA_ARGS__))
 #define RG_WITH_RULE_(function, ...) RG_WITH_RULE_OF_(function, __VA_ARGS__, 0)
 #define RG_WITH_RULE_OF_(function, f, rule, ...)                                                   \
-  RG_KEEP_(rg_with_rule_, function, f, rule, RG_TAGS_(__VA_ARGS__))
+  RG_KEEP_(rg_with_rule_, function, rg_fn_only_(f), rg_fn_only_(rule), RG_TAGS_(__VA_ARGS__))
 #endif
 
 #ifdef __cplusplus

@@ -113,6 +113,19 @@ static void the_library_is_small_and_exports_only_its_interface(void **state) {
   assert_string_equal(test_shell("nm -D --defined-only -j stripped | grep -v '^rg_'").out, "");
 }
 
+static void a_number_for_a_handle_or_a_shape_does_not_compile(void **state) {
+  (void)state;
+  const char *const calls[] = {"rg_jit(f)", "rg_custom_jvp(rg_func(f), 0)", "rg_wrap(x, RG_F64, 3)",
+                               "rg_rebind(0, x)", "rg_keep(rg_jit(rg_func(f)))"};
+  for (size_t i = 0, count = sizeof calls / sizeof *calls; i < count; i++) {
+    test_scratch_write("call.c", "#include <reagent/reagent.h>\nrg_array f(rg_array x);\n"
+                                 "void use(double *x) { CALL; }\n");
+    const int status =
+        test_shell("cc -fsyntax-only -Iprefix/include '-DCALL=%s' call.c", calls[i]).status;
+    assert_int_equal(status == 0, i == count - 1);
+  }
+}
+
 static void cpp_works(void **compiler) {
   test_need_command(*compiler);
   const char *const programs[] = {"cpp_user", "cpp_values"};
@@ -149,6 +162,7 @@ int main(void) {
       {"a_kernel_is_rebuilt_by_make", a_kernel_is_rebuilt_when_its_header_changes,
        .initial_state = "Unix Makefiles"},
       cmocka_unit_test(the_library_is_small_and_exports_only_its_interface),
+      cmocka_unit_test(a_number_for_a_handle_or_a_shape_does_not_compile),
       {"cpp_works_with_gcc", cpp_works, .initial_state = "g++"},
       {"cpp_works_with_clang", cpp_works, .initial_state = "clang++"},
       cmocka_unit_test(the_manuals_snippets_run),

@@ -359,6 +359,33 @@ TEST(a_wrapped_literal_outlasts_the_call_around_it) {
   assert_true(first[0] == 7 && second[0] == 8);
 }
 
+static double *chosen(rg_shape which, const char *remark, double *a, double *b) {
+  return which.rank && *remark ? a : b;
+}
+
+TEST(a_wrapped_literal_is_known_in_any_spelling) {
+  rg_array cast = rg_transpose(rg_wrap((const void *)((double[]){7, 8}), RG_F64, RG_SHAPE(2)));
+  rg_array sized = rg_transpose(rg_wrap(((double[(1) * 2]){3, 4}), RG_F64, RG_SHAPE(2)));
+  assert_true(sum_of_others() == 260);
+  assert_values(cast, 7, 8);
+  assert_values(sized, 3, 4);
+
+  double a[] = {0}, b[] = {0};
+  rg_assign(rg_wrap((double *){a}, RG_F64, RG_SHAPE(1)), 4);
+  rg_assign(rg_wrap(chosen(RG_SHAPE(1), "\")){", b, a), RG_F64, RG_SHAPE(1)), 5);
+  assert_true(a[0] == 4 && b[0] == 5);
+
+  typedef struct {
+    double values[1];
+  } boxed;
+  rg_wrap(a[0] > 0 ? b : (double[]){1}, RG_F64, RG_SHAPE(1));
+  assert_error("compound literal");
+  rg_wrap((boxed){{1}}.values, RG_F64, RG_SHAPE(1));
+  assert_error("compound literal");
+  rg_wrap(((double[]){1, 2}) + 1, RG_F64, RG_SHAPE(1));
+  assert_error("compound literal");
+}
+
 typedef struct {
   const double *factors;
 } scaling;
@@ -370,6 +397,12 @@ static rg_array scaled_square(const scaling *s, rg_array x) {
 TEST(a_literal_self_outlasts_the_transforms_around_it) {
   rg_fn slope = rg_jit(rg_grad(rg_method(scaled_square, (&(scaling){(double[]){2, 3}}))));
   rg_fn square = rg_checkpoint(rg_method(scaled_square, (&(scaling){(double[]){4, 5}})));
+  rg_fn kept = rg_keep(rg_jit(rg_method(scaled_square, (&(scaling){(double[]){6, 7}}))));
+  rg_fn lasting = rg_persist(rg_method(scaled_square, (&(scaling){(double[]){8, 9}})));
+  assert_values(rg_call1(kept, rg_copy(2.0)), 28);
+  assert_values(rg_call1(lasting, rg_copy(2.0)), 36);
+  rg_free(lasting);
+  rg_free(kept);
   assert_values(rg_call1(slope, rg_copy(2.0)), 12);
   assert_values(rg_call1(square, rg_copy(2.0)), 20);
 }
@@ -476,6 +509,7 @@ int main(void) {
       harness_test(c_code_must_not_read_a_buffer_that_the_trace_has_written),
       harness_test(a_wrapped_literal_lasts_as_long_as_its_block),
       harness_test(a_wrapped_literal_outlasts_the_call_around_it),
+      harness_test(a_wrapped_literal_is_known_in_any_spelling),
       harness_test(a_literal_self_outlasts_the_transforms_around_it),
       harness_test(calls_that_keep_a_pointer_evaluate_from_left_to_right),
       harness_test(a_counter_does_not_overflow),

@@ -1,6 +1,7 @@
 /* Between arrays and the caller's memory. */
 #include "trace/call/device_run.h"
 #include "trace/call/tapes.h"
+#include "trace/host/literal.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -96,25 +97,21 @@ static void *wrap_literal(const trace_call *c) {
   return copy;
 }
 
-/* Whether the expression is `(type){...}` or its address, in any number of parentheses. */
-static bool is_compound_literal(const char *text) {
-  int opening = 0;
-  (void)sscanf(text, "%*[(& ]%*[A-Za-z_]%n", &opening); /* NOLINT(cert-err34-c): no numbers */
-  if (!opening) return false;
-  text += opening + strcspn(text + opening, "()");
-  if (*text++ != ')' || text[strspn(text, " ")] != '{') return false;
-  const char *after = strrchr(text, '}') + 1;
-  return !after[strspn(after, " )")];
+static void *refuse_literal(const trace_call *c) {
+  (void)c;
+  TRACE_THROW("the data may lie in a compound literal, which ends with the call around this one\n"
+              "  hint: give the literal alone, put it in a variable, or copy it with rg_from");
 }
 
 rg_array rg_wrap_written_(const char *text, const void *data, rg_dtype dtype, rg_shape shape,
                           int count, const rg_arg *tags) {
-  if (!*text || !is_compound_literal(text)) return (rg_wrap)(data, dtype, shape, count, tags);
+  const trace_literal_use use = *text ? trace_find_literal(text) : TRACE_NO_LITERAL;
+  if (use == TRACE_NO_LITERAL) return (rg_wrap)(data, dtype, shape, count, tags);
   const trace_call call = {.name = "rg_wrap",
                            .args = TRACE_ARGS(dtype, shape),
                            .tags = {count, tags},
                            .data = (void *)data};
-  return (rg_array){trace_make(wrap_literal, &call)};
+  return (rg_array){trace_make(use == TRACE_ONLY_LITERAL ? wrap_literal : refuse_literal, &call)};
 }
 
 static void rebind(const trace_call *c) {
