@@ -115,6 +115,106 @@ static ir_value *dot_of_flattened(opt_context *c, ir_op *op) {
   return ir_dot_general(c->b, x->in[0], y->in[0], &dot, ir_dtype(op->out[0]));
 }
 
+/* Repeated matrices.
+ *
+ * A batch that repeats a matrix is better one product with more rows. Attention with grouped
+ * queries repeats each key for several heads, and then merges those axes:
+ *
+ *   q: [6, m, d] times reshape(broadcast(k: [2, d, n] to [2, 3, d, n]) to [6, d, n])
+ *   →  reshape(q to [2, 3, m, d]) times k
+ *
+ * So each axis of the operand is seen as a run of `parts`, which are axes of the broadcast. */
+
+/* Sets where the run of each axis of x starts among the parts, and where the last one ends. */
+static bool find_runs(const ir_value *x, const ir_op *broadcast, const ir_dims *parts, int *runs) {
+  runs[0] = 0;
+  for (int axis = 0, at = 0; axis < ir_rank(x); runs[++axis] = at) {
+    int64_t size = 1;
+    while (size < ir_dim(x, axis)) size *= ir_dim(broadcast->out[0], (int)parts->at[at++]);
+    if (size != ir_dim(x, axis)) return false;
+  }
+  return true;
+}
+
+/* The broadcast that x is a rearrangement of, or NULL. `parts` gets its long axes in x's order. */
+static const ir_op *broadcast_behind(const ir_value *x, ir_dims *parts, int steps) {
+  const ir_op *op = x->op;
+  if (op && op->code == IR_BROADCAST_IN_DIM) return *parts = opt_long_axes(ir_shape(x)), op;
+  if (!op || !steps || (op->code != IR_RESHAPE && op->code != IR_TRANSPOSE)) return NULL;
+  const ir_op *broadcast = broadcast_behind(op->in[0], parts, steps - 1);
+  if (!broadcast || op->code == IR_RESHAPE) return broadcast;
+  int runs[BASE_MAX_RANK + 1];
+  if (!find_runs(op->in[0], broadcast, parts, runs)) return NULL;
+  ir_dims moved = IR_NO_DIMS;
+  for (int i = 0; i < ir_rank(x); i++)
+    for (int64_t axis = op->axes->axes.at[i], at = runs[axis]; at < runs[axis + 1]; at++)
+      ir_dims_push(&moved, parts->at[at]);
+  *parts = moved;
+  return broadcast;
+}
+
+/* Gives each axis of a batch several in its place, whose sizes are `split`, and renumbers. */
+static ir_value *split_batch(ir_builder *b, ir_value *x, ir_dims *batch, ir_dims *contracted,
+                             const ir_dims *split) {
+  ir_dims shape = IR_NO_DIMS, starts = IR_NO_DIMS, axes = IR_NO_DIMS;
+  for (int axis = 0; axis < ir_rank(x); axis++) {
+    int i = ir_dims_find(batch, axis);
+    ir_dims_push(&starts, shape.len);
+    shape = ir_dims_concat(&shape, i < 0 ? &IR_DIMS(ir_dim(x, axis)) : &split[i]);
+  }
+  for (int i = 0; i < batch->len; i++)
+    for (int j = 0; j < split[i].len; j++) ir_dims_push(&axes, starts.at[batch->at[i]] + j);
+  *batch = axes;
+  *contracted = ir_dims_pick(&starts, contracted);
+  return ir_reshape(b, x, &shape);
+}
+
+static ir_value *without_repeats(ir_builder *b, const ir_op *op, int side) {
+  enum { MOST_MOVES = 4 };
+  ir_dims parts;
+  int runs[BASE_MAX_RANK + 1];
+  const ir_op *broadcast = broadcast_behind(op->in[side], &parts, MOST_MOVES);
+  if (!broadcast || !find_runs(op->in[side], broadcast, &parts, runs) ||
+      base_max(ir_rank(op->out[0]), base_max(ir_rank(op->in[0]), ir_rank(op->in[1]))) + parts.len >
+          BASE_MAX_RANK)
+    return NULL;
+  ir_dot_attrs dot = *op->dot;
+  ir_dims *batch = batch_axes(&dot, side), *other = batch_axes(&dot, !side);
+  ir_dims shape = *ir_shape(broadcast->out[0]), kept = IR_NO_DIMS;
+  ir_dims all_sizes[BASE_MAX_RANK] = {0}, kept_sizes[BASE_MAX_RANK] = {0};
+  for (int i = 0, count = 0; i < batch->len; i++)
+    for (int at = runs[batch->at[i]]; at < runs[batch->at[i] + 1]; at++, count++) {
+      int from = ir_dims_find(&broadcast->axes->axes, parts.at[at]);
+      int64_t *size = &shape.at[parts.at[at]];
+      ir_dims_push(&all_sizes[i], *size);
+      *size = from < 0 ? 1 : ir_dim(broadcast->in[0], from);
+      if (*size > 1) ir_dims_push(&kept_sizes[i], *size), ir_dims_push(&kept, count);
+    }
+  if (ir_dims_equal(&shape, ir_shape(broadcast->out[0]))) return NULL;
+
+  ir_dims units = ir_dims_others(shape.len, &parts), order = ir_dims_concat(&units, &parts);
+  ir_dims fewer = *ir_shape(op->in[side]);
+  for (int i = 0; i < batch->len; i++) fewer.at[batch->at[i]] = ir_dims_product(&kept_sizes[i]);
+  ir_value *in[2], *once = ir_broadcast_in_dim(b, broadcast->in[0], &shape, &broadcast->axes->axes);
+  once = ir_reshape(b, ir_transpose(b, once, &order), &fewer);
+  in[side] = split_batch(b, once, batch, contracted_axes(&dot, side), kept_sizes);
+  in[!side] = split_batch(b, op->in[!side], other, contracted_axes(&dot, !side), all_sizes);
+  ir_dims whole_batch = *other;
+  *other = ir_dims_pick(other, &kept);
+  ir_value *result = ir_dot_general(b, in[0], in[1], &dot, ir_dtype(op->out[0]));
+  ir_dims places = opt_dot_result_axes(result->op, !side);
+  ir_dims front = ir_dims_pick(&places, &whole_batch),
+          back = ir_dims_others(ir_rank(result), &front);
+  order = ir_dims_concat(&front, &back);
+  return ir_reshape(b, ir_transpose(b, result, &order), ir_shape(op->out[0]));
+}
+
+static ir_value *dot_of_repeats(opt_context *c, ir_op *op) {
+  if (!op->dot->lhs_batch.len || !ir_count(op->in[0]) || !ir_count(op->in[1])) return NULL;
+  ir_value *result = without_repeats(c->b, op, 1);
+  return result ? result : without_repeats(c->b, op, 0);
+}
+
 /* Zero padding is cut from the other operand where it is contracted, and else moves to the result.
  */
 static ir_value *dot_of_zero_pad(opt_context *c, ir_op *op) {
@@ -241,6 +341,7 @@ static const opt_rule rules[] = {
     {"transpose_of_dot", IR_TRANSPOSE, OPT_EXACT, .rewrite = transpose_of_dot},
     {"dot_of_reshape", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_reshape},
     {"dot_of_flattened", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_flattened},
+    {"dot_of_repeats", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_repeats},
     {"dot_of_zero_pad", IR_DOT_GENERAL, OPT_EXACT, .rewrite = dot_of_zero_pad},
     {"reorder_products", IR_DOT_GENERAL, OPT_EXACT, .rewrite = reorder_products},
     {"zero_dot_fast", IR_DOT_GENERAL, OPT_FAST_MATH, .rewrite = zero_dot},

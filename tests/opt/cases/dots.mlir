@@ -126,6 +126,37 @@ func.func @main(%arg0: tensor<2x3xf32>, %arg1: tensor<3x2xf32>) -> tensor<f32> {
   return %2 : tensor<f32>
 }
 
+// ----- of keys that several heads share
+// FIRES: dot_of_repeats
+// LEAVES: reshape dot_general reshape
+func.func @main(%arg0: tensor<12x2x4xf32>, %arg1: tensor<2x2x5x4xf32>) -> tensor<12x2x5xf32> {
+  %0 = stablehlo.broadcast_in_dim %arg1, dims = [0, 1, 3, 4] : (tensor<2x2x5x4xf32>) -> tensor<2x2x3x5x4xf32>
+  %1 = stablehlo.reshape %0 : (tensor<2x2x3x5x4xf32>) -> tensor<2x6x5x4xf32>
+  %2 = stablehlo.transpose %1, dims = [0, 1, 3, 2] : (tensor<2x6x5x4xf32>) -> tensor<2x6x4x5xf32>
+  %3 = stablehlo.reshape %2 : (tensor<2x6x4x5xf32>) -> tensor<12x4x5xf32>
+  %4 = stablehlo.dot_general %arg0, %3, batching_dims = [0] x [0], contracting_dims = [2] x [1] : (tensor<12x2x4xf32>, tensor<12x4x5xf32>) -> tensor<12x2x5xf32>
+  return %4 : tensor<12x2x5xf32>
+}
+
+// ----- of a left operand that is the same along the outer axis of the batch
+// FIRES: dot_of_repeats
+// LEAVES: dot_general transpose
+func.func @main(%arg0: tensor<4x2x3xf32>, %arg1: tensor<5x3x6x4xf32>) -> tensor<6x3x2x5xf32> {
+  %0 = stablehlo.broadcast_in_dim %arg0, dims = [3, 2, 1] : (tensor<4x2x3xf32>) -> tensor<6x3x2x4xf32>
+  %1 = stablehlo.dot_general %0, %arg1, batching_dims = [0, 1] x [2, 1], contracting_dims = [3] x [3] : (tensor<6x3x2x4xf32>, tensor<5x3x6x4xf32>) -> tensor<6x3x2x5xf32>
+  return %1 : tensor<6x3x2x5xf32>
+}
+
+// ----- of repeats that a reshape has cut across
+// SPARES: dot_of_repeats
+// LEAVES: broadcast_in_dim reshape dot_general
+func.func @main(%arg0: tensor<2x4xf32>, %arg1: tensor<2x20xf32>) -> tensor<2x3x5xf32> {
+  %0 = stablehlo.broadcast_in_dim %arg1, dims = [1, 2] : (tensor<2x20xf32>) -> tensor<3x2x20xf32>
+  %1 = stablehlo.reshape %0 : (tensor<3x2x20xf32>) -> tensor<2x3x4x5xf32>
+  %2 = stablehlo.dot_general %arg0, %1, batching_dims = [0] x [0], contracting_dims = [1] x [2] : (tensor<2x4xf32>, tensor<2x3x4x5xf32>) -> tensor<2x3x5xf32>
+  return %2 : tensor<2x3x5xf32>
+}
+
 // ----- of integer zero padding
 // FIRES: dot_of_zero_pad
 // LEAVES: slice dot_general pad
