@@ -185,10 +185,11 @@ static void transpose_sum(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
 /* Whether the windows cut the operand into tiles, as pooling often does. */
 static bool tiles_exactly(const ir_op *op) {
   const ir_window_attrs *w = op->window;
+  if (!ir_dims_equal(&w->size, &w->stride)) return false;
   for (int i = 0; i < w->size.len; i++)
     if (w->size.at[i] * ir_dim(op->out[0], i) != ir_dim(op->in[0], i)) return false;
-  return ir_dims_equal(&w->size, &w->stride) && ir_dims_all(&w->low, 0) &&
-         ir_dims_all(&w->base_dilation, 1) && ir_dims_all(&w->window_dilation, 1);
+  return ir_dims_all(&w->low, 0) && ir_dims_all(&w->base_dilation, 1) &&
+         ir_dims_all(&w->window_dilation, 1);
 }
 
 static ir_value *repeat_in_tiles(ir_builder *b, const ir_op *op, ir_value *ct) {
