@@ -80,6 +80,16 @@ TEST(a_write_is_in_place_and_a_scalar_needs_no_wait) {
   assert_values(rg_at(kept, 7), 8);
 }
 
+TEST(waiting_for_several_results_asks_the_driver_once) {
+  const rg_array x = filled(LARGE, 1), y = rg_exp(x), z = rg_sin(x);
+  before = *counts;
+  rg_wait(y);
+  rg_wait(z);
+  assert_int_equal(SINCE(waits), 1);
+  rg_wait(rg_exp(x));
+  assert_int_equal(SINCE(waits), 2);
+}
+
 static rg_fn inner;
 
 static int add_nested(void *context, int input_count, const rg_buffer *inputs, int output_count,
@@ -267,6 +277,14 @@ TEST(what_is_missing_is_named_with_its_remedy) {
   }
 }
 
+TEST(a_library_is_found_where_pip_puts_it) {
+  const char *lib = "env/lib/python3.12/site-packages/nvidia/cu13/lib";
+  test_succeeded(test_shell(
+      "mkdir -p %s && ln -s \"$LD_LIBRARY_PATH\"/libcuda.so.1 %s/libcufft.so.11", lib, lib));
+  test_succeeded(
+      check_with("STAND_IN_CUDA_VERSION=12080 REAGENT_CUDA_PATH= VIRTUAL_ENV=$PWD/env", ""));
+}
+
 static bool driver_compiles(const char *settings, const char *options) {
   return *test_succeeded(check_with(settings, options));
 }
@@ -286,6 +304,7 @@ int main(void) {
       harness_test(a_warm_call_is_one_launch_wherever_its_arguments_are),
       harness_test(buffers_that_take_turns_need_no_changes),
       harness_test(a_write_is_in_place_and_a_scalar_needs_no_wait),
+      harness_test(waiting_for_several_results_asks_the_driver_once),
       harness_test(a_host_routine_may_call_the_same_function),
       harness_test(the_stand_in_finds_faults_in_kernels),
       harness_test(a_launcher_that_breaks_its_rules_gets_an_error),
@@ -294,6 +313,7 @@ int main(void) {
       harness_test(each_device_has_its_own_arrays),
       harness_test(the_cache_keeps_machine_code_for_each_driver_and_generation),
       harness_test(what_is_missing_is_named_with_its_remedy),
+      harness_test(a_library_is_found_where_pip_puts_it),
   };
   setenv("STAND_IN_CUDA_DEVICES", "2", 1);
   counts = test_use_stand_in();

@@ -32,7 +32,7 @@ static void multiply(const cuda_library_use *use, const cuda_pointer *at) {
   const int arithmetic = base_real_dtype(c->dtype) == BASE_F64 ? CUDA_BLAS_IN_F64
                          : in_tf32                             ? CUDA_BLAS_IN_TF32
                                                                : CUDA_BLAS_IN_F32;
-  const base_scalar one = cuda_one(c->dtype), zero = {.re = 0, .im = 0};
+  const cuda_factor one = cuda_one(c->dtype), zero = {0};
   cuda_library_check(use, blas.cublasGemmStridedBatchedEx(
                               use->handle, ldb < 0 ? CUDA_BLAS_TRANSPOSED : CUDA_BLAS_PLAIN,
                               lda < 0 ? CUDA_BLAS_TRANSPOSED : CUDA_BLAS_PLAIN, (int)c->shape[2],
@@ -48,7 +48,7 @@ static void solve(const cuda_library_use *use, const cuda_library_run *run) {
                               [IR_ADJOINT] = CUDA_BLAS_ADJOINT};
   const cuda_routine_array *a = use->call->arrays, *x = a + 2;
   const int *options = use->call->options, m = (int)x->shape[1], n = (int)x->shape[2];
-  const base_scalar one = cuda_one(a->dtype);
+  const cuda_factor one = cuda_one(a->dtype);
   cuda_copy(run->stream, run->at[2], run->at[1], (size_t)x->shape[0] * cuda_item_bytes(x));
   for (size_t i = 0; i < (size_t)x->shape[0]; i++)
     cuda_library_check(use, CUDA_FOR_TYPE(blas.cublasStrsm_v2, a->dtype)(

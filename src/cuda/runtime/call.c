@@ -171,6 +171,7 @@ static void run(void *context) {
   if (p->profile) profile_start_call(p->profile);
   run_stretches(c, p->stretches);
   if (p->profile) profile_end_call(p->profile);
+  p->device->writes++;
   hear_verdict(c);
   cuda_buffer_recycle(c->workspace);
 }

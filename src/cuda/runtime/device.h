@@ -56,6 +56,7 @@ struct cuda_device {
   pthread_mutex_t lock; /* for all below */
   cuda_context context; /* the device's primary one, which CUDA's runtime uses too */
   cuda_stream stream, capturing;
+  uint64_t writes, finished; /* of arrays: how many have been queued, and have been waited for */
   cuda_buffer *idle[CUDA_IDLE_LISTS]; /* by a hash of their size */
   size_t idle_bytes, total_bytes;
   cuda_event handover; /* from one stream to the next */

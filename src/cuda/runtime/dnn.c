@@ -60,7 +60,7 @@ static void open_dnn(cuda_library_use *use, base_arena *arena) {
 
 static void enqueue_dnn(const cuda_library_use *use, const cuda_library_run *run) {
   void *const *d = use->descriptors;
-  const base_scalar one = cuda_one(use->call->arrays->dtype), zero = {.re = 0};
+  const cuda_factor one = cuda_one(use->call->arrays->dtype), zero = {0};
   DNN(cudnnSetStream, use->handle, run->stream);
   DNN(cudnnConvolutionForward, use->handle, &one, d[INPUT], run->at[INPUT], d[FILTER],
       run->at[FILTER], d[CONVOLUTION], use->method, use->scratch_bytes ? run->scratch : 0,

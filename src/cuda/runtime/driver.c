@@ -192,6 +192,7 @@ void cuda_step_on(cuda_device *device) {
 
 void cuda_wait(cuda_device *device) {
   cuda_stream stream = device->stream;
+  const uint64_t writes = device->writes;
   pthread_mutex_unlock(&device->lock);
   const int status = cuda_driver.cuStreamSynchronize(stream);
   pthread_mutex_lock(&device->lock);
@@ -201,4 +202,5 @@ void cuda_wait(cuda_device *device) {
                "  hint: compute-sanitizer finds a kernel's fault. After one, CUDA refuses all work "
                "until the process ends; the cpu back end still runs",
                status_text(status), status);
+  if (writes > device->finished) device->finished = writes;
 }

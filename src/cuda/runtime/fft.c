@@ -27,7 +27,9 @@ static void open_fft(cuda_library_use *use, base_arena *arena) {
       use, fft.cufftMakePlanMany64(use->plan, in->rank - 1, lengths + 1, NULL, 1, 0, NULL, 1, 0,
                                    types[kind][base_real_dtype(in->dtype) == BASE_F64],
                                    in->shape[0], &use->work_bytes));
-  use->work_bytes = (size_t)base_round_up((int64_t)use->work_bytes, CUDA_SCRATCH_ALIGN);
+  /* The manual does not say that a plan which asks for no work area may be left without one. */
+  use->work_bytes =
+      (size_t)base_round_up(base_max((int64_t)use->work_bytes, 1), CUDA_SCRATCH_ALIGN);
   use->scratch_bytes = use->work_bytes + (kind ? bytes_of(in) : 0);
 }
 
@@ -39,7 +41,7 @@ static void enqueue_fft(const cuda_library_use *use, const cuda_library_run *run
     cuda_copy(run->stream, input, run->at[0], bytes_of(in));
   }
   cuda_library_check(use, fft.cufftSetStream(use->plan, run->stream));
-  if (use->work_bytes) cuda_library_check(use, fft.cufftSetWorkArea(use->plan, run->scratch));
+  cuda_library_check(use, fft.cufftSetWorkArea(use->plan, run->scratch));
   cuda_library_check(use,
                      fft.cufftXtExec(use->plan, input, run->at[1],
                                      use->call->options[0] ? CUDA_FFT_INVERSE : CUDA_FFT_FORWARD));

@@ -103,16 +103,16 @@ static cuda_graph capture(builder *b, const cuda_step *step) {
 /* Building */
 
 static void add_node(builder *b, chain *c, cuda_step_node n) {
-  const size_t after = c->last != NULL;
+  const cuda_node *after = c->last ? &c->last : NULL;
   if (is_captured(n.step)) {
     cuda_graph child = capture(b, n.step);
     const int status =
-        cuda_driver.cuGraphAddChildGraphNode(&n.node, c->graph, &c->last, after, child);
+        cuda_driver.cuGraphAddChildGraphNode(&n.node, c->graph, after, after != NULL, child);
     cuda_driver.cuGraphDestroy(child);
     cuda_check(status, doing);
   } else {
     const cuda_kernel_node kernel = kernel_of(b, &n);
-    CUDA_CALL(doing, cuGraphAddKernelNode_v2, &n.node, c->graph, &c->last, after, &kernel);
+    CUDA_CALL(doing, cuGraphAddKernelNode_v2, &n.node, c->graph, after, after != NULL, &kernel);
   }
   c->last = n.node;
   BASE_PUSH(&b->p->program.arena, &b->bound->nodes, n);

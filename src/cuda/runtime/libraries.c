@@ -2,6 +2,7 @@
 #include "cuda/runtime/libraries.h"
 
 #include "base/clock.h"
+#include "base/packages.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -23,25 +24,38 @@ static void *open_in(const char *folders, const char *file) {
   }
 }
 
+static void *open_library(const char *file) {
+  const char *asked = secure_getenv("REAGENT_CUDA_PATH");
+  if (asked && *asked) return open_in(asked, file);
+  void *opened = open_in(":/usr/local/cuda/lib64", file);
+  if (opened) return opened;
+  base_arena *temp = base_temp_open();
+  const char *pattern = base_arena_format(temp, "nvidia/*/lib/%s", file);
+  const char *path = base_find_in_packages(temp, 1, &pattern);
+  if (path) opened = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  base_temp_close(temp);
+  return opened;
+}
+
 /* A library of CUDA 13 needs a driver of 13. One of 12 works with both. */
-static bool load(const cuda_library *library, int driver, base_error *error) {
-  const char *asked = getenv("REAGENT_CUDA_PATH"), *why = "";
-  const char *folders = asked && *asked ? asked : ":/usr/local/cuda/lib64";
+static void load(void *context) {
+  const cuda_library_use *use = context;
+  const cuda_library *library = use->library;
+  const int newest = use->device->target.driver < 13000;
   void *opened = NULL;
-  for (int i = driver < 13000; i < 2 && !opened; i++) opened = open_in(folders, library->files[i]);
+  for (int i = newest; i < 2 && !opened; i++) opened = open_library(library->files[i]);
   const char *missing =
-      opened ? cuda_find_symbols(opened, library->symbols, library->functions) : NULL;
-  if (opened && !missing) return true;
+      opened ? cuda_find_symbols(opened, library->symbols, library->functions) : "";
+  if (!missing) return;
   *(void **)library->functions = NULL;
-  if (!opened) why = dlerror();
-  return base_fail(
-      error, BASE_DEVICE, BASE_NOWHERE,
-      "this program needs %s, %s, which cannot be loaded: %s%.*s\n"
-      "  hint: install it, as with `pip install %s`, and name its folder in "
-      "REAGENT_CUDA_PATH%s",
-      library->name, library->files[driver < 13000], missing ? "it has no " : why,
-      missing ? (int)strcspn(missing, " ") : 0, missing ? missing : "", library->package,
-      library == &cuda_fft ? "" : "; or set REAGENT_CUDA_LIBRARIES=never, for slower kernels");
+  base_throw(BASE_DEVICE, BASE_NOWHERE,
+             "this program needs %s, %s, which cannot be loaded: %s%.*s\n"
+             "  hint: install it, as with `pip install %s`, or name its folder in "
+             "REAGENT_CUDA_PATH%s",
+             library->name, library->files[newest], opened ? "it has no " : dlerror(),
+             (int)strcspn(missing, " "), missing, library->package,
+             library == &cuda_fft ? ""
+                                  : "; or set REAGENT_CUDA_LIBRARIES=never, for slower kernels");
 }
 
 void cuda_library_check(const cuda_library_use *use, int status) {
@@ -67,8 +81,7 @@ void cuda_library_open(cuda_library_use *use, base_arena *arena, double *load_s)
   base_error error = {0};
   const double start = base_now();
   pthread_mutex_lock(&loading);
-  const bool is_loaded =
-      *(void **)library->functions || load(library, use->device->target.driver, &error);
+  const bool is_loaded = *(void **)library->functions || base_protect(&error, load, use);
   pthread_mutex_unlock(&loading);
   if (!is_loaded) base_rethrow(&error);
   if (library->number >= 0) {

@@ -69,11 +69,15 @@ static inline size_t cuda_item_bytes(const cuda_routine_array *array) {
   return (size_t)base_shape_bytes(array->dtype, array->rank - 1, array->shape + 1);
 }
 
-/* The number 1 of a type, as the libraries take their factors. */
-static inline base_scalar cuda_one(base_dtype dtype) {
-  base_scalar bytes = {.re = 0, .im = 0};
-  base_store(dtype, &bytes, 0, (base_scalar){.re = 1, .im = 0});
-  return bytes;
+/* A number that a library multiplies by. It takes a c128 to be aligned, even on the host. */
+typedef struct {
+  _Alignas(16) char bytes[16];
+} cuda_factor;
+
+static inline cuda_factor cuda_one(base_dtype dtype) {
+  cuda_factor one = {0};
+  base_store(dtype, &one, 0, (base_scalar){.re = 1, .im = 0});
+  return one;
 }
 
 #endif

@@ -115,6 +115,7 @@ static void upload(void *context) {
   const size_t bytes = (size_t)base_shape_bytes(a->dtype, a->rank, a->shape);
   if (!a->buffers[0]) a->buffers[0] = cuda_buffer_new(t->device, bytes);
   cuda_copy_in(t->device, cuda_buffer_of(a)->pointer, t->data, bytes);
+  t->device->writes++;
 }
 
 bool cuda_upload(ir_device_array *array, const void *data, base_error *error) {
@@ -122,8 +123,10 @@ bool cuda_upload(ir_device_array *array, const void *data, base_error *error) {
   return t.device && cuda_on(t.device, upload, &t, error);
 }
 
+/* A call may have dozens of results, and only the wait for the first need ask the driver. */
 static void download(void *context) {
   const transfer *t = context;
+  if (!t->data && !t->array->is_shared && t->device->finished == t->device->writes) return;
   const cuda_buffer *buffer = cuda_buffer_of(t->array);
   cuda_copy_out(t->device, t->data, buffer->pointer, t->data ? buffer->bytes : 0);
 }

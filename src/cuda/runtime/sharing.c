@@ -84,6 +84,7 @@ static void assign(void *context) {
     from = between;
   }
   cuda_copy(d->stream, to->pointer, from->pointer, to->bytes);
+  d->writes++;
 }
 
 bool cuda_assign(ir_device_array *to, const ir_device_array *from, base_error *error) {

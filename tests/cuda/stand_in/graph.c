@@ -74,7 +74,7 @@ static cuda_node append(cuda_graph graph, struct CUgraphNode_st fields) {
 
 static void check_chain(cuda_graph graph, const cuda_node *after, size_t count) {
   REQUIRE(graph->context == driver_context(), "the graph is of another context");
-  REQUIRE(graph->first ? count == 1 && after[0] == graph->last : count == 0,
+  REQUIRE(graph->first ? count == 1 && after[0] == graph->last : count == 0 && !after,
           "the node would run at the same time as the one before it");
 }
 

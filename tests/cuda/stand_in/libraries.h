@@ -113,6 +113,7 @@ static inline number as_tf32(number x) {
 }
 
 static inline bool is_factor(base_dtype dtype, const void *given, double wanted) {
+  REQUIRE((uintptr_t)given % (size_t)base_dtype_bytes(dtype) == 0, "a factor is misaligned");
   const base_scalar x = base_load(dtype, given, 0);
   return x.re == wanted && (!base_is(dtype, BASE_KIND_COMPLEX) || x.im == 0);
 }
