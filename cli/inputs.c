@@ -2,17 +2,22 @@
  *
  * Names come first (io/names.h), and the name of a .npy file's array is the file's. The inputs that
  * have only a place then go, in order, to the arguments that are left. They are the other .npy
- * files, and the arrays arr_0, arr_1 and so on of an archive. */
+ * files, and the arrays arr_0, arr_1 and so on of an archive. A place says nothing where only some
+ * arguments are to be filled, nor for one that a checkpoint should have had, so both are refused.
+ */
 #include "program.h"
 
 #include "io/names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
   const cli_source *source;
   const io_archive *archive;
-  const io_array *array; /* NULL where an argument has none */
+  const io_array *array; /* NULL where an argument has none; and then, */
+  bool is_lacking;       /* a checkpoint should have had it, */
+  bool is_spared;        /* or it needs none, and gets zeros */
 } input;
 
 typedef BASE_LIST(input) inputs;
@@ -21,7 +26,7 @@ typedef struct {
   base_arena *arena;
   cli_program *program;
   inputs files; /* with no array */
-  bool only_npy;
+  bool only_npy, has_placed_npy;
   input *chosen; /* for each argument */
 } matching;
 
@@ -42,8 +47,13 @@ static void open_files(matching *m, const cli_options *options, cli_sources sour
 
 static const char *plural(int count) { return count == 1 ? "" : "s"; }
 
+static bool is_number(const char *text) {
+  const size_t digits = strspn(text, "0123456789");
+  return digits && digits < 10 && !text[digits];
+}
+
 static bool is_numbered(const char *name) {
-  return strncmp(name, "arr_", 4) == 0 && name[4] && !name[4 + strspn(name + 4, "0123456789")];
+  return strncmp(name, "arr_", 4) == 0 && is_number(name + 4);
 }
 
 static const char *stem_of(base_arena *arena, const char *path) {
@@ -67,6 +77,16 @@ static const char *offered_name(const matching *m, input in) {
   return name;
 }
 
+/* With N=FILE, the arrays arr_0, arr_1 and so on are for the arguments from N on. */
+static io_offer offer_of(const matching *m, input in, const char *name) {
+  const char *group = in.source->group;
+  if (group && is_number(group) && is_numbered(in.array->name)) {
+    group = base_arena_format(m->arena, "%ld", strtol(group, NULL, 10) + strtol(name, NULL, 10));
+    name = "";
+  }
+  return (io_offer){name, group, in.source->path, io_format_of(in.archive) == IO_NPY};
+}
+
 static void match_names(matching *m) {
   const ir_func *entry = m->program->entry;
   inputs offered = {0};
@@ -78,12 +98,15 @@ static void match_names(matching *m) {
       const char *name = offered_name(m, in);
       if (!name) continue;
       BASE_PUSH(m->arena, &offered, in);
-      BASE_PUSH(m->arena, &offers, {name, in.source->group, in.source->path});
+      BASE_PUSH(m->arena, &offers, offer_of(m, in, name));
     }
   const int count = entry->body->args.len;
   const int *chosen = io_match_names(m->arena, count, cli_argument_names(m->program), offers);
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) {
     if (chosen[i] >= 0) m->chosen[i] = offered.at[chosen[i]];
+    m->chosen[i].is_lacking = chosen[i] == IO_LACKING;
+    m->chosen[i].is_spared = chosen[i] == IO_LACKING && ir_param_of(entry, i).is_optional;
+  }
 }
 
 static bool is_token(const matching *m, int index) {
@@ -99,7 +122,7 @@ static const char *argument_str(const matching *m, int index) {
 /* The first argument from this one on that lacks an input, or else their count. */
 static int next_open(const matching *m, int index) {
   while (index < m->program->entry->body->args.len &&
-         (m->chosen[index].array || is_token(m, index)))
+         (m->chosen[index].array || m->chosen[index].is_spared || is_token(m, index)))
     index++;
   return index;
 }
@@ -126,6 +149,38 @@ static _Noreturn void refuse_unused(const matching *m, input file) {
                   "or call the arrays arr_0, arr_1 and so on");
 }
 
+static bool fits(const base_tensor *given, const ir_type *wanted) {
+  if (wanted->token || given->dtype != wanted->dtype || given->rank != wanted->shape.len)
+    return false;
+  for (int axis = 0; axis < given->rank; axis++) {
+    int64_t size = wanted->shape.at[axis];
+    if (size != IR_DYNAMIC && size != given->shape[axis]) return false;
+  }
+  return true;
+}
+
+/* JAX keeps no name for a parameter that the function does not use. So NAME=FILE may mean such a
+ * one, if NAME is a plain word that no other argument has, and a .npy file has its type. */
+static bool is_for_nameless(const matching *m, input file) {
+  const ir_func *entry = m->program->entry;
+  const char *group = file.source->group;
+  if (!group || is_number(group) || strpbrk(group, "./[")) return false;
+  int named = 0, nameless = 0, found = -1;
+  for (int i = 0; i < entry->params.len; i++) {
+    const ir_param param = entry->params.at[i];
+    if (io_is_in_group(i, param.name, group)) return false;
+    named += param.name != NULL;
+    if (param.name || !param.is_optional || is_token(m, i)) continue;
+    nameless++;
+    if (io_format_of(file.archive) != IO_NPY ||
+        fits(&io_at(file.archive, 0)->tensor, entry->body->args.at[i]->type))
+      found = i;
+  }
+  if (!named || found < 0 || m->chosen[found].is_spared) return false;
+  m->chosen[found].is_spared = nameless == 1;
+  return true;
+}
+
 /* Adds what the file has for arguments that no name has filled. */
 static void add_placed(const matching *m, input file, inputs *placed) {
   bool is_used = false, is_used_by_number = false;
@@ -138,7 +193,7 @@ static void add_placed(const matching *m, input file, inputs *placed) {
   for (int i = 0; !is_used_by_number && !file.source->group && i < io_count(file.archive); i++)
     count += is_numbered(io_at(file.archive, i)->name);
   const bool is_empty = !io_count(file.archive) && !file.source->group;
-  if (!count && !is_used && !is_empty) refuse_unused(m, file);
+  if (!count && !is_used && !is_empty && !is_for_nameless(m, file)) refuse_unused(m, file);
   for (int i = 0; i < count; i++) {
     if (!(file.array = io_find(file.archive, base_arena_format(m->arena, "arr_%d", i))))
       base_throw(BASE_INVALID, (base_loc){.file = file.source->path},
@@ -155,6 +210,13 @@ static _Noreturn void refuse_count(const matching *m, int wanted, inputs placed,
   const base_loc loc = {.file = path};
   const char *takes =
       base_arena_format(m->arena, "the program takes %d argument%s", wanted, plural(wanted));
+  const char *first = ir_param_of(m->program->entry, open).name;
+  if (given < wanted && first && strcmp(first, "_platform_index") == 0)
+    base_throw(
+        BASE_INVALID, loc,
+        "the program was exported for several platforms, so its first argument is the "
+        "index of one, and has no input\n"
+        "  hint: give the output of serialize(), which lists them, or export for the CPU alone");
   if (named && given < wanted) {
     base_text missing = {.arena = m->arena};
     enum { MOST_SHOWN = 8 };
@@ -164,7 +226,7 @@ static _Noreturn void refuse_count(const matching *m, int wanted, inputs placed,
                        shown < MOST_SHOWN ? argument_str(m, i) : "and more");
     base_throw(BASE_INVALID, loc,
                "no array has the name of %s; %d input%s no name\n"
-               "  hint: give each a .npy file, or the name of its array with --names",
+               "  hint: give each a file, as NAME=FILE, or the name of its array with --names",
                missing.at, placed.len, placed.len == 1 ? " has" : "s have");
   }
   if (path && !named && given < wanted)
@@ -183,42 +245,54 @@ static _Noreturn void refuse_count(const matching *m, int wanted, inputs placed,
              takes, given, given == 1 ? " was" : "s were");
 }
 
+static void place(matching *m, int index, input in) {
+  if (m->chosen[index].is_lacking)
+    base_throw(BASE_INVALID, (base_loc){.file = in.source->path},
+               "no array has the name of %s, though a checkpoint has others like it, and this "
+               "input would take its place\n"
+               "  hint: give the name of its array with --names; or if this input is meant for "
+               "it, write %d=FILE",
+               argument_str(m, index), index);
+  m->chosen[index] = in;
+  m->has_placed_npy |= io_format_of(in.archive) == IO_NPY;
+}
+
+/* If some inputs went by name, the optional arguments past the last of the others need none. */
 static void match_places(matching *m, bool fills_all) {
+  const ir_func *entry = m->program->entry;
+  const int count = entry->body->args.len;
   inputs placed = {0};
   for (int i = 0; i < m->files.len; i++) add_placed(m, m->files.at[i], &placed);
-  int wanted = 0, named = 0;
-  for (int i = 0; i < m->program->entry->body->args.len; i++) {
-    wanted += !is_token(m, i);
-    named += m->chosen[i].array != NULL;
+  if (!fills_all && placed.len)
+    base_throw(BASE_INVALID, (base_loc){.file = placed.at[0].source->path},
+               "no argument has the name of this file's array\n"
+               "  hint: say which it is for, by its name or its number from 0, as in --weights "
+               "NAME=FILE");
+  int named = 0, open = 0, needed = 0;
+  for (int i = 0; i < count; i++) named += m->chosen[i].array != NULL;
+  for (int i = next_open(m, 0); i < count; i = next_open(m, i + 1)) {
+    open++;
+    if (!named || !ir_param_of(entry, i).is_optional) needed = open;
   }
-  if (named + placed.len > wanted || (fills_all && named + placed.len < wanted))
-    refuse_count(m, wanted, placed, named);
-  for (int i = 0, next = 0; i < placed.len; i++)
-    m->chosen[next = next_open(m, next)] = placed.at[i];
+  if (placed.len > open || (fills_all && placed.len < needed))
+    refuse_count(m, named + open, placed, named);
+  for (int i = 0, next = 0; i < placed.len; i++) place(m, next = next_open(m, next), placed.at[i]);
 }
 
-/* With nothing but .npy files, their order has a meaning too, and must not be at odds with names.
- */
+/* If all the inputs are .npy files, or if one of those went by its place, then their order has a
+ * meaning too, and must not be at odds with their names. */
 static void check_order(const matching *m) {
-  for (int i = 0, next = 0; m->only_npy && i < m->program->entry->body->args.len; i++) {
-    if (is_token(m, i)) continue;
-    const cli_source *source = m->files.at[next++].source;
-    if (m->chosen[i].source != source)
-      base_throw(BASE_INVALID, (base_loc){.file = source->path},
-                 "the file stands in the place of %s, but the files' names say otherwise\n"
+  const cli_source *last = NULL;
+  for (int i = 0; i < m->program->entry->body->args.len; i++) {
+    const input *in = &m->chosen[i];
+    if (!in->array || in->source->group || io_format_of(in->archive) != IO_NPY) continue;
+    if (last && in->source < last)
+      base_throw(BASE_INVALID, (base_loc){.file = in->source->path},
+                 "the file stands before %s, but the files' names say otherwise: it is for %s\n"
                  "  hint: put the files in the arguments' order, or write each as NAME=FILE",
-                 argument_str(m, i));
+                 last->path, argument_str(m, i));
+    last = in->source;
   }
-}
-
-static bool fits(const ir_type *given, const ir_type *wanted) {
-  if (wanted->token || given->dtype != wanted->dtype || given->shape.len != wanted->shape.len)
-    return false;
-  for (int axis = 0; axis < given->shape.len; axis++) {
-    int64_t size = wanted->shape.at[axis];
-    if (size != IR_DYNAMIC && size != given->shape.at[axis]) return false;
-  }
-  return true;
 }
 
 static const ir_type *checked_type(const matching *m, int index, const ir_type *wanted) {
@@ -229,7 +303,7 @@ static const ir_type *checked_type(const matching *m, int index, const ir_type *
   ir_dims shape = {.len = tensor->rank};
   memcpy(shape.at, tensor->shape, tensor->rank * sizeof *shape.at);
   const ir_type *given = ir_tensor_type(m->program->module, tensor->dtype, &shape);
-  if (fits(given, wanted)) return given;
+  if (fits(tensor, wanted)) return given;
   base_throw(BASE_INVALID, loc, "%s is %s, but %s of the program is %s\n  hint: %s",
              io_format_of(in->archive) == IO_NPY ? "the array" : in->array->name,
              ir_type_str(m->arena, given), argument_str(m, index), ir_type_str(m->arena, wanted),
@@ -246,7 +320,7 @@ static void read_sources(cli_program *program, const cli_options *options, bool 
   open_files(&m, options, options->sources);
   match_names(&m);
   match_places(&m, fills_all);
-  if (fills_all) check_order(&m);
+  if (fills_all && (m.only_npy || m.has_placed_npy)) check_order(&m);
 
   program->arg_types = BASE_NEW(program->arena, const ir_type *, args.len);
   for (int i = 0; i < args.len; i++)
@@ -257,11 +331,12 @@ static void read_sources(cli_program *program, const cli_options *options, bool 
   program->args = BASE_NEW(program->arena, void *, args.len);
   for (int i = 0; i < args.len; i++) {
     const input *in = &m.chosen[i];
-    if (!in->array && !fills_all) continue;
-    program->args[i] = cli_allocate(program, ir_type_bytes(program->arg_types[i]));
+    if (!in->array && !in->is_spared && !fills_all) continue;
+    const size_t bytes = ir_type_bytes(program->arg_types[i]);
+    program->args[i] = cli_allocate(program, bytes);
     base_error error = {0};
     if (!in->array)
-      *(bool *)program->args[i] = false;
+      memset(program->args[i], 0, bytes);
     else if (!io_read_box(in->archive, in->array, cuts ? &cuts[i].boxes[program->rank] : NULL,
                           program->args[i], &error))
       base_rethrow(&error);

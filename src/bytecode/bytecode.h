@@ -52,17 +52,18 @@ base_loc bytecode_place_of(const bytecode_text *text, size_t offset);
 typedef struct {
   base_dtype dtype;
   int rank;
-  int64_t *shape;   /* -1 for a symbolic size */
-  bool is_kept;     /* JAX leaves out of the module the arguments that it does not use */
-  int parameter;    /* the parameter of the Python function that holds this array */
-  const char *path; /* within that parameter, such as "['w'][0]"; NULL if it is not known */
+  int64_t *shape;      /* -1 for a symbolic size */
+  bool is_kept;        /* JAX leaves out of the module the arguments that it does not use */
+  int parameter;       /* the parameter of the Python function that holds this array */
+  const char *keyword; /* NULL, or the name by which that parameter was passed */
+  const char *path;    /* within that parameter, such as "['w'][0]"; NULL if it is not known */
 } bytecode_argument;
 
 /* The module's @main takes the platform's index if there are several, then tokens, and then the
  * arguments that were kept. */
 typedef struct bytecode_export {
   bytecode_span module;
-  int platform; /* the index of the CPU, or else 0; -1 if there is only one */
+  int platform; /* the index of the CPU; -1 if there is only one platform */
   int token_count, arg_count;
   bytecode_argument *args;
   /* NULL, or what takes the arguments and a cotangent for each result, and gives a gradient for

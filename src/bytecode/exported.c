@@ -145,6 +145,7 @@ static void read_arguments(container *c, size_t table, bytecode_export *export) 
 typedef struct {
   bytecode_export *export;
   int leaves, parameters; /* so far */
+  const char *keyword;    /* of the present parameter */
 } tree_walk;
 
 /* The root holds the positional parameters and the named ones, so each parameter is at depth 2. */
@@ -158,6 +159,7 @@ static void find_paths(container *c, tree_walk *walk, size_t node, int depth, co
   const size_t kind = number_in(c, node, TREE_KIND, 1);
   if (kind == LEAF && walk->leaves < walk->export->arg_count) {
     walk->export->args[walk->leaves].parameter = walk->parameters;
+    walk->export->args[walk->leaves].keyword = walk->keyword;
     walk->export->args[walk->leaves++].path = path;
   }
   const list children = list_in(c, node, TREE_CHILDREN, OFFSET_BYTES);
@@ -168,6 +170,7 @@ static void find_paths(container *c, tree_walk *walk, size_t node, int depth, co
     if (path && kind < DICT) longer = base_arena_format(arena, "%s[%d]", path, i);
     if (path && kind == DICT)
       longer = base_arena_format(arena, "%s['%s']", path, string_item(c, keys, i));
+    if (depth + 1 == PARAMETER_DEPTH) walk->keyword = kind == DICT ? string_item(c, keys, i) : NULL;
     find_paths(c, walk, item(c, children, i), depth + 1, longer);
   }
 }
@@ -194,9 +197,14 @@ static const bytecode_export *read_exported(container *c, size_t table, int orde
   export->module.at = c->file->bytes.at + module.at;
   export->module.end = export->module.at + module.len;
   const list platforms = list_in(c, table, EXPORTED_PLATFORMS, OFFSET_BYTES);
-  export->platform = platforms.len > 1 ? 0 : -1;
-  for (int i = 1; i < platforms.len; i++)
+  export->platform = -1;
+  for (int i = 0; platforms.len > 1 && i < platforms.len; i++)
     if (strcmp(string_item(c, platforms, i), "cpu") == 0) export->platform = i;
+  if (platforms.len > 1 && export->platform < 0)
+    BYTECODE_REFUSE(c->file, start,
+                    "this export has code for %d platforms, and none of them is the CPU\n"
+                    "  hint: add \"cpu\" to the platforms that jax.export is given",
+                    platforms.len);
   export->token_count = list_in(c, table, EXPORTED_ORDERED_EFFECTS, OFFSET_BYTES).len;
   read_arguments(c, table, export);
   const size_t tree = field(c, table, EXPORTED_TREE), vjp = field(c, table, EXPORTED_VJP);

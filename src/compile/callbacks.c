@@ -77,9 +77,15 @@ static void build_failure(ir_builder *b, const ir_op *op, const char *name) {
                                hint, name));
 }
 
-static void build_stand_in(ir_builder *b, const ir_op *op, const char *name) {
+/* What the user has asked to be done in its place, or NULL. */
+static const char *choice_for(const ir_op *op) {
   const char *asked = has_results(op) ? NULL : getenv("REAGENT_CALLBACKS");
-  if (!asked || !*asked)
+  return asked && *asked ? asked : NULL;
+}
+
+static void build_stand_in(ir_builder *b, const ir_op *op, const char *name) {
+  const char *asked = choice_for(op);
+  if (!asked)
     build_failure(b, op, name);
   else if (strcmp(asked, "print") == 0)
     build_print(b, op);
@@ -88,10 +94,14 @@ static void build_stand_in(ir_builder *b, const ir_op *op, const char *name) {
                "REAGENT_CALLBACKS is '%s'\n  hint: set it to print or to skip", asked);
 }
 
+static bool is_callback(const ir_op *op) {
+  return op->code == IR_CUSTOM_CALL && !op->custom->routine &&
+         ir_is_python_callback(op->custom->target);
+}
+
 static bool replace(ir_builder *b, const ir_op *op, ir_value **out) {
-  if (op->code != IR_CUSTOM_CALL || op->custom->routine) return false;
+  if (!is_callback(op)) return false;
   ir_custom_attrs call = *op->custom;
-  if (!ir_is_python_callback(call.target)) return false;
   const char *name = call.target;
   if (index_of(op) >= 0) name = base_arena_format(&b->module->arena, "%s:%d", name, index_of(op));
   call.routine = compile_registered(name);
@@ -105,6 +115,21 @@ static bool replace(ir_builder *b, const ir_op *op, ir_value **out) {
   for (int i = 0; i < op->out_count; i++)
     out[i] = call.routine ? op->out[i] : ir_full_like(b, op->out[i], 0);
   return true;
+}
+
+/* The second region of a mark is a rule, which a call does not run. */
+void compile_refuse_sure_callbacks(const ir_block *block) {
+  IR_FOR_OPS (op, block) {
+    const int sure = op->code == IR_IF || op->code == IR_CASE ? 0
+                     : ir_has_trait(op, IR_MARK)              ? op->region_count > 0
+                                                              : op->region_count;
+    for (int i = 0; i < sure; i++) compile_refuse_sure_callbacks(op->regions[i]);
+    if (is_callback(op) && !choice_for(op))
+      base_throw(BASE_UNSUPPORTED, op->loc,
+                 "cannot export a callback into Python that is in no branch\n  hint: %s",
+                 has_results(op) ? "compute its results outside, and pass them as arguments"
+                                 : "take it out, or set REAGENT_CALLBACKS=skip");
+  }
 }
 
 void compile_replace_callbacks(ir_module *module, ir_func *entry) {

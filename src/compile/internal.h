@@ -40,6 +40,8 @@ ir_executable *compile_cuda_executable(ir_module *module, ir_func *entry,
 void compile_expand_faults(ir_module *module, ir_block *block, compile_backend backend);
 /* Gives each Python callback its registered routine, or else makes it a check that fails. */
 void compile_replace_callbacks(ir_module *module, ir_func *entry);
+/* For an export: throws if every call of the legalised block would fail at such a callback. */
+void compile_refuse_sure_callbacks(const ir_block *block);
 /* The newest routine that was registered under the name, or NULL. */
 const ir_routine *compile_registered(const char *target);
 /* Gives each custom call in the function a routine, unless the back end knows it. */

@@ -99,6 +99,7 @@ static cpu_program *generate(export_job *job, ir_module *module, ir_func *entry,
                              const compile_options *options) {
   compile_report report = {0};
   lower_legalize(module, entry, options->arg_types);
+  compile_refuse_sure_callbacks(entry->body);
   if (job->options->sizes)
     entry = export_for_sizes(job->arena, module, entry, job->options->sizes, &module);
   choose_parameters(job, module, entry);

@@ -13,6 +13,10 @@ enum { FIRST_READ = 64 << 10 };
 static _Noreturn void refuse(const io_input *input, int failure) {
   const base_loc loc = {.file = input->path};
   if (failure == ENOMEM) base_throw(BASE_NO_MEMORY, loc, "out of memory");
+  if (failure == EISDIR)
+    base_throw(BASE_IO, loc,
+               "cannot read the file: it is a directory\n  hint: name a file in it; for a "
+               "checkpoint, that is model.safetensors, or model.safetensors.index.json");
   base_throw(BASE_IO, loc, "cannot read the file: %s",
              failure == ENODEV ? "it is a device" : strerror(failure));
 }

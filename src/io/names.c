@@ -73,15 +73,40 @@ static catalogue catalogue_of(base_arena *arena, io_offers offers) {
   return c;
 }
 
+static bool is_in_a_group(const catalogue *c, const char *path) {
+  for (int i = 0; i < c->groups.len; i++)
+    if (path_is_in(path, c->groups.at[i])) return true;
+  return false;
+}
+
 static const item *offer_for(const catalogue *c, int index, const char *name) {
   base_arena *arena = c->open.arena;
   const item *numbered = find(&c->grouped, base_arena_format(arena, "%d", index));
   if (numbered || !name) return numbered;
   const char *path = path_of(arena, name), *dot = strchr(path, '.');
-  for (int i = 0; i < c->groups.len; i++)
-    if (path_is_in(path, c->groups.at[i])) return find(&c->grouped, path);
+  if (is_in_a_group(c, path)) return find(&c->grouped, path);
   const item *whole = find(&c->open, path);
   return whole || !dot ? whole : find(&c->open, dot + 1);
+}
+
+/* A path of several parts has a first and a last, but a last one that is a number says nothing. */
+static void mark_lacking(const catalogue *c, int count, const char *const *names, io_offers offers,
+                         int *chosen) {
+  base_arena *arena = c->open.arena;
+  base_map firsts = {.arena = arena}, lasts = {.arena = arena};
+  for (int round = 0; round < 2; round++)
+    for (int i = 0; i < count; i++) {
+      const char *path = path_of(arena, names[i] ? names[i] : ""), *dot = strrchr(path, '.');
+      if (!dot) continue;
+      const char *first = base_arena_format(arena, "%.*s", (int)strcspn(path, "."), path);
+      if (chosen[i] < 0) {
+        if (round && (is_in_a_group(c, path) || find(&firsts, first) || find(&lasts, dot + 1)))
+          chosen[i] = IO_LACKING;
+      } else if (!round && !offers.at[chosen[i]].group && !offers.at[chosen[i]].is_alone) {
+        enter(&firsts, first, i);
+        if (dot[1] < '0' || dot[1] > '9') enter(&lasts, dot + 1, i);
+      }
+    }
 }
 
 int *io_match_names(base_arena *arena, int count, const char *const *names, io_offers offers) {
@@ -91,7 +116,7 @@ int *io_match_names(base_arena *arena, int count, const char *const *names, io_o
   const char **taken_by = BASE_NEW(temp, const char *, offers.len);
   for (int i = 0; i < count; i++) {
     const item *found = offer_for(&c, i, names[i]);
-    if ((chosen[i] = found ? found->index : -1) < 0) continue;
+    if ((chosen[i] = found ? found->index : IO_NO_OFFER) < 0) continue;
     const io_offer *offer = &offers.at[found->index];
     const char *name = names[i] ? names[i] : base_arena_format(temp, "%d", i);
     const char **taker = &taken_by[found->index];
@@ -107,6 +132,7 @@ int *io_match_names(base_arena *arena, int count, const char *const *names, io_o
                  offer->name, offer->origin, *taker, name);
     *taker = name;
   }
+  mark_lacking(&c, count, names, offers, chosen);
   base_temp_close(temp);
   return chosen;
 }

@@ -16,12 +16,18 @@ typedef struct {
    * continues that path. Those arguments then take no other offer. */
   const char *group;
   const char *origin; /* its file or list, for messages */
+  bool is_alone;      /* it is no part of a checkpoint: its file can hold only one array */
 } io_offer;
 
 typedef BASE_LIST(io_offer) io_offers;
 
-/* For each argument, the index of its offer, or -1. A name may be NULL. It is an error if two
- * offers fit one argument, or if arguments of two names would take one offer. */
+/* An argument with no offer is lacking if it seems to belong to a checkpoint: if it is in a group
+ * that has offers, or if its path starts or ends as that of an argument which a checkpoint fills.
+ */
+enum { IO_NO_OFFER = -1, IO_LACKING = -2 };
+
+/* For each argument, the index of its offer, or one of those. A name may be NULL. It is an error if
+ * two offers fit one argument, or if arguments of two names would take one offer. */
 int *io_match_names(base_arena *arena, int count, const char *const *names, io_offers offers);
 
 /* Whether the argument is the group, or is in it. */

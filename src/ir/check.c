@@ -244,6 +244,7 @@ static const struct {
     [IR_FWDDIFF] = {.check = ir_check_derivative, .loose = true, .tokens = true},
     [IR_SHARDING] = {.check = ir_check_sharding, .loose = true},
     [IR_STOP_GRADIENT] = {.check = ir_check_barrier, .loose = true},
+    [IR_PAST_RULES] = {.check = ir_check_barrier, .loose = true},
     [IR_CHECKPOINT] = {.check = ir_check_mark, .loose = true, .tokens = true},
     [IR_CUSTOM_JVP] = {.check = ir_check_mark, .loose = true, .tokens = true},
     [IR_CUSTOM_VJP] = {.check = ir_check_mark, .loose = true, .tokens = true},

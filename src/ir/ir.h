@@ -82,6 +82,9 @@ struct ir_block {
 typedef struct {
   const char *name; /* NULL if it has none */
   int donated_to;   /* the result that may take its memory, or -1 */
+  bool is_optional; /* nothing reads it and its shape is fixed, so zeros may stand in */
+  /* The exporter gave a rule for derivatives by it. Printed text has lost that rule. */
+  enum { IR_NO_RULE, IR_RULE_HELD, IR_RULE_LOST } rule;
 } ir_param;
 
 typedef struct ir_func {
@@ -94,7 +97,7 @@ typedef struct ir_func {
 } ir_func;
 
 static inline ir_param ir_param_of(const ir_func *func, int index) {
-  return index < func->params.len ? func->params.at[index] : (ir_param){NULL, -1};
+  return index < func->params.len ? func->params.at[index] : (ir_param){.donated_to = -1};
 }
 
 struct ir_module {

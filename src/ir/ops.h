@@ -132,6 +132,7 @@ enum { IR_VARIADIC = -1 };
   X(DYNAMIC_CONV,        "stablehlo.dynamic_conv",            3, conv, INTEGER, IR_SURFACE) \
   X(REAL_DYNAMIC_SLICE,  "stablehlo.real_dynamic_slice",      4, no, INTEGER, IR_SURFACE) \
   X(STOP_GRADIENT,       "reagent.stop_gradient",             1, no, ANY, IR_MARK) \
+  X(PAST_RULES,          "reagent.past_rules",                1, no, ANY, IR_MARK) \
   X(CHECKPOINT,          "reagent.checkpoint",                0, no, ANY, IR_MARK) \
   X(CUSTOM_JVP,          "reagent.custom_jvp",                IR_VARIADIC, no, ANY, IR_MARK) \
   X(CUSTOM_VJP,          "reagent.custom_vjp",                IR_VARIADIC, no, ANY, IR_MARK) \

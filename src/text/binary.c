@@ -37,21 +37,36 @@ static const ir_type *type_of_unused(ir_module *module, const bytecode_argument 
   return ir_tensor_type(module, arg->dtype, &shape);
 }
 
+/* The name of a parameter, such as "args[1]", if this array's name is that and then its path. */
+static const char *parameter_name(base_arena *arena, const char *name, const char *path) {
+  const size_t length = strlen(name), tail = path ? strlen(path) : 0;
+  if (!path || tail > length || strcmp(name + length - tail, path) != 0) return NULL;
+  return base_arena_format(arena, "%.*s", (int)base_min(length - tail, 200), name);
+}
+
 /* The module has no name for an array that it does not take. But the name is its parameter's and
- * then its path, and another array of the same parameter gives the first. */
-static void name_unused(ir_module *module, ir_func *func, const bytecode_export *export) {
+ * then its path, and a keyword or another array of the same parameter gives the first. A member of
+ * a class has no known path, and gets a made-up one. */
+static void name_unused(base_arena *arena, ir_func *func, const bytecode_export *export) {
   const bytecode_argument *args = export->args;
   ir_param *params = func->params.at;
   for (int first = 0, end; first < export->arg_count; first = end) {
-    const char *known = NULL;
+    const char *parameter = NULL, *sibling = NULL;
     for (end = first; end < export->arg_count && args[end].parameter == args[first].parameter;
-         end++)
-      if (params[end].name) known = params[end].name;
-    for (int i = first; known && i < end; i++)
-      if (!params[i].name && args[i].path)
-        params[i].name =
-            base_arena_format(&module->arena, "%.*s%s", (int)base_min(strcspn(known, "[."), 200),
-                              known, args[i].path);
+         end++) {
+      if (!params[end].name || parameter) continue;
+      sibling = params[end].name;
+      parameter = parameter_name(arena, sibling, args[end].path);
+    }
+    if (!sibling) parameter = args[first].keyword;
+    for (int i = first; i < end; i++) {
+      const char *start = parameter ? parameter : sibling;
+      if (params[i].name || !start) continue;
+      params[i].name = parameter && args[i].path
+                           ? base_arena_format(arena, "%.200s%s", parameter, args[i].path)
+                           : base_arena_format(arena, "%.*s.unused%d",
+                                               (int)base_min(strcspn(start, "[."), 200), start, i);
+    }
   }
 }
 
@@ -74,6 +89,7 @@ static ir_func *wrap(ir_module *module, const bytecode_file *file, const bytecod
         module, b.block, arg->is_kept ? taken.at[in.len]->type : type_of_unused(module, arg));
     ir_param param = ir_param_of(inner, arg->is_kept ? in.len : taken.len);
     param.donated_to = (int)base_max(param.donated_to - export->token_count, -1);
+    if (!arg->is_kept) param.is_optional = ir_count(value) != IR_DYNAMIC;
     BASE_PUSH(&module->arena, &outer->params, param);
     if (arg->is_kept) ir_push(&b, &in, value);
   }
@@ -81,7 +97,7 @@ static ir_func *wrap(ir_module *module, const bytecode_file *file, const bytecod
   ir_value **out = call(&b, inner, in);
   for (int i = export->token_count; i < inner->body->results.len; i++)
     ir_block_add_result(module, b.block, out[i]);
-  name_unused(module, outer, export);
+  name_unused(&module->arena, outer, export);
   return outer;
 }
 
@@ -97,7 +113,10 @@ static ir_value *empty_cotangent(ir_builder *b, ir_value *result, const ir_type 
   return ir_build(b, &(ir_spec){IR_CONVERT, 1, 1, .in = &result, .types = &type})->out[0];
 }
 
-static ir_block *build_rule(const ir_builder *outer, const ir_block *body, ir_func *vjp) {
+/* The last VJP has no rule of its own. It is linear in the cotangents, which forward mode needs,
+ * but its derivative by an argument is not known. */
+static ir_block *build_rule(const ir_builder *outer, const ir_block *body, ir_func *vjp,
+                            bool is_last) {
   ir_builder b = ir_region_builder(outer);
   ir_values in = {0};
   for (int i = 0; i < body->args.len; i++)
@@ -108,6 +127,8 @@ static ir_block *build_rule(const ir_builder *outer, const ir_block *body, ir_fu
     in.at[i] = ir_is_inexact(in.at[i])
                    ? conjugate(&b, ir_block_add_arg(b.module, b.block, in.at[i]->type))
                    : empty_cotangent(&b, in.at[i], vjp->body->args.at[i]->type);
+  for (int i = 0; is_last && i < body->args.len; i++)
+    if (ir_is_inexact(in.at[i])) in.at[i] = ir_unary(&b, IR_PAST_RULES, in.at[i]);
   ir_value **gradients = call(&b, vjp, in);
   for (int i = 0; i < body->args.len; i++)
     if (ir_is_inexact(in.at[i]))
@@ -118,6 +139,9 @@ static ir_block *build_rule(const ir_builder *outer, const ir_block *body, ir_fu
 static ir_func *parse_export(ir_module *module, const bytecode_file *file,
                              const bytecode_export *export, bool with_vjp) {
   ir_func *func = wrap(module, file, export);
+  for (int i = 0; export->vjp && i < func->params.len; i++)
+    if (ir_is_inexact(func->body->args.at[i]))
+      func->params.at[i].rule = with_vjp ? IR_RULE_HELD : IR_RULE_LOST;
   if (!with_vjp || !export->vjp) return func;
   ir_func *vjp = parse_export(module, file, export->vjp, true);
   ir_block *body = func->body;
@@ -130,8 +154,9 @@ static ir_func *parse_export(ir_module *module, const bytecode_file *file,
   ir_builder b = {module, func->body = ir_block_new(module), .loc = func->loc};
   for (int i = 0; i < body->args.len; i++)
     ir_block_add_arg(module, b.block, body->args.at[i]->type);
-  const ir_op *mark = ir_region_op(&b, IR_CUSTOM_VJP, body->args.len, b.block->args.at, 2,
-                                   (ir_block *[]){body, build_rule(&b, body, vjp)});
+  const ir_op *mark =
+      ir_region_op(&b, IR_CUSTOM_VJP, body->args.len, b.block->args.at, 2,
+                   (ir_block *[]){body, build_rule(&b, body, vjp, !export->vjp->vjp)});
   for (int i = 0; i < mark->out_count; i++) ir_block_add_result(module, b.block, mark->out[i]);
   return func;
 }

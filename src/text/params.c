@@ -1,9 +1,10 @@
-/* What an exporter says of the entry's arguments: their names, and which are donated.
+/* What an exporter says of the entry's arguments: their names, and which are donated or unused.
  *
  *   %arg0: tensor<8xf32> {tf.aliasing_output = 1 : i32} loc("cache['keys']")
  *
  * A donated argument is one whose memory a result may take. `tf.aliasing_output` names that result.
- * `jax.buffer_donor` leaves the choice open, and gets the first result of its type that is free. */
+ * `jax.buffer_donor` leaves the choice open, and gets the first result of its type that is free.
+ * `reagent.rule_lost` is our own note, in text that was printed from an export with a VJP. */
 #include "text/parser.h"
 
 enum { NOT_DONATED = -1, ANY_RESULT = -2 };
@@ -17,9 +18,11 @@ static ir_param describe(text_parser *p, const text_param *param) {
   const text_attr *result = text_attr_named(&attrs, "tf.aliasing_output"),
                   *donor = text_attr_named(&attrs, "jax.buffer_donor"),
                   *info = text_attr_named(&attrs, "jax.arg_info");
+  if (!info) info = text_attr_named(&attrs, "jax.global_constant"); /* such as _platform_index */
   const char *name = info ? text_decode_name(p, info->value) : text_unescape(p, param->label).at;
   ir_param described = {*name ? base_arena_format(&p->module->arena, "%s", name) : NULL,
-                        NOT_DONATED};
+                        .donated_to = NOT_DONATED};
+  if (text_attr_named(&attrs, "reagent.rule_lost")) described.rule = IR_RULE_LOST;
   if (donor && text_decode_bool(p, donor->value)) described.donated_to = ANY_RESULT;
   if (result)
     described.donated_to =
@@ -33,7 +36,7 @@ static ir_param *describe_all(text_parser *p, const text_func *func) {
   for (const text_param *param = func->params.at; param < func->params.at + func->params.len;
        param++)
     for (int i = 0; i < text_leaf_count(param->type); i++)
-      *next++ = param->type.tensor ? describe(p, param) : (ir_param){NULL, NOT_DONATED};
+      *next++ = param->type.tensor ? describe(p, param) : (ir_param){.donated_to = NOT_DONATED};
   return all;
 }
 
@@ -75,10 +78,41 @@ static void pair_with_results(text_parser *p, ir_func *entry) {
   }
 }
 
+typedef struct {
+  bool *is_read; /* by value id */
+  base_map visited;
+} reads;
+
+/* An operand of a call is read only if the callee reads it. That is followed to some depth. */
+static void note_reads(reads *r, const ir_block *block, int calls_left) {
+  for (int i = 0; i < block->results.len; i++) r->is_read[block->results.at[i]->id] = true;
+  IR_FOR_OPS (op, block) {
+    ir_block *callee = op->code == IR_CALL && calls_left ? op->call->callee->body : NULL;
+    if (callee && !base_map_get(&r->visited, callee)) {
+      base_map_set(&r->visited, callee, callee);
+      note_reads(r, callee, calls_left - 1);
+    }
+    for (int i = 0; i < op->in_count; i++)
+      r->is_read[op->in[i]->id] |= !callee || r->is_read[callee->args.at[i]->id];
+    for (int i = 0; i < op->region_count; i++) note_reads(r, op->regions[i], calls_left);
+  }
+}
+
+static void find_optional(text_parser *p, ir_func *entry) {
+  enum { CALLS_FOLLOWED = 8 };
+  reads r = {BASE_NEW(p->arena, bool, p->module->value_count), {.arena = p->arena}};
+  note_reads(&r, entry->body, CALLS_FOLLOWED);
+  for (int i = 0; i < entry->params.len; i++) {
+    const ir_value *arg = entry->body->args.at[i];
+    entry->params.at[i].is_optional = !r.is_read[arg->id] && ir_count(arg) != IR_DYNAMIC;
+  }
+}
+
 void text_describe_params(text_parser *p, const text_func *entry) {
   const ir_param *params = describe_all(p, entry);
   for (int i = 0; i < entry->func->body->args.len; i++)
     BASE_PUSH(&p->module->arena, &entry->func->params, params[i]);
   take_wrapped_names(p, entry->func);
   pair_with_results(p, entry->func);
+  find_optional(p, entry->func);
 }

@@ -123,8 +123,11 @@ static void put_annotation(text_printer *p, const char *before, const char *entr
 }
 
 static void put_description(text_printer *p, ir_param param) {
-  if (param.donated_to >= 0)
-    base_text_format(&p->buffer, " {tf.aliasing_output = %d : i32}", param.donated_to);
+  const bool is_donated = param.donated_to >= 0;
+  if (param.rule) text_put(p, is_donated ? " {reagent.rule_lost, " : " {reagent.rule_lost}");
+  if (is_donated)
+    base_text_format(&p->buffer, "%stf.aliasing_output = %d : i32}", param.rule ? "" : " {",
+                     param.donated_to);
   if (!param.name) return;
   text_put(p, " loc(");
   put_quoted(p, param.name);

@@ -11,7 +11,11 @@
  *   gives   dy = dx * sigmoid(x)
  *
  * Either kind of rule serves both modes, because a rule is linear in the derivatives that it takes,
- * and the other mode is its transpose. A checkpoint is differentiated as a branch is. */
+ * and the other mode is its transpose. A checkpoint is differentiated as a branch is.
+ *
+ * An exporter's rules end at some order, and its ops alone may have another derivative than it
+ * would give. So past_rules marks the values by which a further derivative is an error. */
+#include "transform/program.h"
 #include "transform/rules/rules.h"
 #include "transform/transform.h"
 
@@ -157,8 +161,23 @@ static void jvp_custom_vjp(ir_builder *b, ir_op *op, ir_value *const *din, ir_va
   for (int i = 0; i < op->out_count; i++) dout[i] = tangents[i];
 }
 
+void ad_refuse_past_rules(base_loc loc) {
+  base_throw(BASE_UNSUPPORTED, loc,
+             "this derivative needs a VJP of JAX's that the program does not carry; its ops alone "
+             "would ignore stop_gradient and custom rules\n"
+             "  hint: differentiate the export itself, not text that was printed from it. For a "
+             "second derivative, export jax.grad(f), or in C serialise with a higher vjp_order. "
+             "With vjp_order=0, the ops are differentiated as they stand");
+}
+
+static void jvp_past_rules(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout) {
+  (void)b, (void)din, (void)dout;
+  ad_refuse_past_rules(op->loc);
+}
+
 const ad_rule_table ad_mark_rules = {
     [IR_STOP_GRADIENT] = {.traits = AD_FLAT},
+    [IR_PAST_RULES] = {.jvp = jvp_past_rules},
     [IR_CUSTOM_JVP] = {.jvp = jvp_custom_jvp, .traits = AD_POLE},
     [IR_CUSTOM_VJP] = {.jvp = jvp_custom_vjp, .transpose = transpose_custom_vjp, .traits = AD_POLE},
 };

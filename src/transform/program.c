@@ -113,6 +113,8 @@ void transform_differentiate(ir_module *module, ir_func *entry, transform_mode m
   ir_block *body = entry->body;
   ir_builder b = {module, body, NULL, entry->loc};
   ir_values inputs = chosen_arguments(&b, count, wrt), outputs = {0};
+  for (int k = 0; k < count; k++)
+    if (ir_param_of(entry, (int)wrt[k]).rule == IR_RULE_LOST) ad_refuse_past_rules(entry->loc);
   ad_remove_all(module, entry, IR_TRANSFORM, options);
   opt_optimize(module, entry, options);
   ad_range range = ad_range_of(body);

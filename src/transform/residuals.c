@@ -103,6 +103,7 @@ static bool is_cheap(const chooser *c, const ir_op *op) {
   case IR_DYNAMIC_UPDATE_SLICE:
   case IR_GATHER:
   case IR_SHARDING:
+  case IR_PAST_RULES:
   case IR_STOP_GRADIENT: return true;
   default:
     return ir_has_trait(op, IR_ELEMENTWISE | IR_MOVES) &&

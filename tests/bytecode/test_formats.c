@@ -102,8 +102,8 @@ static void the_command_takes_names_and_the_vjp(void **state) {
   for (int i = 0; i < BASE_COUNT(ages); i++) {
     const char *path = seed(ages[i], "fixed.jaxexport");
     const char *text = test_succeeded(test_shell("reagent opt $SOURCE/%s", path));
-    test_assert_holds(text, "%arg0: tensor<3xf32> loc(\"params['spare'][0]\")");
-    test_assert_holds(text, "%arg2: tensor<3x2xf32> loc(\"x\")");
+    test_assert_holds(text, "%arg0: tensor<3xf32> {reagent.rule_lost} loc(\"params['spare'][0]\")");
+    test_assert_holds(text, "%arg2: tensor<3x2xf32> {reagent.rule_lost} loc(\"x\")");
     test_assert_holds(test_succeeded(test_shell("reagent grad $SOURCE/%s --wrt 1 | reagent run - "
                                                 "spare.npy w.npy x.npy unused.npy",
                                                 path)),
@@ -132,6 +132,69 @@ static void complex_and_second_derivatives_follow_the_rules(void **state) {
   assert_values(rg_imag(rg_get(gradient, 0)), -8);
   const rg_fn twice = rg_parse_file(seed("newest", "twice.jaxexport"));
   assert_values(rg_call1(rg_grad(rg_grad(twice)), rg_full(RG_F32, RG_SHAPE(), 5)), 2 * 5);
+}
+
+/* By JAX's rules the derivatives at 5 are 50 and 10. Those of the ops alone are 75 and 30. */
+static void no_derivative_goes_past_the_rules(void **state) {
+  (void)state;
+  RG_SCOPE;
+  const char *path = seed("newest", "once.jaxexport");
+  const rg_fn once = rg_parse_file(path), twice = rg_parse_file(seed("newest", "twice.jaxexport"));
+  const rg_array x = rg_full(RG_F32, RG_SHAPE(), 5);
+  assert_values(rg_get(rg_call(rg_jvp(once), x, rg_ones_like(x)), 1), 50);
+  assert_values(rg_call1(rg_vmap(rg_grad(once)), F32(5, 1)), 50, 2);
+  assert_values(rg_call1(rg_hessian(twice), x), 10);
+  const rg_fn printed = rg_parse(test_succeeded(test_shell("reagent opt $SOURCE/%s", path)));
+  assert_values(rg_call1(printed, x), 125);
+  const rg_fn refused[] = {rg_hessian(once), rg_grad(rg_grad(once)), rg_grad(rg_hessian(twice)),
+                           rg_grad(printed)};
+  for (int i = 0; i < BASE_COUNT(refused); i++) {
+    rg_call1(refused[i], x);
+    assert_error("needs a VJP of JAX's");
+  }
+  static const char *const steps[] = {"opt -", "opt - | reagent opt -", "grad - --wrt 0"};
+  for (int i = 0; i < BASE_COUNT(steps); i++)
+    test_failed(test_shell("cat $SOURCE/%s | reagent %s | reagent grad - --wrt 0", path, steps[i]),
+                1, "", "differentiate the export itself");
+  test_succeeded(test_shell("reagent grad $SOURCE/%s --wrt 0 --mode vjp | "
+                            "reagent grad - --wrt 1 --mode forward",
+                            path));
+}
+
+static void the_platform_is_never_a_guess(void **state) {
+  (void)state;
+  RG_SCOPE;
+  rg_parse_file(seed("newest", "no_cpu.jaxexport"));
+  assert_error("none of them is the CPU");
+  rg_save(test_scratch_path("x.npy"), F32(2, -3));
+  rg_save(test_scratch_path("one.npy"), rg_full(RG_I32, RG_SHAPE(), 1));
+  test_failed(test_shell("reagent run $SOURCE/%s x.npy", seed("newest", "platforms.vhlo")), 1, "",
+              "several platforms");
+  test_assert_holds(
+      test_succeeded(test_shell("reagent run $SOURCE/%s x.npy _platform_index=one.npy",
+                                seed("newest", "platforms.vhlo"))),
+      "[2. 3.]");
+}
+
+/* The function is `choosy` in write_seeds.py. */
+static void unused_arguments_have_names_and_need_no_input(void **state) {
+  (void)state;
+  RG_SCOPE;
+  const char *path = seed("newest", "choosy.jaxexport");
+  assert_string_equal(
+      test_succeeded(test_shell("reagent opt $SOURCE/%s | grep -o '\"[^\"]*\"' | xargs", path)),
+      "layer.w layer.unused1 a[0]['u'] a[0]['w'] a[1]['u'] a[1]['w'] spare\n");
+  rg_save(test_scratch_path("w.npz"),
+          rg_named("layer.w", rg_full(RG_F32, RG_SHAPE(), 1), "a.0.w",
+                   rg_full(RG_F32, RG_SHAPE(), 2), "a.1.w", rg_full(RG_F32, RG_SHAPE(), 3)));
+  rg_save(test_scratch_path("y.npy"), rg_ones(RG_F32, RG_SHAPE()));
+  static const char *const more[] = {"", "y.npy", "labels=y.npy spare=y.npy"};
+  for (int i = 0; i < BASE_COUNT(more); i++)
+    test_assert_holds(test_succeeded(test_shell("reagent run $SOURCE/%s w.npz %s", path, more[i])),
+                      "123");
+  test_failed(test_shell("reagent run $SOURCE/%s w.npz layer.v=y.npy", path), 1, "", "'layer.v'");
+  assert_values(
+      rg_call1(rg_parse_file(path, RG_WEIGHTS(rg_load(test_scratch_path("w.npz")))), 0, 0), 123);
 }
 
 static void an_error_gives_the_place_that_the_op_records(void **state) {
@@ -201,6 +264,9 @@ int main(void) {
       cmocka_unit_test(the_command_takes_names_and_the_vjp),
       cmocka_unit_test(a_custom_call_keeps_the_function_that_it_names),
       cmocka_unit_test(complex_and_second_derivatives_follow_the_rules),
+      cmocka_unit_test(no_derivative_goes_past_the_rules),
+      cmocka_unit_test(the_platform_is_never_a_guess),
+      cmocka_unit_test(unused_arguments_have_names_and_need_no_input),
       cmocka_unit_test(an_error_gives_the_place_that_the_op_records),
       cmocka_unit_test(damage_is_an_error_or_another_program),
       cmocka_unit_test(input_past_a_limit_is_refused),

@@ -9,6 +9,8 @@ Run it from the source root with the oldest JAX and with the newest:
 import io
 import re
 import sys
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +82,10 @@ def spectrum(x: Array) -> Array:
     return jnp.linalg.eigvalsh(jnp.diag(x))
 
 
+def absolute_on_cpu(x: Array) -> Array:
+    return jax.lax.platform_dependent(x, cpu=jnp.abs, default=jnp.negative)
+
+
 def best_two(x: Array) -> Array:
     """Its custom call names a function, and so does that of its VJP."""
     return jnp.sum(jax.lax.approx_max_k(x, 2)[0] ** 2)
@@ -87,6 +93,26 @@ def best_two(x: Array) -> Array:
 
 def cubic(z: Array) -> Array:
     return jnp.real(z * z * jax.lax.stop_gradient(z))
+
+
+@partial(jax.tree_util.register_dataclass, data_fields=["w", "u"], meta_fields=[])
+@dataclass
+class Layer:
+    w: Any
+    u: Any
+
+
+export.register_pytree_node_serialization(
+    Layer,
+    serialized_name="Layer",
+    serialize_auxdata=lambda _: b"",
+    deserialize_auxdata=lambda _: (),
+)
+
+
+def choosy(layer: Layer, labels: Array, *a: dict[str, Array], spare: Array) -> Array:
+    """It uses only the arrays that are called w."""
+    return 100 * layer.w + 10 * a[0]["w"] + a[1]["w"]
 
 
 def serialise(fn: Any, order: int, *specs: Any, **how: Any) -> bytes:
@@ -125,3 +151,11 @@ if AGE == "newest":
     write("lapack.jaxexport", serialise(spectrum, 0, f32("2"), platforms=both))
     write("best.jaxexport", serialise(best_two, 1, f32("4")))
     write("twice.jaxexport", serialise(cubic, 2, f32("")))
+    write("once.jaxexport", serialise(cubic, 1, f32("")))
+    write("no_cpu.jaxexport", serialise(cubic, 0, f32(""), platforms=["tpu", "cuda"]))
+    s = f32("")
+    pair = {"u": s, "w": s}
+    exported = export.export(jax.jit(choosy))(Layer(s, s), s, pair, pair, spare=s)
+    write("choosy.jaxexport", exported.serialize())
+    exported = export.export(jax.jit(absolute_on_cpu), platforms=both)(f32("2"))
+    write("platforms.vhlo", exported.mlir_module_serialized)

@@ -32,6 +32,8 @@ static int set_up(void **state) {
   RG_SCOPE;
   write_digits("named.mlir", "\"w['up.a']\"", "\"w['down'][0]\"", "\"x\"");
   write_digits("twins.mlir", "\"student['w']\"", "\"teacher['w']\"", "\"x\"");
+  write_digits("layers.mlir", "\"up.a\"", "\"down.a\"", "\"x\"");
+  write_digits("flat.mlir", "\"w\"", "\"b\"", "\"x\"");
   write_digits("plain.mlir", "unknown", "\"model.py\":3:4", "unknown");
   save("w.safetensors", rg_named("spare", digit(9), "down.0", digit(2), "up.a", digit(1)));
   save("flax.npz", rg_named("w/down/0", digit(2), "w/up/a", digit(1)));
@@ -70,7 +72,9 @@ static void each_input_goes_to_its_argument(void **state) {
       {"named.mlir x.npy pair.npz", "123"},
       {"twins.mlir teacher=one.npz student=two.npz x.npy", "213"},
       {"twins.mlir w.safetensors x.npy --names object.json", "123"},
+      {"named.mlir up.safetensors 1=2.npy other.npy", "123"},
       {"plain.mlir x.npy pair.npz", "312"},
+      {"plain.mlir 1=pair.npz x.npy", "312"},
       {"plain.mlir a=b.npy 2.npy x.npy", "123"},
       {"plain.mlir x.npy w.safetensors --names list.json", "123"},
       {"plain.mlir x.npy w.safetensors --names tied.json", "113"}};
@@ -95,6 +99,11 @@ static void a_doubt_is_an_error(void **state) {
       {"named.mlir x.npy 1.npy 2.npy", "x.npy: error: ", "names say otherwise"},
       {"named.mlir up.safetensors x.npy", "named.mlir: error: ", "argument 1 (w['down'][0])"},
       {"named.mlir up.safetensors other.npy", "named.mlir: error: ", "argument 2 (x)"},
+      {"named.mlir up.safetensors 2.npy x.npy", "2.npy: error: ", "would take its place"},
+      {"named.mlir w=up.safetensors pair.npz", "pair.npz: error: ", "would take its place"},
+      {"layers.mlir up.safetensors 2.npy x.npy", "2.npy: error: ", "would take its place"},
+      {"flat.mlir one.npz x.npy 2.npy", "x.npy: error: ", "names say otherwise"},
+      {"named.mlir sub x.npy", "sub: error: ", "name a file in it"},
       {"named.mlir w.safetensors up.safetensors x.npy", "named.mlir: error: ", "given twice"},
       {"named.mlir w.safetensors x.npy 1.npy", "named.mlir: error: ", "4 inputs"},
       {"named.mlir w.safetensors y=x.npy", "x.npy: error: ", "as 'y'"},
@@ -114,6 +123,30 @@ static void a_doubt_is_an_error(void **state) {
       {"named.mlir w.safetensors x=1.npy -o 1.npy", "1.npy: error: ", "overwrite"}};
   for (int i = 0; i < BASE_COUNT(cases); i++)
     test_failed(test_shell("reagent run %s", cases[i][0]), 1, cases[i][1], cases[i][2]);
+}
+
+static void a_weight_is_never_placed_by_order(void **state) {
+  (void)state;
+  static const char *const cases[] = {"flat.mlir --weights 2.npy", "plain.mlir --weights pair.npz"};
+  for (int i = 0; i < BASE_COUNT(cases); i++)
+    test_failed(test_shell("reagent export %s -o f.o", cases[i]), 1, "", "--weights NAME=FILE");
+  test_assert_holds(test_succeeded(test_shell("reagent export flat.mlir --weights 0=pair.npz "
+                                              "--threads 1 -o digits.o && cat digits.h")),
+                    "in0_x");
+}
+
+static void an_argument_that_nothing_reads_needs_no_input(void **state) {
+  (void)state;
+  test_scratch_write("idle.mlir",
+                     "!t = tensor<i64>\n"
+                     "func.func private @last(%a: !t, %b: !t) -> !t { return %b : !t }\n"
+                     "func.func @main(%a: !t loc(\"w.up.a\"), %b: !t loc(\"w.b\"),\n"
+                     "                %x: !t loc(\"x\"), %y: !t loc(\"y\")) -> (!t, !t) {\n"
+                     "  %0 = call @last(%b, %x) : (!t, !t) -> !t\n  return %a, %0 : !t, !t\n}");
+  assert_string_equal(test_succeeded(test_shell("reagent run idle.mlir up.safetensors 2.npy")),
+                      "arr_0: i64[] = 1\narr_1: i64[] = 2\n");
+  test_failed(test_shell("reagent run idle.mlir up.safetensors"), 1, "", "argument 2 (x)");
+  test_failed(test_shell("reagent run idle.mlir pair.npz 2.npy"), 1, "", "takes 4 arguments");
 }
 
 static void strings_and_objects_spoil_only_themselves(void **state) {
@@ -172,6 +205,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_input_goes_to_its_argument),
       cmocka_unit_test(a_doubt_is_an_error),
+      cmocka_unit_test(a_weight_is_never_placed_by_order),
+      cmocka_unit_test(an_argument_that_nothing_reads_needs_no_input),
       cmocka_unit_test(strings_and_objects_spoil_only_themselves),
       cmocka_unit_test(other_files_are_named),
       cmocka_unit_test(sizes_fill_the_question_marks),

@@ -65,6 +65,17 @@ static void skipped_or_printed_on_request(void **state) {
   unsetenv("REAGENT_CALLBACKS");
 }
 
+static void an_export_refuses_one_that_is_in_no_branch(void **state) {
+  (void)state;
+  test_scratch_write("guarded.mlir", with_result(0));
+  test_scratch_write("prints.mlir", "func.func @main(%x: tensor<f32>) {\n  " CALLBACK
+                                    ": (tensor<f32>) -> ()\n  return\n}");
+  test_failed(test_shell("reagent export prints.mlir -o f.o"), 1, "prints.mlir:2:", "=skip");
+  test_succeeded(
+      test_shell("REAGENT_CALLBACKS=skip reagent export prints.mlir --threads 1 -o f.o"));
+  test_succeeded(test_shell("reagent export guarded.mlir --threads 1 -o g.o"));
+}
+
 static bool halve(void *context, int in_count, const base_tensor *in, int out_count,
                   const base_tensor *out, base_error *error) {
   (void)context, (void)in_count, (void)out_count, (void)error;
@@ -91,6 +102,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(fails_only_if_reached),
       cmocka_unit_test(skipped_or_printed_on_request),
+      cmocka_unit_test(an_export_refuses_one_that_is_in_no_branch),
       cmocka_unit_test(routine_stands_in),
       cmocka_unit_test(unknown_calls_have_their_own_remedies),
   };

@@ -360,8 +360,9 @@ TEST(a_parsed_function_finds_its_weights_by_name) {
   assert_values(rg_call1(f, x), 19, 299);
   rg_assign(b, 2);
   assert_values(rg_call1(f, x), 18, 298);
-  assert_values(rg_call1(rg_parse(difference, RG_WEIGHTS(rg_named("arr_0", a))), x, b), 18, 298);
-  rg_parse(difference, RG_WEIGHTS(rg_named("c", a)));
+  rg_fn nameless = rg_parse(rg_hlo(rg_func(scale), a, a), RG_WEIGHTS(rg_named("1", a)));
+  assert_values(rg_call1(nameless, x), 20, 300);
+  rg_parse(difference, RG_WEIGHTS(rg_named("c", a, "arr_0", a)));
   assert_error("no argument of the program has the name");
   rg_parse(difference, RG_WEIGHTS(rg_named("a", F64(1, 2))));
   assert_error("the weight \"a\" is f64[2]");

@@ -214,7 +214,7 @@ static void no_op_is_left_out(void **state) {
   (void)state;
   for (ir_opcode code = 0; code < IR_OPCODE_COUNT; code++) {
     bool removed_first = ir_ops[code].traits & (IR_SURFACE | IR_TRANSFORM);
-    bool has_no_slope = code == IR_AFTER_ALL || code == IR_STOP_GRADIENT;
+    bool has_no_slope = code == IR_AFTER_ALL || code == IR_STOP_GRADIENT || code == IR_PAST_RULES;
     if (!tested[code] && !removed_first && !has_no_slope)
       fail_msg("no case has %s", ir_ops[code].name);
   }

@@ -300,6 +300,7 @@ static batch_rule *const rules[IR_OPCODE_COUNT] = {
     [IR_FFT] = batch_leading,
     [IR_CHOLESKY] = batch_leading,
     [IR_STOP_GRADIENT] = batch_leading,
+    [IR_PAST_RULES] = batch_leading,
     [IR_BARRIER] = batch_barrier,
     [IR_BROADCAST_IN_DIM] = batch_mapped_axes,
     [IR_TRANSPOSE] = batch_mapped_axes,

@@ -53,6 +53,9 @@ static trace_arrays apply_parsed(trace_fn *fn, trace_arrays args) {
     values[i] = parsed_argument(weights.at[i] ? weights.at[i] : args.at[index],
                                 body->args.at[i]->type, index);
   }
+  for (int i = 0; i < weights.count; i++)
+    if (ir_param_of(((parsed *)fn)->entry, i).rule == IR_RULE_LOST)
+      values[i] = ir_unary(trace_builder(), IR_PAST_RULES, values[i]);
   if (runs) values[weights.count] = next_random_key(runs);
   /* The ops' locations point into the parsed module. */
   trace_retain_in(&trace_builder()->module->arena, fn);
@@ -73,34 +76,45 @@ static const trace_fn_kind parsed_kind = {apply_parsed, true, destroy_parsed};
 
 /* Names */
 
-/* For each of so many arguments, from `first` on, the index of its array in the list, or -1. Those
- * that are bound are not counted. Arrays called arr_0, arr_1 and so on go by their numbers. */
-static const int *match_list(const parsed *f, const trace_list *list, int first, int count) {
+/* For each of so many arguments, from `first` on, what io_match_names finds in the list. Those that
+ * are bound are not counted, and one with no name is called by its number. In a list that is taken
+ * `in_order`, the arrays arr_0, arr_1 and so on go by their numbers. */
+static const int *match_list(const parsed *f, const trace_list *list, int first, int count,
+                             bool in_order) {
   base_arena *temp = base_temp_open();
   io_offers offers = {0};
   bool is_numbered = false;
   for (int i = 0; i < list->items.count; i++) {
     BASE_PUSH(temp, &offers, {list->names[i], .origin = "the list"});
-    is_numbered |= strcmp(list->names[i], "arr_0") == 0;
+    is_numbered |= in_order && strcmp(list->names[i], "arr_0") == 0;
   }
   const char **names = BASE_NEW(temp, const char *, count);
   for (int i = 0, at = -first; i < f->weights.count && at < count; at += !f->weights.at[i++])
-    if (at >= 0 && !f->weights.at[i])
+    if (at >= 0 && !f->weights.at[i]) {
       names[at] =
           is_numbered ? base_arena_format(temp, "arr_%d", at) : ir_param_of(f->entry, i).name;
+      if (!names[at] && !in_order) names[at] = base_arena_format(temp, "%d", at);
+    }
   int *chosen = TRACE_SCRATCH(int, count);
   memcpy(chosen, io_match_names(temp, count, names, offers), count * sizeof *chosen);
   base_temp_close(temp);
   return chosen;
 }
 
+static trace_array *zeros_of(const ir_type *type) {
+  trace_array *zeros = trace_array_new(type->dtype, &type->shape);
+  trace_copy_in(zeros, TRACE_SCRATCH(char, ir_type_bytes(type)));
+  return zeros;
+}
+
 static void bind_weights(parsed *f, const trace_list *list) {
   const int count = f->open_count;
-  const int *chosen = match_list(f, list, 0, count);
+  const int *chosen = match_list(f, list, 0, count, false);
   for (int i = 0; i < count; i++) {
-    if (chosen[i] < 0) continue;
-    trace_array *array = list->items.at[chosen[i]];
     const ir_type *wanted = f->entry->body->args.at[i]->type;
+    const bool is_spared = chosen[i] == IO_LACKING && ir_param_of(f->entry, i).is_optional;
+    if (chosen[i] < 0 && !is_spared) continue;
+    trace_array *array = is_spared ? zeros_of(wanted) : list->items.at[chosen[i]];
     const ir_dims shape = trace_shape(array);
     if (!ir_types_compatible(ir_tensor_type(f->module, array->dtype, &shape), wanted))
       TRACE_THROW("the weight \"%s\" is %s, and the program takes %s\n"
@@ -112,7 +126,8 @@ static void bind_weights(parsed *f, const trace_list *list) {
   }
   if (f->open_count == count)
     TRACE_THROW("no argument of the program has the name of one of the weights\n"
-                "  hint: `reagent opt` shows the arguments' names, and its --names changes them");
+                "  hint: `reagent opt` shows the arguments' names, and rg_named gives them to "
+                "arrays; an argument with no name is called by its number, from \"0\"");
 }
 
 void trace_check_list_order(trace_fn *fn, trace_args given) {
@@ -128,7 +143,7 @@ void trace_check_list_order(trace_fn *fn, trace_args given) {
   for (int i = 0, first = 0; i < given.count; i++) {
     const trace_list *list = trace_as_list(given.at[i]);
     const int count = list ? list->items.count : 1;
-    const int *chosen = list && list->names ? match_list(f, list, first, count) : NULL;
+    const int *chosen = list && list->names ? match_list(f, list, first, count, true) : NULL;
     for (int k = 0; chosen && k < count; k++)
       if (chosen[k] >= 0 && chosen[k] != k)
         TRACE_THROW("argument %d would get \"%s\", but \"%s\" in that list has its name\n"

@@ -208,6 +208,7 @@ static bool keeps_rows_whole(const ir_op *op, int axis) {
   case IR_SORT:
   case IR_GATHER:
   case IR_DOT_GENERAL:
+  case IR_PAST_RULES:
   case IR_STOP_GRADIENT: return true;
   default: return ir_has_trait(op, IR_ELEMENTWISE);
   }
