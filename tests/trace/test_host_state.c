@@ -422,6 +422,30 @@ TEST(calls_that_keep_a_pointer_evaluate_from_left_to_right) {
   assert_values(x[0], 3, 4);
 }
 
+/* Like a slot of the dynamic linker's: it is filled on first use, and no search finds it. */
+static uintptr_t hidden_slot;
+
+static rg_array scaled_lazily(const uint16_t *part_of_slot, rg_array x) {
+  static const double factors[] = {2, 3};
+  (void)part_of_slot;
+  const double **slot = (const double **)~hidden_slot; /* NOLINT(performance-no-int-to-ptr) */
+  if (!*slot) *slot = factors;
+  rg_array y = rg_copy(x);
+  RG_IF (rg_greater(x, 0)) {
+    rg_assign(y, rg_mul(x, (*slot)[1]));
+  }
+  RG_ENDIF
+  return y;
+}
+
+TEST(a_check_restores_no_part_of_a_pointer) {
+  const double **slot = calloc(1, sizeof *slot);
+  hidden_slot = ~(uintptr_t)slot;
+  rg_fn f = rg_jit(rg_method(scaled_lazily, (const uint16_t *)slot + 1));
+  assert_values(rg_call1(f, rg_copy(2.0)), 6);
+  free(slot);
+}
+
 /* Counters and tapes */
 
 static rg_array last_count(const int64_t *step, rg_array start, rg_array stop) {
@@ -512,6 +536,7 @@ int main(void) {
       harness_test(a_wrapped_literal_is_known_in_any_spelling),
       harness_test(a_literal_self_outlasts_the_transforms_around_it),
       harness_test(calls_that_keep_a_pointer_evaluate_from_left_to_right),
+      harness_test(a_check_restores_no_part_of_a_pointer),
       harness_test(a_counter_does_not_overflow),
       harness_test(a_loss_that_comes_only_from_before_the_tape_is_an_error),
       harness_test(an_eager_tape_does_not_call_a_routine_again),

@@ -17,7 +17,10 @@ TRACE_PEEKS void trace_snapshot_restore(const trace_snapshot *s, const void *flo
       continue;
     volatile uint8_t *memory = trace_memory_at(p->at);
     const uint8_t *copy = (uint8_t *)p->copy;
-    for (size_t k = p->extent.begin - p->at; k < p->extent.end - p->at; k++)
+    /* A piece's ends are guesses, and half of an old pointer would lead nowhere. */
+    const size_t first = (p->extent.begin - p->at) / sizeof(void *) * sizeof(void *);
+    const size_t end = (size_t)base_round_up((int64_t)(p->extent.end - p->at), sizeof(void *));
+    for (size_t k = first; k < end; k++)
       if (memory[k] != copy[k]) memory[k] = copy[k];
   }
 }
