@@ -179,8 +179,10 @@ static void running_out_of_memory_is_an_error(void **state) {
   test_failed(test_shell("reagent run huge.mlir"), 1, "huge.mlir:", "out of memory");
   if (test_shell("ldd \"$BUILD/reagent\" | grep -q asan").status == 0) return;
   /* LLVM itself does not fit. */
-  test_failed(test_shell("ulimit -v 50000; reagent run squares.mlir plain.npy --no-cache"), 1,
-              "squares.mlir: error: ", "out of memory");
+  test_failed(
+      test_shell(
+          "ulimit -v 50000; REAGENT_DIRECT_CODE=0 reagent run squares.mlir plain.npy --no-cache"),
+      1, "squares.mlir: error: ", "out of memory");
   /* OpenBLAS fits, but not its work area, for which it would wait for ever. */
   test_failed(test_shell("echo '!m = tensor<40x40xf32> func.func @main() -> !m {"
                          "%%a = stablehlo.iota dim = 0 : !m "
@@ -296,7 +298,8 @@ static const char *passes_of(const char *command) {
 static void every_command_shows_every_pass(void **state) {
   (void)state;
   static const char on_cpu[] =
-      "legalize transform callbacks expand faults bind_targets masked_blocks expand_types "
+      "legalize transform callbacks expand faults exchanges bind_targets masked_blocks "
+      "expand_types "
       "stragglers routines components unroll early_slices expand_ops separate_fills stored "
       "schedule loops buffers scalar_loops waves kernels workspace driver assemble\n";
   test_succeeded(test_shell("reagent run squares.mlir plain.npy --no-opt")); /* fills the cache */

@@ -76,7 +76,7 @@ static void run_emulated(void *context) {
       "test -f a.out || aarch64-linux-gnu-gcc -static -D_GNU_SOURCE -I$SOURCE/src "
       "$SOURCE/src/cpu/target/loader.c "
       "$SOURCE/src/base/alloc.c $SOURCE/src/base/arena.c $SOURCE/src/base/error.c "
-      "$SOURCE/src/base/map.c $SOURCE/src/cpu/target/elf.c "
+      "$SOURCE/src/base/no_room.c $SOURCE/src/base/map.c $SOURCE/src/cpu/target/elf.c "
       "$SOURCE/tests/cpu/aarch64/link_and_run.c -lm; qemu-aarch64 ./a.out %zu >result && rm *.o",
       program->work_bytes));
   base_tensor result = test_array(BASE_F32, IR_DIMS(301, 203), NULL);
