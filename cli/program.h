@@ -51,6 +51,8 @@ void cli_read_weights(cli_program *program, const cli_options *options);
 /* ranks.c */
 /* 0, or the ranks among which a launcher has started the command, and which may share a program. */
 int cli_rank_count(const cli_options *options);
+/* It stops when the program's arena is freed. */
+base_ranks cli_start_mpi(const cli_program *program);
 /* Starts MPI, and makes the program that of this rank. It has `arg_types`. */
 void cli_join_ranks(cli_program *program);
 

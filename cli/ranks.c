@@ -16,18 +16,22 @@ int cli_rank_count(const cli_options *options) {
              : 0;
 }
 
-void cli_join_ranks(cli_program *program) {
+base_ranks cli_start_mpi(const cli_program *program) {
   const base_transport *transport = ranks_transport();
   ranks_check(transport->start());
   base_arena_own(program->arena, stop_mpi, (void *)transport);
   const base_ranks ranks = ranks_describe(0);
-  if (ranks.size != program->module->ranks)
+  if (program->module->ranks && ranks.size != program->module->ranks)
     base_throw(BASE_DEVICE, BASE_NOWHERE,
                "the launcher started %d ranks, and MPI finds %d\n"
                "  hint: use the mpirun of the MPI that libreagent_mpi was built with, or name "
                "another build in REAGENT_MPI",
                program->module->ranks, ranks.size);
-  program->rank = ranks.rank;
+  return ranks;
+}
+
+void cli_join_ranks(cli_program *program) {
+  program->rank = cli_start_mpi(program).rank;
   lower_legalize(program->module, program->entry, program->arg_types);
   program->layout = ranks_localize(program->module, program->entry);
   const ir_values args = program->entry->body->args;

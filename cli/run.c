@@ -4,6 +4,7 @@
 #include "io/print.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void print_result(const io_array *array) {
   base_text text = {.arena = base_temp_open()};
@@ -16,6 +17,25 @@ static void print_result(const io_array *array) {
   base_temp_close(text.arena);
 }
 
+/* A program that calls MPI itself has other results on each rank. So with several ranks, each one's
+ * number goes before the suffix of its file, or before the name of each array that it prints. */
+static const char *take_own_share(const cli_program *program, const cli_options *options,
+                                  const char **prefix) {
+  const char *path = options->output;
+  const base_ranks ranks = cli_start_mpi(program);
+  if (ranks.size == 1) return path;
+  if (!path) {
+    *prefix = base_arena_format(program->arena, "rank %d: ", ranks.rank);
+    return NULL;
+  }
+  const char *suffix = strrchr(path, '.');
+  if (!suffix || strchr(suffix, '/')) suffix = "";
+  path = base_arena_format(program->arena, "%.*s.%d%s", (int)(strlen(path) - strlen(suffix)), path,
+                           ranks.rank, suffix);
+  cli_check_output(options, path);
+  return path;
+}
+
 int cli_run(base_arena *arena, const cli_options *options) {
   const char *path = options->output;
   const io_format format = path ? cli_check_array_output(options, path) : IO_NPZ;
@@ -23,6 +43,9 @@ int cli_run(base_arena *arena, const cli_options *options) {
   cli_bind_checks(program.module);
   cli_read_inputs(&program, options);
   cli_compile(&program, options);
+  const char *prefix = "";
+  if (program.report.channel_count && !program.module->uses_ranks)
+    path = take_own_share(&program, options, &prefix);
 
   BASE_LIST(io_array) arrays = {0};
   BASE_LIST(ranks_array) blocks = {0};
@@ -31,7 +54,7 @@ int cli_run(base_arena *arena, const cli_options *options) {
     if (type->token) continue;
     ranks_array block = {.whole.tensor = {type->dtype, type->shape.len, type->shape.at, NULL}};
     if (program.layout.results) block = program.layout.results[i];
-    block.whole.name = base_arena_format(arena, "arr_%d", arrays.len);
+    block.whole.name = base_arena_format(arena, "%sarr_%d", prefix, arrays.len);
     block.whole.tensor.data = program.results[i];
     BASE_PUSH(arena, &blocks, block);
     BASE_PUSH(arena, &arrays, block.whole);

@@ -120,9 +120,9 @@ static bool replace(ir_builder *b, const ir_op *op, ir_value **out) {
 /* The second region of a mark is a rule, which a call does not run. */
 void compile_refuse_sure_callbacks(const ir_block *block) {
   IR_FOR_OPS (op, block) {
-    const int sure = op->code == IR_IF || op->code == IR_CASE ? 0
-                     : ir_has_trait(op, IR_MARK)              ? op->region_count > 0
-                                                              : op->region_count;
+    const int sure = ir_is_branch(op)            ? 0
+                     : ir_has_trait(op, IR_MARK) ? op->region_count > 0
+                                                 : op->region_count;
     for (int i = 0; i < sure; i++) compile_refuse_sure_callbacks(op->regions[i]);
     if (is_callback(op) && !choice_for(op))
       base_throw(BASE_UNSUPPORTED, op->loc,

@@ -292,7 +292,8 @@ static const char *const builtins[] = {
   "enzymexla.special.besseljx", "enzymexla.special.bessely", "enzymexla.special.besselyx",
   "enzymexla.special.besseli", "enzymexla.special.besselix", "enzymexla.special.besselk",
   "enzymexla.special.besselkx", "enzymexla.special.sphericalbesselj",
-  "enzymexla.special.sphericalbessely",
+  "enzymexla.special.sphericalbessely", "enzymexla.special.besselh", "enzymexla.special.hankelh1x",
+  "enzymexla.special.hankelh2x", "enzymexla.special.jinc",
 };
 
 /* Earlier names of the same ops, by how they start. */
@@ -321,7 +322,8 @@ void text_define_forms(text_parser *p) {
   for (int i = 0; i < BASE_COUNT(builtins); i++)
     define_form(p, (text_form){builtins[i], text_build_builtin, .layout = TEXT_CLAUSES});
   const text_form *const tables[] = {own_forms,         text_legacy_forms, text_accelerated_forms,
-                                     text_device_forms, text_size_forms,   text_reactant_forms};
+                                     text_device_forms, text_size_forms,   text_reactant_forms,
+                                     text_mpi_forms};
   for (int i = 0; i < BASE_COUNT(tables); i++)
     for (const text_form *form = tables[i]; form->name; form++) define_form(p, *form);
 }

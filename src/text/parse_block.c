@@ -247,6 +247,7 @@ static const text_op *read_block(text_parser *p, ir_block *block, text_params pa
     bind(p, binding);
   }
   const text_op *last = read_ops(p, block);
+  text_end_messages(p, block);
   text_expect(p, '}');
   unbind_region(p);
   return last;

@@ -222,12 +222,24 @@ static void read_sharded(text_parser *p, text_op *op) {
   }
 }
 
+/* A plain list of types is that of the operands, or of the results if there are none. */
+static void read_mpi(text_parser *p, text_op *op) {
+  if (text_peek(p) == '(') read_operands_in_parens(p, op);
+  text_read_dictionary(p, &op->attrs);
+  if (!text_accept(p, ':')) return;
+  if (text_peek(p) == '(')
+    text_read_function_type(p, &op->in_types, &op->out_types);
+  else
+    text_read_types(p, op->operands.len ? &op->in_types : &op->out_types);
+}
+
 void text_read_pretty_op(text_parser *p, text_op *op) {
   switch (op->form->layout) {
   case TEXT_PAIRWISE: read_pairwise(p, op); return;
   case TEXT_CHECK: read_check(p, op); return;
   case TEXT_REDUCE: read_reduce(p, op); return;
   case TEXT_WHILE: read_while(p, op); return;
+  case TEXT_MPI: read_mpi(p, op); return;
   case TEXT_SIZES: text_read_size_op(p, op); return;
   case TEXT_VALUE:
     if (text_peek(p) == '(') { /* as a quantised one is printed */

@@ -124,6 +124,7 @@ struct text_parser {
 
   text_func *func;
   BASE_LIST(struct text_binding *) bindings; /* the names in scope, innermost last */
+  BASE_LIST(struct text_message) messages;   /* of MPI, that are under way */
   int depth;
   text_op *ops[IR_MAX_NESTING + 1]; /* one for each depth, so that its lists are reused */
 };
@@ -312,6 +313,9 @@ _Noreturn void text_refuse_op(text_parser *p, const char *at, text_span name);
 void text_skip_wrapper(text_parser *p); /* after `llvm.func`; it is read when it is called */
 void text_build_lowered_call(text_parser *p, text_op *op);
 
+/* mpi.c: refuses a block that ends with a message under way. */
+void text_end_messages(text_parser *p, const ir_block *block);
+
 /* sizes.c */
 void text_read_size_op(text_parser *p, text_op *op);
 
@@ -344,6 +348,6 @@ void text_build_placement(text_parser *p, text_op *op);
 
 /* Each ends in a NULL name. */
 extern const text_form text_legacy_forms[], text_accelerated_forms[], text_device_forms[],
-    text_size_forms[], text_reactant_forms[];
+    text_size_forms[], text_reactant_forms[], text_mpi_forms[];
 
 #endif

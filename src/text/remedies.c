@@ -2,7 +2,7 @@
 #include "text/parser.h"
 
 #define BEFORE_LOWERING                                                                            \
-  "in Reactant.jl, print the program before its kernels and LAPACK calls are lowered, with "       \
+  "in Reactant.jl, print the program before its kernels, LAPACK and MPI calls are lowered, with "  \
   "@code_hlo optimize=false. For a kernel of your own, use raise=true instead"
 #define TO_STABLEHLO "in torch-mlir, export with output_type=\"stablehlo\""
 
@@ -22,9 +22,6 @@ static const struct {
     {"enzymexla.jit_call", BEFORE_LOWERING},
     {"enzymexla.kernel_call", BEFORE_LOWERING},
     {"llvm.", BEFORE_LOWERING},
-    {"enzymexla.mpi.", "exchange the data in your own code, between calls"},
-    {"enzymexla.special.jinc", "write it with besselj1"},
-    {"enzymexla.special.", "for real arguments, write it with besselj and bessely"},
     {"enzyme", "write this step with array operations, or compute it outside the program"},
     {"torch.", TO_STABLEHLO},
     {"tosa.", TO_STABLEHLO},

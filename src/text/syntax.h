@@ -22,6 +22,7 @@ typedef enum {
   TEXT_SCAN,
   TEXT_SHARDED, /* Shardy's ops */
   TEXT_SIZES,   /* MLIR's own ops, which sizes.c reads */
+  TEXT_MPI,     /* (%x) : type, where a result or an operand may be all that there is */
 } text_layout;
 
 typedef struct {

@@ -1,4 +1,5 @@
 /* Starts MPI programs, which check themselves, under Open MPI and under MPICH. */
+#include "base/arena.h"
 #include "support/shell.h"
 #include "support/test.h"
 
@@ -128,6 +129,19 @@ static void the_command_runs_a_shard_map(void **state) {
   test_assert_holds(launch(m, 2, RUN).err, "the program is for 4 devices, and the job has 2 ranks");
 }
 
+static void the_command_runs_reactants_calls(void **state) {
+  const mpi *m = need(state);
+#define REACTANT "\"$BUILD/reagent\" run " SOURCES "/reactant.mlir"
+  test_assert_holds(test_succeeded(launch(m, 2, REACTANT)), "rank 1: arr_0: i32[] = 1");
+  test_succeeded(launch(m, 2, REACTANT " -o own.npy && test -e own.1.npy && ! cmp own.?.npy"));
+  static const char *const edits[][2] = {{"/mpi.wait/d", "is not waited for"},
+                                         {"s/isend(%minus/isend(%early/", "not been received"},
+                                         {"s/(%x, %2, %1) :/(%x, %2, %rank) :/", "constant root"}};
+  for (int i = 0; i < BASE_COUNT(edits); i++)
+    test_failed(test_shell("sed '%s' " SOURCES "/reactant.mlir | reagent opt -", edits[i][0]), 1,
+                "", edits[i][1]);
+}
+
 static void another_mpi_is_refused(void **state) {
   const mpi *ours = need(state), *theirs = need(&(void *){&mpich});
   build(theirs, "tests/ranks/programs/values.c");
@@ -155,6 +169,7 @@ int main(void) {
       UNDER(open_mpi, fortran_exchanges),
       UNDER(open_mpi, the_command_runs_a_shard_map),
       UNDER(mpich, the_command_runs_a_shard_map),
+      UNDER(open_mpi, the_command_runs_reactants_calls),
       UNDER(open_mpi, another_mpi_is_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/* Bessel functions of a real order and argument.
+/* Bessel functions of a real order.
  *
  * K, and the Hankel function J + iY, have one integral that holds for every x (DLMF 10.32.8):
  *
@@ -6,7 +6,10 @@
  *
  * The trapezoid rule gives it for the order's fractional part and for one more, and the recurrence
  * climbs from there. That is stable for K and Y, and for J while the order is below x. I, and J
- * above x, come from their Wronskians with K and Y instead, or near 0 from their power series. */
+ * above x, come from their Wronskians with K and Y instead, or near 0 from their power series.
+ *
+ * The integral and the Wronskian also give K and I of a complex w whose real part is not negative.
+ * Every function of a complex z is a sum of multiples of those two, at w = z, -z, iz or -iz. */
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/loop.h"
 #include "ir/toolkit/special.h"
@@ -25,6 +28,10 @@ typedef struct {
 
 static ir_value *as(ir_builder *b, ir_value *x, const ir_value *like) {
   return ir_convert(b, x, ir_dtype(like));
+}
+
+static ir_value *imaginary(ir_builder *b, ir_value *x) {
+  return BINARY(IR_COMPLEX, ir_full_like(b, x, 0), x);
 }
 
 /* The integrals over gamma(ν + 1/2). The nodes are evenly spaced in log t down to where the
@@ -58,16 +65,16 @@ static pair climb(ir_builder *b, ir_value *at, ir_value *next, ir_value *order, 
   ir_value *whole = CALL(FLOOR, order), *fraction = SUB(order, whole);
   ir_value *trips = ir_largest_count(b, whole);
   ir_loop loop =
-      ir_counted_begin(b, ir_values_of(3, (ir_value *[]){at, next, ir_full_like(b, x, 0)}));
+      ir_counted_begin(b, ir_values_of(3, (ir_value *[]){at, next, ir_full_like(b, order, 0)}));
   ir_value **s = loop.state;
   b = &loop.body;
-  ir_value *k = ADD(ir_counter_like(b, loop.counter, x), 1), *moves = IS(k, LE, whole);
+  ir_value *k = ADD(ir_counter_like(b, loop.counter, order), 1), *moves = IS(k, LE, whole);
   ir_value *is_large = AND(moves, IS(CALL(ABS, s[1]), GT, 0x1p500));
   at = SELECT(is_large, MUL(s[0], 0x1p-500), s[0]);
   next = SELECT(is_large, MUL(s[1], 0x1p-500), s[1]);
-  ir_value *after = ADD(MUL(DIV(MUL(ADD(fraction, k), 2), x), next), MUL(at, sign));
+  ir_value *after = ADD(MUL(DIV(as(b, MUL(ADD(fraction, k), 2), x), x), next), MUL(at, sign));
   s[0] = SELECT(moves, next, at);
-  s[1] = SELECT(AND(moves, CALL(IS_FINITE, next)), after, next);
+  s[1] = SELECT(AND(moves, CALL(IS_FINITE, CALL(ABS, next))), after, next);
   s[2] = SELECT(is_large, ADD(s[2], 500), s[2]);
   s = ir_counted_end(&loop, trips)->out;
   b = loop.outer;
@@ -80,15 +87,17 @@ static ir_value *grown(ir_builder *b, ir_value *x, ir_value *exponent) {
   return MUL(MUL(x, root), root);
 }
 
-/* J[ν + 1] / J[ν] for x <= ν, by the recurrence from above; or the same of I for any x, by Perron's
- * continued fraction. */
+/* J[ν + 1] / J[ν], by the recurrence from above both ν and |x|; or the same of I for a real x, by
+ * Perron's continued fraction. */
 static ir_value *next_ratio(ir_builder *b, ir_value *order, ir_value *x, bool modified) {
-  ir_value *terms =
-      modified ? ir_index(b, PERRON_TERMS) : ir_largest_count(b, ADD(MUL(CALL(CBRT, x), 8), 16));
-  ir_value *zero = ir_full_like(b, x, 0), *twice = MUL(order, 2);
+  ir_value *size = CALL(ABS, x), *beyond = BINARY(IR_MAXIMUM, SUB(size, order), 0);
+  ir_value *terms = modified ? ir_index(b, PERRON_TERMS)
+                             : ir_largest_count(b, ADD(ADD(MUL(CALL(CBRT, size), 8), 16), beyond));
+  ir_value *zero = ir_full_like(b, x, 0), *twice = as(b, MUL(order, 2), x);
   ir_loop loop = ir_counted_begin(b, ir_values_of(1, &zero));
   b = &loop.body;
-  ir_value *k = ir_counter_like(b, SUB(terms, loop.counter), x), *rest = loop.state[0];
+  ir_value *k = as(b, ir_counter_like(b, SUB(terms, loop.counter), order), x),
+           *rest = loop.state[0];
   ir_value *base = ADD(twice, MUL(k, 2));
   loop.state[0] = modified
                       ? MUL(ADD(base, 1), DIV(x, SUB(ADD(ADD(twice, k), MUL(ADD(x, 1), 2)), rest)))
@@ -112,8 +121,8 @@ typedef struct {
 } solutions;
 
 static solutions ordinary(ir_builder *b, ir_value *order, ir_value *x) {
-  ir_value *fraction = SUB(order, CALL(FLOOR, order)), *zero = ir_full_like(b, x, 0);
-  const pair sums = integrals(b, fraction, x, BINARY(IR_COMPLEX, zero, DIV(0.5, x)));
+  ir_value *fraction = SUB(order, CALL(FLOOR, order));
+  const pair sums = integrals(b, fraction, x, imaginary(b, DIV(0.5, x)));
   /* In two factors, since x minus the phase would lose the phase's digits. */
   ir_value *phase = MUL(ADD(fraction, 0.5), -M_PI_2);
   ir_value *turn = MUL(BINARY(IR_COMPLEX, CALL(COS, x), CALL(SIN, x)),
@@ -162,6 +171,23 @@ static solutions everywhere(ir_builder *b, ir_bessel_kind kind, ir_value *order,
   return s;
 }
 
+/* -1 to the nearest whole number. */
+static ir_value *parity_of(ir_builder *b, ir_value *x) {
+  return SUB(1, MUL(BINARY(IR_REMAINDER, CALL(ROUND_EVEN, x), 2), 2));
+}
+
+typedef struct {
+  ir_value *cosine, *sine;
+} angle;
+
+/* Of πx, for x >= 0. They are exactly 0 where they should be. */
+static angle half_turns(ir_builder *b, ir_value *x) {
+  ir_value *rest = SUB(x, CALL(ROUND_EVEN, x)), *parity = parity_of(b, x);
+  ir_value *turned = SELECT(IS(rest, LT, 0), ADD(rest, 0.5), SUB(0.5, rest));
+  return (angle){MUL(parity, CALL(SIN, MUL(turned, M_PI))),
+                 MUL(parity, CALL(SIN, MUL(rest, M_PI)))};
+}
+
 ir_value *ir_bessel(ir_builder *b, ir_bessel_kind kind, ir_value *order, ir_value *x) {
   const base_dtype dtype = ir_dtype(x);
   const bool is_k = kind == IR_BESSEL_K || kind == IR_BESSEL_K_SCALED;
@@ -173,14 +199,9 @@ ir_value *ir_bessel(ir_builder *b, ir_bessel_kind kind, ir_value *order, ir_valu
   ir_value *reflects = IS(order, LT, 0);
   order = SELECT(is_valid, SELECT(reflects, CALL(NEGATE, order), order), 0);
 
-  /* The sine and the cosine of πν, which are exactly 0 where they should be. */
-  ir_value *nearest = CALL(ROUND_EVEN, order), *rest = SUB(order, nearest);
-  ir_value *parity = SUB(1, MUL(BINARY(IR_REMAINDER, nearest, 2), 2));
-  ir_value *sine = MUL(parity, CALL(SIN, MUL(rest, M_PI)));
-  ir_value *turned = SELECT(IS(rest, LT, 0), ADD(rest, 0.5), SUB(0.5, rest));
-  ir_value *cosine = MUL(parity, CALL(SIN, MUL(turned, M_PI)));
-
-  const solutions s = everywhere(b, kind, order, SELECT(is_valid, x, 1), parity);
+  const angle turn = half_turns(b, order);
+  ir_value *sine = turn.sine, *cosine = turn.cosine;
+  const solutions s = everywhere(b, kind, order, SELECT(is_valid, x, 1), parity_of(b, order));
   ir_value *y = s.singular;
   if (kind == IR_BESSEL_Y) {
     y = SELECT(reflects, ADD(MUL(sine, s.regular), share(b, cosine, y)), y);
@@ -190,4 +211,91 @@ ir_value *ir_bessel(ir_builder *b, ir_bessel_kind kind, ir_value *order, ir_valu
     y = SELECT(reflects, ADD(s.regular, share(b, MUL(sine, M_2_PI), y)), s.regular);
   }
   return ir_convert(b, SELECT(is_valid, y, NAN), dtype);
+}
+
+/* Complex arguments */
+
+/* (p I + q K) exp(scaling), at a w whose real part is not negative. */
+static ir_value *blend(ir_builder *b, ir_value *order, ir_value *w, ir_value *p, ir_value *q,
+                       ir_value *scaling) {
+  ir_value *is_valid = AND(IS(order, LE, LARGEST_ORDER), IS(CALL(ABS, w), LE, LARGEST_ORDER));
+  ir_value *is_zero = IS(w, EQ, 0);
+  ir_value *near = SELECT(IS(order, EQ, 1), MUL(w, 0.5), as(b, IS(order, EQ, 0), w));
+  near = SELECT(IS(q, EQ, 0), MUL(MUL(p, near), CALL(EXP, scaling)), INFINITY);
+  order = SELECT(is_valid, order, 0);
+  w = SELECT(is_zero, 1, SELECT(is_valid, w, 1));
+
+  ir_value *size = CALL(ABS, w), *unit = imaginary(b, ir_full_like(b, size, 1));
+  const pair sums = integrals(b, SUB(order, CALL(FLOOR, order)), size, DIV(0.5, w));
+  ir_value *factor = CALL(SQRT, DIV(as(b, MUL(size, M_PI_2), w), w));
+  const pair k = climb(b, MUL(sums.at, factor), MUL(sums.next, factor), order, w, 1);
+  ir_value *ratio = DIV(next_ratio(b, order, MUL(w, unit), false), unit);
+  ir_value *i = DIV(p, MUL(w, ADD(MUL(ratio, k.at), k.next))), *shift = as(b, k.shift, w);
+  /* A part that is not wanted must not overflow. */
+  i = grown(b, i, SELECT(IS(p, EQ, 0), 0, SUB(ADD(scaling, w), shift)));
+  ir_value *y =
+      ADD(i, grown(b, MUL(q, k.at), SELECT(IS(q, EQ, 0), 0, ADD(SUB(scaling, w), shift))));
+  return SELECT(is_valid, SELECT(is_zero, near, y), NAN);
+}
+
+/* What the formulas share. `side` is 1 above the real axis and on it, and -1 below. */
+typedef struct {
+  ir_value *z, *order, *side; /* the order's magnitude */
+  ir_value *cosine, *sine;    /* complex: of π times the order's negative part */
+} point;
+
+static point point_at(ir_builder *b, ir_value *order, ir_value *z) {
+  order = ir_convert(b, order, BASE_F64), z = ir_convert(b, z, BASE_C128);
+  ir_value *is_negative = IS(order, LT, 0);
+  order = SELECT(is_negative, CALL(NEGATE, order), order);
+  const angle turn = half_turns(b, SELECT(is_negative, order, 0));
+  ir_value *side = SELECT(IS(CALL(IMAG, z), LT, 0), -1, ir_full_like(b, order, 1));
+  return (point){z, order, side, as(b, turn.cosine, z), as(b, turn.sine, z)};
+}
+
+/* exp(side π i x) */
+static ir_value *rotation(ir_builder *b, const point *at, ir_value *x) {
+  const angle turn = half_turns(b, x);
+  return BINARY(IR_COMPLEX, turn.cosine, MUL(turn.sine, at->side));
+}
+
+/* (j J + y Y) exp(scaling), by DLMF 10.4.7, 10.27.6 and 10.27.8. */
+static ir_value *ordinary_at(ir_builder *b, const point *at, ir_value *j, ir_value *y,
+                             ir_value *scaling) {
+  ir_value *of_j = ADD(MUL(j, at->cosine), MUL(y, at->sine));
+  ir_value *of_y = SUB(MUL(y, at->cosine), MUL(j, at->sine));
+  ir_value *unit = imaginary(b, at->side), *turn = rotation(b, at, MUL(at->order, 0.5));
+  return blend(b, at->order, CALL(NEGATE, MUL(unit, at->z)), MUL(ADD(of_j, MUL(unit, of_y)), turn),
+               MUL(MUL(of_y, ir_conj(b, turn)), -M_2_PI), scaling);
+}
+
+/* I or K times exp(scaling), by DLMF 10.27.2 and 10.34. */
+static ir_value *modified_at(ir_builder *b, const point *at, bool is_k, ir_value *scaling) {
+  ir_value *of_i = ir_full_like(b, at->z, !is_k);
+  ir_value *of_k = is_k ? ir_full_like(b, at->z, 1) : MUL(at->sine, M_2_PI);
+  ir_value *is_left = IS(CALL(REAL, at->z), LT, 0), *turn = rotation(b, at, at->order);
+  ir_value *left = SUB(MUL(of_i, turn), MUL(of_k, imaginary(b, MUL(at->side, M_PI))));
+  return blend(b, at->order, SELECT(is_left, CALL(NEGATE, at->z), at->z),
+               SELECT(is_left, left, of_i), SELECT(is_left, MUL(of_k, ir_conj(b, turn)), of_k),
+               scaling);
+}
+
+ir_value *ir_complex_bessel(ir_builder *b, ir_bessel_kind kind, ir_value *order, ir_value *z,
+                            bool is_scaled) {
+  const point at = point_at(b, order, z);
+  const bool is_k = kind == IR_BESSEL_K, is_modified = kind >= IR_BESSEL_I;
+  ir_value *growth = CALL(ABS, is_modified ? CALL(REAL, at.z) : CALL(IMAG, at.z));
+  ir_value *scaling = !is_scaled ? ir_full_like(b, at.z, 0)
+                      : is_k     ? at.z
+                                 : as(b, CALL(NEGATE, growth), at.z);
+  if (is_modified) return modified_at(b, &at, is_k, scaling);
+  return ordinary_at(b, &at, ir_full_like(b, at.z, kind == IR_BESSEL_J),
+                     ir_full_like(b, at.z, kind == IR_BESSEL_Y), scaling);
+}
+
+ir_value *ir_hankel(ir_builder *b, ir_value *sign, ir_value *order, ir_value *z, bool is_scaled) {
+  const point at = point_at(b, order, z);
+  ir_value *unit = imaginary(b, ir_convert(b, sign, BASE_F64));
+  return ordinary_at(b, &at, ir_full_like(b, at.z, 1), unit,
+                     is_scaled ? CALL(NEGATE, MUL(unit, at.z)) : ir_full_like(b, at.z, 0));
 }

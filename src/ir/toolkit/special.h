@@ -18,6 +18,12 @@ typedef enum {
 
 /* Of any real order up to 10^6. It is NaN beyond that, and where the value is not real. */
 ir_value *ir_bessel(ir_builder *b, ir_bessel_kind kind, ir_value *order, ir_value *x);
+/* J, Y, I or K in c128, for |z| up to 10^6. The work grows with |z|. The scaled ones are times
+ * exp(-|Im z|), exp(-|Im z|), exp(-|Re z|) and exp(z). */
+ir_value *ir_complex_bessel(ir_builder *b, ir_bessel_kind kind, ir_value *order, ir_value *z,
+                            bool is_scaled);
+/* The same for J + sign i Y, whose scaled form is times exp(-sign i z). The sign is 1 or -1. */
+ir_value *ir_hankel(ir_builder *b, ir_value *sign, ir_value *order, ir_value *z, bool is_scaled);
 
 /* The regularised incomplete gamma function P(a, x), or if `upper`, Q = 1 - P. */
 ir_value *ir_incomplete_gamma(ir_builder *b, ir_value *a, ir_value *x, bool upper);

@@ -132,35 +132,65 @@ static void sinc(const lower_call *c) {
   finish(c, SELECT(ir_is_infinite(b, x), 0, SELECT(near, inner, outer)));
 }
 
-/* Returns the argument, and the order in its type and shape. */
-static ir_value *bessel_operands(const lower_call *c, ir_value **order) {
+static ir_value *spread(const lower_call *c, int operand, const ir_value *like) {
   ir_builder *b = c->site->b;
-  if (ir_is_complex(c->site->in[0]) || ir_is_complex(c->site->in[1]))
-    base_throw(BASE_UNSUPPORTED, c->site->op->loc,
-               "%s is not supported for complex numbers\n"
-               "  hint: compute it in Julia, and pass its values as an argument",
-               c->builtin->target);
-  ir_value *x = widened(c, 1);
-  *order = ir_broadcast(b, ir_convert(b, c->site->in[0], ir_dtype(x)), ir_shape(x));
-  return x;
+  lower_require(c, !ir_is_complex(c->site->in[operand]), "a real order");
+  return ir_broadcast(b, ir_convert(b, c->site->in[operand], BASE_F64), ir_shape(like));
 }
 
-/* The variant is an ir_bessel_kind. On the real line, the scaled J and Y are the plain ones. */
+enum { SCALED = 8 }; /* in a variant, beside an ir_bessel_kind or the kind of a Hankel function */
+
+/* On the real line, the scaled J and Y are the plain ones. */
+static ir_value *bessel_of(const lower_call *c, ir_value *order, ir_value *x) {
+  ir_bessel_kind kind = c->builtin->variant & ~SCALED;
+  const bool is_scaled = c->builtin->variant & SCALED;
+  ir_builder *b = c->site->b;
+  if (ir_is_complex(x))
+    return ir_convert(b, ir_complex_bessel(b, kind, order, x, is_scaled), ir_dtype(x));
+  if (is_scaled && kind == IR_BESSEL_I) kind = IR_BESSEL_I_SCALED;
+  if (is_scaled && kind == IR_BESSEL_K) kind = IR_BESSEL_K_SCALED;
+  return ir_bessel(b, kind, order, x);
+}
+
 static void bessel(const lower_call *c) {
-  ir_value *order, *x = bessel_operands(c, &order);
-  x = ir_bessel(c->site->b, c->builtin->variant, order, x);
-  c->site->out[0] = ir_convert(c->site->b, x, c->types[0]->dtype);
+  ir_value *x = widened(c, 1);
+  c->site->out[0] = ir_convert(c->site->b, bessel_of(c, spread(c, 0, x), x), c->types[0]->dtype);
+}
+
+/* The kind is 1 or 2, and is the middle operand unless the variant has it. */
+static void hankel(const lower_call *c) {
+  ir_builder *b = c->site->b;
+  if (!base_is(c->types[0]->dtype, BASE_KIND_COMPLEX))
+    base_throw(BASE_INVALID, c->site->op->loc,
+               "%s has a complex value, and its result's type is real\n"
+               "  hint: make its argument complex, or write it with besselj and bessely",
+               c->builtin->target);
+  ir_value *z = widened(c, c->builtin->in_count - 1), *order = spread(c, 0, z);
+  const int fixed = c->builtin->variant & ~SCALED;
+  ir_value *kind = fixed ? ir_full_like(b, order, fixed) : spread(c, 1, z);
+  ir_value *sign = SELECT(OR(IS(kind, EQ, 1), IS(kind, EQ, 2)), SUB(3, MUL(kind, 2)), NAN);
+  c->site->out[0] =
+      ir_convert(b, ir_hankel(b, sign, order, z, c->builtin->variant & SCALED), c->types[0]->dtype);
+}
+
+/* 2 J1(t) / t at t = pi x, as Julia's jinc is. */
+static void jinc(const lower_call *c) {
+  ir_builder *b = c->site->b;
+  ir_value *x = widened(c, 0);
+  ir_value *t = MUL(ir_convert(b, x, ir_is_complex(x) ? BASE_C128 : BASE_F64), M_PI);
+  ir_value *size = CALL(ABS, t), *near = IS(size, LT, 1e-4), *far = SELECT(near, 1, t);
+  ir_value *y = DIV(MUL(bessel_of(c, ir_full_like(b, size, 1), far), 2), far);
+  finish(c, SELECT(near, SUB(1, MUL(MUL(t, t), 0.125)), y));
 }
 
 /* sqrt(pi / 2x) times the function of half an order more. At 0 that is 0 times an infinity for j,
  * so the first terms of its series stand in. */
 static void spherical_bessel(const lower_call *c) {
   ir_builder *b = c->site->b;
-  ir_value *order, *x = bessel_operands(c, &order);
+  ir_value *x = widened(c, 1), *order = spread(c, 0, x);
   ir_value *is_zero = IS(x, EQ, 0),
            *safe = c->builtin->variant == IR_BESSEL_J ? SELECT(is_zero, 1, x) : x;
-  ir_value *y =
-      MUL(CALL(SQRT, DIV(M_PI_2, safe)), ir_bessel(b, c->builtin->variant, ADD(order, 0.5), safe));
+  ir_value *y = MUL(CALL(SQRT, DIV(M_PI_2, safe)), bessel_of(c, ADD(order, 0.5), safe));
   if (c->builtin->variant == IR_BESSEL_J)
     y = SELECT(is_zero,
                SELECT(IS(order, EQ, 1), DIV(x, 3), ir_convert(b, IS(order, EQ, 0), ir_dtype(x))),
@@ -184,15 +214,19 @@ const lower_builtin lower_function_builtins[] = {
   {"enzymexla.math.sinc",     sinc,           1, 1, false},
   {"enzymexla.math.cosc",     sinc,           1, 1, true},
   {"enzymexla.special.besselj",  bessel, 2, 1, IR_BESSEL_J},
-  {"enzymexla.special.besseljx", bessel, 2, 1, IR_BESSEL_J},
+  {"enzymexla.special.besseljx", bessel, 2, 1, IR_BESSEL_J | SCALED},
   {"enzymexla.special.bessely",  bessel, 2, 1, IR_BESSEL_Y},
-  {"enzymexla.special.besselyx", bessel, 2, 1, IR_BESSEL_Y},
+  {"enzymexla.special.besselyx", bessel, 2, 1, IR_BESSEL_Y | SCALED},
   {"enzymexla.special.besseli",  bessel, 2, 1, IR_BESSEL_I},
-  {"enzymexla.special.besselix", bessel, 2, 1, IR_BESSEL_I_SCALED},
+  {"enzymexla.special.besselix", bessel, 2, 1, IR_BESSEL_I | SCALED},
   {"enzymexla.special.besselk",  bessel, 2, 1, IR_BESSEL_K},
-  {"enzymexla.special.besselkx", bessel, 2, 1, IR_BESSEL_K_SCALED},
+  {"enzymexla.special.besselkx", bessel, 2, 1, IR_BESSEL_K | SCALED},
   {"enzymexla.special.sphericalbesselj", spherical_bessel, 2, 1, IR_BESSEL_J},
   {"enzymexla.special.sphericalbessely", spherical_bessel, 2, 1, IR_BESSEL_Y},
+  {"enzymexla.special.besselh",   hankel, 3, 1, 0},
+  {"enzymexla.special.hankelh1x", hankel, 2, 1, 1 | SCALED},
+  {"enzymexla.special.hankelh2x", hankel, 2, 1, 2 | SCALED},
+  {"enzymexla.special.jinc",      jinc,   1, 1, IR_BESSEL_J},
   {0},
 };
 /* clang-format on */

@@ -29,6 +29,31 @@ func.func @bessel() {
   return
 }
 
+!c = tensor<4xcomplex<f64>>
+!r = tensor<4xf64>
+func.func @complex_bessel() {
+  %nu = stablehlo.constant dense<[0.0, -2.5, 1.25, 3.0]> : !r
+  %k = stablehlo.constant dense<[1.0, 2.0, 1.0, 2.0]> : !r
+  %z = stablehlo.constant dense<[(2.0, 0.0), (-1.0, 0.5), (0.5, -3.0), (-4.0, -1.0)]> : !c
+  %besseljx = "enzymexla.special.besseljx"(%nu, %z) : (!r, !c) -> !c
+  check.expect_almost_eq_const %besseljx, dense<[(0.223890779, 0.000000000), (1.027861759, -0.717310103), (0.013677520, -0.176181769), (-0.197143702, -0.020931373)]> : !c {tolerance = 1.0e-8 : f64}
+  %bessely = "enzymexla.special.bessely"(%nu, %z) : (!r, !c) -> !c
+  check.expect_almost_eq_const %bessely, dense<[(0.510375673, 0.000000000), (0.059000688, 0.031014183), (-3.544605706, -0.301497778), (0.073006765, 0.703418702)]> : !c {tolerance = 1.0e-8 : f64}
+  %besselix = "enzymexla.special.besselix"(%nu, %z) : (!r, !c) -> !c
+  check.expect_almost_eq_const %besselix, dense<[(0.308508323, 0.000000000), (0.541609762, -0.163936467), (-0.187473973, -0.224092368), (-0.025614196, -0.059100906)]> : !c {tolerance = 1.0e-8 : f64}
+  %besselkx = "enzymexla.special.besselkx"(%nu, %z) : (!r, !c) -> !c
+  check.expect_almost_eq_const %besselkx, dense<[(0.841568215, 0.000000000), (0.841487348, 0.149932570), (0.476846900, 0.599007130), (-0.032253763, 0.200092584)]> : !c {tolerance = 1.0e-8 : f64}
+  %hankelh1x = "enzymexla.special.hankelh1x"(%nu, %z) : (!r, !c) -> !c
+  check.expect_almost_eq_const %hankelh1x, dense<[(0.370911846, -0.415974531), (3.040875042, 1.307106746), (-0.143896641, -0.323239753), (0.302492276, 0.341165411)]> : !c {tolerance = 1.0e-8 : f64}
+  %hankelh2x = "enzymexla.special.hankelh2x"(%nu, %z) : (!r, !c) -> !c
+  check.expect_almost_eq_const %hankelh2x, dense<[(0.370911846, 0.415974531), (-0.068188556, -1.287644214), (-0.528815501, -0.153851302), (-0.030419998, 0.575448103)]> : !c {tolerance = 1.0e-8 : f64}
+  %besselh = "enzymexla.special.besselh"(%nu, %k, %z) : (!r, !r, !c) -> !c
+  check.expect_almost_eq_const %besselh, dense<[(0.223890779, 0.510375673), (1.725671727, -1.241645112), (0.576218103, -7.083311124), (0.167526558, -0.129904136)]> : !c {tolerance = 1.0e-8 : f64}
+  %jinc = "enzymexla.special.jinc"(%nu) : (!r) -> !r
+  check.expect_almost_eq_const %jinc, dense<[1.0, 0.053797791, -0.019278852, 0.037502252]> : !r {tolerance = 1.0e-8 : f64}
+  return
+}
+
 func.func @moves() {
   %g = stablehlo.constant dense<[[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]> : tensor<3x4xi64>
   %h = stablehlo.constant dense<[[0, -1, -2, -3], [-4, -5, -6, -7], [-8, -9, -10, -11]]> : tensor<3x4xi64>
