@@ -1,4 +1,4 @@
-/* Python callbacks that no routine stands in for.
+/* Callbacks into Python or Julia that no routine stands in for.
  *
  * Most are never reached: Equinox raises its errors from one, inside a branch. So each becomes a
  * check that always fails, and the program runs until it gets there. A callback with no results may
@@ -18,6 +18,13 @@
 static int index_of(const ir_op *callback) {
   const double index = ir_setting_number(callback->custom->config, "index", -1);
   return index >= 0 && index < INT32_MAX ? (int)index : -1;
+}
+
+static bool is_julia(const ir_op *callback) {
+  return ir_is_julia_callback(callback->custom->target);
+}
+static const char *language_of(const ir_op *callback) {
+  return is_julia(callback) ? "Julia" : "Python";
 }
 
 /* Printing */
@@ -51,7 +58,7 @@ static void build_print(ir_builder *b, const ir_op *op) {
   ir_values in = {0};
   ir_push(b, &in, ir_constant(b, BASE_U8, &IR_DIMS((int64_t)strlen(label) + 1), label));
   /* One with no number takes the address of its Python object first. */
-  for (int i = index_of(op) < 0; i < op->in_count; i++)
+  for (int i = index_of(op) < 0 && !is_julia(op); i < op->in_count; i++)
     if (!op->in[i]->type->token) ir_push(b, &in, op->in[i]);
   const ir_custom_attrs call = {"reagent.print_callback", true, .routine = &routine};
   ir_build(b, &(ir_spec){IR_CUSTOM_CALL, in.len, 0, .in = in.at, .attrs = &call});
@@ -66,15 +73,16 @@ static bool has_results(const ir_op *op) {
 }
 
 static void build_failure(ir_builder *b, const ir_op *op, const char *name) {
-  const char *hint = has_results(op)
-                         ? "if the program uses Equinox, one of its checks has failed, and JAX "
-                           "tells which on the same inputs. Otherwise"
-                         : "set REAGENT_CALLBACKS to print or to skip, or";
+  const char *hint = !has_results(op) ? "set REAGENT_CALLBACKS to print or to skip, or"
+                     : is_julia(op)
+                         ? "compute its results outside, or"
+                         : "if the program uses Equinox, one of its checks has failed, and JAX "
+                           "tells which on the same inputs. Otherwise";
   ir_fail_if(b, ir_scalar(b, BASE_BOOL, 1), ir_index(b, 0),
              base_arena_format(&b->module->arena,
-                               "the program has reached a callback into Python\n"
+                               "the program has reached a callback into %s\n"
                                "  hint: %s give rg_register_target a routine for \"%s\"",
-                               hint, name));
+                               language_of(op), hint, name));
 }
 
 /* What the user has asked to be done in its place, or NULL. */
@@ -95,8 +103,7 @@ static void build_stand_in(ir_builder *b, const ir_op *op, const char *name) {
 }
 
 static bool is_callback(const ir_op *op) {
-  return op->code == IR_CUSTOM_CALL && !op->custom->routine &&
-         ir_is_python_callback(op->custom->target);
+  return op->code == IR_CUSTOM_CALL && !op->custom->routine && ir_is_callback(op->custom->target);
 }
 
 static bool replace(ir_builder *b, const ir_op *op, ir_value **out) {
@@ -126,7 +133,8 @@ void compile_refuse_sure_callbacks(const ir_block *block) {
     for (int i = 0; i < sure; i++) compile_refuse_sure_callbacks(op->regions[i]);
     if (is_callback(op) && !choice_for(op))
       base_throw(BASE_UNSUPPORTED, op->loc,
-                 "cannot export a callback into Python that is in no branch\n  hint: %s",
+                 "cannot export a callback into %s that is in no branch\n  hint: %s",
+                 language_of(op),
                  has_results(op) ? "compute its results outside, and pass them as arguments"
                                  : "take it out, or set REAGENT_CALLBACKS=skip");
   }

@@ -14,7 +14,7 @@ static const char *quoted(base_arena *arena, const char *string) {
   return text.at;
 }
 
-static const char *unquoted(base_arena *arena, const char *setting) {
+const char *ir_unquoted(base_arena *arena, const char *setting) {
   if (!setting || *setting != '"') return NULL;
   char *string = BASE_NEW(arena, char, strlen(setting)), *end = string;
   for (const char *c = setting + 1; *c && *c != '"'; c++) {
@@ -48,8 +48,8 @@ bool ir_is_fault(const ir_op *op) {
 
 ir_fault ir_fault_of(base_arena *arena, const ir_op *op) {
   const ir_settings settings = op->custom->settings;
-  const char *file = unquoted(arena, ir_setting_text(settings, "file"));
-  const char *message = unquoted(arena, ir_setting_text(settings, "message"));
+  const char *file = ir_unquoted(arena, ir_setting_text(settings, "file"));
+  const char *message = ir_unquoted(arena, ir_setting_text(settings, "message"));
   const double line = ir_setting_number(settings, "line", 0);
   const base_loc loc = {.file = file, line > 0 && line < INT32_MAX ? (int32_t)line : 0};
   return (ir_fault){file && *file ? loc : op->loc, message ? message : "a check failed"};

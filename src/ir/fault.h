@@ -11,6 +11,8 @@
  * message stands for one of its elements where `wrong` is true. The location is the builder's. */
 void ir_fail_if(ir_builder *b, ir_value *wrong, ir_value *detail, const char *message);
 bool ir_is_fault(const ir_op *op);
+/* The string that a setting spells, such as a message; NULL if it is missing or is no string. */
+const char *ir_unquoted(base_arena *arena, const char *setting);
 
 typedef struct {
   base_loc loc;

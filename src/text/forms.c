@@ -185,7 +185,7 @@ static void build_custom_call(text_parser *p, text_op *op) {
   }
   const text_attr *effect = text_attr_named(&op->attrs, "has_side_effect");
   attrs.has_side_effect = effect && text_decode_bool(p, effect->value);
-  attrs.has_side_effect |= ir_is_python_callback(attrs.target); /* even a pure one may raise */
+  attrs.has_side_effect |= ir_is_callback(attrs.target); /* even a pure one may raise */
   attrs.settings = unread_settings(p, &op->attrs);
   pair_layouts(p, &attrs.settings);
   text_attrs entries = {0};
@@ -263,6 +263,7 @@ static const text_form own_forms[] = {
   {"enzyme.fwddiff",               build_enzyme,        TEXT_CALL,  .code = IR_FWDDIFF},
   {"enzyme.batch",                 build_enzyme,        TEXT_CALL,  .code = IR_BATCH},
   {"enzyme.ignore_derivatives",    text_build_row,      TEXT_CLAUSES, .code = IR_STOP_GRADIENT},
+  {"enzymexla.math.fmuladd",       text_build_row,      TEXT_CLAUSES, .code = IR_FMA},
   {"stablehlo.custom_call",        build_custom_call,   .layout = TEXT_CALL},
   {"check.expect_eq",              build_check,         .layout = TEXT_CHECK},
   {"check.expect_eq_const",        build_check,         .layout = TEXT_CHECK},
@@ -293,7 +294,7 @@ static const char *const builtins[] = {
   "enzymexla.special.besseli", "enzymexla.special.besselix", "enzymexla.special.besselk",
   "enzymexla.special.besselkx", "enzymexla.special.sphericalbesselj",
   "enzymexla.special.sphericalbessely", "enzymexla.special.besselh", "enzymexla.special.hankelh1x",
-  "enzymexla.special.hankelh2x", "enzymexla.special.jinc",
+  "enzymexla.special.hankelh2x", "enzymexla.special.jinc", "enzymexla.linalg.tridiagonal_solve",
 };
 
 /* Earlier names of the same ops, by how they start. */

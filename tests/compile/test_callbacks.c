@@ -53,6 +53,22 @@ static void fails_only_if_reached(void **state) {
   }
 }
 
+static void reactants_errors_and_callbacks_are_alike(void **state) {
+  (void)state;
+#define THEN_NEGATE "  %y = stablehlo.negate %x : !f"
+#define MESSAGE "{has_side_effect = true, backend_config = {message = \"x \\22is\\22 negative\"}}"
+  static const char *const cases[][2] = {
+      {"%y = stablehlo.custom_call @reactant_julia_callback(%x) : (!f) -> !f", "into Julia"},
+      {"stablehlo.custom_call @xla_always_throw_error() " MESSAGE " : () -> ()" THEN_NEGATE,
+       "x \"is\" negative"},
+      {"stablehlo.custom_call @xla_throw_error(%bad) " MESSAGE " : (tensor<i1>) -> ()" THEN_NEGATE,
+       "x \"is\" negative"}};
+  for (int i = 0; i < BASE_COUNT(cases); i++) {
+    assert_gives(guarded(cases[i][0]), 2, 2);
+    test_assert_holds(test_failure(guarded(cases[i][0]), TEST_CPU, scalar(-2)), cases[i][1]);
+  }
+}
+
 static void skipped_or_printed_on_request(void **state) {
   (void)state;
   setenv("REAGENT_CALLBACKS", "skip", 1);
@@ -101,6 +117,7 @@ static void unknown_calls_have_their_own_remedies(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(fails_only_if_reached),
+      cmocka_unit_test(reactants_errors_and_callbacks_are_alike),
       cmocka_unit_test(skipped_or_printed_on_request),
       cmocka_unit_test(an_export_refuses_one_that_is_in_no_branch),
       cmocka_unit_test(routine_stands_in),

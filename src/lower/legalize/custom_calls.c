@@ -1,5 +1,6 @@
 /* Legalisation: the custom calls that exporters write where StableHLO lacks an op, or lacks one for
  * symbolic shapes. Nothing has checked their operands yet. */
+#include "ir/fault.h"
 #include "lower/legalize/builtin.h"
 
 #include <inttypes.h>
@@ -183,6 +184,16 @@ static void shape_assertion(const lower_call *c) {
   base_throw(BASE_INVALID, site->op->loc, "%s", message.at);
 }
 
+/* Reactant.jl's error, with a condition or without. */
+static void throw_error(const lower_call *c) {
+  ir_builder *b = c->site->b;
+  ir_value *wrong = c->in_count ? c->site->in[0] : ir_scalar(b, BASE_BOOL, 1);
+  const char *quoted = ir_setting_text(c->site->op->custom->config, "message");
+  lower_require(c, quoted && *quoted == '"' && wrong->type == ir_scalar_type(b->module, BASE_BOOL),
+                "a message, and a scalar condition if any");
+  ir_fail_if(b, wrong, ir_scalar(b, BASE_I64, 0), ir_unquoted(c->site->legalizer->arena, quoted));
+}
+
 static void this_device(const lower_call *c) {
   const lower_site *site = c->site;
   lower_require(c, c->in_count + site->op->out_count == 1, "one operand, or one result");
@@ -216,6 +227,8 @@ static const lower_builtin own_builtins[] = {
   {"stablehlo.dynamic_reduce_window",     dynamic_reduce_window, LOWER_ANY, LOWER_ANY, 0},
   {"stablehlo.dynamic_rng_bit_generator", dynamic_rng,           LOWER_ANY, LOWER_ANY, 0},
   {"shape_assertion",                     shape_assertion,       LOWER_ANY, LOWER_ANY, 0},
+  {"xla_throw_error",                     throw_error,           1, 0, 0},
+  {"xla_always_throw_error",              throw_error,           0, 0, 0},
   {IR_THIS_DEVICE,                        this_device,           LOWER_ANY, LOWER_ANY, 0},
   {IR_RANDOM_KEY,                         random_key,            LOWER_ANY, LOWER_ANY, 0},
   {"AllocateBuffer",                      allocate,              LOWER_ANY, LOWER_ANY, 0},

@@ -317,6 +317,7 @@ const lower_builtin lower_reactant_builtins[] = {
   {"enzymexla.lapack.gemqrt", gemqrt,        3, 1, 0},
   {"enzymexla.lapack.syevd", syevd,          1, 3, 0},
   {"enzymexla.lapack.gtsv",  gtsv,           4, 2, 0},
+  {"enzymexla.linalg.tridiagonal_solve", gtsv, 4, 2, 0},
   {"enzymexla.lapack.gesdd", svd,            1, 4, BASE_GESDD},
   {"enzymexla.lapack.gesvd", svd,            1, 4, BASE_GESVD},
   {"enzymexla.lapack.gesvj", svd,            1, 4, BASE_GESVD},

@@ -54,6 +54,17 @@ func.func @complex_bessel() {
   return
 }
 
+func.func @other_names() {
+  %side = stablehlo.constant dense<1.0> : !r
+  %main = stablehlo.constant dense<[2.0, 3.0, 4.0, 5.0]> : !r
+  %b = stablehlo.constant dense<[[4.0], [10.0], [18.0], [23.0]]> : tensor<4x1xf64>
+  %x:2 = enzymexla.linalg.tridiagonal_solve %side, %main, %side, %b : (!r, !r, !r, tensor<4x1xf64>) -> (tensor<4x1xf64>, tensor<i32>)
+  check.expect_almost_eq_const %x#0, dense<[[1.0], [2.0], [3.0], [4.0]]> : tensor<4x1xf64>
+  %y = enzymexla.math.fmuladd %main, %main, %side : !r
+  check.expect_eq_const %y, dense<[5.0, 10.0, 17.0, 26.0]> : !r
+  return
+}
+
 func.func @moves() {
   %g = stablehlo.constant dense<[[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]> : tensor<3x4xi64>
   %h = stablehlo.constant dense<[[0, -1, -2, -3], [-4, -5, -6, -7], [-8, -9, -10, -11]]> : tensor<3x4xi64>
