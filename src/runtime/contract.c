@@ -2,6 +2,7 @@
 #include "runtime/contract.h"
 
 #include "base/alloc.h"
+#include "runtime/pool.h"
 
 #include <stdlib.h>
 
@@ -224,6 +225,7 @@ static void lay_out_scratch(rt_contract_plan *plan, const rt_target *target) {
   if (plan->pack_b || !panels_are_dense(plan, target))
     plan->b_room = depth * base_round_up(plan->columns.step, rt_panel_width(target));
   plan->task_room = plan->b_room + (depth + line) * base_min(plan->packed_rows, plan->rows.step);
+  plan->task_room = rt_scratch_apart(plan->task_room * bytes, plan->threads) / bytes;
   int64_t results = plan->batch.count * plan->rows.count * plan->columns.count;
   plan->scratch_bytes =
       (size_t)((plan->threads * plan->task_room + (plan->parts - 1) * results) * bytes);

@@ -2,6 +2,7 @@
 #include "runtime/fft.h"
 
 #include "base/alloc.h"
+#include "runtime/pool.h"
 
 #include <math.h>
 
@@ -218,6 +219,8 @@ size_t rt_plan_fft(rt_fft_plan *plan, const rt_fft *problem, const rt_target *ta
   int64_t shared_points = plan->share_slabs ? plan->slabs * slab_points : slab_points;
   plan->threads = (int)base_min(base_max(shared_points / POINTS_PER_THREAD, 1), target->threads);
   int64_t temps = plan->share_slabs ? plan->threads : 1;
+  plan->line_room = rt_scratch_apart(plan->line_room * bytes, plan->threads) / bytes;
+  plan->temp_room = rt_scratch_apart(plan->temp_room * bytes, temps) / bytes;
   plan->scratch_bytes =
       (size_t)((plan->threads * plan->line_room + temps * plan->temp_room) * bytes);
   return sizeof *plan + (size_t)(plan->table_size * bytes);

@@ -2,6 +2,7 @@
 #include "runtime/sort.h"
 
 #include "base/alloc.h"
+#include "runtime/pool.h"
 
 /* Each thread gets at least so many elements. With half as many, two threads were slower than one,
  * for moving the keys from one core's cache to the other's. */
@@ -33,8 +34,9 @@ void rt_plan_sort(rt_sort_plan *plan, const rt_target *target) {
   while (INT64_C(1) << plan->position_bits < length) plan->position_bits++;
   /* That many words are enough for a network too. */
   const int64_t room = base_min(INT64_C(1) << plan->position_bits, RT_SORT_MOST_BINS);
-  plan->room_bytes = (size_t)base_max(room, RT_SORT_FEWEST_WORDS) * sizeof(int64_t);
-  plan->line_bytes = 2 * (size_t)base_round_up(length * (int64_t)sizeof(int64_t), BASE_ALIGN);
-  plan->scratch_bytes =
-      plan->threads * plan->room_bytes + (plan->share_lines ? plan->threads : 1) * plan->line_bytes;
+  const int64_t word = sizeof(int64_t), copies = plan->share_lines ? plan->threads : 1;
+  plan->room_bytes =
+      (size_t)rt_scratch_apart(base_max(room, RT_SORT_FEWEST_WORDS) * word, plan->threads);
+  plan->line_bytes = (size_t)rt_scratch_apart(2 * base_round_up(length * word, BASE_ALIGN), copies);
+  plan->scratch_bytes = plan->threads * plan->room_bytes + (size_t)copies * plan->line_bytes;
 }
