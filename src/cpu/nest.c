@@ -183,13 +183,21 @@ static bool may_overlap(const cpu_nest_builder *n, int level) {
   return true;
 }
 
+/* A small array is read soon after it is written, and a load must wait for the cache unless its
+ * bytes all come from one store. Without a loop, what the rows share is also loaded only once. */
+static bool is_short_and_fresh(const cpu_nest_builder *n, int64_t whole) {
+  enum { MOST_POINTS = 256, MOST_COST = 100 };
+  return whole == 1 && n->stage->cost <= MOST_COST &&
+         ir_dims_product(&n->stage->tasks.at[0]->domain.sizes) <= MOST_POINTS;
+}
+
 static void build_piece(cpu_nest_builder *n, int level, piece p) {
   const bool is_vector = level == n->nest->vector_loop;
   int64_t width = is_vector                         ? n->nest->lanes * n->nest->unroll
                   : level == n->nest->loops.len - 1 ? n->nest->block
                                                     : 1;
   int64_t whole = (p.end - p.start) / width, rest = (p.end - p.start) % width;
-  if (whole && width > 1 && may_overlap(n, level)) {
+  if (whole && width > 1 && may_overlap(n, level) && !is_short_and_fresh(n, whole)) {
     /* In a long piece, an extra vector is worth it to keep the others within cache lines. */
     int64_t first = whole >= 4 && is_vector ? p.start - p.start % n->nest->lanes : p.start;
     build_trips(n, level, p, first, base_ceil_div(p.end - first, width), width);
