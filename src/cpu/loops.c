@@ -71,6 +71,7 @@ typedef struct {
   int64_t repeats;   /* of the kernel */
   int widest;        /* element, in bytes */
   int most_reads;    /* of a task */
+  int operations;    /* of a point, where a function such as exp is one */
 } summary;
 
 /* An integer that is read again at many points, such as a row's index, takes few instructions. */
@@ -111,6 +112,7 @@ static summary summarise(const fuse_stage *stage) {
           cpu_separate_axes(task) & fuse_axes_below(63 - __builtin_clzll(task->domain.reduced));
     all.tangled |= task->tangled;
     wide_cost += task->wide_cost;
+    all.operations += task->operations;
     all.most_reads = (int)base_max(all.most_reads, task->reads.len);
     for (int j = 0; j < task->cuts.len; j++) all.tested |= fuse_axis_bit(task->cuts.at[j].axis);
     for (int j = 0; j < task->reads.len + task->out_count; j++) {
@@ -213,6 +215,7 @@ static int copies_wanted(const cpu_nest *nest, const summary *all, int lanes) {
     FEW_READS = 5,       /* many tasks that read so few are links of one chain */
     LIGHT = 12,          /* such a reduction waits for its total, and not for its terms */
     CHAIN = 40,          /* the cost of one inlined function of an f64 */
+    FUNCTION_SHARE = 3,  /* of cost to ops; four copies then ran 1.1 times as fast as two */
     LONGEST_CHAIN = 250, /* beyond this, four copies take long to compile */
     FEW_VECTORS = 256,   /* run in less time than a copy takes to compile */
     MANY_VECTORS = 16384 /* repay the copies of a long body */
@@ -225,7 +228,9 @@ static int copies_wanted(const cpu_nest *nest, const summary *all, int lanes) {
   const int64_t repays_long_body = all->repeats > 1 ? MANY_VECTORS / 4 : MANY_VECTORS;
   if (vectors < (nest->stage->cost > LONGEST_CHAIN ? repays_long_body : FEW_VECTORS)) return 1;
   const int cost = nest->stage->cost;
+  const bool is_mostly_functions = cost >= CHAIN && cost >= FUNCTION_SHARE * all->operations;
   const bool one_chain =
+      (is_mostly_functions && cost <= 2 * LONGEST_CHAIN) ||
       (nest->stage->tasks.len <= FEW_RESULTS && cost >= CHAIN && cost <= LONGEST_CHAIN) ||
       (all->repeats == 1 && all->most_reads <= FEW_READS && cost >= 2 * CHAIN &&
        cost <= 2 * LONGEST_CHAIN);

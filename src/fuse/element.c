@@ -3,6 +3,7 @@
 #include "fuse/element.h"
 
 #include "ir/build.h"
+#include "ir/toolkit/sign.h"
 #include "kir/math.h"
 
 #include <math.h>
@@ -272,8 +273,11 @@ static kir_value *reinterpret(kir *k, kir_value *x, kir_type type) {
 
 static kir_value *arithmetic(kir *k, const ir_op *op, kir_value *const *in, bool by_call) {
   kir_value *x = in[0], *y = op->in_count > 1 ? in[1] : NULL;
+  by_call &= !k->rare_math;
+  if (op->code == IR_EXP && !by_call && ir_is_never_positive(op->in[0]))
+    return kir_exp_of_negative(k, x);
   if (kir_is_float(x->type) && kir_math_has(op->code))
-    return (by_call && !k->rare_math ? kir_math_by_call : kir_math)(k, op->code, x, y);
+    return (by_call ? kir_math_by_call : kir_math)(k, op->code, x, y);
   if (op->in_count == 2) return fuse_element_binary(k, op->code, ir_dtype(op->in[0]), x, y);
   return kir_is_float(x->type) ? float_unary(k, op->code, x) : integer_unary(k, op->code, x);
 }
@@ -305,6 +309,8 @@ int fuse_element_cost(const ir_op *op) {
   case IR_DIVIDE: return is_float ? 6 : 12;
   case IR_REMAINDER:
   case IR_POWER: return is_float ? 60 : 12;
+  case IR_SIN:
+  case IR_COS: return ir_dtype(op->in[0]) == BASE_F64 ? 48 : 36; /* with two polynomials */
   default: return !kir_math_has(op->code) ? 1 : ir_dtype(op->in[0]) == BASE_F64 ? 40 : 24;
   }
 }

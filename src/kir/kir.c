@@ -152,6 +152,7 @@ kir_value *kir_binary(kir *k, kir_opcode op, kir_value *x, kir_value *y) {
   int lanes = (int)base_max(x->lanes, y->lanes);
   bool commutes = op == KIR_ADD || op == KIR_MUL || op == KIR_AND || op == KIR_OR || op == KIR_XOR;
   if (commutes && x->op == KIR_CONSTANT && y->op != KIR_CONSTANT) return kir_binary(k, op, y, x);
+  if (op == KIR_MUL && x == y && x->op == KIR_ABS) x = y = x->in[0];
   kir_value *folded = NULL;
   if (is_integer_constant(x) && is_integer_constant(y))
     folded = fold_constants(k, op, x->type, x->immediate, y->immediate);

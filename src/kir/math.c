@@ -47,12 +47,13 @@ static const float_format *format_of(const kir_value *x) {
 #define SELECT(test, a, b) kir_select(k, test, a, b)
 #define ABS(v) kir_unary(k, KIR_ABS, v)
 #define NEG(v) kir_unary(k, KIR_NEG, v)
-#define HORNER(t, table) horner(k, t, table, sizeof(table) / sizeof *(table))
+#define SCALED(t, table, scale) horner(k, t, table, sizeof(table) / sizeof *(table), scale)
+#define HORNER(t, table) SCALED(t, table, 1)
 #define POLYNOMIAL(t, name) (x->type == KIR_F32 ? HORNER(t, name##_F32) : HORNER(t, name##_F64))
 
-static value horner(kir *k, value x, const double *c, int count) {
-  value sum = NUMBER(c[count - 1]);
-  for (int i = count - 2; i >= 0; i--) sum = FMA(sum, x, NUMBER(c[i]));
+static value horner(kir *k, value x, const double *c, int count, double scale) {
+  value sum = NUMBER(scale * c[count - 1]);
+  for (int i = count - 2; i >= 0; i--) sum = FMA(sum, x, NUMBER(scale * c[i]));
   return sum;
 }
 
@@ -127,6 +128,22 @@ static value scaled_exp(kir *k, value x, int shift) {
 
 static value math_exp(kir *k, value x) { return scaled_exp(k, x, 0); }
 
+/* The same bits for an x that is not positive. The power of two is raised so far that it is normal,
+ * and the polynomial lowered as far, so one multiplication does. */
+static value exp_of_negative(kir *k, value x) {
+  const int raised = format_of(x)->mantissa_bits + 4, offset = format_of(x)->bias + raised;
+  const double lowered = ldexp(1, -raised);
+  reduction r = reduce(k, at_least(k, x, -offset * M_LN2), format_of(x)->ln2, 2, offset);
+  value sum =
+      x->type == KIR_F32 ? SCALED(r.rest, EXP_F32, lowered) : SCALED(r.rest, EXP_F64, lowered);
+  sum = FMA(FMA(sum, r.rest, NUMBER(lowered)), r.rest, NUMBER(lowered));
+  return OP(MUL, sum, power_of_two(k, x, r.count));
+}
+
+kir_value *kir_exp_of_negative(kir *k, kir_value *x) {
+  return k->has_fma ? exp_of_negative(k, x) : kir_math(k, IR_EXP, x, NULL);
+}
+
 /* expm1(x) 2^shift, where that power of two keeps the result's exponent in range. */
 static value scaled_expm1(kir *k, value x, int shift) {
   reduction r = reduce(k, x, format_of(x)->ln2, 2, format_of(x)->bias + shift);
@@ -143,7 +160,7 @@ static value math_expm1(kir *k, value x) {
 
 /* exp(min(x, 0)) / (1 + exp(-|x|)) */
 static value math_logistic(kir *k, value x) {
-  value small = math_exp(k, NEG(ABS(x)));
+  value small = exp_of_negative(k, NEG(ABS(x)));
   return OP(DIV, SELECT(OP(LT, x, NUMBER(0)), small, NUMBER(1)), OP(ADD, small, NUMBER(1)));
 }
 
@@ -461,7 +478,7 @@ static value math_erfc(kir *k, value x) {
   value u = OP(DIV, size, OP(ADD, size, NUMBER(3))), t = OP(SUB, u, NUMBER(0.5));
   value q = OP(MUL, u, POLYNOMIAL(t, ERFC));
   value square = OP(MUL, size, size), excess = FMA(NEG(size), size, square);
-  value bell = math_exp(k, NEG(square));
+  value bell = exp_of_negative(k, NEG(OP(MUL, x, x))); /* which a derivative shares */
   q = OP(ADD, q, FMA(excess, q, excess));
   value tail = OP(DIV, FMA(bell, q, bell), FMA(size, NUMBER(2), NUMBER(1)));
   return SELECT(OP(LT, x, NUMBER(0)), OP(SUB, NUMBER(2), tail), tail);

@@ -264,6 +264,44 @@ static void a_complex_quotient_does_not_overflow_early(void **state) {
   test_assert_close(test_run(text, TEST_CPU, args), test_run(text, TEST_REFERENCE, args), 1e-5);
 }
 
+/* The first few arguments cannot be positive, which gives `exp` shorter code. The others only look
+ * like those. */
+static void exp_has_the_same_bits_whatever_is_known_of_its_argument(void **state) {
+  (void)state;
+  enum { SIDE = 96 };
+  static const char *const arguments[] = {
+      "stablehlo.negate %size",       "stablehlo.multiply %square, %less",
+      "stablehlo.multiply %part, %x", "stablehlo.subtract %x, %of_row",
+      "stablehlo.subtract %x, %both", "stablehlo.subtract %x, %of_other_row",
+      "stablehlo.subtract %both, %x", "stablehlo.divide %square, %part",
+      "stablehlo.negate %part",       "stablehlo.add %part, %less"};
+  double numbers[SIDE * SIDE] = {-INFINITY, -0.0, 0.0, 1e-42, 1e-310, [SIDE] = NAN, INFINITY};
+  for (int i = 2 * SIDE; i < SIDE * SIDE; i++) numbers[i] = (i % 2 ? 0.013 : -0.09) * (i - 900);
+  for (int i = 0; i < 2 * BASE_COUNT(arguments); i++) {
+    const char *head = test_format("!e = tensor<f%d> !r = tensor<96xf%d> !x = tensor<96x96xf%d>\n",
+                                   32 << i % 2, 32 << i % 2, 32 << i % 2);
+    const char *text = test_format(
+        "%sfunc.func @main(%%x: !x) -> (!x, !x) {\n"
+        "%%less = stablehlo.constant dense<-0.75> : !x\n"
+        "%%size = stablehlo.abs %%x : !x  %%square = stablehlo.multiply %%x, %%x : !x\n"
+        "%%part = stablehlo.multiply %%x, %%less : !x\n"
+        "%%both = stablehlo.maximum %%x, %%part : !x\n"
+        "%%low = stablehlo.constant dense<-1.0e30> : !e\n"
+        "%%top = stablehlo.reduce(%%x init: %%low) applies stablehlo.maximum across "
+        "dimensions = [1] : (!x, !e) -> !r\n"
+        "%%of_row = stablehlo.broadcast_in_dim %%top, dims = [0] : (!r) -> !x\n"
+        "%%of_other_row = stablehlo.broadcast_in_dim %%top, dims = [1] : (!r) -> !x\n"
+        "%%y = %s : !x  %%r = stablehlo.exponential %%y : !x  return %%y, %%r : !x, !x }",
+        head, arguments[i / 2]);
+    const char *plain = test_format("%sfunc.func @main(%%y: !x) -> !x {\n"
+                                    "%%r = stablehlo.exponential %%y : !x  return %%r : !x }",
+                                    head);
+    const base_tensor x = test_array(i % 2 ? BASE_F64 : BASE_F32, IR_DIMS(SIDE, SIDE), numbers);
+    const test_arrays got = test_run(text, TEST_CPU, TEST_ARRAYS(x));
+    test_assert_close(TEST_ARRAYS(got.at[1]), test_run(plain, TEST_CPU, TEST_ARRAYS(got.at[0])), 0);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(long_sums_do_not_drift_along_any_axes),
@@ -274,6 +312,7 @@ int main(void) {
       cmocka_unit_test(cumulative_sums_do_not_drift),
       cmocka_unit_test(a_cumulative_sum_never_falls_and_keeps_special_values),
       cmocka_unit_test(a_scatter_of_many_terms_does_not_drift),
+      cmocka_unit_test(exp_has_the_same_bits_whatever_is_known_of_its_argument),
       cmocka_unit_test(equal_products_cancel),
       cmocka_unit_test(a_complex_quotient_does_not_overflow_early),
   };

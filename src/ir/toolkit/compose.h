@@ -7,6 +7,7 @@
  *   scan.h      running results along an axis       affine.h    indices that move evenly
  *   matrix.h    matrix algebra                      batch.h     one op for many lanes
  *   einsum.h    Einstein sums                       unroll.h    several trips of a loop in one
+ *   sign.h      the sign of floats
  *   special.h   Bessel functions, and the incomplete gamma and beta functions */
 #ifndef IR_TOOLKIT_COMPOSE_H
 #define IR_TOOLKIT_COMPOSE_H
