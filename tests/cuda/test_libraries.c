@@ -45,7 +45,7 @@ static void only_large_products_go_to_cublas(void **state) {
   (void)state;
   use_libraries("");
   assert_int_equal(compare_random(square_product(16, "f32", ""), 1e-5), 0);
-  assert_int_equal(compare_random(square_product(104, "f32", ""), 1e-5), 1);
+  assert_int_equal(compare_random(square_product(162, "f32", ""), 1e-5), 1);
   use_libraries("sometimes");
   test_assert_holds(test_refusal(square_product(4, "f32", ""), TEST_CUDA),
                     "set it to always or to never");

@@ -145,6 +145,30 @@ static void a_long_sum_in_one_thread_stays_accurate(void **state) {
                     run(m, TEST_REFERENCE, TEST_ARRAYS(zeros, zeros)), 2e-7);
 }
 
+/* Tiles. `axis` is the number of columns, or of output features. */
+
+static void multiply_transposed(ir_builder *b, const sample *s, ir_value *x, ir_value *y) {
+  const ir_dot_attrs dot = {IR_DIMS(0), IR_DIMS(0), IR_DIMS(2), .rhs_contract = IR_DIMS(1)};
+  y = ir_move_axis(b, ir_slice_axis(b, y, 1, 0, s->axis), 2, 1);
+  give(b, ir_dot_general(b, x, y, &dot, ir_dtype(x)));
+}
+
+static void convolve_features_first(ir_builder *b, const sample *s, ir_value *x, ir_value *y) {
+  const ir_conv_layout layout = {0, 1, IR_DIMS(2)};
+  const ir_conv_attrs conv = {layout,     layout,     layout,           IR_DIMS(1),
+                              IR_DIMS(2), IR_DIMS(1), IR_DIMS(1),       IR_DIMS(1),
+                              IR_DIMS(0), 1,          .batch_groups = 1};
+  y = ir_slice_axis(b, ir_slice_axis(b, y, 0, 0, s->axis), 2, 0, s->variant);
+  give(b, ir_convolution(b, x, y, &conv, ir_dtype(x)));
+}
+
+/* No size is a multiple of a tile's, and the first has few tiles, and so chunks. */
+static void tiled_products_agree(void **state) {
+  (void)state;
+  check(multiply_transposed, BASE_I32, (sample){IR_DIMS(3, 61, 770), 30, 0}, USUAL);
+  check(convolve_features_first, BASE_I64, (sample){IR_DIMS(40, 9, 102), 39, 3}, USUAL);
+}
+
 /* Sorts */
 
 static void sort_and_pick(ir_builder *outer, const sample *s, ir_value *x, ir_value *y) {
@@ -200,6 +224,7 @@ static void scatters_keep_the_order_of_their_updates(void **state) {
   for (int i = 0; i < BASE_COUNT(combiners); i++) {
     check(scatter_rows, BASE_F32, (sample){IR_DIMS(20, 3), 2, combiners[i]}, LAUNCHED | RESIDENT);
     check(scatter_rows, BASE_F64, (sample){IR_DIMS(150, 5), 20, combiners[i]}, USUAL);
+    check(scatter_rows, BASE_F32, (sample){IR_DIMS(50, 8), 9, combiners[i]}, NARROW);
     check(scatter_integers, i % 2 ? BASE_I64 : BASE_I32, (sample){IR_DIMS(60, 3), 5, combiners[i]},
           LAUNCHED);
     check(scatter_integers, BASE_I16, (sample){IR_DIMS(300, 2), 3, combiners[i]}, USUAL);
@@ -304,6 +329,7 @@ int main(void) {
       cmocka_unit_test(reductions_agree),
       cmocka_unit_test(scans_and_ordered_reductions_agree),
       cmocka_unit_test(a_long_sum_in_one_thread_stays_accurate),
+      cmocka_unit_test(tiled_products_agree),
       cmocka_unit_test(sorts_are_stable_at_any_length),
       cmocka_unit_test(scatters_keep_the_order_of_their_updates),
       cmocka_unit_test(loops_hand_their_arrays_on),

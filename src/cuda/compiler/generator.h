@@ -57,6 +57,7 @@ typedef struct {
   base_map built;             /* launches, by their items */
   BASE_LIST(cuda_item) items; /* of the resident launch that is being gathered */
   cuda_placement gathered;
+  int64_t gathered_code; /* about how many instructions they come to */
 } cuda_generator;
 
 /* generator.c */

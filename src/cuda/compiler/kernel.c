@@ -46,25 +46,31 @@ void cuda_close_loop(cuda_kernel_builder *b, cuda_loop *loop, kir_value *goes_on
 
 /* Points */
 
-/* Spreads a position over these axes, of which the fast one counts last. */
-static void spread(cuda_kernel_builder *b, const fuse_domain *domain, uint64_t axes,
-                   const kir_index *position, fuse_point *point) {
+void cuda_spread(cuda_kernel_builder *b, const fuse_domain *domain, const ir_dims *axes,
+                 const kir_index *position, fuse_point *point) {
+  const ir_dims sizes = ir_dims_pick(&domain->sizes, axes);
+  const kir_index *at[BASE_MAX_RANK];
+  kir_index_unflatten(&b->e.x, sizes.len, sizes.at, position, at);
+  for (int i = 0; i < axes->len; i++) point->at[domain->coordinates.at[axes->at[i]]] = at[i];
+}
+
+/* The fast axis counts last. */
+static ir_dims in_order(const cuda_kernel_builder *b, const fuse_domain *domain, uint64_t axes) {
   const int fast = b->layout.fast_axis;
   ir_dims order = IR_NO_DIMS;
   for (int axis = 0; axis < domain->sizes.len; axis++)
     if (axes & fuse_axis_bit(axis) && axis != fast) ir_dims_push(&order, axis);
   if (fast >= 0 && axes & fuse_axis_bit(fast)) ir_dims_push(&order, fast);
-  const ir_dims sizes = ir_dims_pick(&domain->sizes, &order);
-  const kir_index *at[BASE_MAX_RANK];
-  kir_index_unflatten(&b->e.x, sizes.len, sizes.at, position, at);
-  for (int i = 0; i < order.len; i++) point->at[domain->coordinates.at[order.at[i]]] = at[i];
+  return order;
 }
 
 fuse_point cuda_point_at(cuda_kernel_builder *b, const fuse_task *task, const kir_index *position) {
-  const uint64_t along = cuda_axes_along(task, &b->layout);
+  const uint64_t axes = cuda_axes_along(task, &b->layout);
+  const ir_dims across = in_order(b, &task->domain, ~axes),
+                along = in_order(b, &task->domain, axes);
   fuse_point point = fuse_origin(&b->e);
-  spread(b, &task->domain, ~along, b->line, &point);
-  if (position) spread(b, &task->domain, along, position, &point);
+  cuda_spread(b, &task->domain, &across, b->line, &point);
+  if (position) cuda_spread(b, &task->domain, &along, position, &point);
   return point;
 }
 
@@ -106,26 +112,42 @@ kir_value *cuda_partials_address(cuda_kernel_builder *b, const ir_value *value) 
                     cuda_partials_offset(b->step->kernel, &b->first, value));
 }
 
+static void store_partials(cuda_kernel_builder *b, const fuse_task *task, const kir_index *line,
+                           kir_value *const *totals) {
+  const kir_index *position = kir_index_add(&b->e.x, line, b->chunk, b->layout.lines);
+  for (int i = 0; i < task->out_count; i++)
+    kir_index_store(&b->e.x, cuda_partials_address(b, task->out[i]), position, totals[i]);
+}
+
+void cuda_store_totals_at(cuda_kernel_builder *b, const fuse_task *task, const fuse_point *point,
+                          kir_value *const *totals) {
+  if (b->layout.chunks == 1) {
+    cuda_store_results(b, task, point, totals);
+    return;
+  }
+  const ir_dims across = in_order(b, &task->domain, ~b->layout.along);
+  const ir_dims sizes = ir_dims_pick(&task->domain.sizes, &across);
+  const kir_index *at[BASE_MAX_RANK];
+  for (int i = 0; i < across.len; i++) at[i] = point->at[task->domain.coordinates.at[across.at[i]]];
+  store_partials(b, task, kir_index_flatten(&b->e.x, sizes.len, sizes.at, at), totals);
+}
+
 void cuda_store_totals(cuda_kernel_builder *b, const fuse_task *task, kir_value *const *totals) {
   kir *k = b->e.k;
-  kir_indexer *x = &b->e.x;
-  kir_value *is_first = kir_index_below(x, b->member, 1);
+  kir_value *is_first = kir_index_below(&b->e.x, b->member, 1);
   kir_value *branch = kir_if(k, kir_binary(k, KIR_AND, b->has_line, is_first), KIR_EITHER);
   if (b->layout.chunks == 1) {
     const fuse_point point = cuda_point_at(b, task, NULL);
     cuda_store_results(b, task, &point, totals);
   } else {
-    const kir_index *position = kir_index_add(x, b->line, b->chunk, b->layout.lines);
-    for (int i = 0; i < task->out_count; i++)
-      kir_index_store(x, cuda_partials_address(b, task->out[i]), position, totals[i]);
+    store_partials(b, task, b->line, totals);
   }
   kir_end_if(k, branch);
 }
 
 /* The thread's place */
 
-/* thread / divisor % count, for powers of two. */
-static const kir_index *digit_of_thread(cuda_kernel_builder *b, int divisor, int count) {
+const kir_index *cuda_digit_of_thread(cuda_kernel_builder *b, int divisor, int count) {
   kir *k = b->e.k;
   kir_value *digit =
       kir_binary(k, KIR_SHR, cuda_thread_number(k), kir_int(k, KIR_I32, __builtin_ctz(divisor)));
@@ -140,8 +162,8 @@ static void find_place(cuda_kernel_builder *b, const kir_index *block) {
   const cuda_layout *l = &b->layout;
   const int per_block = l->threads / l->team;
   const int64_t lines = l->lines / l->lanes_across, teams = lines * l->chunks;
-  b->member = digit_of_thread(b, l->apart, l->team);
-  b->place = digit_of_thread(b, l->apart == 1 ? l->team : 1, per_block);
+  b->member = cuda_digit_of_thread(b, l->apart, l->team);
+  b->place = cuda_digit_of_thread(b, l->apart == 1 ? l->team : 1, per_block);
   const kir_index *team = kir_index_add(x, b->place, block, per_block), *line;
   b->has_line = kir_index_below(x, team, teams);
   team = (l->style == CUDA_ORDERED ? kir_index_clamp : kir_index_assume)(x, team, 0, teams - 1);
@@ -164,10 +186,16 @@ void cuda_build_kernel(cuda_kernel_builder *b) {
   b->steady = k->scope;
   const bool takes_turns = b->block && b->layout.blocks > 1;
   cuda_loop turns = {0};
-  find_place(b, takes_turns ? cuda_open_loop(b, &turns, NULL, b->layout.blocks)
-                            : kir_index_atom(&b->e.x, (kir_atom){cuda_block_number(k), 0,
-                                                                 .high = b->layout.blocks - 1}));
-  (b->layout.style == CUDA_ORDERED ? cuda_build_ordered : cuda_build_stages)(b);
+  const kir_index *block = takes_turns
+                               ? cuda_open_loop(b, &turns, NULL, b->layout.blocks)
+                               : kir_index_atom(&b->e.x, (kir_atom){cuda_block_number(k), 0,
+                                                                    .high = b->layout.blocks - 1});
+  if (b->layout.style == CUDA_TILED) {
+    cuda_build_tiles(b, block);
+  } else {
+    find_place(b, block);
+    (b->layout.style == CUDA_ORDERED ? cuda_build_ordered : cuda_build_stages)(b);
+  }
   if (takes_turns && cuda_team_spans_warps(&b->layout)) cuda_barrier(k);
   if (takes_turns) cuda_close_loop(b, &turns, NULL);
   kir_end_if(k, scope);

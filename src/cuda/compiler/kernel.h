@@ -31,6 +31,11 @@ void cuda_build_kernel(cuda_kernel_builder *b);
 
 /* The rest is shared by the files that build it. */
 
+/* thread / divisor % count, for powers of two. */
+const kir_index *cuda_digit_of_thread(cuda_kernel_builder *b, int divisor, int count);
+/* Gives the point its coordinates on these axes of the domain, from a row-major position. */
+void cuda_spread(cuda_kernel_builder *b, const fuse_domain *domain, const ir_dims *axes,
+                 const kir_index *position, fuse_point *point);
 /* The task's point at a position along the thread's line. */
 fuse_point cuda_point_at(cuda_kernel_builder *b, const fuse_task *task, const kir_index *position);
 kir_value *cuda_result_address(cuda_kernel_builder *b, const ir_value *value);
@@ -39,6 +44,9 @@ void cuda_store_results(cuda_kernel_builder *b, const fuse_task *task, const fus
 kir_value *cuda_partials_address(cuda_kernel_builder *b, const ir_value *value);
 /* Has the team's first member store its totals: as results, or as the partial ones of its chunk. */
 void cuda_store_totals(cuda_kernel_builder *b, const fuse_task *task, kir_value *const *totals);
+/* The same for any thread, and the line of any point. */
+void cuda_store_totals_at(cuda_kernel_builder *b, const fuse_task *task, const fuse_point *point,
+                          kir_value *const *totals);
 
 /* A loop that counts from `first`, or from 0 for NULL, and stays below `most`. `carried` are values
  * that the body may replace; NULL ones are passed over. */
@@ -78,8 +86,9 @@ void cuda_fold_team(cuda_kernel_builder *b, int count, cuda_fold *folds);
 /* Whether that goes through shared memory, so that a loop around it needs a barrier at its end. */
 bool cuda_team_spans_warps(const cuda_layout *layout);
 
-void cuda_build_stages(cuda_kernel_builder *b);  /* stages.c */
-void cuda_build_ordered(cuda_kernel_builder *b); /* ordered.c */
+void cuda_build_stages(cuda_kernel_builder *b);                        /* stages.c */
+void cuda_build_ordered(cuda_kernel_builder *b);                       /* ordered.c */
+void cuda_build_tiles(cuda_kernel_builder *b, const kir_index *block); /* tiles.c */
 void cuda_scatter_point(cuda_kernel_builder *b, const fuse_task *task, const fuse_point *point);
 
 #endif

@@ -20,6 +20,7 @@
 #include "cuda/compiler/layout.h"
 
 #include "cuda/compiler/scatter.h"
+#include "cuda/compiler/tiles.h"
 #include "cuda/program.h"
 #include "cuda/ptx/thread.h"
 
@@ -215,15 +216,15 @@ static void lay_out_map(cuda_layout *l, const fuse_kernel *kernel, room r) {
   set_span(l, l->length);
 }
 
-static bool runs_along_fast_axis(const cuda_layout *l, const fuse_domain *domain) {
-  return l->along & fuse_axis_bit(l->fast_axis < 0 ? domain->sizes.len - 1 : l->fast_axis);
+static uint64_t fast_bit(const cuda_layout *l, const fuse_domain *domain) {
+  return fuse_axis_bit(l->fast_axis < 0 ? domain->sizes.len - 1 : l->fast_axis);
 }
 
 static void lay_out_reduction(cuda_layout *l, const fuse_kernel *kernel, const fuse_task *task,
                               room r) {
   set_lines(l, &task->domain, task->domain.reduced);
   const int64_t most = MOST_BODY_COST / cost_of_point(kernel);
-  const bool is_along = runs_along_fast_axis(l, &task->domain);
+  const bool is_along = l->along & fast_bit(l, &task->domain);
   if (!task->ordered)
     *(is_along ? &l->lanes_along : &l->lanes_across) =
         choose_lanes(kernel, l, base_min(most, l->lines * l->length / r.width));
@@ -245,7 +246,7 @@ static void lay_out_ordered(cuda_layout *l, const fuse_task *task, room r) {
   l->fast_axis = -1;
   set_lines(l, &task->domain, task->domain.reduced);
   if (task->out_count > CUDA_MOST_TOTALS) r.most_team = 1;
-  choose_ordered_team(l, runs_along_fast_axis(l, &task->domain), r);
+  choose_ordered_team(l, l->along & fast_bit(l, &task->domain), r);
   const int64_t needed = base_ceil_div(l->length, (int64_t)l->team * l->copies * LONGEST_CHUNK);
   set_span(l, r.block || r.most_team == 1
                   ? 1
@@ -266,16 +267,21 @@ static void lay_out_rows(cuda_layout *l, const fuse_kernel *kernel, room r) {
   set_span(l, 1);
 }
 
-/* Updates that must be made in order are a line, which one thread takes. */
-static void lay_out_scatter(cuda_layout *l, const fuse_task *task, bool fast_math) {
-  const bool is_serial = cuda_scatter_way(task->op, fast_math) == CUDA_IN_TURN;
+/* Updates that must be made in order are a line, which one thread takes. Otherwise a thread takes a
+ * vector of a window, except with atomics. */
+static void lay_out_scatter(cuda_layout *l, const fuse_kernel *kernel, bool fast_math, room r) {
+  const fuse_task *task = kernel->tasks.at[0];
+  const cuda_scattering way = cuda_scatter_way(task->op, fast_math);
   const ir_dims rivals = cuda_rival_axes(task->op);
   uint64_t along = 0;
-  for (int axis = 0; is_serial && axis < task->domain.sizes.len; axis++)
+  for (int axis = 0; way == CUDA_IN_TURN && axis < task->domain.sizes.len; axis++)
     if (cuda_windows_may_overlap(task->op) ||
         ir_dims_find(&rivals, task->domain.coordinates.at[axis]) >= 0)
       along |= fuse_axis_bit(axis);
   set_lines(l, &task->domain, along);
+  if ((way == CUDA_AT_ONCE || way == CUDA_BY_RUNS) && l->lines > 1 &&
+      !(task->domain.reduced & fast_bit(l, &task->domain)))
+    l->lanes_across = choose_lanes(kernel, l, l->lines / r.width);
   set_span(l, 1);
 }
 
@@ -293,6 +299,10 @@ cuda_layout cuda_lay_out(const cuda_plan *plan, const fuse_kernel *kernel, int b
   const room r = room_for(plan, block);
   cuda_layout l = plainest;
   const fuse_task *task = kernel->tasks.at[0];
+  if (task->is_tiled) {
+    cuda_lay_out_tiles(&l, task, plan->card);
+    return l;
+  }
   for (int i = 1; i < kernel->tasks.len; i++)
     if (cuda_has_totals(kernel->tasks.at[i])) task = kernel->tasks.at[i];
   const int last = task->domain.sizes.len - 1;
@@ -303,7 +313,7 @@ cuda_layout cuda_lay_out(const cuda_plan *plan, const fuse_kernel *kernel, int b
   if (kernel->rows)
     lay_out_rows(&l, kernel, r);
   else if (task->kind == FUSE_SCATTER)
-    lay_out_scatter(&l, task, plan->fast_math);
+    lay_out_scatter(&l, kernel, plan->fast_math, r);
   else if (task->kind == FUSE_SCAN || (task->ordered && task->op->code == IR_REDUCE))
     lay_out_ordered(&l, task, r);
   else if (task->kind == FUSE_REDUCE)

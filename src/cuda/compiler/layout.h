@@ -14,6 +14,7 @@ typedef enum {
   CUDA_STREAMED, /* one stage; a thread loops over its share of a line */
   CUDA_HELD,     /* several stages; the line stays in its team's registers */
   CUDA_ORDERED,  /* a scan, or a reduction that must keep its order */
+  CUDA_TILED,    /* a product, by tiles in shared memory (tiles.c); never resident */
 } cuda_style;
 
 typedef struct {

@@ -17,6 +17,11 @@ static bool lies_in_resident_step(const cuda_plan *plan, const fuse_step *step) 
 }
 
 static void remark_on_layout(base_text *out, const cuda_layout *l) {
+  if (l->style == CUDA_TILED) {
+    base_text_format(out, ", tiled, %" PRId64 " chunks, %" PRId64 " blocks of %d", l->chunks,
+                     l->blocks, l->threads);
+    return;
+  }
   base_text_format(out,
                    ", %" PRId64 " lines of %" PRId64 ", teams of %d, %d apart, %" PRId64
                    " chunks, %d copies of %d lanes, %" PRId64 " blocks of %d",

@@ -4,6 +4,7 @@
 #include "cuda/compiler/machine.h"
 
 #include "cuda/compiler/layout.h"
+#include "cuda/compiler/tiles.h"
 #include "cuda/library/library.h"
 
 const cuda_card cuda_usual_card = {
@@ -18,19 +19,19 @@ static bool reads_strided(const ir_op *op, int operand, const ir_dims *strides) 
   return op->code != IR_SORT && cuda_library_reads_strided(op, operand, strides);
 }
 
-static bool is_never_tiled(const ir_op *op) {
-  (void)op;
-  return false;
-}
-
 static int64_t points_of(const fuse_task *task) { return ir_dims_product(&task->domain.sizes); }
 
 /* In one stage, all reductions run along the same lines. In several, the lines are the rows, a task
  * takes all of a line or one point for each, and a thread needs no element that another has made.
- * A team's members are then neighbours, so a reduction must run along its fast axis. */
+ * A team's members are then neighbours, so a reduction must run along its fast axis. Only real
+ * elements are handed on in registers. */
 static bool fits(const fuse_plan *plan, const fuse_kernel *kernel, const fuse_task *task,
                  int64_t rows, uint64_t *reduced, int64_t *length) {
-  if (task->ordered || ir_is_complex(task->out[0])) return false;
+  if (task->ordered || (rows && ir_is_complex(task->out[0]))) return false;
+  for (const fuse_access *read = task->reads.at; read < task->reads.at + task->reads.len; read++)
+    if (fuse_maker_in(plan, kernel, read->value) &&
+        (ir_is_complex(read->value) || (ir_count(read->value) != rows && !read->pointwise)))
+      return false;
   if (!rows) {
     if (task->kind == FUSE_REDUCE && !*reduced) *reduced = task->domain.reduced;
     return task->kind != FUSE_REDUCE || task->domain.reduced == *reduced;
@@ -39,16 +40,11 @@ static bool fits(const fuse_plan *plan, const fuse_kernel *kernel, const fuse_ta
   const uint64_t inner = fuse_axes_below(task->domain.sizes.len) &
                          ~fuse_axes_below(fuse_row_axes(&task->domain, rows));
   if (*length == 1) *length = own_length;
-  if (task->kind == FUSE_UPDATE ||
-      (task->kind == FUSE_REDUCE &&
-       (task->domain.reduced != inner || !(inner & fuse_axis_bit(cuda_fast_axis(1, &task))))) ||
-      (own_length > 1 && own_length != *length) || own_length > CUDA_MOST_THREADS * CUDA_MOST_HELD)
-    return false;
-  for (const fuse_access *read = task->reads.at; read < task->reads.at + task->reads.len; read++)
-    if (fuse_maker_in(plan, kernel, read->value) && ir_count(read->value) != rows &&
-        !read->pointwise)
-      return false;
-  return true;
+  return task->kind != FUSE_UPDATE &&
+         (task->kind != FUSE_REDUCE ||
+          (task->domain.reduced == inner && inner & fuse_axis_bit(cuda_fast_axis(1, &task)))) &&
+         (own_length == 1 || own_length == *length) &&
+         own_length <= CUDA_MOST_THREADS * CUDA_MOST_HELD;
 }
 
 static bool may_join(const fuse_plan *plan, const fuse_kernel *kernel, const fuse_task *task,
@@ -75,7 +71,8 @@ const fuse_machine cuda_fuse_machine = {
     .has_routine = has_routine,
     .reads_strided = reads_strided,
     .needs_fixed_views = true, /* a graph holds the addresses of a library's operands */
-    .is_tiled = is_never_tiled,
+    .is_tiled = cuda_is_tiled,
+    .computes_factor = cuda_computes_factor,
     .may_join = may_join,
     .may_overwrite = may_overwrite,
 

@@ -57,6 +57,12 @@ static cuda_placement of_work(const cuda_plan *plan, int threads, double instruc
                           .graph_steps = 1};
 }
 
+/* Of a step that cannot be resident. */
+static cuda_placement of_launches(const cuda_plan *plan, int64_t count) {
+  return (cuda_placement){
+      false, false, 1, INFINITY, (double)count * plan->card->launch_time, .graph_steps = count};
+}
+
 cuda_placement cuda_place_copy(const cuda_plan *plan, const fuse_copy *copy) {
   const int64_t units = copy->to->bytes / base_gcd(copy->to->bytes, CUDA_ALIGN);
   const int threads = cuda_threads_for(units);
@@ -109,6 +115,7 @@ static cuda_placement place_kernel(const cuda_plan *plan, const fuse_step *step)
   const fuse_kernel *kernel = step->kernel;
   const cuda_layout layout = cuda_lay_out(plan, kernel, 0);
   step->memory->scratch->bytes = cuda_partials_offset(kernel, &layout, NULL);
+  if (layout.style == CUDA_TILED) return of_launches(plan, 1 + (layout.chunks > 1));
   int64_t most = 0;
   double instructions = 0;
   for (int i = 0; i < kernel->tasks.len; i++) {
@@ -167,9 +174,7 @@ static cuda_placement place_step(cuda_plan *plan, const fuse_step *step) {
   if (step->kind != FUSE_ROUTINE && step->kind != FUSE_HOST)
     return (cuda_placement){true, false, 1, SCALAR_STEP, SCALAR_STEP, .graph_steps = 1};
   if (step->op->code == IR_SORT) step->memory->scratch->bytes = cuda_sort_scratch_bytes(step->op);
-  const int64_t steps = step->op->code == IR_SORT ? cuda_sort_launches(step->op) : 2;
-  return (cuda_placement){
-      false, false, 1, INFINITY, (double)steps * plan->card->launch_time, .graph_steps = steps};
+  return of_launches(plan, step->op->code == IR_SORT ? cuda_sort_launches(step->op) : 2);
 }
 
 void cuda_place_steps(cuda_plan *plan) {

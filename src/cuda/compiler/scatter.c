@@ -88,8 +88,8 @@ static kir_value *is_in_run(cuda_kernel_builder *b, const ir_op *op, fuse_point 
   const fuse_point to = fuse_scatter_target(&b->e, op, point, &inside);
   const kir_index *position = fuse_position(&b->e, op->out[0], &to);
   const kir_type type = kir_index_type(x, target);
-  kir_value *same =
-      kir_binary(k, KIR_EQ, kir_index_value(x, position, type), kir_index_value(x, target, type));
+  kir_value *same = kir_binary(k, KIR_EQ, kir_extract(k, kir_index_value(x, position, type), 0),
+                               kir_extract(k, kir_index_value(x, target, type), 0));
   kir_value *exists = kir_binary(k, KIR_AND, kir_not(k, kir_index_below(x, index, 0)),
                                  kir_index_below(x, index, count));
   return kir_binary(k, KIR_AND, kir_binary(k, KIR_AND, inside, exists), same);

@@ -14,7 +14,9 @@
 
 enum {
   MOST_RECIPE_COST = 200, /* instructions that every thread repeats; about a tenth of a launch */
-  MOST_GATHERED = 100,    /* steps with work, in one launch: the driver's time grows faster */
+  /* Instructions of one launch. The time that ptxas takes grows much faster than they do. */
+  MOST_GATHERED = 3000,
+  SHARED_STEP_CODE = 30, /* of a step that threads share, at a guess */
 };
 
 bool cuda_same_address(const cuda_address *a, const cuda_address *b) {
@@ -52,19 +54,28 @@ void cuda_flush(cuda_generator *g) {
   cuda_add_launch(g, built->launch);
   g->items.len = 0;
   g->gathered = (cuda_placement){0};
+  g->gathered_code = 0;
+}
+
+static int64_t code_of(cuda_item item, cuda_placement own) {
+  if (own.threads > 1) return SHARED_STEP_CODE;
+  if (item.value || item.step->kind != FUSE_REGISTERS) return 0;
+  const ir_op *op = item.step->op;
+  return ir_count(op->out[0]) * (ir_has_trait(op, IR_ELEMENTWISE) ? fuse_element_cost(op) : 1);
 }
 
 /* A loop is slowed by threads that it has no work for, so it shares its launch with no step that
  * wants more. */
 static void gather(cuda_generator *g, cuda_item item, cuda_placement own) {
   cuda_placement *all = &g->gathered;
+  const int64_t code = code_of(item, own);
   if ((all->has_loop && own.threads > all->threads) ||
       (own.has_loop && all->threads > own.threads) ||
-      (own.threads > 1 && all->graph_steps == MOST_GATHERED))
+      (code && g->gathered_code + code > MOST_GATHERED))
     cuda_flush(g);
   all->threads = (int)base_max(all->threads, own.threads);
   all->has_loop |= own.has_loop;
-  all->graph_steps += own.threads > 1;
+  g->gathered_code += code;
   BASE_PUSH(g->arena, &g->items, item);
 }
 

@@ -6,6 +6,10 @@
 
 #include "cuda/program.h"
 
+/* The multiplications from which a product is worth a kernel of its own, a library's or a tiled
+ * one. With fewer, a plain reduction reads its factors in about the time of a launch. */
+enum { CUDA_SMALL_PRODUCT = 1 << 22 };
+
 /* Does what lower_expand does, and makes those calls. The factorisations that no library gets
  * become plain loops, but for geev and gees. REAGENT_CUDA_LIBRARIES moves the thresholds. */
 bool cuda_expand(ir_module *module, ir_func *func);

@@ -6,12 +6,16 @@
 #include "cuda/library/parts.h"
 
 enum {
-  SHALLOW = 8,                 /* terms for which writing the result is most of the work */
-  SMALL_MATRIX = 1 << 12,      /* multiplications in one matrix: less than one of cuBLAS's tiles */
-  SMALL_PRODUCT = 1 << 20,     /* in all the batch */
-  SMALL_CONVOLUTION = 1 << 26, /* higher, as cuDNN is a separate and a large download */
-  FEW_FEATURES = 8,            /* in one group of the result: too few to use an input again */
+  SHALLOW = 8,            /* terms for which writing the result is most of the work */
+  SMALL_MATRIX = 1 << 12, /* multiplications in one matrix: less than one of cuBLAS's tiles */
+  SMALL_SIDE = 32,        /* if both are, most of such a tile would be idle */
+  FEW_FEATURES = 8,       /* in one group of the result: too few to use an input again */
+  FEW_POSITIONS = 4096,   /* of a result; cuDNN shares no sum among blocks, so they fill no card */
 };
+
+/* Multiplications. cuDNN is a separate and a large download, and needs its own order of the axes.
+ * Generated tiles need neither, but do not take groups. */
+static const double SMALL_CONVOLUTION = 0x1p31, SMALL_GROUPED_CONVOLUTION = 0x1p26;
 
 static bool has_float_operands(const ir_op *op) {
   return ir_is_inexact(op->in[0]) && ir_is_inexact(op->in[1]) && ir_is_inexact(op->out[0]) &&
@@ -67,7 +71,8 @@ bool cuda_expand_product(ir_builder *b, const ir_op *op, ir_value **out) {
   const double work = (double)m * (double)n * (double)k;
   if (base_max(base_max(batch, k), base_max(m, n)) > INT32_MAX ||
       !cuda_wants_library(m > 1 && n > 1 && k >= SHALLOW && work >= SMALL_MATRIX &&
-                          work * (double)batch >= SMALL_PRODUCT))
+                          base_max(m, n) > SMALL_SIDE &&
+                          work * (double)batch >= CUDA_SMALL_PRODUCT))
     return false;
   const base_dtype factor = factor_dtype(op, sum);
   ir_value *in[] = {
@@ -118,9 +123,11 @@ static bool suits_library(const ir_op *op) {
   if (padded > INT32_MAX || base_max(ir_count(op->in[1]), ir_count(op->out[0])) > INT32_MAX)
     return false;
   const int64_t features = ir_dim(op->in[1], conv->rhs.batch);
-  return cuda_wants_library(features / conv->feature_groups >= FEW_FEATURES &&
-                            ir_count(op->out[0]) * (ir_count(op->in[1]) / features) >=
-                                SMALL_CONVOLUTION);
+  const int64_t positions = ir_count(op->out[0]) / features;
+  const double work = (double)positions * (double)ir_count(op->in[1]);
+  return cuda_wants_library(
+      features / conv->feature_groups >= FEW_FEATURES && positions >= FEW_POSITIONS &&
+      work >= (conv->feature_groups > 1 ? SMALL_GROUPED_CONVOLUTION : SMALL_CONVOLUTION));
 }
 
 /* cuDNN pads both ends alike, and does not dilate the input. A pad does the rest. */

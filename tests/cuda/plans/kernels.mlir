@@ -94,3 +94,28 @@ func.func @main(%x: tensor<50xi32>, %at: tensor<100x1xui32>, %terms: tensor<100x
 // CHECK-NOT: launch sort_
 // AFTER: ptx
 // CHECK: red.global.add.u32
+
+// ----- many small products are tiled, a warp to each, and need no library
+func.func @main(%x: tensor<1024x16x16xf32>) -> tensor<1024x16x16xf32> {
+  %signs = stablehlo.sign %x : tensor<1024x16x16xf32>
+  %0 = stablehlo.dot_general %signs, %signs, batching_dims = [0] x [0], contracting_dims = [2] x [2] : (tensor<1024x16x16xf32>, tensor<1024x16x16xf32>) -> tensor<1024x16x16xf32>
+  return %0 : tensor<1024x16x16xf32>
+}
+// AFTER: placement
+// CHECK: tiled, 1 chunks, 1024 blocks of 32
+// AFTER: ptx
+// CHECK: ld.shared.v4.f32
+// CHECK: st.global.v4.f32
+
+// ----- a complex result shares the kernel of the sum that needs its parts
+// TOLERANCE: 1e-12
+func.func @main(%z: tensor<20000xcomplex<f64>>) -> (tensor<20000xcomplex<f64>>, tensor<f64>) {
+  %zero = stablehlo.constant dense<0.0> : tensor<f64>
+  %0 = stablehlo.abs %z : (tensor<20000xcomplex<f64>>) -> tensor<20000xf64>
+  %1 = stablehlo.reduce(%0 init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<20000xf64>, tensor<f64>) -> tensor<f64>
+  %2 = stablehlo.real %z : (tensor<20000xcomplex<f64>>) -> tensor<20000xf64>
+  %3 = stablehlo.complex %0, %2 : tensor<20000xcomplex<f64>>
+  return %3, %1 : tensor<20000xcomplex<f64>>, tensor<f64>
+}
+// AFTER: placement
+// CHECK: kernels: 1
