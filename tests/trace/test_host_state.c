@@ -425,25 +425,25 @@ TEST(calls_that_keep_a_pointer_evaluate_from_left_to_right) {
 /* Like a slot of the dynamic linker's: it is filled on first use, and no search finds it. */
 static uintptr_t hidden_slot;
 
-static rg_array scaled_lazily(const uint16_t *part_of_slot, rg_array x) {
+static rg_array scaled_lazily(const char *const *into_slot, rg_array x) {
   static const double factors[] = {2, 3};
-  (void)part_of_slot;
+  (void)into_slot;
   const double **slot = (const double **)~hidden_slot; /* NOLINT(performance-no-int-to-ptr) */
-  if (!*slot) *slot = factors;
   rg_array y = rg_copy(x);
-  RG_IF (rg_greater(x, 0)) {
-    rg_assign(y, rg_mul(x, (*slot)[1]));
+  RG_IF (rg_less(x, 0)) {
+    rg_assign(y, 0);
   }
   RG_ENDIF
-  return y;
+  if (!*slot) *slot = factors;
+  return rg_mul(y, (*(const double *volatile *)slot)[1]);
 }
 
 TEST(a_check_restores_no_part_of_a_pointer) {
-  const double **slot = calloc(1, sizeof *slot);
-  hidden_slot = ~(uintptr_t)slot;
-  rg_fn f = rg_jit(rg_method(scaled_lazily, (const uint16_t *)slot + 1));
+  static const double *slots[256]; /* far from any other variable */
+  hidden_slot = ~(uintptr_t)&slots[128];
+  const char *into_slot = (const char *)&slots[128] + 2;
+  rg_fn f = rg_jit(rg_method(scaled_lazily, &into_slot));
   assert_values(rg_call1(f, rg_copy(2.0)), 6);
-  free(slot);
 }
 
 /* Counters and tapes */
