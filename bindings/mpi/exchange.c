@@ -3,7 +3,8 @@
  * MPI's collectives cannot be given up, and they hang or corrupt memory if the ranks disagree. So
  * the ranks first meet, by messages of our own: in round k, each swaps a signature with the member
  * whose number differs in bit k. A rank that gets through knows that all have come, and agree. Only
- * then does MPI's collective run. A small reduction rides on those messages, and needs no more. */
+ * then does MPI's collective run. A small reduction or broadcast rides on those messages, and needs
+ * no more. */
 #include "channel.h"
 
 #include <math.h>
@@ -183,6 +184,10 @@ static const char *run_collective(const meeting *m, const base_exchange *plan, v
   if (plan->kind == BASE_ALL_REDUCE && form.bytes && form.bytes <= MOST_RIDING_BYTES) {
     const reduction r = reduction_of(plan);
     return meet(m, (transfer){.form = form, memcpy(out, in, form.bytes)}, &r);
+  }
+  if (plan->kind == BASE_BROADCAST && form.bytes && form.bytes <= MOST_RIDING_BYTES) {
+    void *bits = m->me == plan->number ? memcpy(out, in, form.bytes) : memset(out, 0, form.bytes);
+    return meet(m, (transfer){.form = form, bits}, &(reduction){MPI_BOR, MPI_BYTE, form.bytes});
   }
   /* The size is compared too, so that two signatures that happen to be equal do no harm. */
   int32_t sizes[2] = {form.bytes, -form.bytes};
