@@ -69,6 +69,7 @@ void cli_compile(cli_program *program, const cli_options *options) {
   program->executable =
       compile_executable(program->module, program->entry, &compile, &program->report);
   base_arena_own(program->arena, ir_executable_free, program->executable);
+  if (program->report.warning) fprintf(stderr, "reagent: warning: %s\n", program->report.warning);
 
   ir_values results = program->entry->body->results;
   program->result_count = results.len;

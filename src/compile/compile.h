@@ -61,7 +61,8 @@ typedef struct {
 typedef struct {
   double load_s; /* the part of the wall time that went into loading LLVM, LAPACK or a plugin */
   bool cache_hit;
-  int channel_count; /* of the MPI communicators that the program uses */
+  int channel_count;   /* of the MPI communicators that the program uses */
+  const char *warning; /* NULL, or what the user must be told of the executable */
 } compile_report;
 
 /* The first half of the pipeline. It leaves `entry` alone in the module, as plain, static and

@@ -47,13 +47,17 @@ static bool is_for_accelerator(const char *target) {
          strcmp(target, "ProductOfElementaryHouseholderReflectors") == 0;
 }
 
-static const ir_routine *find_routine(const ir_op *op, compile_report *report) {
+static const ir_routine *find_routine(const ir_op *op, compile_backend backend,
+                                      compile_report *report) {
   const char *target = op->custom->target;
   const ir_routine *registered = compile_registered(target);
   if (registered) return registered;
   if (ir_is_lapack(op)) { /* the back ends run these themselves */
     base_lapack_call call = ir_lapack_decode(op);
     if (!rt_lapack_is_tiny(&call)) compile_timed_load(rt_lapack_load, report);
+    if (backend == COMPILE_CUDA && ir_count(op->in[0]))
+      report->warning = "the eigenvalues or the Schur form of a general matrix are computed on the "
+                        "host, so each call waits for the GPU and copies the matrix";
     return NULL;
   }
   base_throw(BASE_UNSUPPORTED, op->loc, "unknown custom call '%s'\n  hint: %s", target,
@@ -69,7 +73,7 @@ static void bind_block(ir_module *module, ir_block *block, compile_backend backe
   IR_FOR_OPS (op, block) {
     for (int i = 0; i < op->region_count; i++) bind_block(module, op->regions[i], backend, report);
     if (op->code == IR_CUSTOM_CALL && !op->custom->routine && !(knows_call && knows_call(op)))
-      ir_set_routine(module, op, find_routine(op, report));
+      ir_set_routine(module, op, find_routine(op, backend, report));
   }
 }
 

@@ -230,6 +230,38 @@ TEST(an_executable_leaves_nothing_behind) {
   assert_int_equal(SINCE(bytes_in_use), 0);
 }
 
+static void scale(rg_array x, rg_array factor) { rg_assign(x, rg_mul(x, factor)); }
+
+TEST(parts_of_shared_memory_stay_on_the_gpu) {
+  const rg_array x = on_gpu(rg_reshape(rg_arange(RG_F32, 0, 12), RG_SHAPE(3, 4)));
+  const rg_array y = rg_from_dlpack(rg_to_dlpack(x, RG_ON_GPU));
+  const rg_fn f = rg_jit(rg_func(scale));
+  for (int i = 0; i < 2; i++) {
+    before = *counts;
+    rg_call(f, rg_at(y, RG_ALL, i), 2.0f);
+    rg_add_at(rg_at(y, i + 1), rg_flip(rg_at(y, i)));
+    rg_assign(rg_at(y, i, 3), -1);
+  }
+  assert_int_equal(SINCE(compilations), 0);
+  assert_int_equal(SINCE(waits), 0); /* as any copy to the host would */
+  assert_values(y, 0, 2, 2, -1, 11, 14, 7, -1, 23, 25, 24, 22);
+  assert_values(rg_at(y, RG_ALL, 2), 2, 7, 24);
+}
+
+static void keep_warning(void *kept, rg_status status, const char *message) {
+  if (status == RG_WARNING) *(const char **)kept = test_format("%s", message);
+}
+
+TEST(work_that_goes_to_the_host_gives_a_warning) {
+  const char *warning = "";
+  rg_on_error(keep_warning, (void *)&warning);
+  const rg_array values = rg_eigvals(on_gpu(rg_reshape(F64(2, 1, 0, 3), RG_SHAPE(2, 2))));
+  rg_on_error(NULL, NULL);
+  if (rg_error_status() == RG_DEVICE_ERROR) rg_clear_error(), skip(); /* no LAPACK */
+  assert_values(rg_real(rg_sum(values)), 5);
+  test_assert_holds(warning, "rg_eigvals: the eigenvalues");
+}
+
 /* Devices */
 
 TEST(each_device_has_its_own_arrays) {
@@ -310,6 +342,8 @@ int main(void) {
       harness_test(a_launcher_that_breaks_its_rules_gets_an_error),
       harness_test(idle_memory_is_given_back_before_it_runs_out),
       harness_test(an_executable_leaves_nothing_behind),
+      harness_test(parts_of_shared_memory_stay_on_the_gpu),
+      harness_test(work_that_goes_to_the_host_gives_a_warning),
       harness_test(each_device_has_its_own_arrays),
       harness_test(the_cache_keeps_machine_code_for_each_driver_and_generation),
       harness_test(what_is_missing_is_named_with_its_remedy),

@@ -38,7 +38,9 @@ void trace_assign(trace_array *target, trace_array *source, trace_move move) {
   if (move == TRACE_ADD) trace_require_contents(target);
   source = converted_array(source, target->dtype);
   if (trace_here.tapes) trace_here.hooks.tapes->assign(target, source, move);
-  if (!compile_has_devices(trace_backend()) || !trace_assign_on_devices(target, source, move))
+  if (compile_has_devices(trace_backend()))
+    trace_assign_on_devices(target, source, move);
+  else
     trace_move_array(target, source, move);
   trace_mend(target);
 }

@@ -2,6 +2,7 @@
 #include "trace/api/device.h"
 
 #include "trace/api/op.h"
+#include "trace/call/device_parts.h"
 
 static int device_arg(rg_arg arg) {
   const int64_t device = arg.value.integers[0];
@@ -42,11 +43,19 @@ static ir_value *written_value(trace_op_call *c) {
   return c->params[0].value.integers[0] == TRACE_ADD ? ir_add(c->b, c->in[0], value) : value;
 }
 
-bool trace_assign_on_devices(trace_array *target, trace_array *source, trace_move move) {
+void trace_assign_on_devices(trace_array *target, trace_array *source, trace_move move) {
   static const trace_op op = {written_value, .operands = 2};
+  if (trace_is_device_part(source)) source = trace_read_part(source);
+  if (trace_is_device_part(target) && !(source->root == target->root && source->layout.table)) {
+    trace_write_part(target, source, move);
+    return;
+  }
   const bool target_prefers =
       move == TRACE_ADD ? trace_prefers_devices(target) : target->storage.pin != NULL;
-  if (!trace_can_reside(target) || !(target_prefers || trace_prefers_devices(source))) return false;
+  if (!trace_can_reside(target) || !(target_prefers || trace_prefers_devices(source))) {
+    trace_move_array(target, source, move);
+    return;
+  }
   if (move == TRACE_ADD || !trace_has_type(source, target->dtype, target->rank, target->shape)) {
     trace_mend(target); /* only its shape is used, unless it is added to and so is sound */
     const int how = (int)move;
@@ -59,12 +68,11 @@ bool trace_assign_on_devices(trace_array *target, trace_array *source, trace_mov
     if (!target->storage.pin && source->root->storage.pin)
       target->storage.pin = source->root->storage.pin->whole;
     trace_move_array(target, source, TRACE_COPY);
-    return true;
+    return;
   }
   trace_adopt(target, elements, source->storage.pin != NULL);
   trace_mend(target);
   if (target->storage.pin) move_to_pin(target);
-  return true;
 }
 
 /* The public functions */

@@ -6,8 +6,8 @@
 
 /* A copy of x that stays at the placement. */
 trace_array *trace_pinned_copy(trace_array *x, const ir_placement *placement);
-/* Makes the write on devices, and returns true, if that is where it belongs. */
-bool trace_assign_on_devices(trace_array *target, trace_array *source, trace_move move);
+/* Makes the write on devices if that is where it belongs, and otherwise on the host. */
+void trace_assign_on_devices(trace_array *target, trace_array *source, trace_move move);
 
 /* mesh.c: x under a sharding constraint, in the current mode. */
 trace_array *trace_constrain(trace_array *x, const ir_sharding_attrs *sharding);

@@ -1,4 +1,5 @@
 /* Between arrays and the caller's memory. */
+#include "trace/call/device_parts.h"
 #include "trace/call/device_run.h"
 #include "trace/call/tapes.h"
 #include "trace/host/literal.h"
@@ -146,7 +147,7 @@ rg_array(rg_placeholder)(rg_dtype dtype, rg_shape shape, int count, const rg_arg
 static trace_array *readable(rg_arg arg) {
   trace_array *array = trace_array_arg(arg);
   trace_require_on_host(array);
-  return array;
+  return trace_is_device_part(array) ? trace_read_part(array) : array;
 }
 
 static void read_out(const trace_call *c) {

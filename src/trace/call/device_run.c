@@ -6,6 +6,7 @@
 
 #include "trace/call/cache.h"
 #include "trace/call/code.h"
+#include "trace/call/device_parts.h"
 #include "trace/call/overlap.h"
 #include "trace/call/run.h"
 #include "trace/call/tapes.h"
@@ -117,7 +118,8 @@ static const ir_device_program *add_variant(trace_code *code, const ir_device_re
   base_arena *temp = base_temp_open();
   ir_module *module;
   ir_func *func = trace_copy_code(code, temp, &module);
-  ir_executable *executable = compile_executable(module, func, &options, NULL);
+  compile_report report;
+  ir_executable *executable = compile_executable(module, func, &options, &report);
   base_temp_close(temp);
   trace_variant *v = base_alloc(sizeof *v);
   if (!v) {
@@ -126,8 +128,11 @@ static const ir_device_program *add_variant(trace_code *code, const ir_device_re
   }
   *v = (trace_variant){atomic_load(&code->variants), request->otherwise,
                        (ir_device_program *)executable};
-  while (!find(code, request))
-    if (atomic_compare_exchange_weak(&code->variants, &v->next, v)) return v->compiled;
+  while (!find(code, request)) {
+    if (!atomic_compare_exchange_weak(&code->variants, &v->next, v)) continue;
+    if (report.warning) trace_warn(trace_here.name, report.warning);
+    return v->compiled;
+  }
   executable->free(executable);
   base_free(v);
   return NULL;
@@ -155,9 +160,10 @@ static void destroy_call(void *object) {
 
 static const trace_class call_class = {.noun = "a call", .destroy = destroy_call};
 
-/* A reshaped or transposed root is made on its devices. Any other view would be compiled anew for
- * each offset, which costs more than going through the host. */
+/* A reshaped or transposed root is made on its devices. Any other view goes through the host, which
+ * keeps its copy for the next; but of shared memory it can keep none. */
 static trace_array *made_on_devices(trace_array *array) {
+  if (trace_is_device_part(array)) return trace_read_part(array);
   if (array == array->root || array->count != array->root->count || array->layout.table ||
       !trace_prefers_devices(array))
     return array;
@@ -196,6 +202,11 @@ static void download(const call *c, const ir_device_array *array, void *memory) 
 static void deliver(const call *c, trace_array *array, ir_device_array *elements) {
   if (trace_can_reside(array)) {
     trace_adopt(array, ir_device_retain(elements), c->pins);
+  } else if (trace_is_device_part(array)) {
+    const ir_dims shape = trace_shape(array);
+    trace_array *part = trace_array_on_devices(array->dtype, &shape);
+    trace_adopt(part, ir_device_retain(elements), false);
+    trace_write_part(array, part, TRACE_COPY);
   } else {
     void *dense = trace_scratch(trace_bytes(array), 1);
     download(c, elements, dense);

@@ -2,7 +2,7 @@
  *
  * A root that owns its memory may have its elements on the host, on devices, or on both. They are
  * fetched when the host asks for them, and sent when a program does. Parts of arrays, and wrapped
- * memory, are read and written on the host.
+ * memory, are read and written on the host (but see call/device_parts.h).
  *
  * A root may also share its memory on a device with other code, which can change it at any time.
  * Then that memory is the array. A copy on the host lasts only until the entry that fetched it
