@@ -39,13 +39,19 @@ typedef struct {
   Row *h, *u, *v;
 } State;
 
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 /* The ends of a row are peeled off, so that the loop between them is vectorised. */
 #define ALONG_ROW(...)                                                                             \
   do {                                                                                             \
     for (int j = 0, below = NY - 1, above = 1; j < 1; j++) {                                       \
       __VA_ARGS__, (void)below, (void)above;                                                       \
     }                                                                                              \
-    _Pragma("GCC ivdep") for (int j = 1; j < NY - 1; j++) {                                        \
+    INDEPENDENT for (int j = 1; j < NY - 1; j++) {                                                 \
       const int below = j - 1, above = j + 1;                                                      \
       __VA_ARGS__, (void)below, (void)above;                                                       \
     }                                                                                              \
