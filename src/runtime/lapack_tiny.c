@@ -11,7 +11,7 @@
 #include <math.h>
 
 enum {
-  TINY = 8, /* a guess at the size up to which entering the library costs more than the work */
+  TINY = 16, /* at which a batch of solves was still 2 to 3 times as fast as by the library */
   LANES = 8,
 };
 
