@@ -239,18 +239,37 @@ static kir_type waiting_type(const cpu_tiles *t, const ir_op *op) {
   return type == KIR_F32 && cpu_pass_count(t) > CPU_MOST_PASSES ? KIR_F64 : type;
 }
 
+/* Some neighbouring results of a tile, which are stored as one vector. */
+typedef struct {
+  int row, column, lanes;
+} piece;
+
+/* A tile of one column has its pieces down the rows. */
+static bool has_upright_pieces(const cpu_tiles *t) { return t->sums_lanes && t->across == 1; }
+
+static int cut_pieces(const cpu_tiles *t, int width, piece *pieces) {
+  int count = 0, rows = (int)t->rows.tile;
+  bool is_upright = has_upright_pieces(t);
+  for (int row = 0; row < rows; row += is_upright ? width : 1)
+    for (int column = 0; column < t->columns.tile; column += width) {
+      int left = is_upright ? rows - row : t->sums_lanes ? t->across - column : width;
+      pieces[count++] = (piece){row, column, (int)base_min(width, left)};
+    }
+  return count;
+}
+
 static void finish_tile(tiler *n) {
   const cpu_tiles *t = n->t;
   kir *k = n->k;
   int width = t->sums_lanes ? (int)base_min(16 / kir_bytes(n->sums[0]->type), t->lanes) : t->lanes;
-  int pieces = (int)base_ceil_div(t->columns.tile, width), count = (int)t->rows.tile * pieces;
+  piece pieces[CPU_MOST_SUMS];
+  int count = cut_pieces(t, width, pieces);
   kir_value *totals[CPU_MOST_SUMS];
   const kir_index *waits_at[CPU_MOST_SUMS];
   for (int i = 0; i < count; i++) {
-    int first = i % pieces * width;
-    totals[i] = !t->sums_lanes ? n->sums[i]
-                               : add_lanes(k, &n->sums[i / pieces * t->across + first],
-                                           (int)base_min(width, t->across - first));
+    piece p = pieces[i];
+    totals[i] =
+        t->sums_lanes ? add_lanes(k, &n->sums[p.row * t->across + p.column], p.lanes) : n->sums[i];
     waits_at[i] = with_lanes(n, kir_index_affine(n->x, n->slot, count * width, i * width), width);
   }
   kir_value *branch = NULL;
@@ -270,9 +289,10 @@ static void finish_tile(tiler *n) {
   const ir_value *result = n->op->out[0];
   fuse_place to = cpu_kernel_place(n->b, result);
   for (int i = 0; i < count; i++) {
-    int first = i % pieces * width;
-    int lanes = t->sums_lanes ? (int)base_min(width, t->across - first) : width;
-    fuse_point point = point_in_tile(n, i / pieces, first, lanes);
+    int row = pieces[i].row, lanes = pieces[i].lanes;
+    fuse_point point = point_in_tile(n, row, pieces[i].column, has_upright_pieces(t) ? 1 : lanes);
+    if (has_upright_pieces(t))
+      place(n, &point, &t->rows, with_lanes(n, kir_index_affine(n->x, n->row, 1, row), lanes));
     const kir_index *position = fuse_position(&n->b->e, result, &point);
     if (to.origin) position = kir_index_add(n->x, position, to.origin, -1);
     kir_index_store(n->x, to.address, position,

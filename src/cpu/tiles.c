@@ -7,8 +7,8 @@
  *   tiles of 4 x 3, 8 lanes summed
  *
  * A step converts three vectors of weights, loads four of the rows, and makes twelve fused
- * multiply-adds. The choice depends on the shapes and the processor, and not on the threads, so
- * neither do the bits of the result. */
+ * multiply-adds. The tiles and the passes depend on the shapes and the processor, and not on the
+ * threads, so neither do the bits of the result. */
 #include "cpu/tiles.h"
 
 #include "cpu/library/tiled.h"
@@ -21,7 +21,7 @@ enum {
   FAR_BYTES = 192 * 1024,    /* the same, from a second-level cache of 512 KiB */
   LONGEST_CHAIN = 256,       /* terms that are added one by one; the routine's chains have 512 */
   LONGEST_VECTOR_CHAIN = 64, /* the same for a matrix times a vector, as in any sum */
-  STREAMS = 16,              /* far-apart rows that hardware fetches ahead at once */
+  STREAMS = 8,               /* far-apart rows read at once; more may crowd one set of the cache */
   ENOUGH_BLOCKS = 64,        /* for the threads to finish together */
   FEW_BLOCKS = 8,
 };
@@ -98,7 +98,7 @@ static bool should_stage(const product *p, const cpu_tiles *t) {
 /* A core makes two loads and two multiply-adds in a cycle, and has room for one more instruction.
  * A multiply-add takes four cycles. Rows that repay staging do not stay in the first-level cache,
  * and on Zen 3 a vector from the second took 1.7 cycles. Of two tiles that tie, the one with fewer
- * loads wins.
+ * loads wins. Pairs of integers need a multiplication and an addition, which leaves no such room.
  */
 static double estimate(const product *p, const cpu_tiles *t, int vector) {
   enum { PLAIN_COST = 4, TILE_CYCLES = 16 }; /* two loads, a multiply-add and a store */
@@ -116,7 +116,8 @@ static double estimate(const product *p, const cpu_tiles *t, int vector) {
   }
   double scattered = p->task->scattered[vector] * t->lanes * t->across;
   far *= t->sums_lanes && t->is_staged ? 1.7 : 0;
-  double step = fmax(fmax(fmax(4, far), sums / 2), fmax(loads / 2, (sums + others) / 3)) +
+  double step = fmax(fmax(fmax(4, far), sums / 2),
+                     fmax(loads / 2, t->group == 2 ? (sums + others) / 2 : (sums + others) / 3)) +
                 (loads + far) / 16 + staging + scattered;
   int64_t steps =
       t->summed.count / last_summed(t) * base_ceil_div(last_summed(t), cpu_terms_in_step(t));
@@ -214,7 +215,7 @@ static void choose_blocks(const product *p, cpu_tiles *t) {
   t->columns.block = even_block(cpu_tile_count(&t->columns), FAR_BYTES / 2 / column_bytes);
   if (p->row_axes) return; /* threads share the bands */
   /* Short streams are not fetched ahead, and few rows do not repay staging. */
-  split_until(t, &t->columns, has_streams(p, t) ? FEW_BLOCKS : ENOUGH_BLOCKS);
+  split_until(t, &t->columns, has_streams(p, t) ? p->machine->threads : ENOUGH_BLOCKS);
   split_until(t, &t->rows, has_streams(p, t) ? 1 : t->is_staged ? FEW_BLOCKS : ENOUGH_BLOCKS);
 }
 
