@@ -55,15 +55,19 @@ static void prepare_for_xla(compile_job *j) {
 static void masked_blocks(compile_job *j) { cpu_skip_masked_blocks(j->module, j->entry); }
 
 /* The parts of a complex constant leave arithmetic that is known or idle. */
-static void expand_types(compile_job *j) {
+static void expand_types_by(compile_job *j, bool (*pass)(ir_module *, ir_func *)) {
   static const opt_options tidy = {.only = "merge_equal_ops,elementwise_of_splats,neutral_operand,"
                                            "decided_select,negation"};
-  if (!lower_expand_types(j->module, j->entry)) return;
+  if (!pass(j->module, j->entry)) return;
   if (j->options->no_opt)
     opt_clean(j->module, j->entry);
   else
     opt_optimize(j->module, j->entry, &tidy);
 }
+
+static void expand_types(compile_job *j) { expand_types_by(j, lower_expand_types); }
+
+static void cpu_types(compile_job *j) { expand_types_by(j, cpu_expand_types); }
 
 static void stragglers(compile_job *j) { cpu_split_stragglers(j->module, j->entry); }
 static void routines(compile_job *j) { cpu_library_prepare(j->module, j->entry, &j->plan.machine); }
@@ -145,7 +149,7 @@ static const struct {
     {XLA, "prepare_for_xla", prepare_for_xla, COMPILE_IR, NULL},
 
     {GENERATE, "masked_blocks", masked_blocks, COMPILE_IR, NULL},
-    {GENERATE, "expand_types", expand_types, COMPILE_IR, NULL},
+    {GENERATE, "expand_types", cpu_types, COMPILE_IR, NULL},
     {GENERATE, "stragglers", stragglers, COMPILE_IR, NULL},
     {GENERATE, "routines", routines, COMPILE_IR, NULL},
     {GENERATE, "components", components, COMPILE_IR, NULL},

@@ -92,6 +92,8 @@ fuse_point fuse_follow_view(fuse_eval *e, const ir_op *op, const fuse_point *poi
 fuse_point fuse_view_corner(fuse_eval *e, const ir_value *view, const ir_value *base);
 /* The value whose slices a concatenation joins, as in a roll, or NULL. */
 ir_value *fuse_rolled_value(const ir_op *op);
+/* The complex value whose parts x has in turn along its last axis, as memory does; or NULL. */
+const ir_value *fuse_paired_value(const ir_value *x);
 /* Where a dynamic_update_slice writes the first element of its update. */
 fuse_point fuse_update_corner(fuse_eval *e, const ir_op *op);
 /* Where a scatter writes the update at `point`. That means nothing unless `inside` holds. */

@@ -246,6 +246,43 @@ ir_value *fuse_rolled_value(const ir_op *op) {
   return whole;
 }
 
+const ir_value *fuse_paired_value(const ir_value *x) {
+  const ir_op *joined =
+      ir_defined_by(x, IR_RESHAPE) ? ir_defined_by(x->op->in[0], IR_CONCATENATE) : NULL;
+  if (!joined || joined->in_count != 2 || joined->axis->axis != ir_rank(joined->out[0]) - 1 ||
+      ir_dim(joined->out[0], (int)joined->axis->axis) != 2)
+    return NULL;
+  const ir_op *parts[2];
+  for (int i = 0; i < 2; i++) {
+    const ir_op *column = ir_defined_by(joined->in[i], IR_RESHAPE);
+    if (!column || !(parts[i] = ir_defined_by(column->in[0], i ? IR_IMAG : IR_REAL))) return NULL;
+  }
+  return parts[0]->in[0] == parts[1]->in[0] && ir_is_complex(parts[0]->in[0]) ? parts[0]->in[0]
+                                                                              : NULL;
+}
+
+/* Whether a value on the way from `pairs` to x is loaded. */
+static bool loads_on_the_way(fuse_eval *e, const ir_value *x, const ir_value *pairs) {
+  fuse_place place;
+  for (int i = 0; i < x->op->in_count; i++) {
+    const ir_value *in = x->op->in[i];
+    if (in != pairs && (e->locate(e, in, &place) || loads_on_the_way(e, in, pairs))) return true;
+  }
+  return false;
+}
+
+/* Loads the pairs as they lie, if the dry run saw them read from memory. */
+static kir_value *paired_element(fuse_eval *e, const ir_value *x, const fuse_point *point) {
+  const ir_value *pairs = e->probe ? NULL : fuse_paired_value(x);
+  fuse_place place = {0};
+  if (!pairs || loads_on_the_way(e, x, pairs) || !e->locate(e, pairs, &place) || !place.address)
+    return NULL;
+  const kir_index *position = fuse_position(e, x, point);
+  if (place.origin) position = kir_index_add(&e->x, position, place.origin, -2);
+  return kir_index_load(&e->x, fuse_element_type(ir_dtype(x)), place.address, position,
+                        place.steady);
+}
+
 /* Selects the index and not the element, so that a roll's operand is computed once. */
 static kir_value *rolled_element(fuse_eval *e, const ir_op *op, const ir_value *whole,
                                  const fuse_point *point) {
@@ -295,6 +332,8 @@ static kir_value *joined_element(fuse_eval *e, const ir_op *op, const fuse_point
 }
 
 kir_value *fuse_compute_move(fuse_eval *e, const ir_op *op, const fuse_point *point) {
+  kir_value *part = paired_element(e, op->out[0], point);
+  if (part) return part;
   switch (op->code) {
   case IR_PAD: return padded_element(e, op, point);
   case IR_CONCATENATE: return joined_element(e, op, point);

@@ -248,7 +248,8 @@ static bool repeats_too_much(const chooser *c, const notes *n, const ir_op *op, 
 /* Whether the lanes of a reader's vector would straddle the rows of the reshape's operand. */
 static bool scrambles_lanes(chooser *c, const ir_op *op) {
   const ir_value *in = op->in[0], *out = op->out[0];
-  if (op->code != IR_RESHAPE || fuse_about(c->plan, in)->stored || c->notes[in->id].flat)
+  if (op->code != IR_RESHAPE || fuse_about(c->plan, in)->stored || c->notes[in->id].flat ||
+      fuse_paired_value(out))
     return false;
   int from = ir_rank(in) - 1, to = ir_rank(out) - 1;
   while (from > 0 && ir_dim(in, from) == 1) from--;

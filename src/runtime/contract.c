@@ -60,12 +60,13 @@ static void extend(rt_extent *extent, rt_axis axis) {
   }
 }
 
-static rt_axes without_units(const rt_axes *axes, bool swap) {
+static rt_axes without_units(const rt_axes *axes, bool swap, int64_t scale) {
   rt_axes result = {0};
   for (int i = 0; i < axes->len; i++) {
     const rt_axis *axis = &axes->at[i];
     if (axis->size > 1)
-      result.at[result.len++] = (rt_axis){axis->size, {axis->stride[swap], axis->stride[!swap]}};
+      result.at[result.len++] =
+          (rt_axis){axis->size, {scale * axis->stride[swap], scale * axis->stride[!swap]}};
   }
   return result;
 }
@@ -80,14 +81,16 @@ static int by_falling_reach(const void *x, const void *y) {
 
 /* b is the operand that owns the innermost axes of the result, along which vectors lie. */
 static void assign_roles(rt_contract_plan *plan, const rt_contraction *problem) {
-  rt_axes kept = without_units(&problem->kept, false);
+  const int64_t parts = 1 + problem->is_complex;
+  rt_axes kept = without_units(&problem->kept, false, 1);
+  plan->is_complex = problem->is_complex;
   plan->swapped = kept.len > 0 && kept.at[kept.len - 1].stride[RT_B] == 0;
-  plan->origin[RT_A] = problem->origin[plan->swapped];
-  plan->origin[RT_B] = problem->origin[!plan->swapped];
+  plan->origin[RT_A] = parts * problem->origin[plan->swapped];
+  plan->origin[RT_B] = parts * problem->origin[!plan->swapped];
   plan->batch = plan->rows = plan->columns = plan->depth = single();
 
-  kept = without_units(&problem->kept, plan->swapped);
-  for (int64_t i = kept.len - 1, stride = 1; i >= 0; stride *= kept.at[i--].size)
+  kept = without_units(&problem->kept, plan->swapped, parts);
+  for (int64_t i = kept.len - 1, stride = parts; i >= 0; stride *= kept.at[i--].size)
     kept.at[i].stride[RT_C] = stride;
   int first_column = kept.len;
   while (first_column > 0 && kept.at[first_column - 1].stride[RT_A] == 0) first_column--;
@@ -96,9 +99,12 @@ static void assign_roles(rt_contract_plan *plan, const rt_contraction *problem) 
     extend(i >= first_column ? &plan->columns : other, kept.at[i]);
   }
 
-  rt_axes summed = without_units(&problem->summed, plan->swapped);
+  rt_axes summed = without_units(&problem->summed, plan->swapped, parts);
   qsort(summed.at, (size_t)summed.len, sizeof *summed.at, by_falling_reach);
   for (int i = 0; i < summed.len; i++) extend(&plan->depth, summed.at[i]);
+  if (!problem->is_complex) return;
+  extend(&plan->columns, (rt_axis){2, {[RT_B] = 1, [RT_C] = 1}});
+  extend(&plan->depth, (rt_axis){2, {[RT_A] = 1}});
 }
 
 /* Copies */
@@ -107,9 +113,24 @@ static const rt_axis *innermost(const rt_extent *extent) {
   return &extent->axes.at[extent->axes.len - 1];
 }
 
+/* The elements of a from one term of a sum to the next; 1 if complex terms lie side by side. */
+static int64_t step_of_a(const rt_contract_plan *plan) {
+  const rt_axis *axis = innermost(&plan->depth);
+  if (!plan->is_complex || plan->depth.axes.len == 1) return llabs(axis->stride[RT_A]);
+  return axis[-1].stride[RT_A] == 2 ? 1 : llabs(axis[-1].stride[RT_A]);
+}
+
+/* A vector that has only one or two columns takes as long as a full one. */
+static int64_t count_odd_columns(const rt_contract_plan *plan, int64_t lanes) {
+  enum { FEWEST_VECTORS = 8 }; /* in a sum, to repay adding up its lanes */
+  int64_t odd = plan->columns.count % lanes;
+  return odd <= lanes / 2 && plan->depth.step >= FEWEST_VECTORS * lanes && !plan->symmetric ? odd
+                                                                                            : 0;
+}
+
 static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
   int64_t bytes = base_dtype_bytes(target->dtype), panel = rt_panel_width(target);
-  int64_t a_step = llabs(innermost(&plan->depth)->stride[RT_A]) * bytes;
+  int64_t a_step = step_of_a(plan) * bytes;
   int64_t b_step = llabs(innermost(&plan->depth)->stride[RT_B]) * bytes;
   if (a_step > NEAR_BYTES && plan->columns.count > 2 * panel) {
     int64_t unit = RT_TILE_ROWS * RT_NARROW_ROWS;
@@ -120,13 +141,15 @@ static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
   for (int i = plan->depth.axes.len - 1; i >= 0 && plan->depth.axes.at[i].stride[RT_A] == run; i--)
     run *= plan->depth.axes.at[i].size;
   plan->a_in_runs = plan->packed_rows || run == plan->depth.count || run % RT_RUN == 0;
+  if (plan->packed_rows || run == plan->depth.count)
+    plan->odd_columns = count_odd_columns(plan, rt_lanes(target));
   plan->b_like_panels = true;
   for (int64_t i = plan->depth.axes.len - 1, step = panel; i >= 0;
        step *= plan->depth.axes.at[i--].size)
     plan->b_like_panels &= plan->depth.axes.at[i].stride[RT_B] == step;
   bool many_uses = plan->rows.count > 8 * RT_TILE_ROWS;
   bool scattered = b_step > NEAR_BYTES && b_step * plan->depth.step > A_BLOCK_BYTES / 2;
-  plan->pack_b = !plan->b_like_panels && (many_uses || scattered);
+  plan->pack_b = !plan->b_like_panels && (many_uses || scattered || plan->is_complex);
   bool b_by_columns = plan->depth.axes.len == 1 && plan->columns.axes.len == 1 && b_step == bytes;
   plan->fetches_b = plan->pack_b && b_by_columns && a_step == bytes &&
                     plan->rows.count <= FEW_USES &&
@@ -161,7 +184,7 @@ static void cut_depth(rt_contract_plan *plan) {
   plan->parts = 1;
   while (2 * plan->parts <= base_min(most, MAX_PARTS)) plan->parts *= 2;
   /* Where each element of a row of a has its own cache line, fewer of them fit. */
-  int64_t step = RT_MAX_BLOCK / (llabs(innermost(&plan->depth)->stride[RT_A]) > 1 ? 2 : 1);
+  int64_t step = RT_MAX_BLOCK / (step_of_a(plan) > 1 ? 2 : 1);
   int64_t blocks = base_round_up(base_ceil_div(plan->depth.count, step), plan->parts);
   cut(&plan->depth, step_for(&plan->depth, blocks, 16));
 }
@@ -184,6 +207,8 @@ static tiling estimate(const rt_contract_plan *plan, const rt_target *target, in
 
   double lanes = rt_lanes(target), rows = (double)t.rows;
   double vectors = (double)base_ceil_div(base_min(t.columns, plan->columns.count), (int)lanes);
+  if (plan->odd_columns && t.columns >= plan->columns.count)
+    vectors += (double)plan->odd_columns / lanes - 1;
   double read_a = rows / lanes * (plan->packed_rows ? 8 : 2);
   double read_b = vectors * (plan->pack_b ? 8 : 2);
   double depth = (double)plan->depth.count / (double)plan->parts;
@@ -224,7 +249,9 @@ static void lay_out_scratch(rt_contract_plan *plan, const rt_target *target) {
   int64_t depth = base_round_up(plan->depth.step, line);
   if (plan->pack_b || !panels_are_dense(plan, target))
     plan->b_room = depth * base_round_up(plan->columns.step, rt_panel_width(target));
-  plan->task_room = plan->b_room + (depth + line) * base_min(plan->packed_rows, plan->rows.step);
+  plan->odd_room = depth * plan->odd_columns;
+  plan->task_room =
+      plan->b_room + plan->odd_room + (depth + line) * base_min(plan->packed_rows, plan->rows.step);
   plan->task_room = rt_scratch_apart(plan->task_room * bytes, plan->threads) / bytes;
   int64_t results = plan->batch.count * plan->rows.count * plan->columns.count;
   plan->scratch_bytes =
@@ -236,7 +263,7 @@ void rt_plan_contraction(rt_contract_plan *plan, const rt_contraction *problem,
   *plan = (rt_contract_plan){0};
   assign_roles(plan, problem);
   cut_depth(plan);
-  plan->symmetric = problem->symmetric && plan->parts == 1 &&
+  plan->symmetric = problem->symmetric && !problem->is_complex && plan->parts == 1 &&
                     plan->columns.count >= MIN_SYMMETRIC_PANELS * rt_panel_width(target);
   choose_copies(plan, target);
   cut_tasks(plan, target);

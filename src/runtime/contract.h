@@ -3,7 +3,13 @@
  *
  * Any dot_general is one. So is a convolution of a padded input, whose window and output axes
  * stride over the same elements. The plan sees it as a batch of matrix products whose rows, columns
- * and depth may each span several axes; simd/contract.h runs it. */
+ * and depth may each span several axes; simd/contract.h runs it.
+ *
+ * A complex product is a real one with twice the depth and twice the columns. It reads a and writes
+ * c where they lie, and its copy of b has each row twice, the second times i:
+ *
+ *   [ar ai] [ br bi] = [cr ci]
+ *           [-bi br]                                                                          */
 #ifndef RUNTIME_CONTRACT_H
 #define RUNTIME_CONTRACT_H
 
@@ -27,6 +33,7 @@ typedef struct {
   rt_axes kept, summed;
   int64_t origin[2]; /* of a and b: where all indices are 0 */
   bool symmetric;    /* each matrix of the result equals its transpose */
+  bool is_complex;   /* an element is two numbers of the target's type */
 } rt_contraction;
 
 /* One of the four loops of a batched product. It is cut into `blocks` of `step`. */
@@ -42,14 +49,17 @@ typedef struct {
   int64_t origin[2];
   int64_t parts;       /* of the depth; all but the first are summed in the scratch */
   int64_t packed_rows; /* of a, copied at a time; 0 reads it in place */
+  int64_t odd_columns; /* the last few, which fill no vector and take theirs along the depth */
   bool pack_b;         /* else only the panels that are not whole vectors are copied */
   bool a_in_runs;      /* each RT_RUN steps of the depth are adjacent in a, or in its copy */
   bool b_like_panels;  /* each step of the depth is one panel's width in b */
   bool fetches_b;      /* the tiles prefetch the block of b that will be copied next */
   bool swapped;        /* a is the second buffer */
   bool symmetric;      /* compute the upper triangle, and mirror it */
+  bool is_complex;
   int threads;
-  int64_t b_room, task_room; /* elements of scratch for a worker: its copy of b, and in all */
+  /* Elements of scratch for a worker: its copy of b, that of the odd columns, and in all. */
+  int64_t b_room, odd_room, task_room;
   size_t scratch_bytes;
 } rt_contract_plan;
 

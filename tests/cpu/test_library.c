@@ -3,6 +3,7 @@
  * A product that is tiled is compiled instead. */
 #include "cpu/any_machine.h"
 #include "cpu/library/tiled.h"
+#include "cpu/prepare/prepare.h"
 #include "interp/interp.h"
 #include "ir/toolkit/compose.h"
 #include "lower/expand/expand.h"
@@ -149,7 +150,7 @@ static void **random_arguments(trial *t, inputs kind) {
 static void check(trial *t, inputs kind) {
   const ir_block *body = t->func->body;
   void **args = random_arguments(t, kind), **expected = run_block(t, body, args);
-  if (lower_expand_types(t->module, t->func)) opt_clean(t->module, t->func);
+  if (cpu_expand_types(t->module, t->func)) opt_clean(t->module, t->func);
   cpu_library_prepare(t->module, t->func, &t->machine);
   ir_verify(t->module);
   t->use_routines = true;
@@ -326,6 +327,32 @@ static void complex_products_of_any_layout(void **state) {
     add_random_dot(start(&t, seed), seed % 2 ? BASE_C64 : BASE_C128);
     check(&t, SMALL_INTEGERS);
   }
+}
+
+/* Thin ones read a complex matrix as a real one, and the routine takes the others whole. */
+static void complex_matrices_are_read_where_they_lie(void **state) {
+  (void)state;
+  for (uint64_t seed = 1; seed <= 24; seed++) {
+    trial t;
+    start(&t, seed);
+    base_dtype dtype = seed % 2 ? BASE_C64 : BASE_C128;
+    int64_t axis = between(&t, 0, 1), sizes[] = {between(&t, 33, 70), 64 + tiled_size(&t, 30, 400)};
+    int64_t rows = seed % 3 == 0 ? 1 : between(&t, 2, seed % 3 == 1 ? 8 : 30);
+    ir_value *x = argument(&t, dtype, IR_DIMS(rows, sizes[1]));
+    give(&t, matrix_product(&t, x, argument(&t, dtype, IR_DIMS(sizes[!axis], sizes[axis])), axis,
+                            dtype));
+    check_compiled(&t, SMALL_INTEGERS);
+  }
+}
+
+static void a_row_times_a_large_matrix_is_tiled(void **state) {
+  (void)state;
+  trial t;
+  ir_value *x = argument(start(&t, 1), BASE_F32, IR_DIMS(1, 515));
+  give(&t, matrix_product(&t, x, argument(&t, BASE_F32, IR_DIMS(515, 1021)), 0, BASE_F32));
+  ir_count_uses(t.func->body);
+  assert_true(cpu_is_tiled(t.func->body->results.at[0]->op));
+  check_compiled(&t, SOME_INFINITE);
 }
 
 /* [group, row, size]: copies of x, of which a random mask keeps few rows, in runs. */
@@ -677,6 +704,8 @@ int main(void) {
       cmocka_unit_test(integer_products_wrap_exactly),
       cmocka_unit_test(thin_and_small_products_in_tiles),
       cmocka_unit_test(complex_products_of_any_layout),
+      cmocka_unit_test(complex_matrices_are_read_where_they_lie),
+      cmocka_unit_test(a_row_times_a_large_matrix_is_tiled),
       cmocka_unit_test(masked_products_skip_only_zeros),
       cmocka_unit_test(only_symmetric_products_are_mirrored),
       cmocka_unit_test(invariant_operands_are_packed_before_the_loop),

@@ -44,7 +44,17 @@ static bool is_large_product(const ir_op *op) {
   return m > 1 && n > 1 && m * n > tiny / k;
 }
 
+bool cpu_library_takes_complex(const ir_op *op) {
+  enum { SMALL_SIDE = 16 }; /* tiles take the parts of smaller matrices, as they would real ones */
+  if (!is_large_product(op) || !ir_is_complex(op->out[0]) ||
+      ir_dtype(op->in[0]) != ir_dtype(op->out[0]) || ir_dtype(op->in[1]) != ir_dtype(op->out[0]))
+    return false;
+  factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
+  return base_max(size_along(&lhs, &lhs.free), size_along(&rhs, &rhs.free)) > SMALL_SIDE;
+}
+
 static bool takes(const ir_op *op) {
+  if (op->code == IR_DOT_GENERAL && ir_is_complex(op->out[0])) return true;
   return is_large_product(op) && base_is(ir_dtype(op->out[0]), BASE_KIND_FLOAT) &&
          !cpu_is_tiled(op);
 }
@@ -95,7 +105,8 @@ static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *
   factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
   rt_contraction problem = {.symmetric = is_symmetric(op, 0) &&
                                          !is_broadcast(op->in[0], &strides[0]) &&
-                                         !is_broadcast(op->in[1], &strides[1])};
+                                         !is_broadcast(op->in[1], &strides[1]),
+                            .is_complex = ir_is_complex(op->out[0])};
   add_axes(&problem.kept, op, strides, &lhs.batch, &rhs.batch);
   add_axes(&problem.kept, op, strides, &lhs.free, NULL);
   add_axes(&problem.kept, op, strides, NULL, &rhs.free);
@@ -151,7 +162,7 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                     ir_value **results) {
   if (op->code == IR_DOT_GENERAL && cpu_is_tiled(op))
     return (results[0] = cpu_prepare_tiled_dot(b, op, machine));
-  if (!takes(op)) return false;
+  if (!takes(op) || ir_is_complex(op->out[0])) return false;
   factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
   rt_target target = cpu_library_target(machine, ir_dtype(op->out[0]));
   int64_t width = rt_panel_width(&target), columns = size_along(&rhs, &rhs.free);

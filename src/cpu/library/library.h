@@ -15,7 +15,7 @@ typedef struct {
 /* Rewrites the ops that routines will run into the forms that they take, with ordinary ops around
  * them, and hoists the layout changes of loop invariants. A convolution, fft, top_k, cholesky or
  * triangular_solve that remains has a routine, and a sort with a usual comparator becomes a custom
- * call that has one. Runs once, after lower_expand_types, and may leave dead ops. It puts an
+ * call that has one. Runs once, after cpu_expand_types, and may leave dead ops. It puts an
  * optimization_barrier on a value that must be stored as it is rather than fused or viewed. */
 void cpu_library_prepare(ir_module *module, ir_func *func, const cpu_machine *machine);
 
@@ -23,6 +23,9 @@ void cpu_library_prepare(ir_module *module, ir_func *func, const cpu_machine *ma
  * matrix-vector product, nor for a sort that cpu_library_prepare has left: those become generated
  * code. */
 bool cpu_library_takes(const ir_op *op);
+
+/* Whether a routine runs this op as a product of complex numbers, so that it must not be split. */
+bool cpu_library_takes_complex(const ir_op *op);
 
 /* Whether the routine can read an operand in place with these strides, in elements. Row-major
  * strides always do. */

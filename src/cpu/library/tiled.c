@@ -41,7 +41,7 @@ static const ir_value *main_operand(const ir_op *op) {
 }
 
 static cpu_factor follow(const ir_value *x, int wide_bytes, int steps) {
-  const ir_value *from = x->op && steps ? main_operand(x->op) : NULL;
+  const ir_value *from = x->op && steps && !fuse_paired_value(x) ? main_operand(x->op) : NULL;
   cpu_factor f = from ? follow(from, wide_bytes, steps - 1)
                       : (cpu_factor){last_long_axis(x), base_dtype_bytes(ir_dtype(x)) < wide_bytes,
                                      .period = 1};
@@ -102,10 +102,11 @@ static bool is_tiled_dot(const ir_op *op) {
   enum {
     FEW_ROWS = 16,
     FEW_NARROW_ROWS = 256,
-    LARGE_SIDE = 256,    /* for those; widening a smaller matrix costs little */
-    SMALL_SIDE = 32,     /* in a batch; at 128 the routine won */
-    LEAST_WORK = 4096,   /* multiplications; less is better fused with its neighbours */
-    LONGEST_SUM = 16384, /* the routine shares a longer one among threads */
+    LARGE_SIDE = 256,       /* for those; widening a smaller matrix costs little */
+    SMALL_SIDE = 32,        /* in a batch; at 128 the routine won */
+    LEAST_WORK = 4096,      /* multiplications; less is better fused with its neighbours */
+    LARGE_MATRIX = 1 << 19, /* for one row, which then won by 1.2 to 1.5 times */
+    LONGEST_SUM = 16384,    /* the routine shares a longer one among threads */
   };
   int larger = cpu_larger_factor(op);
   ir_dims summed = fuse_reduced_sizes(op),
@@ -121,12 +122,17 @@ static bool is_tiled_dot(const ir_op *op) {
   if (f.is_narrow && cpu_computes_factor(op, larger))
     return rows <= (base_min(depth, columns) < LARGE_SIDE ? FEW_ROWS : FEW_NARROW_ROWS) &&
            (rows > 1 || (f.is_joined && depth <= LONGEST_SUM));
+  /* Threads that share the columns need no partial sums. But a second reader may share a loop. */
+  if (rows == 1)
+    return columns >= LARGE_SIDE && depth * columns >= LARGE_MATRIX && depth <= LONGEST_SUM &&
+           dense_contraction(op, larger) < 0 && op->in[larger]->uses == 1 &&
+           cpu_computes_factor(op, larger);
   /* A loop makes the routine's copy only once. With 16 rows of an LSTM, tiles then lost a third. */
   ir_value *weights = op->in[1];
   if (rows > FEW_ROWS / 2 && matrices == 1 && larger == 1 && columns >= LARGE_SIDE &&
       cpu_invariant_in(op->block, &weights))
     return false;
-  return rows > 1 && depth <= LONGEST_SUM &&
+  return depth <= LONGEST_SUM &&
          (rows <= FEW_ROWS || (matrices > 1 && base_max(columns, depth) <= SMALL_SIDE));
 }
 
@@ -156,7 +162,8 @@ static bool is_tiled_convolution(const ir_op *op) {
 
 bool cpu_is_tiled(const ir_op *op) {
   if (op->code != IR_DOT_GENERAL && op->code != IR_CONVOLUTION) return false;
-  if (cpu_is_tiny(op->out[0]) || ir_rank(op->out[0]) + ir_rank(op->in[1]) > BASE_MAX_RANK)
+  if (cpu_is_tiny(op->out[0]) || ir_is_complex(op->out[0]) ||
+      ir_rank(op->out[0]) + ir_rank(op->in[1]) > BASE_MAX_RANK)
     return false;
   ir_dims summed = fuse_reduced_sizes(op);
   if (ir_dims_product(&summed) < 2) return false;

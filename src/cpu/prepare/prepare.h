@@ -8,6 +8,8 @@
 /* Of an array that is split. They must fuse again as a concatenation. */
 enum { CPU_MOST_PARTS = PREPARE_MOST_PARTS };
 
+/* As lower_expand_types, but the routine's complex products stay whole. */
+bool cpu_expand_types(ir_module *module, ir_func *func);
 void cpu_split_stragglers(ir_module *module, ir_func *func);
 void cpu_skip_masked_blocks(ir_module *module, ir_func *func);
 void cpu_split_components(ir_module *module, ir_func *func);

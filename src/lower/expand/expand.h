@@ -46,7 +46,9 @@ bool lower_expand_routines(ir_module *module, ir_func *func);
 typedef bool lower_expansion(ir_builder *b, const ir_op *op, ir_value **out);
 
 bool lower_expand_all(ir_module *module, ir_func *func, lower_expansion *expansion);
-/* The same for one of LAPACK's routines, on arrays that have one batch axis. */
+/* One step of lower_expand_types. */
+lower_expansion lower_expand_op_types;
+/* An expansion of one of LAPACK's routines, on arrays that have one batch axis. */
 typedef bool lower_lapack_expansion(ir_builder *b, base_lapack_options options, ir_value **in,
                                     ir_value **out);
 /* Expands a LAPACK call, other than geev, gees or one of an empty matrix. `own` is tried first, and

@@ -32,9 +32,6 @@ ir_value *lower_integer_power(ir_builder *b, ir_value *x, ir_value *n);
 ir_value *lower_convolution_as_products(ir_builder *b, const ir_op *op, ir_value *x,
                                         ir_value *weights);
 
-/* types.c: one step of lower_expand_types. */
-lower_expansion lower_expand_op_types;
-
 /* split_complex.c */
 lower_expansion lower_split_complex;
 

@@ -69,12 +69,16 @@ SIMD_FUNCTION static void start_task(product_task *task) {
     task->in_place[i] = !plan->pack_b && panel_is_dense(&task->b_columns, i * PANEL);
     task->all_packed &= !task->in_place[i];
   }
-  task->job = (block){.a_rows = plan->packed_rows ? task->packed_a_rows : task->a_rows.at,
-                      .a_steps = plan->packed_rows ? task->packed_a_steps : task->a_steps.at,
-                      .a_in_runs = plan->a_in_runs,
-                      .panels = task->panels,
-                      .c_rows = task->c_rows,
-                      .columns = width};
+  task->job =
+      (block){.a_rows = plan->packed_rows ? task->packed_a_rows : task->a_rows.at,
+              .a_steps = plan->packed_rows ? task->packed_a_steps : task->a_steps.at,
+              .a_in_runs = plan->a_in_runs,
+              .panels = task->panels,
+              .c_rows = task->c_rows,
+              .odd_columns = task->columns.end == plan->columns.count ? plan->odd_columns : 0,
+              .odd_stride = base_round_up(plan->depth.step, LINE),
+              .odd_b = task->packed_b ? task->packed_b + plan->b_room : NULL};
+  task->job.columns = width - task->job.odd_columns;
   task->panel_stride = plan->depth.step * PANEL;
   if (plan->b_room) fill_multiples(task->packed_b_steps, plan->depth.step, PANEL);
   if (plan->packed_rows) {
@@ -95,6 +99,29 @@ SIMD_INLINE void locate_panels(product_task *task, const element *b) {
     }
     task->panels[i] = (panel){task->packed_b + i * task->panel_stride, task->packed_b_steps, true};
     if (!task->all_packed) pack(&job, first, base_min(first + PANEL, columns->count));
+  }
+}
+
+/* The copy of a complex b has each row twice. Multiplies the second by i. */
+SIMD_INLINE void turn_odd_rows(const product_task *task) {
+#define OTHER_PART(i) ((i) ^ 1)
+#define SIGN_OF_PART(i) ((i) % 2 ? 1 : -1)
+  const vector signs = {EACH_LANE(SIGN_OF_PART)};
+  for (int64_t column = 0; column < task->b_columns.count; column += LANES) {
+    element *at = task->packed_b + column / PANEL * task->panel_stride + column % PANEL;
+    for (int64_t k = 1; k < task->job.depth; k += 2) {
+      vector pairs = load(at + k * PANEL);
+      store(at + k * PANEL, SHUFFLE(pairs, pairs, OTHER_PART) * signs);
+    }
+  }
+}
+
+SIMD_INLINE void copy_odd_columns(const block *job) {
+  for (int64_t j = 0; j < job->odd_columns; j++) {
+    const panel *from = &job->panels[job->columns / PANEL];
+    const element *column = from->at + job->columns % PANEL + j;
+    for (int64_t k = 0; k < job->depth; k++)
+      job->odd_b[j * job->odd_stride + k] = column[from->steps[k]];
   }
 }
 
@@ -122,6 +149,8 @@ SIMD_FUNCTION static void start_rows(product_task *task, int64_t row) {
 SIMD_INLINE void multiply_matrix(product_task *task, const element *a, const element *b,
                                  element *c) {
   locate_panels(task, b);
+  if (task->plan->is_complex) turn_odd_rows(task);
+  copy_odd_columns(&task->job);
   task->job.a = task->packed_a ? task->packed_a : a;
   task->job.c = c + task->columns.first;
   for (int64_t row = task->rows.first; row < task->rows.end; row += task->job.rows) {
@@ -179,7 +208,7 @@ SIMD_FUNCTION static void run_product_task(void *context, int64_t number, int64_
   if (plan->symmetric) task.rows.end = base_min(task.rows.end, task.columns.end);
   int64_t part = next_digit(&number, plan->parts);
   task.packed_b = plan->task_room ? whole->scratch + worker * plan->task_room : NULL;
-  task.packed_a = plan->packed_rows ? task.packed_b + plan->b_room : NULL;
+  task.packed_a = plan->packed_rows ? task.packed_b + plan->b_room + plan->odd_room : NULL;
   start_task(&task);
 
   element *c = part ? whole->partial_sums + (part - 1) * whole->results : whole->c;

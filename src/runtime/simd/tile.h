@@ -29,6 +29,9 @@ typedef struct {
    * offsets of a's steps. */
   const element *next_b;
   int64_t next_stride, next_count;
+  /* So many more columns follow, each a row of `odd_b`, whose rows are `odd_stride` apart. */
+  int64_t odd_columns, odd_stride;
+  element *odd_b;
 } block;
 
 /* Writes the part of a tile that is inside the block. */
@@ -212,6 +215,53 @@ SIMD_INLINE void multiply_panels(const block *job, int64_t vectors, int64_t top,
   }
 }
 
+enum { ODD_ROWS = 4 };
+
+SIMD_INLINE element sum_of_lanes(vector v) {
+#define PARTNER_2(i) (((i) ^ 2) % LANES)
+#define PARTNER_4(i) (((i) ^ 4) % LANES)
+#define PARTNER_8(i) (((i) ^ 8) % LANES)
+  if (LANES > 8) v += SHUFFLE(v, v, PARTNER_8);
+  if (LANES > 4) v += SHUFFLE(v, v, PARTNER_4);
+  if (LANES > 2) v += SHUFFLE(v, v, PARTNER_2);
+  return v[0] + v[1];
+}
+
+/* Up to ODD_ROWS rows of two odd columns, or of the last one. The terms lie side by side in a. */
+SIMD_FUNCTION static void multiply_odd_columns(const block *job, int64_t row, int64_t bottom,
+                                               int64_t column) {
+  const element *a[ODD_ROWS], *b = job->odd_b + column * job->odd_stride;
+  const element *b_next = column + 1 < job->odd_columns ? b + job->odd_stride : b;
+  vector sums[ODD_ROWS][2];
+  SIMD_UNROLL
+  for (int i = 0; i < ODD_ROWS; i++) {
+    a[i] = job->a + job->a_rows[base_min(row + i, bottom - 1)] + job->a_steps[0];
+    sums[i][0] = sums[i][1] = splat(0);
+  }
+  const int64_t whole = job->depth & -LANES;
+  const int64_t ahead = job->a_rows[base_min(row + ODD_ROWS, job->rows - 1)] - job->a_rows[row];
+  for (int64_t k = 0; k < whole; k += LANES) {
+    SIMD_UNROLL
+    for (int i = 0; i < ODD_ROWS; i++) {
+      vector terms = load(a[i] + k);
+      __builtin_prefetch(a[i] + k + ahead, 0, 2);
+      sums[i][0] = grow(sums[i][0], terms, load(b + k));
+      sums[i][1] = grow(sums[i][1], terms, load(b_next + k));
+    }
+  }
+  element totals[ODD_ROWS][2];
+  SIMD_UNROLL
+  for (int i = 0; i < 2 * ODD_ROWS; i++) totals[i / 2][i % 2] = sum_of_lanes(sums[i / 2][i % 2]);
+  for (int64_t i = 0; i < base_min(ODD_ROWS, bottom - row); i++) {
+    element *c = job->c + job->c_rows[row + i] + job->columns + column;
+    for (int64_t j = 0; j < base_min(2, job->odd_columns - column); j++) {
+      element total = totals[i][j];
+      for (int64_t k = whole; k < job->depth; k++) total += a[i][k] * b[j * job->odd_stride + k];
+      c[j] = job->accumulate ? c[j] + total : total;
+    }
+  }
+}
+
 SIMD_INLINE void multiply_block(const block *job) {
   int64_t vectors = base_ceil_div(job->columns, LANES), odd = vectors % PANEL_VECTORS;
   int64_t full = (vectors - odd) * LANES;
@@ -221,6 +271,9 @@ SIMD_INLINE void multiply_block(const block *job) {
     bottom = job->rows - top < BAND + RT_TILE_ROWS ? job->rows : top + BAND;
     if (full) multiply_panels(job, PANEL_VECTORS, top, bottom, 0, full);
     if (odd) multiply_panels(job, odd, top, bottom, full, job->columns);
+    for (int64_t row = top; job->odd_columns && row < bottom; row += ODD_ROWS)
+      for (int64_t column = 0; column < job->odd_columns; column += 2)
+        multiply_odd_columns(job, row, bottom, column);
   }
 }
 
