@@ -147,11 +147,12 @@ bench-mpi: ## time exchanges, and the ocean model on 1 and 2 ranks
 	for ranks in 1 2; do mpirun -n $$ranks $(BUILD)/bench/mpi/ocean || exit; done
 
 # A GPU machine may reach no network, so these install no system package.
+gpu-test gpu-bench: export STARTED := $(shell date +%s)
 gpu: cmake
 	@$(build_targets) reagent $(if $(STAND_IN),cuda_stand_in)
 
 gpu-test: gpu ## test the cuda and pjrt back ends on an NVIDIA GPU
-	@$(build_targets) example_demo cuda_generated cuda_own_code \
+	@$(build_targets) example_demo cuda_generated cuda_own_code cuda_routines \
 	  $(addprefix user_,$(notdir $(basename $(wildcard tests/ship/users/*.c))))
 	@grep -q '^CMOCKA:.*NOTFOUND' $(BUILD)/CMakeCache.txt || \
 	  $(build_targets) $(addprefix pjrt_,programs values scans devices exports)

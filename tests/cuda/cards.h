@@ -2,8 +2,8 @@
 #ifndef TESTS_CUDA_CARDS_H
 #define TESTS_CUDA_CARDS_H
 
+#include "compile/compile.h"
 #include "cuda/compiler/machine.h"
-#include "support/program.h"
 #include "support/stand_in.h"
 
 enum { TEST_CARDS = 5 };

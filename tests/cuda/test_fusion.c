@@ -3,6 +3,7 @@
 #include "cpu/grid_program.h"
 #include "cuda/cards.h"
 #include "support/generate.h"
+#include "support/program.h"
 
 #include <stdlib.h>
 

@@ -5,6 +5,7 @@
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/loop.h"
 #include "ir/toolkit/scan.h"
+#include "support/program.h"
 
 #include <math.h>
 
