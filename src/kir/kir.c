@@ -147,12 +147,36 @@ static kir_value *fold_identity(kir_opcode op, kir_value *x, kir_value *y) {
   }
 }
 
+enum { MOST_STEPS = 5 }; /* back through additions */
+
+static bool is_plus_zero(const kir_value *x) {
+  return x->op == KIR_CONSTANT && kir_is_float(x->type) && !x->immediate;
+}
+
+/* Only -0 + -0 is -0. A fused multiply-add may also underflow to it. */
+static bool is_never_minus_zero(const kir_value *x, int steps) {
+  if ((x->op != KIR_ADD && x->op != KIR_SUB) || !kir_is_float(x->type)) return is_plus_zero(x);
+  return steps && (is_never_minus_zero(x->in[0], steps - 1) ||
+                   (x->op == KIR_ADD && is_never_minus_zero(x->in[1], steps - 1)));
+}
+
+/* Adding +0 changes only -0, so once in a chain of additions is enough. The derivative of an
+ * element adds zeros to all the others, and a loop waits for each such addition. */
+static kir_value *without_added_zero(kir_value *x) {
+  return x->op == KIR_ADD && is_plus_zero(x->in[1]) ? x->in[0] : x;
+}
+
 kir_value *kir_binary(kir *k, kir_opcode op, kir_value *x, kir_value *y) {
   assert(x->type == y->type);
   int lanes = (int)base_max(x->lanes, y->lanes);
   bool commutes = op == KIR_ADD || op == KIR_MUL || op == KIR_AND || op == KIR_OR || op == KIR_XOR;
   if (commutes && x->op == KIR_CONSTANT && y->op != KIR_CONSTANT) return kir_binary(k, op, y, x);
   if (op == KIR_MUL && x == y && x->op == KIR_ABS) x = y = x->in[0];
+  if (op == KIR_ADD && is_plus_zero(y) && x->op != KIR_CONSTANT &&
+      is_never_minus_zero(x, MOST_STEPS))
+    return kir_splat(k, x, lanes);
+  if (op == KIR_ADD && is_never_minus_zero(y, MOST_STEPS)) x = without_added_zero(x);
+  if (op == KIR_ADD && is_never_minus_zero(x, MOST_STEPS)) y = without_added_zero(y);
   kir_value *folded = NULL;
   if (is_integer_constant(x) && is_integer_constant(y))
     folded = fold_constants(k, op, x->type, x->immediate, y->immediate);
@@ -196,6 +220,8 @@ kir_value *kir_relaxed(kir *k, kir_value *x) {
 }
 
 kir_value *kir_select(kir *k, kir_value *test, kir_value *on_true, kir_value *on_false) {
+  if (on_false == test && is_integer(on_true, -1))
+    return kir_splat(k, test, (int)base_max(test->lanes, on_true->lanes));
   if (test->op != KIR_CONSTANT && on_true != on_false)
     return ternary(k, KIR_SELECT, test, on_true, on_false);
   int lanes = (int)base_max(test->lanes, base_max(on_true->lanes, on_false->lanes));
@@ -217,6 +243,7 @@ kir_value *kir_convert_unsigned(kir *k, kir_value *x, kir_type type) {
 
 kir_value *kir_bitcast(kir *k, kir_value *x, kir_type type) {
   if (x->op == KIR_BITCAST) x = x->in[0];
+  if (is_plus_zero(x) && !kir_is_float(type)) return constant(k, type, x->lanes, 0);
   return x->type == type ? x : emit(k, SKETCH(KIR_BITCAST, type, x->lanes, 0, x));
 }
 
