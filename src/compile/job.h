@@ -19,6 +19,10 @@ typedef struct {
   cpu_plan plan; /* cuda uses its `fused` too */
   cpu_source source;
   cpu_program *program;
+  bool has_groups; /* whether the pass `groups` changed anything */
+  const cpu_plan
+      *caller; /* for a group of lanes: the plan that calls it, and the step; else NULL */
+  const fuse_step *call;
 
   cuda_plan cuda;
 } compile_job;

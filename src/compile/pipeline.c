@@ -69,6 +69,9 @@ static void expand_types(compile_job *j) { expand_types_by(j, lower_expand_types
 
 static void cpu_types(compile_job *j) { expand_types_by(j, cpu_expand_types); }
 
+static void groups(compile_job *j) {
+  j->has_groups = cpu_group_lanes(j->module, j->entry, j->rules.raising.ignores_cost);
+}
 static void stragglers(compile_job *j) { cpu_split_stragglers(j->module, j->entry); }
 static void routines(compile_job *j) { cpu_library_prepare(j->module, j->entry, &j->plan.machine); }
 static void components(compile_job *j) { cpu_split_components(j->module, j->entry); }
@@ -91,7 +94,7 @@ static void loops(compile_job *j) {
   j->plan.loops = cpu_choose_loops(&j->plan.fused, &j->plan.machine);
 }
 static void buffers(compile_job *j) {
-  fuse_assign_buffers(&j->plan.fused, j->options->result_aliases);
+  fuse_assign_buffers(&j->plan.fused, j->caller ? NULL : j->options->result_aliases);
 }
 static void scalar_loops(compile_job *j) {
   j->plan.scalars = cpu_choose_scalar_loops(&j->plan.fused, j->rules.raising.ignores_cost);
@@ -101,9 +104,18 @@ static void waves(compile_job *j) {
   cpu_choose_waves(&j->plan.fused, &j->plan.machine, j->plan.loops, j->rules.raising.ignores_cost);
 }
 static void kernels(compile_job *j) { cpu_generate_calls(&j->plan, &j->source); }
-static void guard(compile_job *j) { cpu_guard_plan(&j->plan.fused, j->program); }
+static void callees(compile_job *j);
+static void guard(compile_job *j) {
+  if (!j->caller) cpu_guard_signature(j->entry, j->program);
+  cpu_guard_temporaries(&j->plan.fused);
+}
 static void workspace(compile_job *j) { fuse_pack_workspace(&j->plan.fused); }
-static void driver(compile_job *j) { cpu_generate_driver(&j->plan, &j->source, j->program); }
+static void driver(compile_job *j) {
+  if (j->caller)
+    cpu_generate_group(&j->plan, &j->source, j->program, j->caller, j->call);
+  else
+    cpu_generate_driver(&j->plan, &j->source, j->program);
+}
 
 static void assemble(compile_job *j) {
   j->report->load_s += cpu_assemble(&j->source, j->plan.machine.isa, j->program);
@@ -119,12 +131,14 @@ static void ptx(compile_job *j) { cuda_print_ptx(&j->cuda); }
 static bool has_derivative(const compile_job *j) { return j->options->derivative; }
 static bool optimizes(const compile_job *j) { return !j->options->no_opt; }
 static bool optimizes_again(const compile_job *j) { return j->expanded && optimizes(j); }
+static bool has_callees(const compile_job *j) { return j->has_groups; }
+static bool has_machine_code(const compile_job *j) { return !j->options->no_machine_code; }
 static bool is_guarded(const compile_job *j) { return j->program->guard.side; }
 
 /* The table. Every back end takes the first two parts; then pjrt takes XLA, cuda takes CUDA,
- * and cpu the two between. */
+ * and cpu the three between. */
 
-typedef enum { SIMPLIFY, LOWER, XLA, GENERATE, ASSEMBLE, CUDA } part;
+typedef enum { SIMPLIFY, LOWER, XLA, PREPARE, GENERATE, ASSEMBLE, CUDA } part;
 
 static const struct {
   part part;
@@ -148,8 +162,10 @@ static const struct {
 
     {XLA, "prepare_for_xla", prepare_for_xla, COMPILE_IR, NULL},
 
-    {GENERATE, "masked_blocks", masked_blocks, COMPILE_IR, NULL},
-    {GENERATE, "expand_types", cpu_types, COMPILE_IR, NULL},
+    {PREPARE, "masked_blocks", masked_blocks, COMPILE_IR, NULL},
+    {PREPARE, "expand_types", cpu_types, COMPILE_IR, NULL},
+    {PREPARE, "groups", groups, COMPILE_IR, NULL},
+
     {GENERATE, "stragglers", stragglers, COMPILE_IR, NULL},
     {GENERATE, "routines", routines, COMPILE_IR, NULL},
     {GENERATE, "components", components, COMPILE_IR, NULL},
@@ -162,8 +178,9 @@ static const struct {
     {GENERATE, "loops", loops, COMPILE_PLAN, NULL},
     {GENERATE, "buffers", buffers, COMPILE_PLAN, NULL},
     {GENERATE, "scalar_loops", scalar_loops, COMPILE_PLAN, NULL},
-    {GENERATE, "waves", waves, COMPILE_PLAN, NULL},
+    {GENERATE, "waves", waves, COMPILE_PLAN, has_machine_code},
     {GENERATE, "kernels", kernels, COMPILE_KERNEL_IR, NULL},
+    {GENERATE, "callees", callees, COMPILE_KERNEL_IR, has_callees},
     {GENERATE, "guard", guard, COMPILE_PLAN, is_guarded},
     {GENERATE, "workspace", workspace, COMPILE_PLAN, NULL},
     {GENERATE, "driver", driver, COMPILE_KERNEL_IR, NULL},
@@ -199,6 +216,23 @@ static void run_passes(compile_job *job, part first, part last) {
   }
 }
 
+/* The function of a group of lanes takes the same passes, as a program for one thread. */
+static void callees(compile_job *j) {
+  for (int i = 0; i < j->plan.fused.all_steps.len; i++) {
+    const fuse_step *step = j->plan.fused.all_steps.at[i];
+    if (step->op->code != IR_BATCH) continue;
+    compile_job callee = {j->module,           step->op->call->callee, j->options,
+                          .source = j->source, .program = j->program,  .caller = &j->plan,
+                          .call = step};
+    callee.plan = (cpu_plan){{j->plan.fused.arena, &cpu_fuse_machine, .func = callee.entry},
+                             .machine = j->plan.machine};
+    callee.plan.machine.threads = 1;
+    callee.plan.fused.copies = step->op->call->batch_shape.at[0];
+    run_passes(&callee, GENERATE, GENERATE);
+    j->source = callee.source;
+  }
+}
+
 /* The ways in */
 
 void compile_simplify(ir_module *module, ir_func *entry, const compile_options *options) {
@@ -214,7 +248,7 @@ static cpu_source run_cpu_passes(base_arena *arena, compile_job job, const cpu_m
                                  part last) {
   job.plan = (cpu_plan){{arena, &cpu_fuse_machine, .func = job.entry}, .machine = *machine};
   job.program->profile = job.options->profile;
-  run_passes(&job, GENERATE, last);
+  run_passes(&job, PREPARE, last);
   return job.source;
 }
 

@@ -71,11 +71,17 @@ static bool is_timed(const cpu_driver *d) {
   return d->program->profile && !d->outlined && !d->wave;
 }
 
-static void start_timing(cpu_driver *d) { call(d, "cpu_start_step", 1, &d->run); }
-
-static void end_timing(cpu_driver *d, int row) {
-  call(d, "cpu_end_step", 2, (kir_value *[]){d->run, kir_i64(d->base.k, row)});
+/* Of the groups of a loop's lanes, only those on the caller's thread are timed. */
+static void tell_profile(cpu_driver *d, const char *symbol, int row) {
+  kir *k = d->base.k;
+  kir_value *branch =
+      d->worker ? kir_if(k, kir_binary(k, KIR_EQ, d->worker, kir_i64(k, 0)), KIR_EITHER) : NULL;
+  call(d, symbol, row < 0 ? 1 : 2, (kir_value *[]){d->run, kir_i64(k, row)});
+  if (branch) kir_end_if(k, branch);
 }
+
+static void start_timing(cpu_driver *d) { tell_profile(d, "cpu_start_step", -1); }
+static void end_timing(cpu_driver *d, int row) { tell_profile(d, "cpu_end_step", row); }
 
 /* `cause` is NULL at the end of the program. */
 static void run_copies(cpu_driver *d, const fuse_copies *copies, const ir_op *cause) {
@@ -95,7 +101,7 @@ static void run_copies(cpu_driver *d, const fuse_copies *copies, const ir_op *ca
 void cpu_run_chunks(cpu_driver *d, const cpu_call *how, int64_t count) {
   kir *k = d->base.k;
   kir_value *zero = kir_i64(k, 0), *chunks = kir_i64(k, count);
-  int64_t width = base_min(count, d->cpu->machine.threads);
+  int64_t width = base_min(count, how->width ? how->width : d->cpu->machine.threads);
   if (count == 1) {
     call(d, how->body, 1, &d->frame);
   } else if (width > 1) {
@@ -158,27 +164,22 @@ static int add_host_call(cpu_program *program, const ir_op *op) {
   return program->host_calls.len - 1;
 }
 
-/* A routine of the library's or of the host's. The frame holds the addresses of the operands and
- * results, then the tiny ones themselves, then room for a routine's tensors. */
-static void run_call(cpu_driver *d, const fuse_step *step) {
-  enum { TINY_BYTES = CPU_TINY * 8 };
+/* What the groups of a `batch` find in their frame, after the addresses. */
+enum { GROUP_WORK, GROUP_DATA, GROUP_RUN, GROUP_SLOTS };
+
+static void run_groups(cpu_driver *d, const fuse_step *step) {
+  const int64_t first = step->op->in_count + step->op->out_count, size = sizeof(void *);
+  kir_value *slots[] = {fuse_buffer_address(&d->base, step->memory->scratch), d->data, d->run};
+  for (int i = 0; i < GROUP_SLOTS; i++)
+    kir_store(d->base.k, cpu_frame_slot(d, (first + i) * size, size), slots[i]);
+  cpu_run_chunks(d, &d->cpu->calls[step->id], step->op->call->batch_shape.at[0]);
+}
+
+/* `used` bytes of the frame are taken. */
+static void call_routine(cpu_driver *d, const fuse_step *step, int64_t used) {
   kir *k = d->base.k;
   const ir_op *op = step->op;
-  const fuse_view *views = base_map_get(&d->base.plan->views, op);
-  int count = op->in_count + op->out_count;
-  kir_value **arrays = BASE_NEW(k->arena, kir_value *, count);
-  int64_t used = count * (int64_t)sizeof(void *);
-  for (int i = 0; i < count; i++) {
-    bool is_operand = i < op->in_count;
-    const ir_value *value = is_operand ? op->in[i] : op->out[i - op->in_count];
-    const ir_value *base = views && is_operand ? views[i].base : value;
-    arrays[i] = cpu_is_tiny(base) ? cpu_frame_slot(d, used, TINY_BYTES)
-                                  : fuse_value_address(&d->base, base);
-    used += cpu_is_tiny(base) ? TINY_BYTES : 0;
-    if (is_operand) fuse_store_tiny(&d->base, base, arrays[i]);
-    kir_store(k, cpu_frame_slot(d, i * (int64_t)sizeof(void *), sizeof(void *)),
-              fuse_view_address(&d->base, value, base, arrays[i]));
-  }
+  const int count = op->in_count + op->out_count;
   kir_value *status;
   if (step->kind == FUSE_ROUTINE) {
     const cpu_library_call *routine = &d->cpu->calls[step->id].routine;
@@ -195,6 +196,33 @@ static void run_call(cpu_driver *d, const fuse_step *step) {
   kir_return(k,
              kir_int(k, KIR_I32, step->kind == FUSE_HOST ? CPU_HOST_FAILED : CPU_LIBRARY_FAILED));
   kir_end_if(k, failed);
+}
+
+/* A routine of the library's or of the host's, or a `batch`. The frame holds the addresses of the
+ * operands and results, then the tiny ones themselves, then room for a routine's tensors. */
+static void run_call(cpu_driver *d, const fuse_step *step) {
+  enum { TINY_BYTES = CPU_TINY * 8 };
+  kir *k = d->base.k;
+  const ir_op *op = step->op;
+  const fuse_view *views = base_map_get(&d->base.plan->views, op);
+  int count = op->in_count + op->out_count;
+  kir_value **arrays = BASE_NEW(k->arena, kir_value *, count);
+  int64_t used = (count + (op->code == IR_BATCH ? GROUP_SLOTS : 0)) * (int64_t)sizeof(void *);
+  for (int i = 0; i < count; i++) {
+    bool is_operand = i < op->in_count;
+    const ir_value *value = is_operand ? op->in[i] : op->out[i - op->in_count];
+    const ir_value *base = views && is_operand ? views[i].base : value;
+    arrays[i] = cpu_is_tiny(base) ? cpu_frame_slot(d, used, TINY_BYTES)
+                                  : fuse_value_address(&d->base, base);
+    used += cpu_is_tiny(base) ? TINY_BYTES : 0;
+    if (is_operand) fuse_store_tiny(&d->base, base, arrays[i]);
+    kir_store(k, cpu_frame_slot(d, i * (int64_t)sizeof(void *), sizeof(void *)),
+              fuse_view_address(&d->base, value, base, arrays[i]));
+  }
+  if (op->code == IR_BATCH)
+    run_groups(d, step);
+  else
+    call_routine(d, step, used);
   for (int i = 0; i < op->out_count; i++)
     fuse_load_tiny(&d->base, op->out[i], arrays[op->in_count + i]);
 }
@@ -245,8 +273,9 @@ static void run_step(cpu_driver *d, const fuse_step *step) {
   const ir_op *op = step->op;
   const cpu_scalar_step *scalar = &d->cpu->scalars[step->id];
   const bool has_waves = d->cpu->loops[step->id].wave_depth;
-  const bool timed = is_timed(d) && (fuse_has_function(step) || step->kind == FUSE_ROUTINE ||
-                                     step->kind == FUSE_HOST || scalar->chunks || has_waves);
+  const bool timed = is_timed(d) && op->code != IR_BATCH &&
+                     (fuse_has_function(step) || step->kind == FUSE_ROUTINE ||
+                      step->kind == FUSE_HOST || scalar->chunks || has_waves);
   run_copies(d, &step->memory->before, op);
   if (timed) start_timing(d);
   d->base.e.promise = (fuse_promise){op, step->safe_axes, scalar->is_relaxed};
@@ -300,9 +329,19 @@ static void touch_pages(cpu_driver *d) {
        (kir_value *[]){d->run, d->work, kir_i64(d->base.k, d->base.plan->work_bytes)});
 }
 
+static kir *run_program(cpu_driver *d) {
+  const fuse_plan *fused = d->base.plan;
+  const ir_block *body = fused->func->body;
+  for (int i = 0; i < body->args.len; i++)
+    fuse_load_tiny(&d->base, body->args.at[i], table_entry(d, d->args, i));
+  run_sequence(&d->base, fused->main);
+  for (int i = 0; i < body->results.len; i++)
+    fuse_store_tiny(&d->base, body->results.at[i], table_entry(d, d->results, i));
+  return d->base.k;
+}
+
 kir *cpu_build_driver(base_arena *arena, const cpu_plan *plan, cpu_source *source,
                       cpu_program *program) {
-  const fuse_plan *fused = &plan->fused;
   cpu_driver d;
   cpu_driver_start(&d, arena, plan, program);
   d.source = source;
@@ -311,12 +350,34 @@ kir *cpu_build_driver(base_arena *arena, const cpu_plan *plan, cpu_source *sourc
   for (int i = 0; i < BASE_COUNT(parameters); i++) *parameters[i] = kir_parameter(k, KIR_PTR);
   d.frame = kir_stack(k, sizeof(void *));
   if (is_timed(&d)) touch_pages(&d);
+  return run_program(&d);
+}
 
-  const ir_block *body = fused->func->body;
-  for (int i = 0; i < body->args.len; i++)
-    fuse_load_tiny(&d.base, body->args.at[i], table_entry(&d, d.args, i));
-  run_sequence(&d.base, fused->main);
-  for (int i = 0; i < body->results.len; i++)
-    fuse_store_tiny(&d.base, body->results.at[i], table_entry(&d, d.results, i));
-  return k;
+kir *cpu_build_group(base_arena *arena, const cpu_plan *plan, cpu_source *source,
+                     cpu_program *program, const cpu_plan *caller, const fuse_step *step) {
+  const ir_op *op = step->op;
+  const fuse_view *views = base_map_get(&caller->fused.views, op);
+  const int64_t count = op->in_count + op->out_count, size = sizeof(void *);
+  cpu_driver d;
+  cpu_driver_start(&d, arena, plan, program);
+  d.source = source;
+  kir *k = d.base.k;
+  kir_value *frame = kir_parameter(k, KIR_PTR), *group = kir_parameter(k, KIR_I64);
+  d.worker = kir_parameter(k, KIR_I64);
+  d.args = kir_stack(k, count * size);
+  d.results = kir_beyond(k, d.args, op->in_count * size);
+  for (int i = 0; i < count; i++) {
+    const ir_value *v = i < op->in_count ? op->in[i] : op->out[i - op->in_count];
+    const int64_t stride = i < op->in_count ? views[i].strides.at[0] : ir_count(v) / ir_dim(v, 0);
+    kir_value *start = kir_mul(k, group, kir_i64(k, stride * base_dtype_bytes(ir_dtype(v))));
+    kir_store(k, kir_beyond(k, d.args, i * size),
+              kir_offset(k, table_entry(&d, frame, i), start, 1));
+  }
+  const int64_t apart = step->memory->scratch->bytes / caller->calls[step->id].width;
+  d.work = kir_offset(k, table_entry(&d, frame, count + GROUP_WORK),
+                      kir_mul(k, d.worker, kir_i64(k, apart)), 1);
+  d.data = table_entry(&d, frame, count + GROUP_DATA);
+  d.run = table_entry(&d, frame, count + GROUP_RUN);
+  d.frame = kir_stack(k, sizeof(void *));
+  return run_program(&d);
 }

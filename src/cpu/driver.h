@@ -11,6 +11,11 @@
 kir *cpu_build_driver(base_arena *arena, const cpu_plan *plan, cpu_source *source,
                       cpu_program *program);
 
+/* The same for the function of a group of lanes (prepare/groups.c), which `step` of the caller's
+ * plan runs as the chunks of a kernel. The workspace must be packed. */
+kir *cpu_build_group(base_arena *arena, const cpu_plan *plan, cpu_source *source,
+                     cpu_program *program, const cpu_plan *caller, const fuse_step *step);
+
 /* The rest is shared by the files that build it. */
 
 /* A function being built that runs steps: the entry point, or an outlined loop. */
@@ -21,8 +26,9 @@ typedef struct {
   cpu_program *program;
   const fuse_step *outlined; /* the loop that it runs; NULL in the entry point */
   kir_value *args, *results, *work, *data, *frame;
-  kir_value *run;  /* an outlined loop has only its cpu_failed_check */
-  kir_value *wave; /* the rt_wave of the loop that is being built, or NULL */
+  kir_value *run;    /* an outlined loop has only its cpu_failed_check */
+  kir_value *worker; /* of a group of lanes; else NULL */
+  kir_value *wave;   /* the rt_wave of the loop that is being built, or NULL */
   base_map data_indices;
 } cpu_driver;
 

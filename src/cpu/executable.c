@@ -157,7 +157,7 @@ static void *find_callee(const cpu_source *source, kir_evaluator *own, const kir
 ir_executable *cpu_evaluated_executable(cpu_program *program, const cpu_source *source) {
   const int count = source->functions.len;
   kir_evaluator *own = BASE_NEW(&program->arena, kir_evaluator, count);
-  size_t most_words = 0; /* of a function that the driver calls */
+  size_t most_words = 0; /* of a function that the driver calls, which may call one more */
   for (int i = 0; i < count; i++) {
     const kir_function *code = source->functions.at[i].code;
     own[i] = kir_evaluator_new(&program->arena, code);
@@ -168,7 +168,7 @@ ir_executable *cpu_evaluated_executable(cpu_program *program, const cpu_source *
   }
   executable *x = take_over(program);
   x->driver = &own[count - 1];
-  x->base.work_bytes += BASE_ALIGN + (x->driver->words + most_words) * sizeof(uint64_t);
+  x->base.work_bytes += BASE_ALIGN + (x->driver->words + 2 * most_words) * sizeof(uint64_t);
   return &x->base;
 }
 

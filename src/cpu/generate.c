@@ -4,6 +4,7 @@
 
 #include "cpu/driver.h"
 #include "cpu/kernel.h"
+#include "runtime/pool.h"
 
 #include <string.h>
 
@@ -54,13 +55,47 @@ static void generate_kernel(function_set *set, const cpu_plan *plan, const fuse_
   base_temp_close(arena);
 }
 
-static void plan_routine(const cpu_plan *plan, const fuse_step *step) {
+/* In a loop whose kernels take no threads, a routine's arrays would move to the other cores and
+ * back in each trip. Between two cores of Zen 3 a byte undid the gain on 40 operations, and a GRU
+ * ran a quarter slower on two threads than on one. */
+static bool should_stay(const cpu_plan *plan, const fuse_sequence *sequence, const fuse_step *step,
+                        int64_t operations) {
+  enum { OPERATIONS_FOR_A_BYTE = 40 };
+  for (int i = 0; i < sequence->steps.len; i++)
+    if (plan->loops[sequence->steps.at[i]->id].chunks > 1) return false;
+  int64_t bytes = 0;
+  for (int i = 0; i < step->reads.len + step->writes.len; i++) {
+    const ir_value *v =
+        i < step->reads.len ? step->reads.at[i] : step->writes.at[i - step->reads.len];
+    if (ir_block_of(v) == sequence->block) bytes += ir_type_bytes(v->type);
+  }
+  return operations / OPERATIONS_FOR_A_BYTE < bytes;
+}
+
+static void plan_routine(const cpu_plan *plan, const fuse_sequence *sequence,
+                         const fuse_step *step) {
   const fuse_view *views = base_map_get(&plan->fused.views, step->op);
   ir_dims *strides = BASE_NEW(plan->fused.arena, ir_dims, step->op->in_count);
   for (int i = 0; i < step->op->in_count; i++) strides[i] = views[i].strides;
   cpu_library_call *routine = &plan->calls[step->id].routine;
   *routine = cpu_library_plan(plan->fused.arena, step->op, strides, &plan->machine);
+  if (step->repeats > 1 && step->op->code == IR_DOT_GENERAL &&
+      should_stay(plan, sequence, step, routine->flops)) {
+    cpu_machine one_core = plan->machine;
+    one_core.threads = 1;
+    *routine = cpu_library_plan(plan->fused.arena, step->op, strides, &one_core);
+  }
   step->memory->scratch->bytes = (int64_t)routine->scratch_bytes;
+}
+
+static void plan_routines(const cpu_plan *plan, const fuse_sequence *sequence) {
+  for (int i = 0; i < sequence->steps.len; i++) {
+    const fuse_step *step = sequence->steps.at[i];
+    if (step->kind == FUSE_ROUTINE && step->op->code != IR_BATCH)
+      plan_routine(plan, sequence, step);
+    for (int r = 0; step->regions && r < step->op->region_count; r++)
+      plan_routines(plan, &step->regions[r]);
+  }
 }
 
 void cpu_generate_calls(cpu_plan *plan, cpu_source *source) {
@@ -70,8 +105,8 @@ void cpu_generate_calls(cpu_plan *plan, cpu_source *source) {
   for (int i = 0; i < plan->fused.all_steps.len; i++) {
     const fuse_step *step = plan->fused.all_steps.at[i];
     if (fuse_has_function(step)) generate_kernel(&set, plan, step);
-    if (step->kind == FUSE_ROUTINE) plan_routine(plan, step);
   }
+  plan_routines(plan, plan->fused.main);
 }
 
 /* What the driver computes itself, and the instructions that it is sure to call. */
@@ -111,6 +146,24 @@ static bool is_cold(const cpu_plan *plan, const kir_function *driver) {
   add_burden(plan, plan->fused.main, true, &call);
   return scalars < HOT_SCALARS || driver->size > LONGEST_LOOPLESS_ENTRY ||
          (double)scalars * WORK_THAT_HIDES_A_SCALAR < call.work;
+}
+
+/* With guard pages, each temporary has one place, so the groups must take turns. */
+void cpu_generate_group(const cpu_plan *plan, cpu_source *source, cpu_program *program,
+                        const cpu_plan *caller, const fuse_step *step) {
+  base_arena *arena = plan->fused.arena, *temp = base_temp_open();
+  cpu_call *call = &caller->calls[step->id];
+  call->width = program->guard.side
+                    ? 1
+                    : base_min(step->op->call->batch_shape.at[0], caller->machine.threads);
+  step->memory->scratch->bytes =
+      call->width * rt_scratch_apart(plan->fused.work_bytes, call->width);
+  const kir_function *code =
+      kir_finish(arena, cpu_build_group(temp, plan, source, program, caller, step));
+  base_temp_close(temp);
+  call->body = base_arena_format(arena, CPU_PREFIX "group_%d", source->functions.len);
+  BASE_PUSH(arena, &source->functions,
+            (cpu_function){call->body, code, is_cold(plan, code) ? CPU_COLD : CPU_USUAL});
 }
 
 void cpu_generate_driver(const cpu_plan *plan, cpu_source *source, cpu_program *program) {

@@ -11,5 +11,9 @@ void cpu_generate_calls(cpu_plan *plan, cpu_source *source);
 /* Adds the driver and its scalar loops, and fills in all of the program but its objects. The
  * workspace must be packed. Code for one thread does not call the pool. */
 void cpu_generate_driver(const cpu_plan *plan, cpu_source *source, cpu_program *program);
+/* The same for the callee of a `batch`, which is this step of the caller's plan. It fills in the
+ * step's call, and sizes its scratch. */
+void cpu_generate_group(const cpu_plan *plan, cpu_source *source, cpu_program *program,
+                        const cpu_plan *caller, const fuse_step *step);
 
 #endif

@@ -20,9 +20,12 @@ static void note_sizes(base_arena *arena, const ir_values *values, cpu_sizes *si
   for (int i = 0; i < values->len; i++) BASE_PUSH(arena, sizes, ir_type_bytes(values->at[i]->type));
 }
 
-void cpu_guard_plan(fuse_plan *plan, cpu_program *program) {
-  note_sizes(&program->arena, &plan->func->body->args, &program->guard.args);
-  note_sizes(&program->arena, &plan->func->body->results, &program->guard.results);
+void cpu_guard_signature(const ir_func *entry, cpu_program *program) {
+  note_sizes(&program->arena, &entry->body->args, &program->guard.args);
+  note_sizes(&program->arena, &entry->body->results, &program->guard.results);
+}
+
+void cpu_guard_temporaries(fuse_plan *plan) {
   /* Scratch must stay aligned. An array needs only its elements' alignment. */
   for (int i = 0; i < plan->all_steps.len; i++) {
     fuse_buffer *scratch = plan->all_steps.at[i]->memory->scratch;

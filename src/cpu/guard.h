@@ -7,9 +7,10 @@
 #include "cpu/program.h"
 #include "fuse/buffers.h"
 
-/* Turns each temporary into data of the program, and notes the sizes of its arguments and results.
- */
-void cpu_guard_plan(fuse_plan *plan, cpu_program *program);
+/* Notes the sizes of the program's arguments and results. */
+void cpu_guard_signature(const ir_func *entry, cpu_program *program);
+/* Turns each temporary into data of the program. */
+void cpu_guard_temporaries(fuse_plan *plan);
 
 /* Calls the entry point on guarded copies of the arrays, and copies the results back. Returns its
  * status, or CPU_GUARD_FAILED if the pages cannot be mapped. */

@@ -46,10 +46,11 @@ enum {
    * and at 25,000 a loop of small products ran a quarter slower on two threads than on one. */
   WORK_FOR_THREADS_IN_LOOP = 45000,
   WORK_BESIDE_SERIAL =
-      500000,           /* a guess at where a kernel's arrays leave one core's cache anyway */
-  SLIGHT_WORK = 5000,   /* half a chunk, which no thread can shorten */
-  MOST_CHUNKS = 64,     /* several for each core, so that a slow one holds up little */
-  MOST_CUT_CODE = 4000, /* each piece is a copy of the body, which LLVM must compile */
+      500000,             /* a guess at where a kernel's arrays leave one core's cache anyway */
+  SPREAD_BYTES = 1 << 17, /* take 10 microseconds from one core of Zen 3 to another */
+  SLIGHT_WORK = 5000,     /* half a chunk, which no thread can shorten */
+  MOST_CHUNKS = 64,       /* several for each core, so that a slow one holds up little */
+  MOST_CUT_CODE = 4000,   /* each piece is a copy of the body, which LLVM must compile */
 };
 
 typedef struct {
@@ -409,7 +410,8 @@ static double choose_for_kernel(const chooser *c, const fuse_step *step) {
   double work = 0;
   for (int i = 0; i < kernel->stages.len; i++) {
     loops->nests[i] = (cpu_nest){kernel->stages.at[i], .chunked_loop = -1};
-    work += choose_for_stage(c, &loops->nests[i], loops->bands, step->repeats);
+    work += choose_for_stage(c, &loops->nests[i], loops->bands,
+                             step->repeats * base_max(c->plan->copies, 1));
   }
   return loops->work = work;
 }
@@ -420,10 +422,24 @@ int64_t cpu_chunks_wanted(double work) {
   return chunks;
 }
 
-/* The kernels of a loop use threads together or not at all. If only some did, their arrays would
- * move from one core's cache to another's and back in every trip. */
+/* Notes the large arrays of a step, or else says whether any of them has been noted. */
+static bool meets_arrays(base_map *spread, const fuse_step *step, bool notes) {
+  for (int i = 0; i < step->reads.len + step->writes.len; i++) {
+    const ir_value *v =
+        i < step->reads.len ? step->reads.at[i] : step->writes.at[i - step->reads.len];
+    if (!v->op || ir_type_bytes(v->type) < SPREAD_BYTES) continue;
+    if (notes) base_map_set(spread, v, (void *)v);
+    if (!notes && base_map_get(spread, v)) return true;
+  }
+  return false;
+}
+
+/* Outside loops, a light kernel takes threads too if a neighbour leaves or wants its array in the
+ * caches of all the cores. The kernels of a loop use threads together or not at all. If only some
+ * did, their arrays would move from one core's cache to another's and back in every trip. */
 static void choose_for_sequence(const chooser *c, const fuse_sequence *sequence) {
   double *works = BASE_NEW(c->plan->arena, double, sequence->steps.len), total = 0;
+  base_map spread = {.arena = c->plan->arena};
   int counted = 0;
   for (int i = 0; i < sequence->steps.len; i++) {
     const fuse_step *step = sequence->steps.at[i];
@@ -431,12 +447,16 @@ static void choose_for_sequence(const chooser *c, const fuse_sequence *sequence)
       choose_for_sequence(c, &step->regions[j]);
     if (fuse_has_function(step)) works[i] = choose_for_kernel(c, step);
     if (works[i] >= SLIGHT_WORK) total += works[i], counted++;
+    if (step->repeats == 1 && (step->kind == FUSE_ROUTINE || works[i] >= WORK_FOR_THREADS))
+      meets_arrays(&spread, step, true);
   }
   for (int i = 0; i < sequence->steps.len; i++) {
     const fuse_step *step = sequence->steps.at[i];
     if (!fuse_has_function(step)) continue;
     double usual = step->repeats > 1 && works[i] >= SLIGHT_WORK ? total / counted : works[i];
-    int64_t wanted = usual >= (double)work_for_threads(step) ? cpu_chunks_wanted(works[i]) : 1;
+    const bool shares =
+        usual >= (double)work_for_threads(step) || meets_arrays(&spread, step, false);
+    int64_t wanted = shares && !c->plan->copies ? cpu_chunks_wanted(works[i]) : 1;
     c->table[step->id].chunks = cpu_choose_chunks(&c->table[step->id], c->machine, wanted);
   }
 }

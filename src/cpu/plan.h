@@ -19,6 +19,7 @@ typedef struct {
   const char *body, *finish; /* function names; `finish` runs once after the chunks, or is NULL */
   BASE_LIST(cpu_argument) arguments;
   int64_t frame_bytes;
+  int64_t width; /* the most threads for the groups of a `batch`; else 0 */
   cpu_library_call routine;
 } cpu_call;
 

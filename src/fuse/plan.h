@@ -55,6 +55,7 @@ typedef struct fuse_plan {
   base_arena *arena;
   const fuse_machine *machine;
   const ir_func *func;
+  int64_t copies;      /* that run side by side, a thread each; 0 for a whole program */
   fuse_value *values;  /* by id */
   base_map views;      /* for an op that a routine runs, a fuse_view for each operand */
   fuse_sequence *main; /* NULL until the steps are scheduled */

@@ -7,10 +7,22 @@
 #include "cpu/library/library.h"
 #include "cpu/library/tiled.h"
 
+/* A `batch` (prepare/groups.c) is called as a routine is. */
+static bool has_routine(const ir_op *op) { return op->code == IR_BATCH || cpu_library_takes(op); }
+
+/* Its callee takes a row-major item, but the items may lie anywhere, or all in one place. */
+static bool reads_strided(const ir_op *op, int operand, const ir_dims *strides) {
+  if (op->code != IR_BATCH) return cpu_library_reads_strided(op, operand, strides);
+  const ir_dims dense = ir_dims_strides(ir_shape(op->in[operand]));
+  for (int axis = 1; axis < dense.len; axis++)
+    if (ir_dim(op->in[operand], axis) > 1 && strides->at[axis] != dense.at[axis]) return false;
+  return true;
+}
+
 const fuse_machine cpu_fuse_machine = {
     .name = "cpu",
-    .has_routine = cpu_library_takes,
-    .reads_strided = cpu_library_reads_strided,
+    .has_routine = has_routine,
+    .reads_strided = reads_strided,
     .is_tiled = cpu_is_tiled,
     .computes_factor = cpu_computes_factor,
     .tiny_elements = CPU_TINY,

@@ -7,9 +7,14 @@
 
 /* Of an array that is split. They must fuse again as a concatenation. */
 enum { CPU_MOST_PARTS = PREPARE_MOST_PARTS };
+/* Of a masked loop that gets a smaller copy, so that the copy still has several vectors. */
+enum { CPU_LANES_FOR_STRAGGLERS = 256 };
 
 /* As lower_expand_types, but the routine's complex products stay whole. */
 bool cpu_expand_types(ir_module *module, ir_func *func);
+/* Leaves `batch` ops, whose callees are programs of their own. Returns whether it has.
+ * `ignores_cost` is for tests, whose loops are short. */
+bool cpu_group_lanes(ir_module *module, ir_func *func, bool ignores_cost);
 void cpu_split_stragglers(ir_module *module, ir_func *func);
 void cpu_skip_masked_blocks(ir_module *module, ir_func *func);
 void cpu_split_components(ir_module *module, ir_func *func);

@@ -166,3 +166,26 @@ func.func @main(%x: !n) -> !n {
 }
 // AFTER: stragglers
 // CHECK-NOT: tensor<80x
+
+// ----- each thread takes some rows of a recurrent layer through all its steps
+!h = tensor<32x128xui32>
+!w = tensor<128x128xui32>
+func.func @main(%x: !h, %w: !w) -> !h {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %r:2 = stablehlo.while(%i = %zero, %h = %x) : tensor<i32>, !h
+  cond {
+    %trips = stablehlo.constant dense<40> : tensor<i32>
+    %more = stablehlo.compare LT, %i, %trips : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %one = stablehlo.constant dense<1> : tensor<i32>
+    %next = stablehlo.add %i, %one : tensor<i32>
+    %mixed = stablehlo.dot_general %h, %w, contracting_dims = [1] x [0] : (!h, !w) -> !h
+    %new = stablehlo.xor %mixed, %h : !h
+    stablehlo.return %next, %new : tensor<i32>, !h
+  }
+  return %r#1 : !h
+}
+// AFTER: groups
+// CHECK: enzyme.batch
+// CHECK: tensor<2x16x128xui32>
