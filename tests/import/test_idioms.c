@@ -1,4 +1,5 @@
 /* Imported functions, against the same functions compiled natively. */
+#include "cuda/cards.h"
 #include "import/import.h"
 #include "support/program.h"
 #include "support/shell.h"
@@ -81,6 +82,11 @@ static test_arrays run(sample *s, compile_options options, test_arrays args) {
   return test_run_program((test_program){s->module, s->result.func}, options, args);
 }
 
+static compile_options on_next_card(void) {
+  static uint64_t number;
+  return test_on_card(number++);
+}
+
 static base_tensor copy_of(base_tensor x) {
   x.data = base_arena_copy(test_arena(), x.data, base_shape_bytes(x.dtype, x.rank, x.shape), 1);
   return x;
@@ -118,6 +124,7 @@ static void case_matches(void **state) {
   const test_arrays expected = TEST_ARRAYS(native_case(s, in[0], in[1], in[2], 0));
   test_assert_close(run(s, TEST_REFERENCE, (test_arrays){2, in}), expected, 1e-12);
   test_assert_close(run(s, TEST_CPU, (test_arrays){2, in}), expected, 1e-10);
+  test_assert_close(run(s, on_next_card(), (test_arrays){2, in}), expected, 1e-10);
 
   const double step = 1e-7;
   base_tensor slope = native_case(s, in[0], in[1], in[2], step);
@@ -162,6 +169,7 @@ static void signature_matches(void **state) {
   const double tolerance = out[0].dtype == BASE_F32 ? 1e-4 : 1e-10;
   test_assert_close(run(s, TEST_REFERENCE, args), expected, tolerance);
   test_assert_close(run(s, TEST_CPU, args), expected, tolerance);
+  test_assert_close(run(s, on_next_card(), args), expected, tolerance);
 }
 
 /* clang-format off */
@@ -213,6 +221,7 @@ int main(int argc, char **argv) {
   for (int i = 0; i < BASE_COUNT(with_cases); i++) add_cases(&tests, with_cases[i]);
   for (int i = 0; i < BASE_COUNT(signatures); i++)
     add_test(&tests, signature_matches, &signatures[i]);
+  test_use_stand_in();
   if (argc > 1) cmocka_set_test_filter(argv[1]);
   return _cmocka_run_group_tests("idioms", tests.at, tests.len, NULL, NULL);
 }
