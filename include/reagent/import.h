@@ -15,11 +15,12 @@
 
 /* Makes a compiled function of the one with this name in the source file at `path`. It is called as
  * that one is, with an array for each pointer: it writes into them, and returns that function's
- * value. It is compiled for each set of shapes and C integers. A struct takes an argument for each
+ * value. It is compiled for each set of shapes and C integers, except for the axes in RG_VARYING
+ * and the integers that give their sizes. A struct takes an argument for each
  * member. `specs` says what neither the source nor the call does, as in "u: inout [n, 3];
  * rhs=lorenz", and may be "". A global that it names takes an argument after the parameters, and a
  * parameter that it fixes takes none. It needs clang or flang, unless the cache has their work.
- * Tags: RG_SOURCE, RG_COMPILER_FLAG, RG_STRICT_SUMS, RG_FAST_MATH, RG_COMM. */
+ * Tags: RG_SOURCE, RG_COMPILER_FLAG, RG_STRICT_SUMS, RG_FAST_MATH, RG_COMM, RG_VARYING. */
 RG_API rg_fn rg_import(const char *path, const char *function, const char *specs, int count,
                        const rg_arg *tags);
 #define rg_import(...) RG_CALL_TAGS_(rg_import, (RG_P_, RG_P_, RG_P_), __VA_ARGS__)

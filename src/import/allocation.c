@@ -58,7 +58,8 @@ static import_object *new_object(import_translator *t, llvm_ref site, int64_t by
 import_scalar import_allocate(import_translator *t, llvm_ref site, ir_value *bytes) {
   const uint64_t key = base_hash_word(t->context, (uintptr_t)site) | 1;
   int64_t size;
-  if (!import_is_known(bytes, &size)) size = request_room(t, key, bytes);
+  const bool is_known = import_is_known(bytes, &size);
+  if (!is_known) size = request_room(t, key, bytes);
   for (int i = 0; i < t->pools.len; i++) {
     import_object *pool = t->pools.at[i];
     if (pool->site != key) continue;
@@ -71,5 +72,6 @@ import_scalar import_allocate(import_translator *t, llvm_ref site, ir_value *byt
   }
   import_object *object = new_object(t, site, size);
   object->site = key;
+  if (!is_known) object->real_bytes = import_from_sizes(t, bytes);
   return import_address(t, object, 0);
 }

@@ -7,8 +7,10 @@
 
 #include "import/ports.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MOST_INDIRECTIONS = 4 };
 
@@ -52,9 +54,11 @@ static void describe(walker *w, const place *p, const import_spec *spec, int ran
   }
   base_text text = {.arena = w->arena};
   base_text_format(&text, spec ? "%s " : "%s: ", spec ? spec->text : p->name);
-  for (int i = 0; i < rank; i++)
-    base_text_format(&text, "%s%" PRId64 "%s", i ? ", " : "[", w->next->shape.at[p->outer_rank + i],
-                     i + 1 < rank ? "" : "]");
+  for (int i = 0; i < rank; i++) {
+    const int64_t size = w->next->shape.at[p->outer_rank + i];
+    base_text_format(&text, "%s%s%" PRId64 "%s", i ? ", " : "[", size < 0 ? "?" : "",
+                     size < 0 ? ~size : size, i + 1 < rank ? "" : "]");
+  }
   BASE_PUSH(w->arena, &w->specs, text.at);
 }
 
@@ -63,12 +67,14 @@ static void walk_number(walker *w, place p, const import_spec *spec, base_dtype 
   const bool is_named = strcmp(p.name, IMPORT_NAMELESS) != 0;
   const bool may_be_one = !sizes->len || (sizes->len == 1 && sizes->at[0] == IR_DYNAMIC);
   const bool is_integer = base_is(dtype, BASE_KIND_INTEGER) && may_be_one && !(spec && spec->sizes);
-  BASE_PUSH(w->arena, &w->slots, (import_slot){p.name, is_named && is_integer});
+  BASE_PUSH(w->arena, &w->slots,
+            (import_slot){p.name, is_named && is_integer, spec && spec->sizes ? spec->sizes : ""});
   BASE_PUSH(w->arena, &w->ranks, p.is_open ? -1 : p.outer_rank + sizes->len);
   if (!w->next) return;
   if (w->next->is_fixed) /* without the brackets, a 0 would make a pointer null */
     BASE_PUSH(w->arena, &w->specs,
-              base_arena_format(w->arena, "%s=(%" PRId64 ")", p.name, w->next->value));
+              base_arena_format(w->arena, "%s=(%s%" PRId64 ")", p.name, w->next->varies ? "?" : "",
+                                w->next->varies ? ~w->next->value : w->next->value));
   else if (is_named)
     describe(w, &p, spec, (int)base_max(w->next->shape.len - p.outer_rank, 0));
   w->next++;
@@ -152,6 +158,20 @@ static import_members walk_all(walker *w, const import_subject *subject) {
   for (const import_member_note *v = variables.at; v < variables.at + variables.len; v++)
     walk(w, (place){.name = v->name ? v->name : IMPORT_NAMELESS}, v->type);
   return variables;
+}
+
+static bool is_in_name(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
+
+bool import_size_uses(const import_slot *slot, int back, const char *name) {
+  if (strrchr(name, '.')) name = strrchr(name, '.') + 1;
+  const size_t length = strlen(name);
+  for (const char *at = slot->sizes + strlen(slot->sizes); at > slot->sizes;) {
+    back -= *--at == ',';
+    if (back == 1 && strncasecmp(at, name, length) == 0 && !is_in_name(at[length]) &&
+        (at == slot->sizes || !is_in_name(at[-1])))
+      return true;
+  }
+  return false;
 }
 
 import_slots import_slots_of(base_arena *arena, const import_unit *unit,

@@ -225,7 +225,7 @@ static import_value reallocate(const invocation *c) {
   const import_value grown = allocate(c);
   if (old)
     import_copy(c->t, grown.parts.at[0], c->args[0],
-                import_binary(c->t, IR_MINIMUM, arg(c, 1), import_i64(c->t, old->bytes)), false);
+                import_binary(c->t, IR_MINIMUM, arg(c, 1), import_real_bytes(c->t, old)), false);
   release(c);
   return grown;
 }

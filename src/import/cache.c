@@ -67,7 +67,9 @@ base_digest import_program_key(const import_subject *subject, import_arguments a
   for (const import_argument *a = arguments.at; a < arguments.at + arguments.count; a++) {
     io_put_bytes(&key, a->shape.at, a->shape.len * sizeof *a->shape.at);
     io_put_bytes(&key, &a->value, a->is_fixed ? sizeof a->value : 0);
+    io_put_number(&key, a->varies);
   }
+  io_put_bytes(&key, arguments.bounds.at, arguments.bounds.len * sizeof *arguments.bounds.at);
   return key_end(&key);
 }
 
@@ -141,6 +143,7 @@ static const char *find_slots(base_arena *arena, const import_subject *subject, 
   for (int i = 0; i < slots.len; i++) {
     io_put_string(&entry, slots.at[i].name);
     io_put_number(&entry, slots.at[i].is_integer);
+    io_put_string(&entry, slots.at[i].sizes);
   }
   return keep(arena, &entry, key);
 }
@@ -154,6 +157,7 @@ import_slots import_cached_slots(base_arena *arena, const import_subject *subjec
   for (uint64_t n = io_take_number(&at); n > 0; n--) {
     import_slot slot = {.name = io_take_string(&at)};
     slot.is_integer = io_take_number(&at);
+    slot.sizes = io_take_string(&at);
     BASE_PUSH(arena, &slots, slot);
   }
   return slots;
@@ -179,6 +183,9 @@ static void put_program(io_entry *entry, const ir_module *module, const import_r
   for (const import_port *p = result->ports.at; p < result->ports.at + result->ports.len; p++) {
     io_put_string(entry, p->name);
     io_put_number(entry, p->role);
+    io_put_number(entry, p->varying);
+    io_put_number(entry, p->packed);
+    io_put_number(entry, p->by_columns);
     io_put_number(entry, p->type->dtype);
     io_put_bytes(entry, p->type->shape.at, p->type->shape.len * sizeof(int64_t));
   }
@@ -195,6 +202,9 @@ static void put_program(io_entry *entry, const ir_module *module, const import_r
 static import_port take_port(ir_module *module, const char **at) {
   import_port port = {.name = io_take_string(at)};
   port.role = (import_role)io_take_number(at);
+  port.varying = (unsigned)io_take_number(at);
+  port.packed = (int)io_take_number(at);
+  port.by_columns = io_take_number(at);
   const base_dtype dtype = (base_dtype)io_take_number(at);
   const io_piece sizes = io_take_bytes(at);
   ir_dims shape = {.len = (int)(sizes.count / sizeof(int64_t))};
@@ -253,8 +263,9 @@ static const char *translate(base_arena *arena, const import_subject *subject,
   io_entry entry = {.arena = base_temp_open()};
   const import_unit *unit = import_reload(entry.arena, &subject->sources);
   ir_module *module = ir_module_in(entry.arena);
-  const import_result result = import_function(
-      module, unit, subject->function, import_specs_for(entry.arena, unit, subject, arguments));
+  const import_result result =
+      import_for_sizes(module, unit, subject->function,
+                       import_specs_for(entry.arena, unit, subject, arguments), &arguments.bounds);
   const opt_options rules = {.raising.reorders_sums = !subject->strict_sums};
   const bool is_fortran = import_find_function(entry.arena, unit, subject->function).is_fortran;
   if (is_fortran) reverse_signature(module, result.func);

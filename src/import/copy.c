@@ -150,9 +150,12 @@ void import_copy(import_translator *t, import_scalar to, import_scalar from, ir_
   }
 }
 
-static bool covers_all(import_scalar pointer, ir_value *bytes) {
+static bool covers_all(import_translator *t, import_scalar pointer, ir_value *bytes) {
   const import_object *o = import_sole_target(pointer);
-  return o && import_is(pointer.number, 0) && import_is(bytes, o->bytes) && !o->unwritable;
+  if (!o || !import_is(pointer.number, 0) || o->unwritable) return false;
+  if (!o->real_bytes) return import_is(bytes, o->bytes);
+  const import_object covered = {.bytes = o->bytes, .real_bytes = import_from_sizes(t, bytes)};
+  return import_have_one_size(t, o, &covered);
 }
 
 void import_clear_around(import_translator *t, import_scalar to, int64_t bytes, import_value kept) {
@@ -177,7 +180,7 @@ void import_fill(import_translator *t, import_scalar to, ir_value *byte, ir_valu
   add_dtypes(t, &used, to);
   int64_t count;
   const bool clears = import_is(byte, 0);
-  if (clears && covers_all(to, bytes)) {
+  if (clears && covers_all(t, to, bytes)) {
     import_sole_target(to)->written = true;
     import_wipe(t, import_sole_target(to));
     return;

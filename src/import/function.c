@@ -102,6 +102,7 @@ static void translate(import_translator *t, const import_signature *signature, i
                         import_read_specs(t->arena, specs, signature->is_fortran),
                         signature->is_fortran,
                         signature->parameters};
+  ports.specs.t = t;
   for (import_spec *spec = ports.specs.all.at; spec < ports.specs.all.at + ports.specs.all.len;
        spec++)
     if (import_take_word(&ports.specs, spec->name, "ignore"))
@@ -142,8 +143,8 @@ static void translate(import_translator *t, const import_signature *signature, i
 
 /* Returns false if it must be done again, with the rooms that it has found. */
 static bool try_translation(ir_module *module, const import_unit *unit,
-                            const import_signature *signature, io_words specs, base_map *rooms,
-                            import_result *result) {
+                            const import_signature *signature, io_words specs,
+                            const ir_dims *bounds, base_map *rooms, import_result *result) {
   base_arena *arena = base_temp_open();
   ir_func *func = result->func;
   *result = (import_result){.func = func};
@@ -166,6 +167,7 @@ static bool try_translation(ir_module *module, const import_unit *unit,
                          .exposed = map};
   /* Later constants go before this op, so a try can unlink all behind its start. */
   import_i64(&t, 0);
+  import_take_sizes(&t, bounds);
   translate(&t, signature, specs, result);
   const bool fit = import_rooms_fit(&t);
   base_temp_close(arena);
@@ -174,6 +176,11 @@ static bool try_translation(ir_module *module, const import_unit *unit,
 
 import_result import_function(ir_module *module, const import_unit *unit, const char *name,
                               io_words specs) {
+  return import_for_sizes(module, unit, name, specs, &IR_NO_DIMS);
+}
+
+import_result import_for_sizes(ir_module *module, const import_unit *unit, const char *name,
+                               io_words specs, const ir_dims *bounds) {
   base_arena *arena = base_temp_open();
   const import_signature signature = import_find_function(arena, unit, name);
   import_result result = {.func = ir_func_new(module, "main")};
@@ -182,7 +189,8 @@ import_result import_function(ir_module *module, const import_unit *unit, const 
     result.func->loc = (base_loc){
         .file = base_arena_format(&module->arena, "%s", signature.loc.file), signature.loc.line};
   base_map rooms = {.arena = arena};
-  for (int tries = 1; !try_translation(module, unit, &signature, specs, &rooms, &result); tries++) {
+  for (int tries = 1; !try_translation(module, unit, &signature, specs, bounds, &rooms, &result);
+       tries++) {
     if (tries == MOST_TRANSLATIONS)
       base_throw(BASE_UNSUPPORTED, result.func->loc,
                  "the sizes of this function's allocations depend on each other without end\n"

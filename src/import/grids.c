@@ -120,10 +120,11 @@ static void add_rule(import_translator *t, const ir_value *array, const ir_value
 }
 
 void import_grid_point(import_translator *t, import_grid grid, import_object *rows,
-                       int64_t offset) {
-  import_scalar pointers = import_address(t, rows, offset);
+                       ir_value *offset) {
+  import_scalar pointers = import_address(t, rows, 0);
+  if (offset) pointers.number = offset;
+  const import_congruence known = import_congruence_of(t, pointers.number);
   if (grid.shape.len) {
-    const import_congruence known = {0, offset};
     pointers.number = ir_broadcast(t->b, pointers.number, &grid.shape);
     pointers.tag = ir_add(t->b, ir_positions(t->b, &grid.shape),
                           ir_broadcast(t->b, pointers.tag, &grid.shape));
@@ -134,8 +135,9 @@ void import_grid_point(import_translator *t, import_grid grid, import_object *ro
   put(t, grid, pointers);
   const int64_t size = sizeof(void *), period = grid.shape.len ? even_stride(&grid) / size : 0;
   if (!period || !array->now.number) return;
-  add_rule(t, array->now.number, old.number,
-           (import_rule){grid.offset / size, period, .base = offset});
+  if (!known.modulus)
+    add_rule(t, array->now.number, old.number,
+             (import_rule){grid.offset / size, period, .base = known.residue});
   add_rule(t, array->now.tag, old.tag,
            (import_rule){grid.offset / size, period, rows->first_tag, .step = 1});
 }
@@ -197,6 +199,7 @@ import_object *import_rows_in_order(import_translator *t, import_grid table, imp
                                "  hint: move a copy of the pointer",
                                rows->name));
   import_object *copy = import_object_new(t, rows->name, rows->bytes, rows->pieces);
+  copy->real_bytes = rows->real_bytes;
   for (int i = 0; i < rows->planes.len; i++) {
     import_plane *from = rows->planes.at[i];
     if (from->dtype == IMPORT_POINTER) return NULL;

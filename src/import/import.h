@@ -42,6 +42,11 @@ typedef struct {
   const char *name;
   import_role role;
   const ir_type *type;
+  unsigned varying; /* a bit for each axis whose size is only a bound */
+  /* The real elements of so many last axes lie together, by rows or by columns, before all the
+   * padding. With 0, each axis has its own padding. */
+  int packed;
+  bool by_columns;
 } import_port;
 
 /* `func` takes the ports that are read. It returns the function's own value, as `value_count`
@@ -57,6 +62,13 @@ typedef struct {
  * of a routine, as --ignore does. The result is in the module. */
 import_result import_function(ir_module *module, const import_unit *unit, const char *name,
                               io_words specs);
+
+enum { IMPORT_MOST_SIZES = 10 };
+
+/* The same with sizes that vary (sizes.c), which the specs call ?0, ?1 and so on. `func` takes them
+ * before the ports. After the ports, it returns the size of each of their varying axes. */
+import_result import_for_sizes(ir_module *module, const import_unit *unit, const char *name,
+                               io_words specs, const ir_dims *bounds);
 
 /* The specs of a text, where a semicolon or a new line ends each, unless it is in brackets. */
 io_words import_split_specs(base_arena *arena, const char *text);

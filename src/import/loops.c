@@ -377,6 +377,7 @@ static void add_pools(looper *l, int64_t trips) {
                     o->name);
     import_object *pool = import_object_new(t, o->name, o->bytes, o->pieces * trips);
     pool->site = o->site;
+    pool->real_bytes = o->real_bytes;
     BASE_PUSH(t->arena, &t->pools, pool);
   }
 }

@@ -37,9 +37,9 @@ typedef struct {
 
 typedef BASE_LIST(landing) landings;
 
-static ir_value *is_outside(import_translator *t, ir_value *x, int64_t count) {
+static ir_value *is_outside(import_translator *t, ir_value *x, ir_value *count) {
   return import_binary(t, IR_OR, import_compare(t, IR_LT, x, import_i64(t, 0)),
-                       import_compare(t, IR_GE, x, import_i64(t, count)));
+                       import_compare(t, IR_GE, x, count));
 }
 
 static ir_value *element_number(import_translator *t, ir_value *offset, int64_t size) {
@@ -53,6 +53,29 @@ static ir_value *element_number(import_translator *t, ir_value *offset, int64_t 
   return import_divide(t, offset, size);
 }
 
+/* Returns false if the element is known to lie outside the object. */
+static bool check_element(import_translator *t, const import_object *o, int64_t size,
+                          ir_value *element, ir_value *chosen) {
+  const int64_t room = o->bytes / size;
+  ir_value *count = import_i64(t, room), *beyond = is_outside(t, element, count), *detail = element;
+  const bool may_fit = room && !import_is(beyond, true);
+  if (o->real_bytes) {
+    count = import_from_sizes(t, import_divide(t, o->real_bytes, size));
+    beyond = is_outside(t, element, count);
+    detail = import_binary(t, IR_MULTIPLY, element, import_i64(t, room + 1));
+    detail = import_binary(t, IR_ADD, detail, count);
+  }
+  if (import_is(beyond, false)) return may_fit;
+  const char *has = o->real_bytes ? base_arena_format(t->arena, "{%" PRId64 "}", room + 1)
+                                  : base_arena_format(t->arena, "%" PRId64, room);
+  import_check(t, chosen ? import_binary(t, IR_AND, chosen, beyond) : beyond, detail,
+               base_arena_format(t->arena,
+                                 "index {} is out of range for %s, which has %s elements\n"
+                                 "  hint: check the subscript, and the sizes given",
+                                 o->name, has));
+  return may_fit;
+}
+
 static landings find_landings(import_translator *t, import_scalar pointer, int64_t size) {
   import_use_pointer(t, pointer);
   landings found = {0};
@@ -61,20 +84,12 @@ static landings find_landings(import_translator *t, import_scalar pointer, int64
   for (int i = 0; i < pointer.targets.len; i++) {
     import_object *o = pointer.targets.at[i];
     ir_value *piece = import_binary(t, IR_SUBTRACT, pointer.tag, import_i64(t, o->first_tag));
-    ir_value *elsewhere = is_outside(t, piece, o->pieces);
+    ir_value *elsewhere = is_outside(t, piece, import_i64(t, o->pieces));
     if (import_is(elsewhere, true) || import_is_freed(o)) continue;
     is_lost = import_binary(t, IR_AND, is_lost, elsewhere);
     const int64_t count = o->bytes / size;
     landing l = {o, import_unary(t, IR_NOT, elsewhere), element, -1};
-    ir_value *beyond = is_outside(t, element, count);
-    if (!import_is(beyond, false))
-      import_check(t, pointer.targets.len > 1 ? import_binary(t, IR_AND, l.chosen, beyond) : beyond,
-                   element,
-                   base_arena_format(t->arena,
-                                     "index {} is out of range for %s, which has %" PRId64
-                                     " elements\n  hint: check the subscript, and the sizes given",
-                                     o->name, count));
-    if (!count || import_is(beyond, true)) continue;
+    if (!check_element(t, o, size, element, pointer.targets.len > 1 ? l.chosen : NULL)) continue;
     if (o->pieces == 1) piece = import_i64(t, 0);
     l.index = import_binary(t, IR_ADD, import_binary(t, IR_MULTIPLY, piece, import_i64(t, count)),
                             element);

@@ -21,6 +21,9 @@ typedef struct {
   import_grid grid, holder;
   bool is_copy;
   int depth;
+  /* The real size of each axis that varies, among `sizes` and among those of the grid. */
+  ir_value **spec_reals, *reals[BASE_MAX_RANK];
+  int packed; /* as a port's */
 } place;
 
 static import_type type_of(const import_ports *ports, import_note note) {
@@ -72,7 +75,8 @@ import_spec *import_spec_of_place(const import_specs *specs, const char *name) {
 
 static void describe(const import_ports *ports, place *p) {
   if (!(p->spec = import_spec_of_place(&ports->specs, p->name))) return;
-  p->sizes = import_spec_sizes(&ports->specs, p->spec);
+  p->spec_reals = BASE_NEW(ports->t->arena, ir_value *, BASE_MAX_RANK);
+  p->sizes = import_spec_sizes(&ports->specs, p->spec, p->spec_reals);
   if (p->spec->role) p->role = p->spec->role;
 }
 
@@ -81,12 +85,12 @@ static void lay_out(import_ports *ports, place p, import_type type);
 static ir_value *fixed_value(import_ports *ports, const place *p, base_dtype dtype) {
   import_translator *t = ports->t;
   if (!base_is(dtype, BASE_KIND_INEXACT)) {
-    const int64_t n = import_spec_value(&ports->specs, p->spec);
-    if (!import_is(import_integer(t, dtype, n), n))
+    const import_amount n = import_spec_value(&ports->specs, p->spec);
+    if (!import_is(import_integer(t, dtype, n.most), n.most))
       import_refuse_spec(p->spec,
                          "the value does not fit in %s, which is %s\n  hint: check the value",
                          p->name, base_dtypes[dtype].name);
-    return import_integer(t, dtype, n);
+    return n.real ? import_convert(t, n.real, dtype) : import_integer(t, dtype, n.most);
   }
   import_refuse_spec(p->spec,
                      "only an integer can be fixed\n  hint: leave %s out, and pass it at each call",
@@ -123,10 +127,15 @@ static void lay_out_number(import_ports *ports, place p, import_type type) {
                "%s is passed by value, so it cannot be a result\n  hint: describe it as in",
                p.name);
   const ir_type *port_type = ir_tensor_type(t->b->module, dtype, &p.grid.shape);
-  import_leaf leaf = {{base_arena_format(&t->b->module->arena, "%s", p.name), p.role, port_type},
-                      p.grid,
-                      p.holder,
-                      .is_copy = p.is_copy};
+  import_leaf leaf = {
+      {base_arena_format(&t->b->module->arena, "%s", p.name), p.role, .type = port_type},
+      p.grid,
+      p.holder,
+      .is_copy = p.is_copy};
+  for (int k = 0; k < p.grid.shape.len; k++)
+    if ((leaf.reals[k] = p.reals[k])) leaf.port.varying |= 1u << k;
+  leaf.port.packed = p.packed;
+  leaf.port.by_columns = ports->is_fortran;
   import_grid_put(t, p.grid,
                   p.role == IMPORT_OUT ? ir_full(t->b, port_type, 0)
                                        : ir_block_add_arg(t->b->module, t->top, port_type));
@@ -143,16 +152,49 @@ static bool take_sizes(const import_ports *ports, place *p, import_type item, ir
   const ir_dims own = ir_dims_range(0, count), rest = ir_dims_range(count, p->sizes.len);
   *sizes = ir_dims_pick(&p->sizes, &own);
   p->sizes = ir_dims_pick(&p->sizes, &rest);
+  ir_value **reals = p->spec_reals;
+  p->spec_reals += count;
+  bool varies = false;
+  for (int k = 0; k < count && p->grid.shape.len + k < BASE_MAX_RANK; k++)
+    varies |= (p->reals[p->grid.shape.len + k] = reals[k]) != NULL;
   bool agrees = ir_dims_find(&declared, IR_DYNAMIC) >= 0 ||
-                ir_dims_product(&declared) == ir_dims_product(sizes);
+                (!varies && ir_dims_product(&declared) == ir_dims_product(sizes));
   for (int i = 1; !ports->is_fortran && i <= declared.len && declared.len > 1; i++)
-    agrees &= count >= declared.len && (declared.at[declared.len - i] == IR_DYNAMIC ||
-                                        declared.at[declared.len - i] == sizes->at[count - i]);
+    agrees &= count >= declared.len &&
+              (declared.at[declared.len - i] == IR_DYNAMIC ||
+               (declared.at[declared.len - i] == sizes->at[count - i] && !reals[count - i]));
   if (!agrees)
-    import_refuse_spec(p->spec,
-                       "the source declares the sizes of %s as %s\n  hint: give those, all of them",
-                       p->name, ir_dims_str(ports->t->arena, &declared));
+    import_refuse_spec(p->spec, "the source declares the sizes of %s as %s\n  hint: %s", p->name,
+                       ir_dims_str(ports->t->arena, &declared),
+                       varies ? "give those, and leave them out of RG_VARYING"
+                              : "give those, all of them");
   return true;
+}
+
+/* An object ends after its real items. Those lie together, as the code will expect, so only its
+ * outermost axis can have padding of its own. */
+static void limit_object(import_ports *ports, place *p, import_object *o, const ir_dims *sizes,
+                         import_type item) {
+  import_translator *t = ports->t;
+  ir_value *bytes = import_i64(t, 1);
+  for (int k = 0; k < sizes->len && p->grid.shape.len + k < BASE_MAX_RANK; k++) {
+    ir_value *size = p->reals[p->grid.shape.len + k];
+    bytes = import_binary(t, IR_MULTIPLY, bytes, size ? size : import_i64(t, sizes->at[k]));
+    if (!size) continue;
+    import_check(t, import_compare(t, IR_GT, size, import_i64(t, sizes->at[k])), size,
+                 "a spec gives the size {}, which is more than it gives for the largest sizes\n"
+                 "  hint: leave the sizes out of the spec");
+    if (k != (ports->is_fortran ? sizes->len - 1 : 0)) p->packed = sizes->len;
+  }
+  if (p->packed && item.kind != IMPORT_NUMBER)
+    IMPORT_REFUSE(t,
+                  "%s holds more than numbers, so only its outermost axis can vary\n"
+                  "  hint: leave the others out of RG_VARYING",
+                  p->name);
+  if (import_is_known(bytes, NULL)) return;
+  bytes = import_binary(t, IR_MULTIPLY, bytes, import_i64(t, item.bytes));
+  if (!(o->real_bytes = import_from_sizes(t, bytes)))
+    import_refuse_spec(p->spec, "its sizes take too many steps\n  hint: leave them out");
 }
 
 static import_type typed_by_spec(const place *p, import_type item) {
@@ -197,6 +239,7 @@ static import_object *lay_out_target(import_ports *ports, place p, import_type t
   const int64_t bytes =
       base_shape_bytes(BASE_U8, sizes->len + 1, ir_with_leading(item.bytes, sizes).at);
   import_object *o = import_object_new(t, p.name, bytes, ir_dims_product(&p.grid.shape));
+  limit_object(ports, &p, o, sizes, item);
   const bool is_copy = p.is_copy && is_owned;
   o->site = is_owned ? (uintptr_t)o : 0;
   if (p.role == IMPORT_IN && item.kind == IMPORT_NUMBER && !is_copy)
@@ -213,10 +256,14 @@ static import_object *lay_out_target(import_ports *ports, place p, import_type t
   return o;
 }
 
+static void put_value(import_translator *t, import_grid grid, int64_t at, ir_value *value) {
+  grid.offset += at;
+  import_grid_put(t, grid, ir_broadcast(t->b, value, &grid.shape));
+}
+
 static void put_integer(import_translator *t, import_grid grid, int64_t at, base_dtype dtype,
                         int64_t n) {
-  grid.offset += at;
-  import_grid_put(t, grid, ir_broadcast(t->b, import_integer(t, dtype, n), &grid.shape));
+  put_value(t, grid, at, import_integer(t, dtype, n));
 }
 
 /* The leaves from `first` on must end with this size, if they lie right behind p. */
@@ -231,25 +278,28 @@ static void lay_out_pointer(import_ports *ports, place p, import_type type) {
   const import_type target = type_of(ports, type.element);
   if (p.spec && p.spec->value && target.kind == IMPORT_ROUTINE && strcmp(p.spec->value, "0") != 0) {
     llvm_ref function = import_find_function(t->arena, t->unit, p.spec->value).function;
-    import_grid_point(t, p.grid, import_constant_value(t, function).parts.at[0].targets.at[0], 0);
+    import_grid_point(t, p.grid, import_constant_value(t, function).parts.at[0].targets.at[0],
+                      NULL);
     return;
   }
   if (p.spec && p.spec->value && strcmp(p.spec->value, "0") == 0) return;
   ir_dims sizes = type.kind == IMPORT_REFERENCE_TO ? IR_NO_DIMS : IR_DIMS(IR_DYNAMIC);
   if (type.kind != IMPORT_POINTER_TO && type.kind != IMPORT_REFERENCE_TO && !p.sizes.len) {
-    import_grid_point(t, p.grid, unsized(t, p.name), 0);
+    import_grid_point(t, p.grid, unsized(t, p.name), NULL);
     if (type.kind == IMPORT_SPAN_OF) IMPORT_REFUSE(t, "%s", unsized(t, p.name)->unusable);
     return;
   }
   const int first = ports->leaves.len;
   import_object *o = lay_out_target(ports, p, target, &sizes, type.kind == IMPORT_VECTOR_OF);
+  ir_value *bytes = import_real_bytes(t, o);
   if (type.kind == IMPORT_VECTOR_OF)
-    note_size(ports, &p, first, (import_size){sizeof(void *), o->bytes, IMPORT_POINTER});
+    note_size(ports, &p, first, (import_size){sizeof(void *), bytes, IMPORT_POINTER});
   if (type.kind == IMPORT_SPAN_OF)
-    put_integer(t, p.grid, sizeof(void *), BASE_I64, o->bytes / base_max(target.bytes, 1));
+    put_value(t, p.grid, sizeof(void *),
+              import_binary(t, IR_DIVIDE, bytes, import_i64(t, base_max(target.bytes, 1))));
   /* A vector is its start, its end, and the end of its room. */
   for (int i = 0; i < (type.kind == IMPORT_VECTOR_OF ? 3 : 1); i++, p.grid.offset += sizeof(void *))
-    import_grid_point(t, p.grid, o, i ? o->bytes : 0);
+    import_grid_point(t, p.grid, o, i ? bytes : NULL);
 }
 
 /* ISO_Fortran_binding.h's CFI_cdesc_t, as support/descriptor.h has it. */
@@ -274,7 +324,7 @@ static void put_element_type(import_translator *t, import_grid grid, import_type
   if (!description) return;
   put_integer(t, grid, HAS_ADDENDUM, BASE_I8, true);
   grid.offset += AXES + type.sizes.len * AXIS_BYTES;
-  import_grid_point(t, grid, import_constant_value(t, description).parts.at[0].targets.at[0], 0);
+  import_grid_point(t, grid, import_constant_value(t, description).parts.at[0].targets.at[0], NULL);
 }
 
 static void lay_out_descriptor(import_ports *ports, place p, import_type type) {
@@ -291,19 +341,20 @@ static void lay_out_descriptor(import_ports *ports, place p, import_type type) {
   import_object *o = p.sizes.len < sizes.len
                          ? unsized(t, p.name)
                          : lay_out_target(ports, p, item, &sizes, type.is_allocatable);
-  import_grid_point(t, p.grid, o, 0);
+  import_grid_point(t, p.grid, o, NULL);
   if (o->unusable)
     IMPORT_REFUSE(t, "%s%s", o->unusable,
                   type.is_allocatable || type.is_pointer
                       ? base_arena_format(t->arena, "; or leave it empty, by %s=0", p.name)
                       : "");
-  const ir_dims strides = import_grid_within((import_grid){0}, &sizes, item.bytes, true).strides;
+  ir_value *stride = import_i64(t, item.bytes);
   for (int axis = 0; axis < sizes.len; axis++) {
-    const int64_t fields[] = {1, sizes.at[axis], strides.at[axis]};
-    note_size(ports, &p, first,
-              (import_size){AXES + axis * AXIS_BYTES + 8, sizes.at[axis], BASE_I64});
+    ir_value *size = p.spec_reals[axis] ? p.spec_reals[axis] : import_i64(t, sizes.at[axis]);
+    ir_value *fields[] = {import_i64(t, 1), size, stride};
+    note_size(ports, &p, first, (import_size){AXES + axis * AXIS_BYTES + 8, size, BASE_I64});
     for (int k = 0; k < BASE_COUNT(fields); k++)
-      put_integer(t, p.grid, AXES + axis * AXIS_BYTES + 8 * k, BASE_I64, fields[k]);
+      put_value(t, p.grid, AXES + axis * AXIS_BYTES + 8 * k, fields[k]);
+    stride = import_binary(t, IR_MULTIPLY, stride, size);
   }
 }
 
@@ -316,6 +367,12 @@ static void lay_out(import_ports *ports, place p, import_type type) {
   ir_dims sizes = {0};
   const import_type item = item_type(ports, type, &sizes);
   if (sizes.len && !take_sizes(ports, &p, item, &sizes)) return; /* a flexible member stays empty */
+  for (int k = 0; k < sizes.len && p.grid.shape.len + k < BASE_MAX_RANK; k++)
+    if (p.reals[p.grid.shape.len + k])
+      IMPORT_REFUSE(ports->t,
+                    "%s lies inside a struct, so its size cannot vary\n"
+                    "  hint: leave it out of RG_VARYING",
+                    p.name);
   if (sizes.len && !p.grid.shape.len && item.kind == IMPORT_NUMBER)
     BASE_PUSH(
         ports->t->arena, &p.grid.object->fields,
@@ -339,6 +396,7 @@ static void lay_out(import_ports *ports, place p, import_type type) {
   for (const import_member_note *m = item.members.at; m < item.members.at + item.members.len; m++) {
     place member = {p.name, .role = p.role, .grid = p.grid, .holder = p.holder, p.is_copy, p.depth};
     member.grid.offset += m->offset;
+    memcpy(member.reals, p.reals, sizeof p.reals);
     if (m->name) {
       member.name = base_arena_format(ports->t->arena, "%s.%s", p.name, m->name);
       describe(ports, &member);
@@ -377,7 +435,7 @@ static bool keeps_its_size(import_translator *t, const import_leaf *leaf) {
   for (const import_size *s = leaf->sizes.at; s < leaf->sizes.at + leaf->sizes.len; s++) {
     const import_scalar at =
         import_address(t, leaf->holder.object, leaf->holder.offset + s->offset);
-    if (!import_is(import_read(t, at, s->dtype).number, s->value)) return false;
+    if (import_read(t, at, s->dtype).number != s->value) return false;
   }
   return true;
 }
@@ -395,7 +453,7 @@ static import_grid final_grid(import_translator *t, const import_leaf *leaf) {
     const import_plane *pointers = import_find_plane(holder, IMPORT_POINTER);
     if (pointers->written) grid.object = import_rows_in_order(t, leaf->holder, grid.object);
   }
-  if (!grid.object || grid.object->bytes != leaf->grid.object->bytes ||
+  if (!grid.object || !import_have_one_size(t, grid.object, leaf->grid.object) ||
       import_is_freed(grid.object))
     IMPORT_REFUSE(t,
                   "%s is freed, resized, or moved to a place that is not known before the call\n"
@@ -420,6 +478,10 @@ void import_return_ports(import_ports *ports, import_result *result) {
     if (port.role & IMPORT_OUT) ir_block_add_result(t->b->module, t->top, last);
     BASE_PUSH(&t->b->module->arena, &result->ports, port);
   }
+  for (const import_leaf *leaf = ports->leaves.at; leaf < ports->leaves.at + ports->leaves.len;
+       leaf++)
+    for (int k = 0; k < leaf->grid.shape.len; k++)
+      if (leaf->reals[k]) ir_block_add_result(t->b->module, t->top, leaf->reals[k]);
   base_arena *kept = &t->b->module->arena;
   for (const import_leaf *leaf = ports->fixed.at; leaf < ports->fixed.at + ports->fixed.len; leaf++)
     if (leaf->grid.object->written && !import_is_freed(leaf->grid.object) &&

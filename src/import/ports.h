@@ -16,8 +16,10 @@ typedef struct {
 /* grids.c. `values` has the grid's shape, and the type that the source declares. */
 void import_grid_put(import_translator *t, import_grid grid, ir_value *values);
 ir_value *import_grid_get(import_translator *t, import_grid grid, base_dtype dtype);
-/* Makes each item of the grid point to its own piece of `rows`, at this offset. */
-void import_grid_point(import_translator *t, import_grid grid, import_object *rows, int64_t offset);
+/* Makes each item of the grid point to its own piece of `rows`, at this offset unless that is
+ * NULL. */
+void import_grid_point(import_translator *t, import_grid grid, import_object *rows,
+                       ir_value *offset);
 /* A copy of the pieces of `rows`, in the order in which the table now points to them. It is NULL if
  * the table may point elsewhere. */
 import_object *import_rows_in_order(import_translator *t, import_grid table, import_object *rows);
@@ -27,7 +29,8 @@ import_grid import_grid_within(import_grid grid, const ir_dims *sizes, int64_t i
 
 /* A size that lies beside a pointer, as a vector's end does. */
 typedef struct {
-  int64_t offset, value;
+  int64_t offset;
+  ir_value *value;
   base_dtype dtype;
 } import_size;
 
@@ -36,10 +39,11 @@ typedef BASE_LIST(import_size) import_sizes;
 typedef struct {
   import_port port; /* its role is 0 until the function shows whether it writes there */
   import_grid grid;
-  import_grid holder; /* of the pointer that leads to it, if that lies in memory */
-  import_sizes sizes; /* beside that pointer */
-  ir_value *first;    /* of a single number: what the memory held at the start */
-  bool is_copy;       /* it is passed by value */
+  import_grid holder;             /* of the pointer that leads to it, if that lies in memory */
+  import_sizes sizes;             /* beside that pointer */
+  ir_value *first;                /* of a single number: what the memory held at the start */
+  bool is_copy;                   /* it is passed by value */
+  ir_value *reals[BASE_MAX_RANK]; /* the size of each axis that varies */
 } import_leaf;
 
 typedef struct {

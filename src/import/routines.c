@@ -93,7 +93,7 @@ static parameter *read_parameters(import_translator *t, const import_routine *ro
   }
   for (parameter *p = all; p < all + count; p++) {
     if (!p->given.tag) continue;
-    const ir_dims sizes = import_spec_sizes(&specs, p->spec);
+    const ir_dims sizes = import_spec_sizes(&specs, p->spec, NULL);
     p->bytes = ir_shape_bytes(p->spec->dtype, &sizes);
     p->copy = import_grid_within(
         (import_grid){.object = import_object_new(t, p->spec->name, p->bytes, 1)}, &sizes,

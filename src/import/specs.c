@@ -144,7 +144,7 @@ static bool take(reader *r, char sign) {
   return *r->at == sign && r->at++;
 }
 
-static int64_t named_value(reader *r, int length) {
+static import_amount named_value(reader *r, int length) {
   char name[2 * LONGEST_NAME];
   import_spec *found = NULL;
   for (int prefix = (int)strlen(r->spec->name); prefix >= 0 && !(found && found->value); prefix--) {
@@ -159,20 +159,50 @@ static int64_t named_value(reader *r, int length) {
   return import_spec_value(r->specs, found);
 }
 
-static int64_t sum(reader *r);
+static void refuse_if(const reader *r, bool is_wrong) {
+  if (is_wrong)
+    import_refuse_spec(r->spec,
+                       "the arithmetic overflows, or divides by 0\n  hint: check the sizes");
+}
 
-static int64_t factor(reader *r) {
+/* What varies is taken to be a size, and so is 0 at least. One that turns out to be more than its
+ * `most` fails the call (ports.c). */
+static import_amount combined(const reader *r, ir_opcode code, import_amount x, import_amount y) {
+  import_translator *t = r->specs->t;
+  import_amount result = {.most = x.most};
+  if (code == IR_ADD) refuse_if(r, __builtin_add_overflow(x.most, y.most, &result.most));
+  if (code == IR_MULTIPLY) refuse_if(r, __builtin_mul_overflow(x.most, y.most, &result.most));
+  if (code == IR_SUBTRACT && !y.real)
+    refuse_if(r, __builtin_sub_overflow(x.most, y.most, &result.most));
+  if (code == IR_DIVIDE && !y.real) {
+    refuse_if(r, y.most == 0);
+    result.most /= y.most;
+  }
+  refuse_if(r, result.most == INT64_MIN);
+  if (x.real || y.real)
+    result.real = import_binary(t, code, x.real ? x.real : import_i64(t, x.most),
+                                y.real ? y.real : import_i64(t, y.most));
+  return result;
+}
+
+static import_amount sum(reader *r);
+
+static import_amount factor(reader *r) {
   if (++r->depth > DEEPEST_BRACKETS) refuse_form(r->spec, r->at);
-  int64_t value;
+  const import_translator *t = r->specs->t;
+  import_amount value = {0};
   if (take(r, '-')) {
-    value = -factor(r);
+    value = combined(r, IR_SUBTRACT, value, factor(r));
   } else if (take(r, '(')) {
     value = sum(r);
     if (!take(r, ')')) refuse_form(r->spec, r->at);
+  } else if (t && r->at[0] == '?' && r->at[1] >= '0' && r->at[1] < '0' + t->bounds.len) {
+    value = (import_amount){t->bounds.at[r->at[1] - '0'], t->sizes[r->at[1] - '0']};
+    r->at += 2;
   } else if (isdigit((unsigned char)*r->at)) {
     char *end;
     errno = 0;
-    value = strtoll(r->at, &end, 10);
+    value.most = strtoll(r->at, &end, 10);
     if (errno) refuse_form(r->spec, r->at);
     r->at = end;
   } else {
@@ -183,53 +213,41 @@ static int64_t factor(reader *r) {
   return value;
 }
 
-static void refuse_if(const reader *r, bool is_wrong) {
-  if (is_wrong)
-    import_refuse_spec(r->spec,
-                       "the arithmetic overflows, or divides by 0\n  hint: check the sizes");
-}
-
-static int64_t product(reader *r) {
-  int64_t value = factor(r);
-  for (bool divides; (divides = take(r, '/')) || take(r, '*');) {
-    const int64_t next = factor(r);
-    refuse_if(r, divides ? next == 0
-                         : __builtin_mul_overflow(value, next, &value) || value == INT64_MIN);
-    if (divides) value /= next;
-  }
+static import_amount product(reader *r) {
+  import_amount value = factor(r);
+  for (bool divides; (divides = take(r, '/')) || take(r, '*');)
+    value = combined(r, divides ? IR_DIVIDE : IR_MULTIPLY, value, factor(r));
   return value;
 }
 
-static int64_t sum(reader *r) {
-  int64_t value = product(r);
-  for (bool subtracts; (subtracts = take(r, '-')) || take(r, '+');) {
-    const int64_t next = product(r);
-    refuse_if(r, __builtin_add_overflow(value, subtracts ? -next : next, &value) ||
-                     value == INT64_MIN);
-  }
+static import_amount sum(reader *r) {
+  import_amount value = product(r);
+  for (bool subtracts; (subtracts = take(r, '-')) || take(r, '+');)
+    value = combined(r, subtracts ? IR_SUBTRACT : IR_ADD, value, product(r));
   return value;
 }
 
-int64_t import_spec_value(const import_specs *specs, import_spec *spec) {
+import_amount import_spec_value(const import_specs *specs, import_spec *spec) {
   if (spec->is_being_read)
     import_refuse_spec(spec, "its value depends on itself\n  hint: give it a number");
   reader r = {.specs = specs, spec, spec->value};
   spec->is_being_read = true;
-  const int64_t value = sum(&r);
+  const import_amount value = sum(&r);
   spec->is_being_read = false;
   if (*after_spaces(r.at)) refuse_form(spec, r.at);
   return value;
 }
 
-ir_dims import_spec_sizes(const import_specs *specs, const import_spec *spec) {
+ir_dims import_spec_sizes(const import_specs *specs, const import_spec *spec, ir_value **reals) {
   ir_dims sizes = {0};
   if (!spec || !spec->sizes) return sizes;
   reader r = {.specs = specs, spec, spec->sizes};
   if (!take(&r, ']')) {
     do {
-      ir_dims_push(&sizes, sum(&r));
-      if (sizes.at[sizes.len - 1] < 0)
-        import_refuse_spec(spec, "a size is negative\n  hint: check the sizes");
+      const import_amount size = sum(&r);
+      ir_dims_push(&sizes, size.most);
+      if (reals) reals[sizes.len - 1] = size.real;
+      if (size.most < 0) import_refuse_spec(spec, "a size is negative\n  hint: check the sizes");
     } while (take(&r, ','));
     if (!take(&r, ']')) refuse_form(spec, r.at);
   }

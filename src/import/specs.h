@@ -2,7 +2,7 @@
 #ifndef IMPORT_SPECS_H
 #define IMPORT_SPECS_H
 
-#include "import/import.h"
+#include "import/translator.h"
 
 typedef struct {
   const char *text, *name;
@@ -16,7 +16,14 @@ typedef struct {
 typedef struct {
   BASE_LIST(import_spec) all;
   bool any_case;
+  import_translator *t; /* NULL unless they may name its sizes that vary */
 } import_specs;
+
+/* An integer, which is `most` unless it varies. Then it is the i64 `real`. */
+typedef struct {
+  int64_t most;
+  ir_value *real;
+} import_amount;
 
 import_specs import_read_specs(base_arena *arena, io_words texts, bool any_case);
 /* "p->x" and "p.x" are one name. */
@@ -27,8 +34,9 @@ import_spec *import_find_spec(const import_specs *specs, const char *name);
 bool import_take_word(const import_specs *specs, const char *name, const char *word);
 /* These work out sums, products and quotients of integers and of other specs' values. A member's
  * spec may name the other members without their struct. */
-int64_t import_spec_value(const import_specs *specs, import_spec *spec);
-ir_dims import_spec_sizes(const import_specs *specs, const import_spec *spec);
+import_amount import_spec_value(const import_specs *specs, import_spec *spec);
+/* Gives the `most` of each size. `reals` gets the rest, and may be NULL if `specs` has no `t`. */
+ir_dims import_spec_sizes(const import_specs *specs, const import_spec *spec, ir_value **reals);
 
 _Noreturn void import_refuse_spec(const import_spec *spec, const char *format, ...) BASE_PRINTF(2);
 

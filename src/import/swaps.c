@@ -7,7 +7,7 @@ static import_variable *standing_for(import_object *stand_in) { return &stand_in
 void import_swaps_consider(import_translator *t, import_swaps *swaps, import_variable *variable,
                            import_scalar first, import_scalar next) {
   const import_object *from = import_sole_target(first), *to = import_sole_target(next);
-  if (from && to && from != to && from->bytes == to->bytes && !from->unwritable &&
+  if (from && to && from != to && import_have_one_size(t, from, to) && !from->unwritable &&
       !to->unwritable && !from->unusable)
     BASE_PUSH(t->arena, &swaps->pointers, (import_change){variable, first});
 }
@@ -53,6 +53,7 @@ void import_swaps_begin(import_translator *t, import_swaps *swaps) {
     if (!part_of(swaps, real)) {
       import_object *stand_in = import_object_new(t, real->name, real->bytes, 1);
       stand_in->site = real->site;
+      stand_in->real_bytes = real->real_bytes;
       flush_all(t, real);
       replace_contents(t, stand_in, contents(t, stand_in, real));
       import_set(t, standing_for(stand_in), import_number(import_i64(t, real->first_tag)));
@@ -117,14 +118,14 @@ static bool is_heir(const import_swaps *swaps, const import_object *object) {
   return false;
 }
 
-static bool find_heirs(import_swaps *swaps, import_mark start) {
+static bool find_heirs(import_translator *t, import_swaps *swaps, import_mark start) {
   for (int i = 0; i < swaps->parts.len; i++) swaps->parts.at[i].heir = NULL;
   for (const import_change *c = swaps->pointers.at; c < swaps->pointers.at + swaps->pointers.len;
        c++) {
     import_part *part = part_of(swaps, import_sole_target(c->value));
     import_object *heir = import_sole_target(c->variable->now);
-    if (!heir || heir->lent || heir == part->stand_in || heir->bytes != part->real->bytes ||
-        import_is_freed(heir))
+    if (!heir || heir->lent || heir == part->stand_in ||
+        !import_have_one_size(t, heir, part->real) || import_is_freed(heir))
       return false;
     if (heir == part->heir) continue;
     const bool is_new = heir->birth >= start.objects && heir->site;
@@ -145,7 +146,7 @@ static bool is_permutation(const import_swaps *swaps) {
 bool import_swaps_rotate(import_translator *t, import_swaps *swaps, import_mark start,
                          import_edges exits) {
   const int count = swaps->parts.len;
-  if (!find_heirs(swaps, start)) return false;
+  if (!find_heirs(t, swaps, start)) return false;
   import_changes *writes = BASE_NEW(t->arena, import_changes, count);
   renamings names = {0};
   for (int i = 0; i < count; i++) {

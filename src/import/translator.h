@@ -16,6 +16,7 @@
  *   branches.c      acyclic control flow, as nested ifs
  *   loops.c         a loop, as a while or unrolled; swaps.c, pointers that change roles in one
  *   mpi.c           MPI's calls, as exchanges between ranks
+ *   sizes.c         sizes that vary from call to call
  *   ports.c         the arguments and results
  *   support/        routines in C, such as flang's runtime, which are translated as the user's are
  */
@@ -87,6 +88,7 @@ struct import_object {
   int birth;                        /* its place in the translator's list */
   int nesting;                      /* the translator's, when it was made */
   uint64_t site;                    /* of the allocation that made it, or 0 */
+  ir_value *real_bytes;             /* NULL, or how many of `bytes` it has in this call */
   BASE_LIST(import_plane *) planes;
   BASE_LIST(import_span) fields; /* the members of a struct that is an argument */
   import_variable freed, pieces_given;
@@ -149,7 +151,10 @@ typedef struct {
   io_words ignored;
   BASE_LIST(import_routine) routines;
   import_comm comm;
-  base_map *rooms; /* the most bytes that each site asked for, in earlier translations */
+  ir_dims bounds; /* of the sizes that vary */
+  ir_value *sizes[IMPORT_MOST_SIZES];
+  ir_op *formulas_end; /* before it in `top` lie the formulas of those sizes */
+  base_map *rooms;     /* the most bytes that each site asked for, in earlier translations */
   base_map constants, congruences, exact, flows, globals, files, guesses;
   base_map rules;   /* by array: its first import_rule */
   base_map exposed; /* by tag: the objects whose address has become an integer */
@@ -292,6 +297,16 @@ void import_use_pointer(import_translator *t, import_scalar pointer);
 import_scalar import_allocate(import_translator *t, llvm_ref site, ir_value *bytes);
 /* After a translation: whether it had the right room for each request. If not, the next will. */
 bool import_rooms_fit(import_translator *t);
+
+/* sizes.c */
+
+/* Adds an argument to the function for each size that varies. */
+void import_take_sizes(import_translator *t, const ir_dims *bounds);
+/* v as a value that the whole function can use, if it follows from those sizes alone; else NULL. */
+ir_value *import_from_sizes(import_translator *t, ir_value *v);
+/* The bytes that one piece has in this call. */
+ir_value *import_real_bytes(import_translator *t, const import_object *object);
+bool import_have_one_size(import_translator *t, const import_object *a, const import_object *b);
 
 /* copy.c */
 

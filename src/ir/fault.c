@@ -70,6 +70,16 @@ bool ir_fault_report(const char *packed, int64_t detail, base_error *error) {
   const char *gap = strstr(message, "{}");
   const base_loc loc = {.file = *file ? file : NULL, (int32_t)strtol(packed, NULL, 10)};
   if (!gap) return base_fail(error, BASE_INVALID, loc, "%s", message);
+  const char *second = strchr(gap + 2, '{');
+  char *rest = NULL;
+  const int64_t radix = second ? strtoll(second + 1, &rest, 10) : 0;
+  if (radix > 0 && *rest == '}') {
+    const bool borrows = detail % radix < 0;
+    return base_fail(error, BASE_INVALID, loc, "%.*s%" PRId64 "%.*s%" PRId64 "%s",
+                     (int)(gap - message), message, detail / radix - borrows,
+                     (int)(second - gap - 2), gap + 2, detail % radix + (borrows ? radix : 0),
+                     rest + 1);
+  }
   return base_fail(error, BASE_INVALID, loc, "%.*s%" PRId64 "%s", (int)(gap - message), message,
                    detail, gap + 2);
 }

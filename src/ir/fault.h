@@ -8,7 +8,9 @@
 #define IR_FAULT "reagent.fail_if"
 
 /* Fails if any element of `wrong` is true. `detail` is an i64 of the same shape, and "{}" in the
- * message stands for one of its elements where `wrong` is true. The location is the builder's. */
+ * message stands for one of its elements where `wrong` is true. If a number in braces follows, as
+ * in "{} of {100}", that stands for the element modulo the number, and "{}" for the quotient,
+ * rounded down. The location is the builder's. */
 void ir_fail_if(ir_builder *b, ir_value *wrong, ir_value *detail, const char *message);
 bool ir_is_fault(const ir_op *op);
 /* The string that a setting spells, such as a message; NULL if it is missing or is no string. */

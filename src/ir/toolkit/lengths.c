@@ -21,6 +21,29 @@ ir_value *ir_counting(ir_builder *b, int64_t size) {
   return ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
 }
 
+ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape) {
+  for (int k = 0; k < shape->len; k++) {
+    ir_dims next = *ir_shape(x);
+    const int64_t own = next.at[k];
+    next.at[k] = shape->at[k];
+    if (own == shape->at[k]) continue;
+    if (!ir_is_symbolic(own) && shape->at[k] > own && !ir_is_symbolic(shape->at[k])) {
+      x = ir_pad_axis(b, x, NULL, k, 0, shape->at[k] - own);
+    } else if (!ir_is_symbolic(own)) {
+      x = ir_take_at(b, x, ir_counting(b, shape->at[k]), k);
+    } else {
+      const ir_gather_attrs along = {.window_axes = ir_dims_others(next.len, &IR_DIMS(k)),
+                                     .collapsed_axes = IR_DIMS(k),
+                                     .index_map = IR_DIMS(k),
+                                     .index_vector_axis = 1,
+                                     .unique = true};
+      x = ir_scatter(b, IR_OPCODE_COUNT, ir_any_zeros(b, ir_dtype(x), &next), ir_counting(b, own),
+                     x, &along);
+    }
+  }
+  return x;
+}
+
 ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,
                           ir_value *changed) {
   if (attrs->index_map.len == 1) return changed;

@@ -10,6 +10,9 @@ ir_value *ir_length(ir_builder *b, int64_t size);
 bool ir_is_length(const ir_op *op);
 /* The i64 vector 0, 1, …, size - 1. */
 ir_value *ir_counting(ir_builder *b, int64_t size);
+/* x with this shape, where of two sizes that differ one is a number that the other does not exceed.
+ * An axis that grows goes on with zeros. */
+ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape);
 
 /* The indices of a gather or scatter, with `changed` for those that go to `axis` of its operand. */
 ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,

@@ -6,6 +6,7 @@
 #include "import/cache.h"
 #include "import/mpi.h"
 #include "trace/api/fn.h"
+#include "trace/api/import_sizes.h"
 #include "trace/api/ranks.h"
 #include "trace/api/routine.h"
 #include "trace/call/cache.h"
@@ -61,18 +62,6 @@ static void require_all_arguments(const imported *f, int count) {
               f->subject.function, f->slots.len, f->slots.len == 1 ? "" : "s", count, names.at);
 }
 
-static import_arguments describe_arguments(const imported *f, trace_arrays args) {
-  import_argument *all = TRACE_SCRATCH(import_argument, args.count + 1);
-  for (int i = 0; i < args.count; i++) {
-    all[i] = (import_argument){.shape = trace_shape(args.at[i])};
-    trace_refuse_ragged(args.at[i]);
-    if (ir_symbolic_axis(&all[i].shape) >= 0)
-      ir_refuse_symbol(trace_here.loc, "an imported function");
-    all[i].is_fixed = f->slots.at[i].is_integer && trace_fix_integer(args.at[i], &all[i].value);
-  }
-  return (import_arguments){args.count, all};
-}
-
 static specialised *specialise(const imported *f, import_arguments arguments) {
   const cache_key key = {&specialised_class, import_program_key(&f->subject, arguments)};
   specialised *s = trace_cache_find(&key, sizeof key);
@@ -90,12 +79,19 @@ static _Noreturn void refuse_number(const imported *f, const char *name) {
               f->subject.function, name);
 }
 
-static void check_argument(const imported *f, const import_port *port, const trace_array *array) {
+/* A size that varies is checked when the program runs. */
+static bool may_have_shape(const import_port *port, ir_dims shape) {
+  for (int k = 0; k < base_min(shape.len, port->type->shape.len); k++)
+    if (port->varying >> k & 1 || ir_is_symbolic(shape.at[k]))
+      shape.at[k] = port->type->shape.at[k];
+  return ir_dims_equal(&shape, &port->type->shape);
+}
+
+static void check_argument(const imported *f, const import_port *port, trace_array *array) {
   const ir_type *type = port->type;
   const bool converts =
       array->weak && trace_kind_order(array->dtype) <= trace_kind_order(type->dtype);
-  if (!trace_has_type(array, converts ? array->dtype : type->dtype, type->shape.len,
-                      type->shape.at))
+  if ((!converts && array->dtype != type->dtype) || !may_have_shape(port, trace_sizes_of(array)))
     TRACE_THROW("%s was given %s for %s, which is %s\n  hint: check the order of the arguments, "
                 "their types, and the sizes in the specs",
                 f->subject.function, trace_array_str(array), port->name,
@@ -147,22 +143,37 @@ static void check_overlaps(const imported *f, const import_port *ports, trace_ar
 static trace_arrays apply(trace_fn *fn, trace_arrays args) {
   const imported *f = (imported *)fn;
   require_all_arguments(f, args.count);
-  specialised *s = specialise(f, describe_arguments(f, args));
+  trace_import_call call = trace_describe_call(f->slots, args, false);
+  specialised *s = specialise(f, call.described);
+  if (trace_wants_closer_bounds(&call, &s->result)) {
+    call = trace_describe_call(f->slots, args, true);
+    s = specialise(f, call.described);
+  }
   /* The ops' locations point into its module. */
   trace_retain_in(&trace_builder()->module->arena, s);
   const import_port *ports = s->result.ports.at;
   const trace_arrays arrays = arrays_of_ports(f, &s->result, args);
   check_overlaps(f, ports, arrays);
 
-  ir_value **values = TRACE_SCRATCH(ir_value *, arrays.count);
-  for (int i = 0, count = 0; i < arrays.count; i++)
-    if (ports[i].role & IMPORT_IN)
-      values[count++] = trace_convert_weak(trace_read(arrays.at[i]), ports[i].type->dtype);
+  ir_value **values = TRACE_SCRATCH(ir_value *, IMPORT_MOST_SIZES + arrays.count);
+  memcpy(values, call.sizes, sizeof call.sizes);
+  for (int i = 0, count = call.described.bounds.len; i < arrays.count; i++) {
+    if (!(ports[i].role & IMPORT_IN)) continue;
+    ir_value *x = trace_convert_weak(trace_read(arrays.at[i]), ports[i].type->dtype);
+    values[count++] = trace_repacked(&ports[i], x, &ports[i].type->shape);
+  }
   values = trace_inline_with_routines(s->result.func->body, values, f->routines);
   const trace_arrays results = trace_arrays_new(s->result.value_count);
   for (int i = 0; i < results.count; i++) results.at[i] = trace_traced(*values++);
-  for (int i = 0; i < arrays.count; i++)
-    if (ports[i].role & IMPORT_OUT) trace_write(arrays.at[i], *values++, TRACE_COPY);
+  for (int i = 0; i < arrays.count; i++) {
+    const ir_dims shape = trace_sizes_of(arrays.at[i]);
+    if (ports[i].role & IMPORT_OUT)
+      trace_write(arrays.at[i], trace_repacked(&ports[i], *values++, &shape), TRACE_COPY);
+  }
+  for (int i = 0; i < arrays.count; i++) {
+    const ir_dims shape = trace_sizes_of(arrays.at[i]);
+    values = trace_check_port(&ports[i], &shape, values);
+  }
   /* A transform's argument that overlaps another array is refused at a use after the write. */
   for (int i = 0; i < arrays.count; i++) trace_read(arrays.at[i]);
   return results;
@@ -203,7 +214,8 @@ static void *make_import(const trace_call *c) {
   BASE_PUSH(arena, &files, trace_string(c->args.at[0], "the path"));
   take_words(arena, &tags, "RG_SOURCE", &files);
   take_words(arena, &tags, "RG_COMPILER_FLAG", &flags);
-  trace_check_tags(tags, "RG_SOURCE RG_COMPILER_FLAG RG_STRICT_SUMS RG_FAST_MATH RG_COMM");
+  trace_check_tags(tags,
+                   "RG_SOURCE RG_COMPILER_FLAG RG_STRICT_SUMS RG_FAST_MATH RG_COMM RG_VARYING");
   f->routines = trace_routines();
   f->subject =
       (import_subject){.function = base_arena_format(

@@ -184,7 +184,7 @@ static bool fits(const trace_program *program, const signature *s, compile_backe
         (array->offsets != NULL) != form->ragged)
       return false;
   }
-  return trace_has_fixed_values(program, s->arrays);
+  return trace_keeps_premises(program, s->arrays);
 }
 
 static trace_program *find(trace_program *first, const signature *s) {

@@ -84,15 +84,6 @@ static trace_program *find_padded(trace_program *first, const int64_t *capacitie
 
 /* Operands */
 
-void trace_named_lengths(const trace_program *program, trace_arrays operands, int64_t *lengths) {
-  for (int i = 0; i < program->arg_count; i++) {
-    const ir_dims *shape = &program->operands.at[i].form.type->shape;
-    for (int k = 0; k < shape->len; k++)
-      if (ir_is_symbolic(shape->at[k]))
-        lengths[transform_given_index(shape->at[k])] = operands.at[i]->shape[k];
-  }
-}
-
 /* The view of the real elements. */
 static trace_array *corner(trace_array *padded, const ir_dims *shape) {
   trace_cut cuts[BASE_MAX_RANK];

@@ -2,8 +2,7 @@
 #ifndef TRACE_CALL_PADDED_H
 #define TRACE_CALL_PADDED_H
 
-#include "trace/record/lengths.h"
-#include "trace/record/program.h"
+#include "trace/record/premises.h"
 
 /* The program to compile for these operands, which are replaced by the ones to run it on. It is
  * held. For a program of fixed shapes both stay as they are. */
@@ -15,8 +14,5 @@ typedef trace_arrays trace_runner(void *context, trace_program *program, trace_a
 /* Runs any program, by running the padded one. */
 trace_arrays trace_run_padded(trace_program *program, trace_arrays operands,
                               const trace_arrays *outs, trace_runner *run, void *context);
-
-/* The sizes that RG_VARYING names, as these operands have them. */
-void trace_named_lengths(const trace_program *program, trace_arrays operands, int64_t *lengths);
 
 #endif

@@ -84,7 +84,7 @@ trace_program *trace_end_with_lengths(trace_arrays results) {
   trace_sizes *own = program->sizes;
   if (own) own->length_count = all.count - results.count;
   for (int i = 0; own && i < own->given.named_count; i++)
-    own->is_costly[i] = transform_is_costly(program->code->func->body, i);
+    if (!own->capacities[i]) own->is_costly[i] = transform_is_costly(program->code->func->body, i);
   return program;
 }
 
@@ -205,6 +205,8 @@ ir_value *trace_range_indices(ir_builder *b, int64_t length, int64_t start, int6
     span = ir_add(b, ir_binary(b, IR_MAXIMUM, span, ir_index(b, 0)), ir_index(b, step - 1));
     positions = transform_first_positions(b, DIV(span, step), length, 0, shape.at[0]);
   }
+  /* An axis that ends before `start` gives an empty range. */
+  if (!falls && start >= 0) first = ir_index(b, start);
   if (falls) first = ir_subtract(b, ir_subtract(b, whole, ir_index(b, 1)), first);
   ir_value *stride = ir_broadcast(b, ir_index(b, falls ? -step : step), &shape);
   return ir_add(b, ir_broadcast(b, first, &shape), ir_multiply(b, positions, stride));

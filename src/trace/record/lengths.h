@@ -8,7 +8,8 @@
 typedef struct trace_sizes {
   transform_given_sizes given;
   bool is_costly[TRANSFORM_MOST_NAMED];
-  bool has_cuts;    /* some lengths are found only as it runs */
+  int64_t capacities[TRANSFORM_MOST_NAMED]; /* 0, or the only one that it is for (premises.h) */
+  bool has_cuts;                            /* some lengths are found only as it runs */
   int length_count; /* its last outputs are the symbolic sizes of the others, axis by axis */
 } trace_sizes;
 

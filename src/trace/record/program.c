@@ -145,43 +145,6 @@ trace_array *trace_add_shaped(trace_array *array, const ir_dims *shape, bool cap
   return stand_in;
 }
 
-static int64_t integer_of(const trace_program *program, trace_arrays args, int operand) {
-  const trace_array *array =
-      operand < program->arg_count ? args.at[operand] : program->operands.at[operand].capture;
-  return base_load(array->dtype, trace_dense(array), 0).i;
-}
-
-bool trace_fix_integer(trace_array *array, int64_t *value) {
-  trace_recorder *r = trace_here.recorder;
-  if (!array->weak || array->rank || array->dtype != BASE_I64) return false;
-  for (const trace_shadow *s = r->shadows; s; s = s->next)
-    if (s->argument == array && !s->written && !s->origin->rank) array = s->origin;
-  ir_value *x = trace_read(array);
-  base_scalar known;
-  if (ir_splat_value(x, &known)) {
-    *value = known.i;
-    return true;
-  }
-  if (x->op || x->block != r->top->builder.block) return false;
-  const int index = r->program->inputs.at[x->index].operand;
-  trace_operand *operand = &r->program->operands.at[index];
-  *value = operand->value = integer_of(r->program, r->given, index);
-  operand->is_fixed = true;
-  /* Only exported code can be given another. */
-  ir_builder *b = trace_builder();
-  trace_check(ir_compare(b, IR_NE, x, ir_index(b, *value)), x,
-              "an integer is {}, and the code was compiled for %" PRId64, *value);
-  return true;
-}
-
-bool trace_has_fixed_values(const trace_program *program, trace_arrays args) {
-  for (int i = 0; i < program->operands.len; i++) {
-    const trace_operand *operand = &program->operands.at[i];
-    if (operand->is_fixed && operand->value != integer_of(program, args, i)) return false;
-  }
-  return true;
-}
-
 void trace_add_guard(trace_guard guard) {
   trace_program *program = trace_here.recorder->program;
   for (int i = 0; i < program->guards.len; i++)

@@ -40,8 +40,9 @@ typedef struct {
   trace_form form;
   trace_array *capture; /* NULL for an argument */
   bool read, written, watched;
-  bool is_fixed; /* a C integer, and the program is for this value of it */
-  int64_t value;
+  /* The premises on a C integer (premises.h): its range, and 0 or the named size that it equals. */
+  bool is_bounded;
+  int64_t least, most, equal_size;
 } trace_operand;
 
 typedef struct {
@@ -166,11 +167,6 @@ trace_array *trace_add_shaped(trace_array *array, const ir_dims *shape, bool cap
 trace_program *trace_end(trace_arrays results);
 /* Releases the program and those after it. */
 void trace_release_chain(trace_program *first);
-/* Gives the value of a C integer, if the trace can know it. If it came from the call, the program
- * is from now on for that value alone. */
-bool trace_fix_integer(trace_array *array, int64_t *value);
-/* Whether a call with these flattened arguments has the values that the program has fixed. */
-bool trace_has_fixed_values(const trace_program *program, trace_arrays args);
 /* Says that the trace depends on the bytes at `self`. */
 void trace_add_guard(trace_guard guard);
 /* Throws if the bytes have changed. */

@@ -16,14 +16,23 @@ int64_t transform_capacity(int64_t length, bool is_costly) {
   return power <= 256 ? 256 : base_max(power, 1024);
 }
 
+int64_t transform_rule_capacity(const transform_length_rule *rule, int64_t sum) {
+  return base_ceil_div(base_min(base_max(sum - rule->dropped, 0), rule->most), rule->step);
+}
+
 /* As many elements as the smallest capacity for cheap ones. */
 enum { COSTLY_STEP = 256 };
+
+bool transform_has_costly_steps(int64_t count) {
+  const ir_size_parts parts = ir_size_parts_of(count);
+  return parts.count > 1 || (parts.count && parts.factor >= COSTLY_STEP);
+}
 
 static bool has_costly_steps(const ir_value *value, int index) {
   const ir_size_parts parts = ir_size_parts_of(ir_count(value));
   for (int i = 0; i < parts.count; i++)
     if (parts.numbers[i] == transform_given_symbol(index))
-      return parts.count > 1 || parts.factor >= COSTLY_STEP;
+      return transform_has_costly_steps(ir_count(value));
   return false;
 }
 

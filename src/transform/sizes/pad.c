@@ -22,6 +22,9 @@
 #include "ir/toolkit/lengths.h"
 #include "ir/toolkit/masks.h"
 #include "transform/sizes/cuts.h"
+#include "transform/sizes/runs.h"
+
+#include <stdlib.h>
 
 /* What a block in the making has. */
 typedef struct {
@@ -384,6 +387,27 @@ static ir_value **scatter(const step *st) {
   return rebuild(st, &attrs);
 }
 
+/* A gather or scatter of a run (runs.h) is a shift, which fuses and needs no indices. A short run
+ * is still scattered, since that is done in place. Returns NULL for any other. */
+static ir_value **shift(const step *st) {
+  ir_builder *b = st->p->b;
+  transform_run run;
+  if (!transform_find_run(st->op, &run)) return NULL;
+  ir_value *x = st->in[0];
+  const int64_t size = ir_count(st->op->in[1]), count = capacity_of(st->p, size);
+  const int64_t after = ir_dim(x, run.axis) - count - run.start;
+  if (!ir_count(x) || !count || llabs(run.start) >= base_min(count, ir_dim(x, run.axis)))
+    return NULL;
+  if (run.clamps && (run.start < 0 || after < 0)) return NULL;
+  if (st->op->code == IR_GATHER)
+    return only(st, ir_pad_axis(b, x, NULL, run.axis, -run.start, -after));
+  if (2 * count < ir_dim(x, run.axis)) return NULL;
+  ir_value *real = is_real(st->p, st->in[2], shape_in(st, 2), &IR_DIMS(run.axis));
+  ir_value *update = ir_pad_axis(b, st->in[2], NULL, run.axis, run.start, after);
+  if (run.combine != IR_OPCODE_COUNT) update = BINARY(run.combine, x, update);
+  return only(st, SELECT(ir_pad_axis(b, real, NULL, run.axis, run.start, after), update, x));
+}
+
 /* Cuts */
 
 static ir_value *cut(padder *p, const ir_op *op, ir_value *const *in) {
@@ -429,6 +453,8 @@ static ir_value **build(const step *st) {
   const ir_op *op = st->op;
   if (!has_symbols(op->in_count, op->in) && !has_symbols(op->out_count, op->out))
     return rebuild(st, NULL);
+  ir_value **shifted = shift(st);
+  if (shifted) return shifted;
   switch (op->code) {
   case IR_REDUCE: return reduce(st);
   case IR_REDUCE_WINDOW: return reduce_window(st);
@@ -497,10 +523,9 @@ static transform_extent by_rule(const padder *p, const transform_length_rule *ru
   ir_builder *b = p->b;
   const transform_extent whole = extent_of(p, rule->whole), added = extent_of(p, rule->added);
   ir_value *left = BINARY(IR_MAXIMUM, SUB(ADD(whole.length, added.length), rule->dropped), 0);
-  const int64_t room = base_max(whole.capacity + added.capacity - rule->dropped, 0);
   return (transform_extent){
       DIV(ADD(BINARY(IR_MINIMUM, left, rule->most), rule->step - 1), rule->step),
-      base_ceil_div(base_min(room, rule->most), rule->step)};
+      transform_rule_capacity(rule, whole.capacity + added.capacity)};
 }
 
 ir_value **transform_pad_sizes(ir_builder *b, const ir_func *func, ir_value *const *args,

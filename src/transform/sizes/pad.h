@@ -40,6 +40,10 @@ ir_dims transform_shape_for(const ir_dims *shape, const int64_t *named);
 /* The capacity for a length, from few enough that their number grows with its logarithm. They lie
  * closer together where each element `is_costly`. */
 int64_t transform_capacity(int64_t length, bool is_costly);
+/* The capacity of a length that follows from two others, whose capacities have this sum. */
+int64_t transform_rule_capacity(const transform_length_rule *rule, int64_t sum);
+/* Whether an array of so many elements has many for each step along a symbolic size. */
+bool transform_has_costly_steps(int64_t count);
 /* Whether the block does much work for each step along a named size. */
 bool transform_is_costly(const ir_block *block, int index);
 
