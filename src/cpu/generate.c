@@ -64,9 +64,8 @@ static bool should_stay(const cpu_plan *plan, const fuse_sequence *sequence, con
   for (int i = 0; i < sequence->steps.len; i++)
     if (plan->loops[sequence->steps.at[i]->id].chunks > 1) return false;
   int64_t bytes = 0;
-  for (int i = 0; i < step->reads.len + step->writes.len; i++) {
-    const ir_value *v =
-        i < step->reads.len ? step->reads.at[i] : step->writes.at[i - step->reads.len];
+  for (int i = 0; i < fuse_touched_count(step); i++) {
+    const ir_value *v = fuse_touched(step, i);
     if (ir_block_of(v) == sequence->block) bytes += ir_type_bytes(v->type);
   }
   return operations / OPERATIONS_FOR_A_BYTE < bytes;

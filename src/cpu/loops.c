@@ -46,11 +46,12 @@ enum {
    * and at 25,000 a loop of small products ran a quarter slower on two threads than on one. */
   WORK_FOR_THREADS_IN_LOOP = 45000,
   WORK_BESIDE_SERIAL =
-      500000,             /* a guess at where a kernel's arrays leave one core's cache anyway */
-  SPREAD_BYTES = 1 << 17, /* take 10 microseconds from one core of Zen 3 to another */
-  SLIGHT_WORK = 5000,     /* half a chunk, which no thread can shorten */
-  MOST_CHUNKS = 64,       /* several for each core, so that a slow one holds up little */
-  MOST_CUT_CODE = 4000,   /* each piece is a copy of the body, which LLVM must compile */
+      500000,           /* a guess at where a kernel's arrays leave one core's cache anyway */
+  FAR_BYTES = 1 << 16,  /* take 5 microseconds from one core of Zen 3 to another */
+  WORK_FOR_A_BYTE = 2,  /* that would move there; with less, tinygp ran a third slower on two */
+  SLIGHT_WORK = 5000,   /* half a chunk, which no thread can shorten */
+  MOST_CHUNKS = 64,     /* several for each core, so that a slow one holds up little */
+  MOST_CUT_CODE = 4000, /* each piece is a copy of the body, which LLVM must compile */
 };
 
 typedef struct {
@@ -422,16 +423,20 @@ int64_t cpu_chunks_wanted(double work) {
   return chunks;
 }
 
-/* Notes the large arrays of a step, or else says whether any of them has been noted. */
-static bool meets_arrays(base_map *spread, const fuse_step *step, bool notes) {
-  for (int i = 0; i < step->reads.len + step->writes.len; i++) {
-    const ir_value *v =
-        i < step->reads.len ? step->reads.at[i] : step->writes.at[i - step->reads.len];
-    if (!v->op || ir_type_bytes(v->type) < SPREAD_BYTES) continue;
-    if (notes) base_map_set(spread, v, (void *)v);
-    if (!notes && base_map_get(spread, v)) return true;
+/* Sets of large arrays, as maps of each to itself. */
+static void note_arrays(base_map *arrays, const fuse_step *step) {
+  for (int i = 0; i < fuse_touched_count(step); i++) {
+    const ir_value *v = fuse_touched(step, i);
+    if (v->op && ir_type_bytes(v->type) >= FAR_BYTES) base_map_set(arrays, v, (void *)v);
   }
-  return false;
+}
+
+static int64_t bytes_among(const base_map *arrays, const fuse_step *step) {
+  int64_t bytes = 0;
+  for (int i = 0; i < fuse_touched_count(step); i++)
+    if (base_map_get(arrays, fuse_touched(step, i)))
+      bytes += ir_type_bytes(fuse_touched(step, i)->type);
+  return bytes;
 }
 
 /* Outside loops, a light kernel takes threads too if a neighbour leaves or wants its array in the
@@ -448,14 +453,13 @@ static void choose_for_sequence(const chooser *c, const fuse_sequence *sequence)
     if (fuse_has_function(step)) works[i] = choose_for_kernel(c, step);
     if (works[i] >= SLIGHT_WORK) total += works[i], counted++;
     if (step->repeats == 1 && (step->kind == FUSE_ROUTINE || works[i] >= WORK_FOR_THREADS))
-      meets_arrays(&spread, step, true);
+      note_arrays(&spread, step);
   }
   for (int i = 0; i < sequence->steps.len; i++) {
     const fuse_step *step = sequence->steps.at[i];
     if (!fuse_has_function(step)) continue;
     double usual = step->repeats > 1 && works[i] >= SLIGHT_WORK ? total / counted : works[i];
-    const bool shares =
-        usual >= (double)work_for_threads(step) || meets_arrays(&spread, step, false);
+    const bool shares = usual >= (double)work_for_threads(step) || bytes_among(&spread, step);
     int64_t wanted = shares && !c->plan->copies ? cpu_chunks_wanted(works[i]) : 1;
     c->table[step->id].chunks = cpu_choose_chunks(&c->table[step->id], c->machine, wanted);
   }
@@ -468,21 +472,37 @@ static bool has_serial_loop(const fuse_sequence *sequence, const cpu_scalar_step
   return false;
 }
 
-/* For the same reason. Conjugate gradients on 16,384 sparse rows took a third longer on two threads
- * than on one. */
+static bool takes_threads(const chooser *c, const fuse_step *step, const cpu_scalar_step *scalars) {
+  bool takes =
+      step->kind == FUSE_ROUTINE || c->table[step->id].chunks > 1 || scalars[step->id].chunks > 1;
+  for (int r = 0; step->regions && r < step->op->region_count; r++)
+    for (int i = 0; !takes && i < step->regions[r].steps.len; i++)
+      takes = takes_threads(c, step->regions[r].steps.at[i], scalars);
+  return takes;
+}
+
+/* For the same reason, and likewise a kernel that does little to the arrays of a loop on one
+ * thread. Conjugate gradients on 16,384 sparse rows took a third longer on two threads than on one.
+ */
 static void follow_serial_loops(const chooser *c, const fuse_sequence *sequence,
                                 const cpu_scalar_step *scalars, bool follows) {
+  base_map near = {.arena = c->plan->arena};
   follows |= has_serial_loop(sequence, scalars);
+  for (int i = 0; i < sequence->steps.len; i++)
+    if (sequence->steps.at[i]->kind == FUSE_WHILE &&
+        !takes_threads(c, sequence->steps.at[i], scalars))
+      note_arrays(&near, sequence->steps.at[i]);
   for (int i = 0; i < sequence->steps.len; i++) {
     const fuse_step *step = sequence->steps.at[i];
     for (int j = 0; step->regions && j < step->op->region_count; j++)
       follow_serial_loops(c, &step->regions[j], scalars, follows);
     const cpu_loops shared = c->table[step->id];
-    if (!follows || shared.chunks <= 1) continue;
-    if (choose_for_kernel(c, step) < WORK_BESIDE_SERIAL)
-      c->table[step->id].chunks = cpu_choose_chunks(&c->table[step->id], c->machine, 1);
-    else
-      c->table[step->id] = shared;
+    const int64_t least =
+        follows ? WORK_BESIDE_SERIAL
+                : base_min(bytes_among(&near, step) * WORK_FOR_A_BYTE, 2 * WORK_BESIDE_SERIAL);
+    if (shared.chunks <= 1 || shared.work >= (double)least) continue;
+    choose_for_kernel(c, step);
+    c->table[step->id].chunks = cpu_choose_chunks(&c->table[step->id], c->machine, 1);
   }
 }
 

@@ -80,4 +80,12 @@ static inline bool fuse_stays_in_band(const fuse_plan *plan, const ir_value *v) 
   return about->leaves_stage && !about->leaves_kernel && !fuse_is_tiny(plan->machine, v);
 }
 
+/* What a step reads, and then what it writes. */
+static inline int fuse_touched_count(const fuse_step *step) {
+  return step->reads.len + step->writes.len;
+}
+static inline const ir_value *fuse_touched(const fuse_step *step, int n) {
+  return n < step->reads.len ? step->reads.at[n] : step->writes.at[n - step->reads.len];
+}
+
 #endif
