@@ -238,10 +238,13 @@ static bool allows_chunks(tiler *t, int64_t chunks) {
 
 /* Choosing */
 
+static int64_t bytes_in_trip(const tiler *t, const fuse_buffer *buffer) {
+  return base_min(buffer->bytes, t->largest * (int64_t)sizeof(double));
+}
+
 static int64_t bytes_touched(const tiler *t) {
   int64_t bytes = 0;
-  for (int i = 0; i < t->buffers.len; i++)
-    bytes += base_min(t->buffers.at[i]->bytes, t->largest * (int64_t)sizeof(double));
+  for (int i = 0; i < t->buffers.len; i++) bytes += bytes_in_trip(t, t->buffers.at[i]);
   return bytes;
 }
 
@@ -250,16 +253,21 @@ static int64_t bytes_touched(const tiler *t) {
 static bool choose_chunks(tiler *t) {
   const cpu_loops *heaviest = &t->table[t->kernels.at[0]->id];
   double work = 0;
+  int64_t recorded = 0; /* bytes, which go to memory whatever the order */
   for (int i = 0; i < t->kernels.len; i++) {
     const cpu_loops *loops = &t->table[t->kernels.at[i]->id];
     if (loops->work > heaviest->work) heaviest = loops;
     work += loops->work;
+    for (int j = 0; j < loops->kernel->tasks.len; j++)
+      if (only_records(loops->kernel->tasks.at[j]))
+        recorded +=
+            bytes_in_trip(t, fuse_about(t->plan, loops->kernel->tasks.at[j]->out[0])->buffer);
   }
   const int64_t bytes = bytes_touched(t), depth = (int64_t)USUAL_TRIPS * t->kernels.len;
   int64_t wanted = base_max(bytes * (depth + 2) / CACHE_BYTES, 2 * depth * t->threads);
   if (!t->ignores_cost) {
-    if (bytes < (int64_t)LEAST_BYTES * t->threads ||
-        (double)bytes < LEAST_BYTES_PER_INSTRUCTION * work)
+    if (bytes - recorded < (int64_t)LEAST_BYTES * t->threads ||
+        (double)(bytes - recorded) < LEAST_BYTES_PER_INSTRUCTION * work)
       return false;
     wanted = base_min(wanted, 1 + (int64_t)(heaviest->work / LEAST_CHUNK_WORK));
   }
