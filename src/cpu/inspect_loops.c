@@ -11,7 +11,7 @@ static void put_loop(base_text *out, const cpu_nest *nest, int index) {
   if (index == nest->chunked_loop) base_text_put(out, " (in chunks)");
   if (index == nest->vector_loop)
     base_text_format(out, " (%d x %d lanes)", nest->unroll, nest->lanes);
-  if (index == nest->loops.len - 1 && nest->block > 1)
+  if (index == cpu_block_loop(nest) && nest->block > 1)
     base_text_format(out, " (blocks of %d)", nest->block);
   for (int i = 0; i < loop->cuts.len; i++)
     base_text_format(out, "%s %" PRId64, i ? "" : " (cut at", loop->cuts.at[i]);

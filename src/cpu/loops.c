@@ -270,6 +270,13 @@ static block choose_vectors(cpu_nest *nest, const summary *all, rt_isa isa) {
   return chosen;
 }
 
+/* Whether a matrix is near enough to be walked down its columns, a few vectors wide. That ran 1.1
+ * to 2.7 times as fast as adding its rows into memory, but half as fast with 32 rows of 4 KiB. */
+static bool suits_strips(int64_t row_bytes, int64_t rows) {
+  enum { FIRST_CACHE = 1 << 15, SECOND_CACHE = 1 << 18, NARROW_ROW = 1 << 10 };
+  return row_bytes * rows <= (row_bytes <= NARROW_ROW ? SECOND_CACHE : FIRST_CACHE);
+}
+
 /* Loops run by rising rank, and in the domain's order within one. */
 enum { OUTSIDE, AT_VECTOR, INSIDE, IN_BLOCKS = INSIDE + 2 };
 
@@ -285,7 +292,8 @@ static int rank_of(const cpu_nest *nest, const summary *all, int index) {
   if (reduced) {
     /* Long rows are added into memory one by one, and short ones in registers. */
     bool long_rows = along->size > (int64_t)nest->lanes * nest->unroll &&
-                     nest->loops.at[index].first_axis >= nest->row_axes;
+                     nest->loops.at[index].first_axis >= nest->row_axes &&
+                     !suits_strips(along->size * all->widest, nest->loops.at[index].size);
     return index < vector && long_rows && !all->ordered ? OUTSIDE : INSIDE + 1;
   }
   if (index > vector) return INSIDE;
@@ -312,6 +320,22 @@ static void order_loops(base_arena *arena, cpu_nest *nest, const summary *all, i
   nest->vector_loop = vector;
 }
 
+/* Combining the lanes of a short row takes as long as reading it, and waits at every step. So each
+ * copy of the body takes a row of its own. Then those waits overlap, and a vector that all the rows
+ * are multiplied by is loaded once. */
+static void reduce_rows_together(cpu_nest *nest, const summary *all, int lanes) {
+  enum { MOST_VECTORS = 40 }; /* in a row; 32 gained a tenth, and 50 lost. None needs settling */
+  const int vector = nest->vector_loop;
+  if (vector < 1 || vector != nest->loops.len - 1 || all->ordered ||
+      all->reduced != cpu_loop_axes(&nest->loops.at[vector]) ||
+      nest->loops.at[vector].size <= nest->unroll * nest->lanes ||
+      nest->loops.at[vector].size > MOST_VECTORS * nest->lanes ||
+      all->tested & cpu_loop_axes(&nest->loops.at[vector - 1]))
+    return;
+  const int64_t rows = base_min(copies_wanted(nest, all, lanes), nest->loops.at[vector - 1].size);
+  if (rows >= base_max(nest->unroll, 2)) nest->block = (int)rows, nest->unroll = 1;
+}
+
 static void add_cut(base_arena *arena, cpu_loop *loop, int64_t at) {
   for (int i = 0; i < loop->cuts.len; i++)
     if (loop->cuts.at[i] == at) return;
@@ -326,7 +350,7 @@ static void add_cut(base_arena *arena, cpu_loop *loop, int64_t at) {
 static int64_t cut_loop(base_arena *arena, cpu_nest *nest, int index, int64_t code) {
   cpu_loop *loop = &nest->loops.at[index];
   bool is_vector = index == nest->vector_loop;
-  const bool is_one_block = index == nest->loops.len - 1 && loop->size == nest->block;
+  const bool is_one_block = !is_vector && index == nest->loops.len - 1 && loop->size == nest->block;
   if (loop->first_axis < nest->row_axes || is_one_block) return code;
   for (int i = 0; i < nest->stage->tasks.len; i++) {
     const fuse_task *task = nest->stage->tasks.at[i];
@@ -364,6 +388,7 @@ static double choose_for_stage(const chooser *c, cpu_nest *nest, int64_t bands, 
   merge_axes(arena, nest, &all);
   const block blocks = choose_vectors(nest, &all, c->machine->isa);
   order_loops(arena, nest, &all, blocks.loop);
+  reduce_rows_together(nest, &all, nest->lanes);
   int64_t code = (int64_t)stage->cost * nest->unroll * nest->block;
   if (nest->vector_loop >= 0) code = cut_loop(arena, nest, nest->vector_loop, code);
   for (int i = 0; i < nest->loops.len; i++)

@@ -33,6 +33,7 @@ fuse_point cpu_nest_point(cpu_nest_builder *n, const fuse_task *task, int copy) 
   for (int i = 0; i < n->nest->loops.len; i++) {
     const cpu_loop *loop = &n->nest->loops.at[i];
     const kir_index *index = i == n->nest->vector_loop ? n->vector_at[copy] : n->at[i];
+    if (n->rows && i == n->nest->vector_loop - 1) index = kir_index_affine(x, index, 1, copy);
     if (task->kind == FUSE_SCAN && cpu_nest_reduces(n, task, i) && fuse_scans_backwards(task->op))
       index = kir_index_affine(x, index, -1, loop->size - 1);
     kir_index_unflatten(x, loop->axis_count, n->nest->sizes.at + loop->first_axis, index,
@@ -133,6 +134,12 @@ static bool reads_alike(const cpu_nest_builder *n, int level) {
 void cpu_build_inside(cpu_nest_builder *n, int level, const kir_index *start, int64_t width) {
   kir_indexer *x = &n->e->x;
   const kir_index *zero = kir_index_constant(x, 0);
+  if (level == n->nest->vector_loop - 1 && level == cpu_block_loop(n->nest)) {
+    n->at[level] = start, n->rows = (int)width;
+    cpu_build_level(n, level + 1);
+    n->at[level] = zero, n->rows = 0;
+    return;
+  }
   if (level != n->nest->vector_loop) {
     for (int trip = 0; trip < width; trip++) {
       n->at[level] =
@@ -146,10 +153,11 @@ void cpu_build_inside(cpu_nest_builder *n, int level, const kir_index *start, in
     return;
   }
   int lanes = n->nest->lanes;
-  n->copies = (int)base_ceil_div(width, lanes);
+  n->copies = n->rows ? n->rows : (int)base_ceil_div(width, lanes);
   for (int copy = 0; copy < n->copies; copy++) {
-    const kir_index *lane = kir_index_lane(x, (int)base_min(lanes, width - copy * lanes));
-    n->vector_at[copy] = kir_index_add(x, kir_index_affine(x, start, 1, copy * lanes), lane, 1);
+    const int first = n->rows ? 0 : copy * lanes;
+    const kir_index *lane = kir_index_lane(x, (int)base_min(lanes, width - first));
+    n->vector_at[copy] = kir_index_add(x, kir_index_affine(x, start, 1, first), lane, 1);
   }
   cpu_build_level(n, level + 1);
   n->copies = 1;
@@ -193,9 +201,9 @@ static bool is_short_and_fresh(const cpu_nest_builder *n, int64_t whole) {
 
 static void build_piece(cpu_nest_builder *n, int level, piece p) {
   const bool is_vector = level == n->nest->vector_loop;
-  int64_t width = is_vector                         ? n->nest->lanes * n->nest->unroll
-                  : level == n->nest->loops.len - 1 ? n->nest->block
-                                                    : 1;
+  int64_t width = is_vector                          ? n->nest->lanes * n->nest->unroll
+                  : level == cpu_block_loop(n->nest) ? n->nest->block
+                                                     : 1;
   int64_t whole = (p.end - p.start) / width, rest = (p.end - p.start) % width;
   if (whole && width > 1 && may_overlap(n, level) && !is_short_and_fresh(n, whole)) {
     /* In a long piece, an extra vector is worth it to keep the others within cache lines. */
@@ -204,7 +212,8 @@ static void build_piece(cpu_nest_builder *n, int level, piece p) {
     return;
   }
   if (whole) build_trips(n, level, p, p.start, whole, width);
-  if (rest) build_trips(n, level, p, p.end - rest, is_vector ? 1 : rest, is_vector ? rest : 1);
+  const bool at_once = is_vector || level < n->nest->vector_loop;
+  if (rest) build_trips(n, level, p, p.end - rest, at_once ? 1 : rest, at_once ? rest : 1);
 }
 
 /* One scalar loop over all the pieces, in which the tests are made at run time. */

@@ -18,6 +18,7 @@ typedef struct {
   const kir_index *at[BASE_MAX_RANK]; /* each loop's index, but for the vector loop's */
   const kir_index *vector_at[CPU_MOST_UNROLL];
   int copies;
+  int rows;           /* that are being reduced side by side, by a copy each; else 0 */
   kir_value **totals; /* by task, copy and result; NULL outside the task's innermost loops */
   int total_count;
   int *first_total;

@@ -53,7 +53,7 @@ static void begin_reduction(cpu_nest_builder *n, int index) {
   kir *k = n->e->k;
   const bool across_lanes = cpu_nest_reduces(n, task, n->nest->vector_loop);
   if (across_lanes && task->kind == FUSE_REDUCE) {
-    for (int copy = 0; copy < n->nest->unroll; copy++)
+    for (int copy = 0; copy < base_max(n->nest->unroll, n->rows); copy++)
       *totals_of(n, index, copy) = kir_splat(k, identity_of(n, task), n->nest->lanes);
     return;
   }
@@ -193,13 +193,13 @@ void cpu_step_scan(cpu_nest_builder *n, int index, int copy, const fuse_point *p
   cpu_nest_store(n, task, point, task->out_count > 1 ? totals : &whole);
 }
 
-static kir_value *reduce_lanes(cpu_nest_builder *n, int index) {
+static kir_value *reduce_lanes(cpu_nest_builder *n, int index, int row) {
   const ir_op *op = n->stage->tasks.at[index]->op;
   for (int apart = n->nest->unroll / 2; apart; apart /= 2)
     for (int copy = 0; copy < apart; copy++)
       fuse_reduction_combine(n->e, op, totals_of(n, index, copy),
                              totals_of(n, index, copy + apart));
-  kir_value *total = *totals_of(n, index, 0);
+  kir_value *total = *totals_of(n, index, row);
   while (total->lanes > 1) {
     int8_t picks[KIR_MAX_LANES];
     int half = total->lanes / 2;
@@ -215,12 +215,13 @@ static void end_reduction(cpu_nest_builder *n, int index) {
   const fuse_task *task = n->stage->tasks.at[index];
   for (int copy = 0; task->kind == FUSE_REDUCE && copy < CPU_MOST_UNROLL; copy++)
     *totals_of(n, index, copy) = whole_total(n, index, copy, *totals_of(n, index, copy));
-  for (int copy = 0; task->kind == FUSE_REDUCE && copy < n->copies; copy++) {
+  for (int copy = 0; task->kind == FUSE_REDUCE && copy < base_max(n->copies, n->rows); copy++) {
+    if (n->rows) n->vector_at[copy] = n->vector_at[0];
     fuse_point point = cpu_nest_point(n, task, copy);
     kir_value **totals = totals_of(n, index, copy);
     bool across_lanes = cpu_nest_reduces(n, task, n->nest->vector_loop);
     if (across_lanes || cpu_sums_in_parts(n->b->loops, task)) {
-      kir_value *own = across_lanes ? reduce_lanes(n, index) : totals[0];
+      kir_value *own = across_lanes ? reduce_lanes(n, index, copy) : totals[0];
       totals_so_far(n, task, &point, totals);
       fuse_reduction_combine(n->e, task->op, totals, &own);
     }

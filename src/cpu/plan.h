@@ -7,6 +7,12 @@
 #include "cpu/scalar_loops.h"
 #include "fuse/buffers.h"
 
+/* The loop that takes `block` trips at once. If it lies outside the vector loop, they are rows that
+ * are reduced side by side, each by one copy of the body. */
+static inline int cpu_block_loop(const cpu_nest *nest) {
+  return nest->loops.len - 1 - (nest->block > 1 && nest->vector_loop == nest->loops.len - 1);
+}
+
 /* Something that the driver passes to a kernel in its frame: a tiny value, or another's address. */
 typedef struct {
   const ir_value *value;

@@ -14,7 +14,7 @@
  *
  * A small kernel, such as one that sets a row of the border, runs whole in the chunk where it lies.
  * Arrays that the loop only reads do not count. */
-#include "cpu/loops.h"
+#include "cpu/plan.h"
 
 #include "fuse/buffers.h"
 #include "runtime/wave.h"
@@ -128,6 +128,7 @@ static bool find_slack(const tiler *t, const cpu_loops *loops, const fuse_task *
     if (outer->first_axis || outer->cuts.len) return false;
     size = outer->size;
     if (nest->vector_loop == 0) width = (int64_t)nest->lanes * nest->unroll;
+    if (nest->vector_loop > 0 && cpu_block_loop(nest) == 0) width = nest->block;
   }
   const int64_t rows = task->domain.sizes.at[0];
   const double trip = (double)width / (double)size, row = 1 / (double)rows;

@@ -40,7 +40,7 @@ func.func @main(%x: !g) -> !g {
 }
 // AFTER: workspace
 // CHECK: kernel of 100 rows: bands 20, chunks 8
-// CHECK:   stage over 100x75: loops 5, 75 (2 x 4 lanes)
+// CHECK:   stage over 100x75: loops 5 (blocks of 2), 75 (1 x 4 lanes)
 // CHECK:     map %1@band = exponential of %arg0@b0
 // CHECK:     reduce %2@band = reduce of %1@band
 // CHECK:   stage over 100x75: loops 5, 75 (2 x 4 lanes)
