@@ -142,12 +142,14 @@ static bool would_diverge(const base_lapack_call *call, const void *a) {
   if (routine != BASE_SYEVD && routine != BASE_GESDD && routine != BASE_GESVD &&
       routine != BASE_GEEV && routine != BASE_GEES)
     return false;
-  for (int64_t j = 0; j < call->n; j++)
-    for (int64_t i = 0; i < call->m; i++) {
-      if (routine == BASE_SYEVD && (call->options.lower ? i < j : i > j)) continue;
-      base_scalar x = base_load(call->dtype, a, j * call->m + i);
-      if (!isfinite(x.re) || !isfinite(x.im)) return true;
-    }
+  const base_dtype real = base_real_dtype(call->dtype);
+  const int64_t parts = real == call->dtype ? 1 : 2;
+  for (int64_t j = 0; j < call->n; j++) {
+    int64_t first = routine == BASE_SYEVD && call->options.lower ? j : 0;
+    int64_t end = routine == BASE_SYEVD && !call->options.lower ? j + 1 : call->m;
+    for (int64_t i = parts * (j * call->m + first); i < parts * (j * call->m + end); i++)
+      if (!isfinite(rt_real_at(real, a, i))) return true;
+  }
   return false;
 }
 
@@ -161,13 +163,18 @@ static void clear_lower_triangle(const base_lapack_call *call, char *a) {
   for (int64_t j = 0; j < n; j++) memset(a + (j * n + j + 1) * size, 0, (n - j - 1) * size);
 }
 
+static void copy_band(void *context, int64_t band, int64_t worker) {
+  (void)worker;
+  const transposition *t = context;
+  int64_t row_bytes = t->columns * t->size, first = band * TILE * row_bytes;
+  memcpy(t->to + first, t->from + first, base_min(t->rows - band * TILE, TILE) * row_bytes);
+}
+
 /* Between rows and columns. A lower triangle by rows is already the upper one that potrf takes. */
 static void reorder(const rt_lapack_plan *plan, transposition t) {
-  if (plan->call.options.routine == BASE_POTRF && plan->call.options.lower)
-    memcpy(t.to, t.from, t.rows * t.columns * t.size);
-  else
-    rt_parallel_for(transpose_band, &t, base_ceil_div(t.rows, TILE),
-                    t.rows * t.columns < ELEMENTS_FOR_THREADS ? 1 : plan->block_width);
+  bool copies = plan->call.options.routine == BASE_POTRF && plan->call.options.lower;
+  rt_parallel_for(copies ? copy_band : transpose_band, &t, base_ceil_div(t.rows, TILE),
+                  t.rows * t.columns < ELEMENTS_FOR_THREADS ? 1 : plan->block_width);
 }
 
 static int32_t invoke(const rt_lapack_plan *plan, rt_lapack_args *args) {

@@ -125,10 +125,11 @@ int64_t rt_lapack_callers(int64_t wanted) {
 }
 
 static base_lapack_name name_of(int routine, base_dtype dtype) {
-  static const char *const stems[][2] = {{"gemm", "gemm"},   {"syrk", "herk"},
-                                         {"laswp", "laswp"}, {"larft", "larft"},
-                                         {"larfb", "larfb"}, {"stedc", "stedc"}};
+  static const char *const stems[][2] = {{"gemm", "gemm"},   {"syrk", "herk"},   {"laswp", "laswp"},
+                                         {"larft", "larft"}, {"larfb", "larfb"}, {"stedc", "stedc"},
+                                         {"laed1", "laed1"}, {"trsv", "trsv"}};
   if (routine < RT_GEMM) return base_lapack_name_of(routine, dtype);
+  if (routine == RT_LAED1) dtype = base_real_dtype(dtype);
   base_lapack_name name = base_lapack_name_of(BASE_TRSM, dtype);
   snprintf(name.text + 1, sizeof name.text - 1, "%s",
            stems[routine - RT_GEMM][base_is(dtype, BASE_KIND_COMPLEX)]);

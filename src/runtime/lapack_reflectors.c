@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "runtime/pool.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -102,14 +103,76 @@ static bool needs_scaling(const rt_lapack_args *x) {
   double largest = 0;
   for (int64_t n = x->call->n, j = 0; j < n; j++)
     for (int64_t i = j * n + j; i < (j + 1) * n; i++) {
-      double size =
-          fabs(x->call->dtype == BASE_F32 ? ((float *)x->out[0])[i] : ((double *)x->out[0])[i]);
+      double size = fabs(rt_real_at(x->call->dtype, x->out[0], i));
       if (size > largest) largest = size;
     }
   return largest < 1e-14 || largest > 1e14;
 }
 
-/* The steps of syevd, of which the last is shared. `spare` has the room that syevd asks for. */
+/* The eigenproblem of a tridiagonal matrix, with the room that stedc asks for. */
+typedef struct {
+  base_dtype dtype;
+  int32_t n, info[2];
+  char *diagonal, *beside, *vectors, *work;
+  int32_t *integers;
+} tridiagonal;
+
+static void set_real(const tridiagonal *t, char *reals, int64_t i, double x) {
+  base_store(t->dtype, reals, i, (base_scalar){.re = x});
+}
+
+/* The largest element, or 0 if the matrix falls into blocks, to which stedc gives each a scale. */
+static double size_if_whole(const tridiagonal *t) {
+  const double epsilon = t->dtype == BASE_F32 ? FLT_EPSILON : DBL_EPSILON;
+  double largest = 0;
+  for (int64_t i = 0; i + 1 < t->n; i++) {
+    double beside = fabs(rt_real_at(t->dtype, t->beside, i));
+    double around = fmax(fabs(rt_real_at(t->dtype, t->diagonal, i)),
+                         fabs(rt_real_at(t->dtype, t->diagonal, i + 1)));
+    if (beside <= epsilon * around) return 0;
+    largest = fmax(largest, fmax(beside, around));
+  }
+  return largest;
+}
+
+static void solve_half(void *context, int64_t half, int64_t worker) {
+  (void)worker;
+  tridiagonal *t = context;
+  const int64_t bytes = base_dtype_bytes(t->dtype), first = half * (t->n / 2);
+  int32_t size = half ? t->n - t->n / 2 : t->n / 2, room = (t->n / 2 + 4) * (t->n / 2 + 4),
+          integer_room = 4 * t->n;
+  memset(t->vectors + first * t->n * bytes, 0, (size_t)size * t->n * bytes);
+  RT_FORTRAN(RT_STEDC, t->dtype, "I", &size, t->diagonal + first * bytes, t->beside + first * bytes,
+             t->vectors + first * (t->n + 1) * bytes, &t->n, t->work + half * room * bytes, &room,
+             t->integers + half * integer_room, &integer_room, &t->info[half]);
+}
+
+/* As stedc does it, but each half on a thread: less a matrix of rank one, the matrix is two that do
+ * not meet, and laed1 joins their solutions. Leaves the eigenvalues' order in `integers`, from 1.
+ */
+static int32_t solve_in_halves(tridiagonal *t, double size, int64_t threads) {
+  const int exponent = ilogb(size); /* laed1 takes the size to be about 1 */
+  int32_t cut = t->n / 2;
+  const double joint = fabs(rt_real_at(t->dtype, t->beside, cut - 1));
+  for (int64_t i = 0; i < t->n; i++) {
+    double own = rt_real_at(t->dtype, t->diagonal, i) - (i == cut - 1 || i == cut ? joint : 0);
+    set_real(t, t->diagonal, i, ldexp(own, -exponent));
+    if (i) set_real(t, t->beside, i - 1, ldexp(rt_real_at(t->dtype, t->beside, i - 1), -exponent));
+  }
+  rt_parallel_for(solve_half, t, 2, threads);
+  for (int32_t i = 0; i < t->n; i++) t->integers[i] = 1 + (i < cut ? i : i - cut);
+  if (t->info[0] || t->info[1]) return 1;
+  RT_FORTRAN(RT_LAED1, t->dtype, &t->n, t->diagonal, t->vectors, &t->n, t->integers,
+             t->beside + (int64_t)(cut - 1) * base_dtype_bytes(t->dtype), &cut, t->work,
+             t->integers + t->n, t->info);
+  for (int64_t i = 0; !t->info[0] && i < t->n; i++)
+    set_real(t, t->work, i, ldexp(rt_real_at(t->dtype, t->diagonal, t->integers[i] - 1), exponent));
+  memcpy(t->diagonal, t->work, (size_t)t->n * base_dtype_bytes(t->dtype));
+  return t->info[0];
+}
+
+/* The steps of syevd, of which the last two are shared. `spare` has the room that syevd asks for.
+ */
 static int32_t symmetric_eigen(rt_lapack_args *x, reflection *r, char *spare, int64_t threads) {
   if (needs_scaling(x)) return rt_lapack_invoke(x);
   int32_t n = r->columns, info;
@@ -118,14 +181,22 @@ static int32_t symmetric_eigen(rt_lapack_args *x, reflection *r, char *spare, in
   int32_t room = x->work_count - (int32_t)((work - (char *)x->work) / base_dtype_bytes(r->dtype));
   RT_FORTRAN(BASE_SYTRD, r->dtype, "L", &n, x->out[0], &n, x->out[1], beside, scales, work, &room,
              &info);
-  RT_FORTRAN(RT_STEDC, r->dtype, "I", &n, x->out[1], beside, vectors, &n, work, &room,
-             x->integer_work, &x->integer_work_count, &info);
+  tridiagonal t = {r->dtype, n, {0}, x->out[1], beside, vectors, work, x->integer_work};
+  const double size = size_if_whole(&t);
+  if (size > 0)
+    info = solve_in_halves(&t, size, threads);
+  else
+    RT_FORTRAN(RT_STEDC, r->dtype, "I", &n, x->out[1], beside, vectors, &n, work, &room,
+               x->integer_work, &x->integer_work_count, &info);
   r->rows = r->count = n - 1;
   r->vectors = at(r, x->out[0], 1, 0, n);
   r->scales = scales;
   r->target = at(r, vectors, 1, 0, n);
   apply_all(r, threads);
-  memcpy(x->out[0], vectors, (size_t)n * n * base_dtype_bytes(r->dtype));
+  for (int32_t j = 0; j < n; j++)
+    memcpy(at(r, x->out[0], 0, j, n),
+           at(r, vectors, 0, size > 0 && !info ? t.integers[j] - 1 : j, n),
+           (size_t)n * base_dtype_bytes(r->dtype));
   return info;
 }
 

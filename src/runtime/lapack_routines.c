@@ -25,13 +25,24 @@ void rt_lapack_solve(const rt_lapack_args *x, int64_t first, int64_t count) {
   int32_t order = (int32_t)(o->left ? call->m : call->n), sides = (int32_t)count,
           ld = (int32_t)call->n;
   char *b = (char *)x->out[0] + first * (o->left ? 1 : call->n) * base_dtype_bytes(call->dtype);
-  bool conjugate = o->conjugate && base_is(call->dtype, BASE_KIND_COMPLEX);
-  CALL(x, o->left ? "R" : "L", o->lower ? "U" : "L",
+  bool conjugate = o->transpose && o->conjugate && base_is(call->dtype, BASE_KIND_COMPLEX);
+  const char *triangle = o->lower ? "U" : "L", *diagonal = o->unit_diagonal ? "U" : "N";
+  /* trsm would copy the matrix first. trsv cannot conjugate one without transposing it. */
+  if (call->m * call->n == order && !(conjugate && o->left)) {
+    int32_t step = 1;
+    RT_FORTRAN(RT_TRSV, call->dtype, triangle,
+               conjugate                 ? "C"
+               : o->transpose == o->left ? "N"
+                                         : "T",
+               diagonal, &order, x->in[0], &order, b, &step);
+    return;
+  }
+  CALL(x, o->left ? "R" : "L", triangle,
        !o->transpose ? "N"
        : conjugate   ? "C"
                      : "T",
-       o->unit_diagonal ? "U" : "N", o->left ? &sides : &order, o->left ? &order : &sides, &one,
-       x->in[0], &order, b, &ld);
+       diagonal, o->left ? &sides : &order, o->left ? &order : &sides, &one, x->in[0], &order, b,
+       &ld);
 }
 
 static void apply_reflectors(rt_lapack_args *x, scalars *s) {

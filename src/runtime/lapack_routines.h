@@ -13,6 +13,10 @@ typedef struct {
   int32_t work_count, real_work_count, integer_work_count;
 } rt_lapack_args;
 
+static inline double rt_real_at(base_dtype dtype, const void *reals, int64_t i) {
+  return dtype == BASE_F32 ? ((const float *)reals)[i] : ((const double *)reals)[i];
+}
+
 /* Takes matrices by columns, except for trsm; potrf works on the upper triangle, whatever the call
  * says. Returns `info`, and does not store it. */
 int32_t rt_lapack_invoke(rt_lapack_args *x);
@@ -53,6 +57,8 @@ enum {
   RT_LARFT,
   RT_LARFB,
   RT_STEDC,
+  RT_LAED1, /* only of reals */
+  RT_TRSV,
   RT_ROUTINE_COUNT
 };
 

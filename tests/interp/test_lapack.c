@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { BATCH = 3, TINY = 4, BEYOND_TINY = 9 };
+enum { BATCH = 3, TINY = 4, BEYOND_TINY = 17 };
 
 static int64_t n, m; /* m = n + 1 */
 
@@ -99,8 +99,8 @@ static void cholesky(void) {
   }
 }
 
-static void triangular_solves(void) {
-  ir_value *a = positive_definite(), *wide = matrix(n, m), *tall = matrix(m, n);
+static void solves_for(int64_t sides) {
+  ir_value *a = positive_definite(), *wide = matrix(n, sides), *tall = matrix(sides, n);
   a = ir_divide(&b, a, ir_full_like(&b, a, 2.0 * n));
   for (int flags = 0; flags < 24; flags++) {
     ir_triangle_attrs t = {flags & 1, flags & 2, flags & 4, flags / 8};
@@ -116,6 +116,10 @@ static void triangular_solves(void) {
     expect_equal(t.left_side ? times(read, x) : times(x, read), in[1]);
   }
 }
+
+static void triangular_solves(void) { solves_for(m); }
+
+static void solves_of_one_vector(void) { solves_for(1); }
 
 static void qr(void) {
   ir_value *a = matrix(m, n), **out = LAPACK(&a, .routine = BASE_GEQRF), *r = keep(out[0], IR_LE);
@@ -202,6 +206,7 @@ static void (*const factorisations[])(void) = {lu,
                                                singular_values,
                                                general_eigenvalues,
                                                tridiagonal,
+                                               solves_of_one_vector,
                                                nan_and_empty_matrices};
 
 static void assert_zeros(compile_options options, double tolerance) {
@@ -250,6 +255,26 @@ static void large_matrices_in_blocks(void **state) {
     begin(i % 2 ? BASE_C128 : BASE_F64);
     factorisations[i / 2]();
     assert_zeros(TEST_CPU, 1e-10);
+  }
+  n = TINY;
+  rt_set_threads(0);
+}
+
+/* The tridiagonal form is solved in halves, unless it falls apart as a diagonal matrix does. */
+static void large_eigenvalues_are_in_order_at_any_scale(void **state) {
+  (void)state;
+  static const double scales[] = {1, 1e-9, 1e9, 1};
+  rt_set_threads(2);
+  for (int i = 0; i < BASE_COUNT(scales); i++) {
+    n = 192 + i;
+    begin(i % 2 ? BASE_F64 : BASE_F32);
+    ir_value *a = keep(positive_definite(), i == 3 ? IR_EQ : IR_GE);
+    a = ir_multiply(&b, a, ir_full_like(&b, a, scales[i]));
+    ir_value *values = LAPACK(&a, BASE_SYEVD, .lower = true, .vectors = true)[1];
+    ir_value *size = ir_full_like(&b, values, scales[i] * (double)(n * n));
+    expect_equal(ir_divide(&b, values, size),
+                 ir_divide(&b, LAPACK(&a, BASE_SYEVD, .lower = true)[1], size));
+    assert_zeros(TEST_CPU, i % 2 ? 1e-14 : 1e-6);
   }
   n = TINY;
   rt_set_threads(0);
@@ -353,6 +378,7 @@ int main(void) {
       cmocka_unit_test(on_cpu),
       cmocka_unit_test(large_matrices_in_blocks),
       cmocka_unit_test(large_reflections_in_blocks),
+      cmocka_unit_test(large_eigenvalues_are_in_order_at_any_scale),
       cmocka_unit_test(large_batches_on_threads),
       cmocka_unit_test(calls_are_written_as_jax_writes_them),
       cmocka_unit_test(bad_calls_are_refused),
