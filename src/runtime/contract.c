@@ -195,20 +195,26 @@ typedef struct {
   double cycles;
 } tiling;
 
+/* The columns that are shared out evenly. */
+static rt_extent even_columns(const rt_contract_plan *plan) {
+  rt_extent columns = plan->columns;
+  if (columns.count > plan->odd_columns) columns.count -= plan->odd_columns;
+  return columns;
+}
+
 static tiling estimate(const rt_contract_plan *plan, const rt_target *target, int threads,
                        int64_t tasks, int64_t column_blocks) {
   tiling t = {.threads = threads};
-  t.columns = step_for(&plan->columns, column_blocks, rt_panel_width(target));
-  int64_t made = plan->parts * base_ceil_div(plan->columns.count, t.columns);
+  rt_extent columns = even_columns(plan);
+  t.columns = step_for(&columns, column_blocks, rt_panel_width(target));
+  int64_t made = plan->parts * base_ceil_div(columns.count, t.columns);
   t.batch = step_for(&plan->batch, tasks / made, 1);
   made *= base_ceil_div(plan->batch.count, t.batch);
   t.rows = base_min(step_for(&plan->rows, tasks / made, RT_TILE_ROWS), plan->rows.count);
   made *= base_ceil_div(plan->rows.count, t.rows);
 
   double lanes = rt_lanes(target), rows = (double)t.rows;
-  double vectors = (double)base_ceil_div(base_min(t.columns, plan->columns.count), (int)lanes);
-  if (plan->odd_columns && t.columns >= plan->columns.count)
-    vectors += (double)plan->odd_columns / lanes - 1;
+  double vectors = (double)base_ceil_div(base_min(t.columns, columns.count), (int)lanes);
   double read_a = rows / lanes * (plan->packed_rows ? 8 : 2);
   double read_b = vectors * (plan->pack_b ? 8 : 2);
   double depth = (double)plan->depth.count / (double)plan->parts;
@@ -220,10 +226,12 @@ static tiling estimate(const rt_contract_plan *plan, const rt_target *target, in
 }
 
 static void cut_tasks(rt_contract_plan *plan, const rt_target *target) {
-  int64_t panel = rt_panel_width(target), panels = base_ceil_div(plan->columns.count, panel);
+  rt_extent columns = even_columns(plan);
+  int64_t panel = rt_panel_width(target), panels = base_ceil_div(columns.count, panel);
   int64_t room = B_BLOCK_BYTES / (plan->fetches_b ? 2 : 1); /* leaves as much for the next */
   int64_t widest = room / (plan->depth.step * base_dtype_bytes(target->dtype));
-  int64_t fewest = base_ceil_div(panels, base_min(widest, RT_MAX_BLOCK) / panel);
+  int64_t fewest =
+      base_ceil_div(panels, base_min(widest, RT_MAX_BLOCK - plan->odd_columns) / panel);
   tiling best = estimate(plan, target, 1, 1, fewest);
   for (int64_t tasks = target->threads; tasks > 1 && tasks <= 16 * target->threads; tasks *= 2) {
     for (int64_t blocks = fewest; blocks <= base_min(panels, fewest + tasks);
@@ -239,7 +247,8 @@ static void cut_tasks(rt_contract_plan *plan, const rt_target *target) {
   plan->threads = best.threads;
   cut(&plan->batch, best.batch);
   cut(&plan->rows, best.rows);
-  cut(&plan->columns, best.columns);
+  cut(&columns, best.columns);
+  plan->columns.step = columns.step, plan->columns.blocks = columns.blocks;
   int64_t tasks = plan->batch.blocks * plan->parts * plan->rows.blocks * plan->columns.blocks;
   plan->threads = (int)base_min(plan->threads, tasks);
 }
@@ -248,7 +257,8 @@ static void lay_out_scratch(rt_contract_plan *plan, const rt_target *target) {
   int64_t bytes = base_dtype_bytes(target->dtype), line = BASE_ALIGN / bytes;
   int64_t depth = base_round_up(plan->depth.step, line);
   if (plan->pack_b || !panels_are_dense(plan, target))
-    plan->b_room = depth * base_round_up(plan->columns.step, rt_panel_width(target));
+    plan->b_room =
+        depth * base_round_up(plan->columns.step + plan->odd_columns, rt_panel_width(target));
   plan->odd_room = depth * plan->odd_columns;
   plan->task_room =
       plan->b_room + plan->odd_room + (depth + line) * base_min(plan->packed_rows, plan->rows.step);

@@ -36,7 +36,8 @@ typedef struct {
   bool is_complex;   /* an element is two numbers of the target's type */
 } rt_contraction;
 
-/* One of the four loops of a batched product. It is cut into `blocks` of `step`. */
+/* One of the four loops of a batched product. It is cut into `blocks` of `step`, of which the last
+ * takes what is left. That is less, or else more by the odd columns. */
 typedef struct {
   rt_axes axes;
   int64_t count, step, blocks;

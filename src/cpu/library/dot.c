@@ -158,26 +158,50 @@ static ir_value *packed_operand(ir_builder *b, const ir_op *op, int64_t rows, in
   return pack_panels(&outside, ir_move_axis(&outside, matrix, axis, 0), width);
 }
 
+/* The routine copies its right operand. If that is much the larger, and has its sums side by side,
+ * it is better on the left, where it is read in place. Returns the same product so, or NULL. */
+static ir_value *mirrored(ir_builder *b, const ir_op *op) {
+  /* Timed on Zen 3: 1.25 times as fast at 32 rows, 1.08 at 64, and no faster at 100. */
+  enum { MOST_ROWS = 64, LONGER = 4, SHORTEST_SUM = 256 };
+  factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
+  int64_t m = size_along(&lhs, &lhs.free), n = size_along(&rhs, &rhs.free);
+  int64_t k = size_along(&lhs, &lhs.contracted);
+  if (m > MOST_ROWS || n < LONGER * m || k < SHORTEST_SUM ||
+      ir_dims_find(&rhs.contracted, cpu_factor_of(op, 1).dense_axis) < 0)
+    return NULL;
+  const ir_dot_attrs *dot = op->dot;
+  ir_dot_attrs mirror = {dot->rhs_batch, dot->lhs_batch, dot->rhs_contract, dot->lhs_contract,
+                         dot->precision};
+  ir_value *product = ir_dot_general(b, op->in[1], op->in[0], &mirror, ir_dtype(op->out[0]));
+  ir_dims order = ir_dims_range(0, lhs.batch.len);
+  for (int i = 0, count = lhs.free.len + rhs.free.len; i < count; i++)
+    ir_dims_push(&order, lhs.batch.len + (i + rhs.free.len) % count);
+  return ir_transpose(b, product, &order);
+}
+
+static ir_value *with_packed_operand(ir_builder *b, const ir_op *op, const rt_target *target) {
+  factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
+  int64_t width = rt_panel_width(target), columns = size_along(&rhs, &rhs.free);
+  if (rhs.free.len != 1 || ir_rank(rhs.value) != 2 || rhs.batch.len || columns <= width ||
+      lhs.free.len + 2 > BASE_MAX_RANK)
+    return NULL;
+  ir_value *panels = packed_operand(b, op, size_along(&lhs, &lhs.free), width);
+  if (!panels) return NULL;
+  ir_dot_attrs attrs = *op->dot;
+  attrs.rhs_contract = IR_DIMS(1);
+  ir_value *product = ir_dot_general(b, op->in[0], panels, &attrs, target->dtype);
+  ir_dims shape = *ir_shape(op->out[0]);
+  shape.at[shape.len - 1] = base_round_up(columns, width);
+  return ir_slice_axis(b, ir_reshape(b, product, &shape), shape.len - 1, 0, columns);
+}
+
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
                     ir_value **results) {
   if (op->code == IR_DOT_GENERAL && cpu_is_tiled(op))
     return (results[0] = cpu_prepare_tiled_dot(b, op, machine));
   if (!takes(op) || ir_is_complex(op->out[0])) return false;
-  factor lhs = factor_of(op, 0), rhs = factor_of(op, 1);
   rt_target target = cpu_library_target(machine, ir_dtype(op->out[0]));
-  int64_t width = rt_panel_width(&target), columns = size_along(&rhs, &rhs.free);
-  if (rhs.free.len != 1 || ir_rank(rhs.value) != 2 || rhs.batch.len || columns <= width ||
-      lhs.free.len + 2 > BASE_MAX_RANK)
-    return false;
-  ir_value *panels = packed_operand(b, op, size_along(&lhs, &lhs.free), width);
-  if (!panels) return false;
-  ir_dot_attrs attrs = *op->dot;
-  attrs.rhs_contract = IR_DIMS(1);
-  ir_value *product = ir_dot_general(b, op->in[0], panels, &attrs, target.dtype);
-  ir_dims shape = *ir_shape(op->out[0]);
-  shape.at[shape.len - 1] = base_round_up(columns, width);
-  results[0] = ir_slice_axis(b, ir_reshape(b, product, &shape), shape.len - 1, 0, columns);
-  return true;
+  return (results[0] = with_packed_operand(b, op, &target)) || (results[0] = mirrored(b, op));
 }
 
 const cpu_library_part cpu_library_dot = {prepare, takes, plan, .reads_any_strides = true};

@@ -98,10 +98,13 @@ ir_op *cpu_invariant_in(const ir_block *block, ir_value **x) {
 
 static bool is_tiled_dot(const ir_op *op) {
   /* Timed on Zen 3 against the routine. With f32, tiles won by 1.1 to 6 times up to 16 rows, and
-   * lost a tenth at 128. With narrow weights they won up to 200 rows, and spare the memory. */
+   * lost a tenth at 128. With narrow weights they tied at 64 rows and lost a twentieth at 200, if
+   * the widened weights stay in the last cache. If not, tiles spare a trip through memory. */
   enum {
     FEW_ROWS = 16,
-    FEW_NARROW_ROWS = 256,
+    FEW_NARROW_ROWS = 96,
+    MANY_NARROW_ROWS = 256,
+    CACHED_BYTES = 16 << 20,
     LARGE_SIDE = 256,       /* for those; widening a smaller matrix costs little */
     SMALL_SIDE = 32,        /* in a batch; at 128 the routine won */
     LEAST_WORK = 4096,      /* multiplications; less is better fused with its neighbours */
@@ -119,8 +122,10 @@ static bool is_tiled_dot(const ir_op *op) {
     return false;
   cpu_factor f = cpu_factor_of(op, larger);
   if (ir_is_discrete(op->out[0])) return rows > 1 || f.is_narrow;
+  int64_t narrow_rows =
+      ir_type_bytes(op->in[larger]->type) > CACHED_BYTES ? MANY_NARROW_ROWS : FEW_NARROW_ROWS;
   if (f.is_narrow && cpu_computes_factor(op, larger))
-    return rows <= (base_min(depth, columns) < LARGE_SIDE ? FEW_ROWS : FEW_NARROW_ROWS) &&
+    return rows <= (base_min(depth, columns) < LARGE_SIDE ? FEW_ROWS : narrow_rows) &&
            (rows > 1 || (f.is_joined && depth <= LONGEST_SUM));
   /* Threads that share the columns need no partial sums. But a second reader may share a loop. */
   if (rows == 1)

@@ -38,7 +38,8 @@ typedef struct {
 } product_task;
 
 SIMD_INLINE range block_of(const rt_extent *extent, int64_t index) {
-  return (range){index * extent->step, base_min((index + 1) * extent->step, extent->count)};
+  return (range){index * extent->step,
+                 index + 1 < extent->blocks ? (index + 1) * extent->step : extent->count};
 }
 
 SIMD_INLINE void fill_multiples(int64_t *table, int64_t count, int64_t step) {

@@ -39,7 +39,7 @@ typedef struct {
 
 enum { PANEL_VECTORS = RT_TILE_VECTORS(SIMD_REGISTERS), PANEL = PANEL_VECTORS * LANES };
 
-enum { COPY_BAND = 8, LINES_AHEAD = 16 };
+enum { COPY_BAND = 8, LINES_AHEAD = 16, ROWS_AHEAD = 32 };
 
 /* A copy in the making. */
 typedef struct {
@@ -80,13 +80,17 @@ SIMD_FUNCTION static void gather_rows(copy c, int64_t column) {
     has_two_runs &= in_front[i] || c.from + across[i] == back + i;
   }
   const int64_t *down = c.rows->at;
-  for (int64_t r = 0; has_two_runs && r < c.rows->count; r++, to += c.layout.row_stride)
+  const int64_t count = c.rows->count, last_fetched = count - ROWS_AHEAD;
+  for (int64_t r = 0; has_two_runs && r < count; r++, to += c.layout.row_stride) {
+    if (r < last_fetched) __builtin_prefetch(back + LANES + down[r + ROWS_AHEAD]);
     store(to, (vector)(((lane_mask)load(front + down[r]) & in_front) |
                        ((lane_mask)load(back + down[r]) & ~in_front)));
+  }
 #define AS_OFFSET(i) across[i]
 #define AS_ELEMENT(i) from[columns[i]]
   const int64_t columns[] = {EACH_LANE(AS_OFFSET)};
-  for (int64_t r = 0; !has_two_runs && r < c.rows->count; r++, to += c.layout.row_stride) {
+  for (int64_t r = 0; !has_two_runs && r < count; r++, to += c.layout.row_stride) {
+    if (r < last_fetched) __builtin_prefetch(back + LANES + down[r + ROWS_AHEAD]);
     const element *from = c.from + down[r];
     store(to, (vector){EACH_LANE(AS_ELEMENT)});
   }

@@ -60,3 +60,13 @@ func.func @main(%x: !image, %w: tensor<48x1x3x3xf32>, %v: tensor<48xf32>) -> !im
 // CHECK: @band = pad
 // CHECK: @band = convolution
 // CHECK: kernels: 1
+
+// ----- a right operand that is much the larger goes to the left, where it is not copied
+// TOLERANCE: 1e-4
+func.func @main(%x: tensor<3x2x7x257xf32>, %w: tensor<2x17x5x257xf32>) -> tensor<2x3x7x17x5xf32> {
+  %y = stablehlo.dot_general %x, %w, batching_dims = [1] x [0], contracting_dims = [3] x [3]
+    : (tensor<3x2x7x257xf32>, tensor<2x17x5x257xf32>) -> tensor<2x3x7x17x5xf32>
+  return %y : tensor<2x3x7x17x5xf32>
+}
+// AFTER: schedule
+// CHECK: dot_general of %arg1 %arg0
