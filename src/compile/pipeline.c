@@ -52,22 +52,27 @@ static void prepare_for_xla(compile_job *j) {
   pjrt_prepare(j->module, j->entry, j->devices.home, j->options->fast_math);
 }
 
+static void chains(compile_job *j) { cpu_block_chains(j->module, j->entry); }
+
 static void masked_blocks(compile_job *j) { cpu_skip_masked_blocks(j->module, j->entry); }
 
 /* The parts of a complex constant leave arithmetic that is known or idle. */
-static void expand_types_by(compile_job *j, bool (*pass)(ir_module *, ir_func *)) {
+static void tidy_types(compile_job *j) {
   static const opt_options tidy = {.only = "merge_equal_ops,elementwise_of_splats,neutral_operand,"
                                            "decided_select,negation"};
-  if (!pass(j->module, j->entry)) return;
   if (j->options->no_opt)
     opt_clean(j->module, j->entry);
   else
     opt_optimize(j->module, j->entry, &tidy);
 }
 
-static void expand_types(compile_job *j) { expand_types_by(j, lower_expand_types); }
+static void expand_types(compile_job *j) {
+  if (lower_expand_types(j->module, j->entry)) tidy_types(j);
+}
 
-static void cpu_types(compile_job *j) { expand_types_by(j, cpu_expand_types); }
+static void cpu_types(compile_job *j) {
+  if (cpu_expand_types(j->module, j->entry, &j->plan.machine)) tidy_types(j);
+}
 
 static void groups(compile_job *j) {
   j->has_groups = cpu_group_lanes(j->module, j->entry, j->rules.raising.ignores_cost);
@@ -163,6 +168,7 @@ static const struct {
     {XLA, "prepare_for_xla", prepare_for_xla, COMPILE_IR, NULL},
 
     {PREPARE, "masked_blocks", masked_blocks, COMPILE_IR, NULL},
+    {PREPARE, "chains", chains, COMPILE_IR, NULL},
     {PREPARE, "expand_types", cpu_types, COMPILE_IR, NULL},
     {PREPARE, "groups", groups, COMPILE_IR, NULL},
 

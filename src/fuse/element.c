@@ -257,6 +257,7 @@ static kir_value *saturate(kir *k, kir_value *x, kir_type type, bool is_signed) 
 kir_value *fuse_element_convert(kir *k, kir_value *x, base_dtype from, base_dtype to) {
   kir_type type = fuse_element_type(to);
   if (from == to) return x;
+  if (from == BASE_F16 || to == BASE_F16) return kir_convert_half(k, x); /* the other is f32 */
   if (to == BASE_BOOL) return kir_binary(k, KIR_NE, x, number_like(k, x, 0));
   if (from == BASE_BOOL && kir_is_float(type))
     return kir_select(k, x, kir_float(k, type, 1), kir_float(k, type, 0));

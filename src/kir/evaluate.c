@@ -94,6 +94,20 @@ static uint64_t converted(const kir_value *v, uint64_t word) {
   return extended(word, spare_bits(to));
 }
 
+/* A NaN becomes quiet, and keeps its sign and the top of its payload, as in the processors. */
+static uint64_t converted_half(const kir_value *v, uint64_t word) {
+  enum { QUIET_F32 = 0x7FC00000, QUIET_F16 = 0x7E00, PAYLOAD = 0x3FF, SHIFT = 13, SIGN = 0x8000 };
+  if (v->type == KIR_F32) {
+    const double x = base_float_decode(BASE_F16, word & 0xFFFF);
+    return isnan(x) ? (word & SIGN) << 16 | QUIET_F32 | (word & PAYLOAD) << SHIFT
+                    : word_of(KIR_F32, x);
+  }
+  const double x = number(KIR_F32, word);
+  return extended(isnan(x) ? (word >> 16 & SIGN) | QUIET_F16 | (word >> SHIFT & PAYLOAD)
+                           : base_float_encode(BASE_F16, x),
+                  spare_bits(KIR_I16));
+}
+
 /* Operations on lanes */
 
 #define EACH_LANE(expression)                                                                      \
@@ -238,6 +252,7 @@ static outcome run_instruction(run *r, const kir_value *v) {
   case KIR_PRODUCTS: EACH_LANE(with_products(v, x[i], y, z, i));
   case KIR_CONVERT:
   case KIR_UCONVERT: EACH_LANE(converted(v, x[i]));
+  case KIR_HALF: EACH_LANE(converted_half(v, x[i]));
   case KIR_BITCAST:
   case KIR_ALIAS: EACH_LANE(x[i]);
   case KIR_MERGE: EACH_LANE((r->arm ? y : x)[i]);

@@ -241,6 +241,10 @@ kir_value *kir_convert_unsigned(kir *k, kir_value *x, kir_type type) {
   return emit(k, SKETCH(KIR_UCONVERT, type, x->lanes, 0, x));
 }
 
+kir_value *kir_convert_half(kir *k, kir_value *x) {
+  return emit(k, SKETCH(KIR_HALF, x->type == KIR_F32 ? KIR_I16 : KIR_F32, x->lanes, 0, x));
+}
+
 kir_value *kir_bitcast(kir *k, kir_value *x, kir_type type) {
   if (x->op == KIR_BITCAST) x = x->in[0];
   if (is_plus_zero(x) && !kir_is_float(type)) return constant(k, type, x->lanes, 0);

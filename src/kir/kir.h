@@ -70,6 +70,8 @@ kir_value *kir_select(kir *k, kir_value *test, kir_value *on_true, kir_value *on
  * gives a value that must be selected away. */
 kir_value *kir_convert(kir *k, kir_value *x, kir_type type);
 kir_value *kir_convert_unsigned(kir *k, kir_value *x, kir_type type);
+/* From f32 to the bits of an f16, in an i16, or back. Not for SSE2, nor for a GPU. */
+kir_value *kir_convert_half(kir *k, kir_value *x);
 kir_value *kir_bitcast(kir *k, kir_value *x, kir_type type);
 
 static inline kir_value *kir_add(kir *k, kir_value *x, kir_value *y) {

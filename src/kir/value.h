@@ -66,6 +66,7 @@ typedef enum { KIR_INTEGERS, KIR_FLOATS, KIR_NUMBERS, KIR_ANY_TYPE, KIR_OWN_RULE
   X(SELECT,      "select",            3, KIR_OWN_RULE) \
   X(CONVERT,     "convert",           1, KIR_OWN_RULE) \
   X(UCONVERT,    "convert_unsigned",  1, KIR_OWN_RULE) \
+  X(HALF,        "half",              1, KIR_OWN_RULE) \
   X(BITCAST,     "bitcast",           1, KIR_OWN_RULE) \
   X(SPLAT,       "splat",             1, KIR_OWN_RULE) \
   X(SHUFFLE,     "shuffle",           2, KIR_OWN_RULE) \

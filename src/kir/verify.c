@@ -62,6 +62,8 @@ static bool types_fit(const kir_value *v) {
   case KIR_CONVERT:
   case KIR_UCONVERT:
     return v->lanes == in[0]->lanes && v->type != KIR_PTR && in[0]->type != KIR_PTR;
+  case KIR_HALF:
+    return v->lanes == in[0]->lanes && in[0]->type == (v->type == KIR_F32 ? KIR_I16 : KIR_F32);
   case KIR_BITCAST:
     return v->lanes == in[0]->lanes && kir_bits_type(v->type) == kir_bits_type(in[0]->type);
   case KIR_SPLAT: return is_scalar(in[0], v->type);

@@ -150,7 +150,7 @@ static void **random_arguments(trial *t, inputs kind) {
 static void check(trial *t, inputs kind) {
   const ir_block *body = t->func->body;
   void **args = random_arguments(t, kind), **expected = run_block(t, body, args);
-  if (cpu_expand_types(t->module, t->func)) opt_clean(t->module, t->func);
+  if (cpu_expand_types(t->module, t->func, &t->machine)) opt_clean(t->module, t->func);
   cpu_library_prepare(t->module, t->func, &t->machine);
   ir_verify(t->module);
   t->use_routines = true;

@@ -302,6 +302,30 @@ static void exp_has_the_same_bits_whatever_is_known_of_its_argument(void **state
   }
 }
 
+/* Each f16 is widened, and then narrowed again after a step that brings it near a tie. The 3 extra
+ * elements make a tail. */
+static void halves_convert_as_the_interpreter_does(void **state) {
+  (void)state;
+  enum { COUNT = 65536 + 3 };
+  const char *text = "!h = tensor<65539xf16> !f = tensor<65539xf32>\n"
+                     "func.func @main(%h: !h, %by: !f) -> (!f, !h) {\n"
+                     "%f = stablehlo.convert %h : (!h) -> !f\n"
+                     "%g = stablehlo.multiply %f, %by : !f\n"
+                     "%r = stablehlo.convert %g : (!f) -> !h\n"
+                     "return %f, %r : !f, !h }";
+  static const float factors[] = {1, 0.5F, 1.5F, 1 + 0x1p-11F, 1 + 0x1.01p-11F, 0x1p-9F, 3};
+  test_arrays args = test_random_args(text, 1);
+  for (int i = 0; i < COUNT; i++) {
+    ((uint16_t *)args.at[0].data)[i] = (uint16_t)i;
+    ((float *)args.at[1].data)[i] = factors[i % BASE_COUNT(factors)];
+  }
+  test_arrays compiled = test_run(text, TEST_CPU, args);
+  test_arrays evaluated = test_run(text, (compile_options){.no_machine_code = true}, args);
+  test_assert_close(compiled, test_run(text, TEST_REFERENCE, args), 0);
+  assert_memory_equal(compiled.at[0].data, evaluated.at[0].data, COUNT * sizeof(float));
+  assert_memory_equal(compiled.at[1].data, evaluated.at[1].data, COUNT * sizeof(uint16_t));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(long_sums_do_not_drift_along_any_axes),
@@ -314,6 +338,7 @@ int main(void) {
       cmocka_unit_test(a_scatter_of_many_terms_does_not_drift),
       cmocka_unit_test(exp_has_the_same_bits_whatever_is_known_of_its_argument),
       cmocka_unit_test(equal_products_cancel),
+      cmocka_unit_test(halves_convert_as_the_interpreter_does),
       cmocka_unit_test(a_complex_quotient_does_not_overflow_early),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,6 @@
-/* Expands types for a CPU, on which some complex products are better not split into parts.
+/* Thin complex products whose large operand lies in memory.
  *
- * Four products of parts must first pull the parts of each operand apart. The routine has no need
- * of that (runtime/contract.h). Nor has a thin product whose large operand lies in memory, if that
+ * Four products of parts would first pull the parts of that operand apart. There is no need if it
  * is read as a real matrix with twice the columns. For a matrix z times a vector x:
  *
  *   [zr zi] [ xr xi] = [yr yi]
@@ -11,10 +10,8 @@
  * is not summed, both parts of x multiply them, and the four sums are combined afterwards. */
 #include "cpu/prepare/prepare.h"
 
-#include "cpu/library/library.h"
 #include "cpu/library/tiled.h"
 #include "ir/toolkit/compose.h"
-#include "lower/expand/expand.h"
 #include "opt/match.h"
 
 static ir_value *stack_last(ir_builder *b, ir_value *first, ir_value *second) {
@@ -59,7 +56,8 @@ static bool is_thin(const ir_op *op) {
          ir_rank(op->out[0]) + ir_rank(op->in[1]) + 2 <= BASE_MAX_RANK;
 }
 
-static ir_value *thin_product(ir_builder *b, const ir_op *op) {
+ir_value *cpu_thin_complex_product(ir_builder *b, const ir_op *op) {
+  if (!is_thin(op)) return NULL;
   const int side = cpu_larger_factor(op), last = ir_rank(op->in[side]) - 1;
   const ir_dims *summed[] = {&op->dot->lhs_contract, &op->dot->rhs_contract};
   const int pairs_summed = ir_dims_find(summed[side], last);
@@ -93,13 +91,4 @@ static ir_value *thin_product(ir_builder *b, const ir_op *op) {
     by[i / 2][i % 2] = every_other(b, i / 2 ? second : first, pairs, i % 2, ir_shape(op->out[0]));
   first = ir_subtract(b, by[0][0], by[1][1]);
   return ir_binary(b, IR_COMPLEX, first, ir_add(b, by[0][1], by[1][0]));
-}
-
-static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
-  if (is_thin(op)) return (out[0] = thin_product(b, op));
-  return !cpu_library_takes_complex(op) && lower_expand_op_types(b, op, out);
-}
-
-bool cpu_expand_types(ir_module *module, ir_func *func) {
-  return lower_expand_all(module, func, expand);
 }

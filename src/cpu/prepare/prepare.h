@@ -10,8 +10,12 @@ enum { CPU_MOST_PARTS = PREPARE_MOST_PARTS };
 /* Of a masked loop that gets a smaller copy, so that the copy still has several vectors. */
 enum { CPU_LANES_FOR_STRAGGLERS = 256 };
 
-/* As lower_expand_types, but the routine's complex products stay whole. */
-bool cpu_expand_types(ir_module *module, ir_func *func);
+/* As lower_expand_types, but the routine's complex products stay whole, and so do conversions
+ * between f16 and f32 if the processor has them. */
+bool cpu_expand_types(ir_module *module, ir_func *func, const cpu_machine *machine);
+/* Its part for a dot of a complex matrix and a few rows or columns. NULL for any other op. */
+ir_value *cpu_thin_complex_product(ir_builder *b, const ir_op *op);
+void cpu_block_chains(ir_module *module, ir_func *func);
 /* Leaves `batch` ops, whose callees are programs of their own. Returns whether it has.
  * `ignores_cost` is for tests, whose loops are short. */
 bool cpu_group_lanes(ir_module *module, ir_func *func, bool ignores_cost);

@@ -75,7 +75,7 @@ static const struct {
   const char *triple, *cpu, *features, *byte_products;
 } targets[] = {
     [RT_ISA_SSE2] = {"x86_64-unknown-linux-gnu", "x86-64", "", ""},
-    [RT_ISA_AVX2] = {"x86_64-unknown-linux-gnu", "x86-64", "+avx2,+fma,+popcnt", ",+avxvnni"},
+    [RT_ISA_AVX2] = {"x86_64-unknown-linux-gnu", "x86-64", "+avx2,+fma,+f16c,+popcnt", ",+avxvnni"},
     [RT_ISA_AVX512] = {"x86_64-unknown-linux-gnu", "x86-64",
                        "+avx2,+fma,+popcnt,+avx512f,+avx512vl,+avx512bw,+avx512dq,+evex512",
                        ",+avx512vnni"},

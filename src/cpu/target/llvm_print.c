@@ -37,10 +37,14 @@ static void put_number(printer *p, int64_t number) {
   base_text_append(p->out, at, digits + sizeof digits - at);
 }
 
-static void put_type(printer *p, kir_type type, int lanes) {
+static void put_vector_of(printer *p, const char *element, int lanes) {
   if (lanes > 1) put(p, "<"), put_number(p, lanes), put(p, " x ");
-  put(p, type_names[type]);
+  put(p, element);
   if (lanes > 1) put(p, ">");
+}
+
+static void put_type(printer *p, kir_type type, int lanes) {
+  put_vector_of(p, type_names[type], lanes);
 }
 
 static void put_constant(printer *p, const kir_value *v) {
@@ -84,7 +88,7 @@ static void put_aliasing(printer *p, const kir_value *address) {
  *   r  the result          t  its type            m  that type as in an intrinsic's name
  *   e  its element type    S  an element's size   L  its lanes    B  as many bools
  *   0 1 2  an operand with its type    a b c  one without    *  all operands
- *   l  the first operand's lanes       i  the immediate
+ *   l  the first operand's lanes       i  the immediate    h  as many halves
  *   A  what the first operand may alias */
 static void put_pattern(printer *p, const char *pattern, const kir_value *v) {
   for (const char *mark; (mark = strchr(pattern, '$')); pattern = mark + 2) {
@@ -94,6 +98,7 @@ static void put_pattern(printer *p, const char *pattern, const kir_value *v) {
     case 't': put_type(p, v->type, v->lanes); break;
     case 'A': put_aliasing(p, v->in[0]); break;
     case 'B': put_type(p, KIR_BOOL, v->lanes); break;
+    case 'h': put_vector_of(p, "half", v->lanes); break;
     case 'e': put(p, type_names[v->type]); break;
     case '*': put_operands(p, v, 0); break;
     case 'i': put_number(p, v->immediate); break;
@@ -152,6 +157,8 @@ static const char *const patterns[][2] = {
     [KIR_POPCNT] = {INTRINSIC("ctpop")},
     [KIR_CLZ] = {"$r = call $t @llvm.ctlz.$m($0, i1 0)\n"},
     [KIR_FMA] = {INTRINSIC("fma")},
+    [KIR_HALF] = {"$r.t = bitcast $0 to $h\n$r = fpext $h $r.t to $t\n",
+                  "$r.t = fptrunc $0 to $h\n$r = bitcast $h $r.t to $t\n"},
     [KIR_BITCAST] = {"$r = bitcast $0 to $t\n"},
     [KIR_SPLAT] = {"$r.t = insertelement $t poison, $0, i32 0\n"
                    "$r = shufflevector $t $r.t, $t poison, <$L x i32> zeroinitializer\n"},

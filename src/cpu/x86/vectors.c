@@ -460,6 +460,29 @@ static void convert_vector(x86_emitter *e, const kir_value *v) {
   }
 }
 
+/* The instructions have their halves side by side, and a register here has one in each 32 bits. */
+static void convert_half(x86_emitter *e, const kir_value *v) {
+  enum { VCVTPH2PS = NEWER | 0x13, VCVTPS2PH = WITH_BYTE | 0x1D, VPACKSSDW = PLAIN | 0x6B };
+  enum { VPMOVSXWD = NEWER | 0x23, TO_NEAREST = 0 };
+  const int from = x86_use_register(e, v->in[0]), to = x86_result(e, v), width = x86_width(e, v);
+  if (v->type == KIR_I16) {
+    x86_vex(&e->code, VCVTPS2PH | width, from, X86_NONE, scratch, TO_NEAREST);
+    if (v->lanes > 1) {
+      op2(e, VPMOVSXWD | width, to, scratch);
+    } else {
+      op2(e, VMOVQ_OUT, X86_SCRATCH, x86_register(to));
+      x86_extend(e, to, x86_register(to), KIR_I16);
+    }
+    return;
+  }
+  if (width) x86_vex(&e->code, VEXTRACTF128, from, X86_NONE, scratch, 1);
+  if (v->lanes > 1)
+    op3(e, VPACKSSDW, X86_SCRATCH, from, width ? scratch : x86_register(from));
+  else
+    op2(e, VMOVQ_IN, X86_SCRATCH, x86_register(from));
+  op2(e, VCVTPH2PS | width, to, scratch);
+}
+
 void x86_emit_vector(x86_emitter *e, const kir_value *v) {
   switch (v->op) {
   case KIR_LOAD: emit_load(e, v); break;
@@ -474,6 +497,7 @@ void x86_emit_vector(x86_emitter *e, const kir_value *v) {
   case KIR_BITCAST:
   case KIR_CONVERT:
   case KIR_UCONVERT: (v->lanes == 1 ? convert_scalar : convert_vector)(e, v); break;
+  case KIR_HALF: convert_half(e, v); break;
   case KIR_SPLAT: {
     const x86_operand scalar = x86_use(e, v->in[0]);
     spread(e, x86_result(e, v), scalar, v);
