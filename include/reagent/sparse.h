@@ -33,8 +33,8 @@ RG_API rg_sparse rg_sparse_from_csr(rg_array starts, rg_array columns, rg_array 
 RG_API rg_sparse rg_sparse_with_values(rg_sparse a, rg_array values);
 #define rg_sparse_with_values(...) RG_CALL_(rg_sparse_with_values, (RG_P_, RG_P_), __VA_ARGS__)
 
-/* Reads a file whose name ends in .mtx, in Matrix Market's coordinate format, or in .npz, from
- * SciPy's save_npz of a CSR, CSC or COO matrix. */
+/* Reads a file whose name ends in .mtx, in Matrix Market's format, or in .npz, from SciPy's
+ * save_npz. */
 RG_API rg_sparse rg_sparse_load(const char *path);
 #define rg_sparse_load(...) RG_CALL_(rg_sparse_load, (RG_P_), __VA_ARGS__)
 

@@ -1,4 +1,5 @@
-/* Matrix Market's coordinate format: a banner, comments, the sizes, and a line for each entry. */
+/* Matrix Market's files: a banner, comments, the sizes, and a line for each entry. In the format
+ * "array" a line has no position, and the entries go down each column. */
 #include "sparse/files.h"
 
 #include "base/decimal.h"
@@ -54,22 +55,28 @@ static int choice(reader *r, const char *const words[4]) {
                                 words[3]));
 }
 
+/* Fortran may leave out the 0 before the point, and write D for the exponent. */
+static double fortran_number(reader *r) {
+  char text[64] = "+0";
+  size_t length = 2;
+  if (r->at < r->end && (*r->at == '-' || *r->at == '+')) text[0] = *r->at++;
+  for (; length < sizeof text && r->at < r->end && !is_space(*r->at) && *r->at != '\n'; r->at++)
+    text[length++] = (char)(*r->at == 'D' || *r->at == 'd' ? 'e' : *r->at);
+  double value;
+  if (length < 4 || length == sizeof text ||
+      base_read_double(text, text + length, &value) != text + length)
+    expected(r, "a number");
+  return value;
+}
+
 static double number(reader *r) {
   if (accept(r, "nan") || accept(r, "-nan")) return NAN;
   if (accept(r, "infinity") || accept(r, "inf")) return INFINITY;
   if (accept(r, "-infinity") || accept(r, "-inf")) return -INFINITY;
-  const bool is_negative = accept(r, "-.");
   double value;
-  if (is_negative || accept(r, ".") || accept(r, "+.")) {
-    /* Fortran leaves out the 0 before the point. */
-    char text[64] = "0.";
-    size_t length = 2;
-    while (length < sizeof text && r->at<r->end && * r->at> ' ') text[length++] = *r->at++;
-    if (length == sizeof text || base_read_double(text, text + length, &value) != text + length)
-      expected(r, "a number");
-    return is_negative ? -value : value;
-  }
-  if (!(r->at = base_read_double(r->at, r->end, &value))) expected(r, "a number");
+  const char *end = base_read_double(r->at, r->end, &value);
+  if (!end || (end < r->end && (*end == 'D' || *end == 'd'))) return fortran_number(r);
+  r->at = end;
   return value;
 }
 
@@ -84,25 +91,41 @@ static int64_t integer(reader *r, const char *what, int64_t least, int64_t most)
 sparse_triplets sparse_read_market(base_arena *arena, const char *path) {
   const io_file *file = io_file_in(arena, path);
   reader r = {file->bytes, file->bytes + file->size, {.file = path, 1}};
-  if (!accept(&r, "%%MatrixMarket") || !accept(&r, "matrix") || !accept(&r, "coordinate"))
-    expected(&r, "\"%%MatrixMarket matrix coordinate\"");
-  const int field = choice(&r, (const char *[]){"real", "complex", "integer", "pattern"});
+  if (!(accept(&r, "%%MatrixMarket") || accept(&r, "%MatrixMarket")) || !accept(&r, "matrix"))
+    expected(&r, "\"%%MatrixMarket matrix\"");
+  const bool is_dense = accept(&r, "array");
+  if (!is_dense && !accept(&r, "coordinate")) expected(&r, "coordinate or array");
+  accept(&r, "unsigned-");
+  const int field = accept(&r, "double")
+                        ? REAL
+                        : choice(&r, (const char *[]){"real", "complex", "integer", "pattern"});
   const int symmetry =
       choice(&r, (const char *[]){"general", "symmetric", "skew-symmetric", "hermitian"});
   next_line(&r);
   sparse_pairs p = {.row_count = (int32_t)integer(&r, "a number of rows", 0, INT32_MAX - 1)};
   p.column_count = (int32_t)integer(&r, "a number of columns", symmetry ? p.row_count : 0,
                                     symmetry ? p.row_count : INT32_MAX - 1);
-  /* Each takes four bytes of the file or more. */
-  const int64_t lines = integer(&r, "a number of entries", 0, (r.end - r.at) / 4);
+  /* A symmetric array's columns start on the diagonal, or if it is skew, below that. */
+  const int32_t skew = symmetry == SKEW_SYMMETRIC;
+  const int64_t n = p.row_count;
+  const int64_t lines = !is_dense  ? integer(&r, "a number of entries", 0, INT32_MAX)
+                        : symmetry ? n * (n + 1 - 2 * skew) / 2
+                                   : n * p.column_count;
+  if (lines > (r.end - r.at) / 2) expected(&r, "a number of entries that the file has room for");
   const int32_t room = sparse_checked_count(symmetry ? 2 * lines : lines);
   const base_dtype dtype = field == COMPLEX ? BASE_C128 : field == INTEGER ? BASE_I64 : BASE_F64;
   int32_t *rows = BASE_NEW(arena, int32_t, room), *columns = BASE_NEW(arena, int32_t, room);
   void *values = base_arena_alloc(arena, room, base_dtype_bytes(dtype));
-  for (int64_t line = 0; line < lines; line++) {
+  for (int32_t line = 0, i = skew - 1, j = 0; line < lines; line++) {
     next_line(&r);
-    const int32_t i = rows[p.count] = (int32_t)integer(&r, "a row", 1, p.row_count) - 1;
-    const int32_t j = columns[p.count] = (int32_t)integer(&r, "a column", 1, p.column_count) - 1;
+    if (!is_dense) {
+      i = (int32_t)integer(&r, "a row", 1, p.row_count) - 1;
+      j = (int32_t)integer(&r, "a column", 1, p.column_count) - 1;
+    } else if (++i == n) {
+      j++;
+      i = symmetry ? j + skew : 0;
+    }
+    rows[p.count] = i, columns[p.count] = j;
     base_scalar x = {.re = 1};
     if (field == INTEGER)
       x.re = (double)integer(&r, "an integer", 1 - (1LL << 53), (1LL << 53) - 1);
@@ -110,7 +133,7 @@ sparse_triplets sparse_read_market(base_arena *arena, const char *path) {
     if (field == COMPLEX) x.im = number(&r);
     base_store(dtype, values, p.count++, base_convert(BASE_C128, dtype, x));
     if (!symmetry || i == j) continue;
-    if (symmetry == SKEW_SYMMETRIC) x.re = -x.re;
+    if (skew) x.re = -x.re;
     if (symmetry != SYMMETRIC) x.im = -x.im;
     rows[p.count] = j, columns[p.count] = i;
     base_store(dtype, values, p.count++, base_convert(BASE_C128, dtype, x));

@@ -154,6 +154,13 @@ TEST(matrix_market_files_are_read) {
   assert_values(
       rg_imag(rg_sparse_to_dense(from_text(BANNER "complex Hermitian\n2 2 1\n2 1 1 3\n"))), 0, -3,
       3, 0);
+  assert_values(rg_sparse_to_dense(from_text(BANNER "double general\n1 1 1\n1 1 1.5D+01\n")), 15);
+  assert_values(rg_sparse_to_dense(from_text(
+                    "%%MatrixMarket matrix array unsigned-integer general\n2 2\n1\n2\n3\n4")),
+                1, 3, 2, 4);
+  assert_values(
+      rg_sparse_to_dense(from_text("%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3")),
+      0, -1, -2, 1, 0, -3, 2, 3, 0);
   from_text(BANNER "real general\n2 2 2\n1 1 1\n3 1 1\n");
   assert_error("a.mtx:4: expected a row from 1 to 2");
   from_text(BANNER "real general\n2 2 1\n1 1 1\n2 1 1\n");
@@ -187,9 +194,10 @@ TEST(scipy_reads_our_files_and_we_read_its) {
       test_shell("$SOURCE/.venv/bin/python -c 'import scipy.io as io, scipy.sparse as s\n"
                  "a = s.load_npz(\"d.npz\") + io.mmread(\"d.mtx\")\n"
                  "s.save_npz(\"0.npz\", a.tocsc()); s.save_npz(\"1.npz\", a.tocoo()); "
-                 "io.mmwrite(\"2.mtx\", a)'"));
-  const char *const names[] = {"0.npz", "1.npz", "2.mtx"};
-  for (int i = 0; i < 3; i++)
+                 "io.mmwrite(\"2.mtx\", a)\n"
+                 "s.save_npz(\"3.npz\", a.todia()); s.save_npz(\"4.npz\", a.tobsr((7, 1)))'"));
+  const char *const names[] = {"0.npz", "1.npz", "2.mtx", "3.npz", "4.npz"};
+  for (int i = 0; i < 5; i++)
     assert_same(rg_sparse_to_dense(rg_sparse_load(test_scratch_path(names[i]))),
                 rg_mul(rg_sparse_to_dense(a), 2));
 }
