@@ -61,8 +61,18 @@ TEST(a_wrong_parameter_is_an_error) {
   assert_error("p must be 0 or more, and at most 1");
 }
 
+/* The expected values are mpmath's. */
+TEST(the_upper_tail_of_a_tiny_shape_keeps_its_digits) {
+  rg_array q = rg_gammaincc(F64(1e-300, 1e-12, 9e-4), F64(1e-300, 0.5, 1));
+  assert_values(
+      rg_allclose(q, F64(6.901983122333122e-298, 5.597735947764542e-13, 0.00019762732794284974),
+                  RG_RTOL(1e-13), RG_ATOL(0)),
+      1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      harness_test(the_upper_tail_of_a_tiny_shape_keeps_its_digits),
       harness_test(gamma_and_beta_draws_have_their_distributions),
       harness_test(counts_have_their_distributions),
       harness_test(a_gamma_draw_moves_with_its_parameter),

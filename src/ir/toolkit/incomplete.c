@@ -42,22 +42,34 @@ static ir_value *gamma_weight(ir_builder *b, ir_value *a, ir_value *x) {
   return CALL(EXP, SELECT(AND(IS(a, GE, 100), IS(excess, GT, -0.9)), large, plain));
 }
 
+/* log P for a tiny a, where `sum` is Σ (-x)^k / (k! (a + k)) from k = 1 on. */
+static ir_value *log_lower(ir_builder *b, ir_value *a, ir_value *x, ir_value *sum) {
+  /* lgamma(1 + a) / a: minus Euler's constant, and then ±zeta(k) / k. */
+  static const double series[] = {-0.5772156649015329, 0.8224670334241132, -0.4006856343865314,
+                                  0.2705808084277845, -0.2073855510286740};
+  return ADD(MUL(a, SUB(CALL(LOG, x), POLYNOMIAL(a, series))), CALL(LOG1P, MUL(a, sum)));
+}
+
 /* P and Q, each with its own digits where it is the smaller. */
 static ir_value *inner_gamma(ir_builder *outer, ir_value *a, ir_value *x, bool upper) {
   ir_builder *b = outer;
   ir_value *terms = terms_for(b, a), *is_low = IS(x, LT, ADD(a, 1));
-  ir_value *zero = ir_full_like(b, x, 0);
+  /* Here P is so near 1 that Q needs a series of its own. */
+  ir_value *is_tiny = AND(is_low, IS(a, LT, 1e-3)), *zero = ir_full_like(b, x, 0);
   ir_loop loop = ir_counted_begin(b, ir_values_of(1, &zero));
   b = &loop.body;
   ir_value *k = ir_counter_like(b, SUB(terms, loop.counter), x), *rest = loop.state[0];
   ir_value *above = SELECT(is_low, MUL(x, ADD(rest, 1)), MUL(k, SUB(a, k)));
   ir_value *below = SELECT(is_low, ADD(a, k), ADD(ADD(SUB(x, a), ADD(MUL(k, 2), 1)), rest));
-  loop.state[0] = DIV(above, below);
+  above = SELECT(is_tiny, MUL(x, ADD(MUL(rest, below), 1)), above);
+  loop.state[0] = DIV(above, SELECT(is_tiny, MUL(CALL(NEGATE, k), below), below));
   rest = ir_counted_end(&loop, terms)->out[0];
   b = outer;
   ir_value *tail = DIV(MUL(gamma_weight(b, a, x), SELECT(is_low, ADD(rest, 1), 1)),
                        SELECT(is_low, a, ADD(ADD(SUB(x, a), 1), rest)));
-  return upper ? SELECT(is_low, SUB(1, tail), tail) : SELECT(is_low, tail, SUB(1, tail));
+  ir_value *logarithm = log_lower(b, SELECT(is_tiny, a, 0), x, rest);
+  if (!upper) return SELECT(is_tiny, CALL(EXP, logarithm), SELECT(is_low, tail, SUB(1, tail)));
+  return SELECT(is_tiny, CALL(NEGATE, CALL(EXPM1, logarithm)), SELECT(is_low, SUB(1, tail), tail));
 }
 
 ir_value *ir_incomplete_gamma(ir_builder *b, ir_value *a, ir_value *x, bool upper) {
