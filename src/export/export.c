@@ -55,9 +55,11 @@ static void survey_calls(export_job *job, const ir_block *block) {
     job->has_checks |= ir_is_fault(op);
     if (op->code == IR_CUSTOM_CALL && op->custom->routine && !ranks_is_lowered(op))
       base_throw(BASE_UNSUPPORTED, op->loc,
-                 "cannot export '%s', which calls into the program that compiled it\n"
-                 "  hint: return the values, and act on them in the caller",
-                 op->custom->target);
+                 "cannot export '%s', which calls into the program that compiled it\n  hint: %s",
+                 op->custom->target,
+                 strcmp(op->custom->target, "rg_sparse_solve") == 0
+                     ? "solve by rg_gmres, or name another RG_LINEAR_SOLVER than \"sparse\""
+                     : "return the values, and act on them in the caller");
   }
 }
 
