@@ -83,8 +83,12 @@ RG_API rg_array rg_matrix_norm(rg_arg x, int count, const rg_arg *tags);
 /* Solving. From here on, integers are computed as f64, and 16-bit floats are refused. A matrix
  * that has no answer gives NaN in its part of the result, unless the function says otherwise. */
 
+/* A singular matrix gives NaN in its part of the result, and is no error. */
+#define RG_ALLOW_SINGULAR RG_FLAG_("RG_ALLOW_SINGULAR")
+
 /* The x of a x = b. b is one vector [n], or matrices [..., n, k] whose batch broadcasts with
- * a's. A matrix that is singular, or has a pivot that is only rounding error, gives NaN. */
+ * a's. A matrix that is singular, or has a pivot that is only rounding error, is an error. One that
+ * is not finite gives NaN. Tags: RG_ALLOW_SINGULAR. */
 RG_API rg_array rg_solve(rg_arg a, rg_arg b, int count, const rg_arg *tags);
 #define rg_solve(...) RG_CALL_TAGS_(rg_solve, (RG_A_, RG_A_), __VA_ARGS__)
 
@@ -94,21 +98,18 @@ RG_API rg_array rg_solve(rg_arg a, rg_arg b, int count, const rg_arg *tags);
 /* The triangle's diagonal is taken to be ones. */
 #define RG_UNIT_DIAGONAL RG_FLAG_("RG_UNIT_DIAGONAL")
 
-/* rg_solve by the lower triangle of a. A 0 on the diagonal gives infinities or NaN. Tags:
- * RG_UPPER, RG_UNIT_DIAGONAL. */
+/* rg_solve by the lower triangle of a. A 0 on the diagonal is an error. Tags: RG_UPPER,
+ * RG_UNIT_DIAGONAL, and RG_ALLOW_SINGULAR, which gives infinities or NaN. */
 RG_API rg_array rg_solve_triangular(rg_arg a, rg_arg b, int count, const rg_arg *tags);
 #define rg_solve_triangular(...) RG_CALL_TAGS_(rg_solve_triangular, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* rg_solve, given the result of rg_cholesky. Tags: RG_UPPER. */
+/* rg_solve, given the result of rg_cholesky. Tags: RG_UPPER, RG_ALLOW_SINGULAR. */
 RG_API rg_array rg_cholesky_solve(rg_arg factor, rg_arg b, int count, const rg_arg *tags);
 #define rg_cholesky_solve(...) RG_CALL_TAGS_(rg_cholesky_solve, (RG_A_, RG_A_), __VA_ARGS__)
 
-/* A singular matrix gives NaN, and is no error. */
-#define RG_ALLOW_SINGULAR RG_FLAG_("RG_ALLOW_SINGULAR")
-
 /* The LU factorisation of one square matrix, for many solves: L below the diagonal and U from it
- * on, and then the i32 order in which those have a's rows. A matrix that rg_solve would give NaN
- * for is an error. Tags: RG_ALLOW_SINGULAR. */
+ * on, and then the i32 order in which those have a's rows. A matrix that is singular or not finite
+ * is an error. Tags: RG_ALLOW_SINGULAR. */
 RG_API rg_list rg_lu_factor(rg_arg a, int count, const rg_arg *tags);
 #define rg_lu_factor(...) RG_CALL_TAGS_(rg_lu_factor, (RG_A_), __VA_ARGS__)
 
@@ -131,7 +132,7 @@ RG_API rg_array rg_solve_tridiagonal(rg_arg below, rg_arg diagonal, rg_arg above
 #define rg_solve_tridiagonal(...)                                                                  \
   RG_CALL_TAGS_(rg_solve_tridiagonal, (RG_A_, RG_A_, RG_A_, RG_A_), __VA_ARGS__)
 
-/* The inverse, or NaN as for rg_solve. */
+/* The inverse. A singular matrix is an error, as for rg_solve. Tags: RG_ALLOW_SINGULAR. */
 RG_API rg_array rg_inv(rg_arg a, int count, const rg_arg *tags);
 #define rg_inv(...) RG_CALL_TAGS_(rg_inv, (RG_A_), __VA_ARGS__)
 

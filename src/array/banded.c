@@ -3,7 +3,11 @@
  * Each trip of the loop holds a window: the few rows that reach the current column, from that
  * column on, with their right-hand sides. It takes in the next row, sets the pivot's row aside as a
  * row of U, eliminates, and moves one column to the right. It starts above the matrix, on rows of
- * the identity, so that the first rows are no special case. */
+ * the identity, so that the first rows are no special case.
+ *
+ * It is an op of the array library, built as IR, so that a call outside a trace is traced only
+ * once. It works in double precision, since in single the residual of a fine mesh looks like a
+ * singularity. */
 #include "array/check.h"
 #include "array/element.h"
 #include "array/matrix.h"
@@ -69,13 +73,14 @@ static ir_value *solve(trace_op_call *c, ir_value *bands, int64_t lower, ir_valu
     TRACE_THROW("b is %s, and must be a vector or a matrix of %" PRId64 " rows",
                 trace_value_str(given), n);
   if (!ir_count(given)) return given;
-  ir_value *sides = array_widen(b, ir_reshape(b, given, &IR_DIMS(n, ir_count(given) / n)));
+  const base_dtype wide = ir_is_complex(given) ? BASE_C128 : BASE_F64;
+  ir_value *sides = ir_convert(b, ir_reshape(b, given, &IR_DIMS(n, ir_count(given) / n)), wide);
   /* Row i's coefficient d is that of column i + d - lower. */
   const ir_dims shape = IR_DIMS(n, width);
   ir_value *d = ir_iota(b, BASE_I64, &shape, 1);
   ir_value *column = SUB(ADD(ir_iota(b, BASE_I64, &shape, 0), d), lower);
   ir_value *rows =
-      ir_take(b, array_widen(b, bands), (ir_value *[]){SUB(width - 1, d), column}, &shape, 0);
+      ir_take(b, ir_convert(b, bands, wide), (ir_value *[]){SUB(width - 1, d), column}, &shape, 0);
   rows = ir_mask(b, array_in_range(b, column, n), rows);
   ir_value *x = substitute(b, eliminate(b, side_by_side(b, rows, sides), width, lower), width);
 

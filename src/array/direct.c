@@ -17,11 +17,17 @@ ir_value *array_is_solved(ir_builder *b, ir_value *rhs, ir_value *image, double 
   return IS(array_size_of(b, SUB(rhs, image)), LE, MUL(array_size_of(b, rhs), tolerance));
 }
 
+void array_check_singular(trace_args tags, ir_value *is_singular, const char *or_else) {
+  if (!trace_tag(tags, "RG_ALLOW_SINGULAR") && !trace_here.recorder->unchecked)
+    trace_check(is_singular, NULL,
+                "the matrix is singular to working precision%s\n"
+                "  hint: see that each unknown is tied down; or take NaN with RG_ALLOW_SINGULAR",
+                or_else);
+}
+
 static void check_sound(trace_args tags, ir_value *is_sound) {
-  if (!trace_tag(tags, "RG_ALLOW_SINGULAR"))
-    trace_check(ir_unary(trace_builder(), IR_NOT, is_sound), NULL,
-                "the matrix is singular to working precision, or a number is not finite\n"
-                "  hint: see that each unknown is tied down; or take NaN with RG_ALLOW_SINGULAR");
+  array_check_singular(tags, ir_unary(trace_builder(), IR_NOT, is_sound),
+                       ", or a number is not finite");
 }
 
 ir_value *array_unless_singular(trace_args tags, ir_value *is_solved, ir_value *x) {

@@ -77,7 +77,7 @@ static void *elements_of(guess *g, ir_value *v, int depth) {
 const void *array_known_elements(ir_value *value) {
   guess g = {.found = {.arena = base_temp_open()}};
   const void *elements = elements_of(&g, value, 0);
-  for (int i = 0; elements && i < g.assumed.len; i++) {
+  for (int i = 0; elements && !trace_here.recorder->is_trusted && i < g.assumed.len; i++) {
     ir_builder *b = trace_builder();
     ir_value *v = g.assumed.at[i];
     ir_value *then = ir_constant(b, ir_dtype(v), ir_shape(v), base_map_get(&g.found, v));

@@ -158,16 +158,25 @@ ir_value *array_solve_by_lu(ir_builder *b, ir_value *factors, ir_value *x) {
  * 16 found 93% to 100%. Hilbert's matrix of 12 rows, whose condition is 2e16, stands at 430. */
 enum { NOISE_IN_EPSILONS = 16 };
 
-/* x, with NaN for each matrix that has such a pivot. `products` has |L[k][j] U[j][k]| at (k, j) for
+/* Which matrices have no such pivot. `products` has |L[k][j] U[j][k]| at (k, j) for
  * j < k, and the pivots' magnitudes on its diagonal. */
-static ir_value *unless_singular(ir_builder *b, ir_value *products, ir_value *x) {
+static ir_value *has_sound_pivots(ir_builder *b, ir_value *products) {
   const int last = ir_rank(products) - 1;
   products = transform_stop_gradient(b, products);
   ir_value *noise =
       MUL(ir_band(b, products, IR_GT), NOISE_IN_EPSILONS * array_epsilon(ir_dtype(products)));
   ir_value *is_sound =
       IS(array_diagonal(b, products, 0), GT, ir_reduce(b, IR_ADD, noise, &IR_DIMS(last)));
-  return only_where(b, ir_reduce(b, IR_AND, is_sound, &IR_DIMS(last - 1)), x);
+  return ir_reduce(b, IR_AND, is_sound, &IR_DIMS(last - 1));
+}
+
+/* A NaN or an infinity only passes on, so that a search can step back from it. */
+static ir_value *checked_pivots(const trace_op_call *c, ir_value *a, ir_value *is_sound) {
+  ir_builder *b = c->b;
+  ir_value *is_finite = CALL(IS_FINITE, ir_is_complex(a) ? CALL(ABS, a) : a);
+  is_finite = ir_reduce(b, IR_AND, is_finite, &IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1));
+  array_check_singular(c->tags, AND(is_finite, CALL(NOT, is_sound)), "");
+  return is_sound;
 }
 
 static ir_value *lu_products(ir_builder *b, ir_value *factors) {
@@ -178,14 +187,17 @@ static ir_value *lu_products(ir_builder *b, ir_value *factors) {
 ir_value *array_lu(ir_builder *b, ir_value *a, ir_value **swaps) {
   const ir_op *op = lu(b, a);
   *swaps = op->out[1];
-  return unless_singular(b, lu_products(b, op->out[0]), op->out[0]);
+  return only_where(b, has_sound_pivots(b, lu_products(b, op->out[0])), op->out[0]);
 }
 
-ir_value *array_solve(ir_builder *b, ir_value *a, ir_value *x) {
+/* For square matrices and right-hand sides with one batch. `c` is NULL, or the call that fails for
+ * a singular one. */
+static ir_value *solve_square(ir_builder *b, ir_value *a, ir_value *x, const trace_op_call *c) {
   if (!ir_count(x)) return x;
   const ir_op *op = lu(b, a);
   x = array_solve_by_lu(b, op->out[0], ir_swap_rows(b, x, op->out[1]));
-  return unless_singular(b, lu_products(b, op->out[0]), x);
+  ir_value *is_sound = has_sound_pivots(b, lu_products(b, op->out[0]));
+  return only_where(b, c ? checked_pivots(c, a, is_sound) : is_sound, x);
 }
 
 /* The fraction of each matrix's largest singular value that counts as 0. */
@@ -247,17 +259,22 @@ typedef enum { GENERAL, TRIANGULAR, FACTORED, LEAST_SQUARES } system_kind;
 
 static ir_value *solve_matrices(trace_op_call *c, ir_value *a, ir_value *x) {
   ir_builder *b = c->b;
-  if (c->op->variant == GENERAL) return array_solve(b, a, x);
+  if (c->op->variant == GENERAL) return solve_square(b, a, x, c);
   if (c->op->variant == LEAST_SQUARES) return ir_matmul(b, pseudo_inverse_of(c, a), x);
   const bool lower = !trace_tag(c->tags, "RG_UPPER");
   ir_triangle_attrs how = {lower, .left_side = true,
                            .unit_diagonal = trace_tag(c->tags, "RG_UNIT_DIAGONAL")};
-  if (c->op->variant == TRIANGULAR) return ir_solve(b, a, x, how);
+  if (c->op->variant == TRIANGULAR) {
+    ir_value *is_pivot = IS(array_diagonal(b, a, 0), NE, 0);
+    if (!how.unit_diagonal)
+      checked_pivots(c, a, ir_reduce(b, IR_AND, is_pivot, &IR_DIMS(ir_rank(a) - 2)));
+    return ir_solve(b, a, x, how);
+  }
   how.transpose_a = lower ? IR_NO_TRANSPOSE : IR_ADJOINT;
   x = ir_solve(b, a, x, how);
   how.transpose_a = lower ? IR_ADJOINT : IR_NO_TRANSPOSE;
   ir_value *products = array_abs_squared(b, lower ? a : ir_transposed(b, a));
-  return unless_singular(b, products, ir_solve(b, a, x, how));
+  return only_where(b, checked_pivots(c, a, has_sound_pivots(b, products)), ir_solve(b, a, x, how));
 }
 
 /* One matrix is factorised once: the right-hand sides of the whole batch become its columns. */
@@ -288,7 +305,7 @@ static ir_value *solve(trace_op_call *c) {
 
 static ir_value *inverse(trace_op_call *c) {
   ir_value *a = square(matrix(c));
-  return array_solve(c->b, a, identity_like(c->b, a));
+  return solve_square(c->b, a, identity_like(c->b, a), c);
 }
 
 static ir_value *pseudo_inverse(trace_op_call *c) { return pseudo_inverse_of(c, matrix(c)); }
@@ -303,12 +320,13 @@ static ir_value *matrix_rank(trace_op_call *c) {
   return SELECT(failed, -1, array_total(b, IR_ADD, kept, &last));
 }
 
-TRACE_BINARY_TAGS(rg_solve, solve, FLOATING, .variant = GENERAL)
-TRACE_BINARY_TAGS(rg_solve_triangular, solve, FLOATING, .tags = "RG_UPPER RG_UNIT_DIAGONAL",
-                  .variant = TRIANGULAR)
-TRACE_BINARY_TAGS(rg_cholesky_solve, solve, FLOATING, .tags = "RG_UPPER", .variant = FACTORED)
+TRACE_BINARY_TAGS(rg_solve, solve, FLOATING, .tags = "RG_ALLOW_SINGULAR", .variant = GENERAL)
+TRACE_BINARY_TAGS(rg_solve_triangular, solve, FLOATING,
+                  .tags = "RG_UPPER RG_UNIT_DIAGONAL RG_ALLOW_SINGULAR", .variant = TRIANGULAR)
+TRACE_BINARY_TAGS(rg_cholesky_solve, solve, FLOATING, .tags = "RG_UPPER RG_ALLOW_SINGULAR",
+                  .variant = FACTORED)
 TRACE_BINARY_TAGS(rg_lstsq, solve, FLOATING, .tags = "RG_RTOL", .variant = LEAST_SQUARES)
-TRACE_UNARY_TAGS(rg_inv, inverse, FLOATING)
+TRACE_UNARY_TAGS(rg_inv, inverse, FLOATING, .tags = "RG_ALLOW_SINGULAR")
 TRACE_UNARY_TAGS(rg_pinv, pseudo_inverse, FLOATING, .tags = "RG_RTOL")
 TRACE_UNARY_TAGS(rg_matrix_rank, matrix_rank, FLOATING, .tags = "RG_RTOL RG_UNCHECKED")
 
@@ -489,7 +507,7 @@ static ir_value *pade_exponential(ir_builder *b, ir_value *a) {
     coefficient *= (double)(PADE_DEGREE - k) / ((k + 1) * (2 * PADE_DEGREE - k));
   }
   ir_value *even = sums[0], *odd = ir_matmul(b, a, sums[1]);
-  return array_solve(b, SUB(even, odd), ADD(even, odd));
+  return solve_square(b, SUB(even, odd), ADD(even, odd), NULL);
 }
 
 static ir_value *exponential(trace_op_call *c) {

@@ -11,9 +11,7 @@ ir_value *array_cross(ir_builder *b, ir_value *x, ir_value *y);
 /* Where `column - row` compares so with the offset, over the last two axes. */
 ir_value *array_band(ir_builder *b, const ir_dims *shape, ir_direction direction, int64_t offset);
 ir_value *array_diagonal(ir_builder *b, ir_value *x, int64_t offset);
-/* For square matrices and right-hand sides with one batch. */
-ir_value *array_solve(ir_builder *b, ir_value *a, ir_value *x);
-/* The LU factors of such matrices, or NaN for one that is singular; and their row swaps. */
+/* The LU factors of square matrices, or NaN for one that is singular; and their row swaps. */
 ir_value *array_lu(ir_builder *b, ir_value *a, ir_value **swaps);
 /* For right-hand sides whose rows are swapped already. */
 ir_value *array_solve_by_lu(ir_builder *b, ir_value *factors, ir_value *x);
@@ -24,6 +22,8 @@ ir_value *array_size_of(ir_builder *b, ir_value *x);
 ir_value *array_is_solved(ir_builder *b, ir_value *rhs, ir_value *image, double tolerance);
 /* The share that a direct solve misses by only if its matrix is singular. */
 double array_direct_tolerance(base_dtype dtype);
+/* Fails where the bool is true, unless the tags allow that. `or_else` ends the message. */
+void array_check_singular(trace_args tags, ir_value *is_singular, const char *or_else);
 /* x, if the bool is true. Otherwise the call fails, or with RG_ALLOW_SINGULAR gives NaN. */
 ir_value *array_unless_singular(trace_args tags, ir_value *is_solved, ir_value *x);
 

@@ -15,6 +15,31 @@
 #include "trace/object/handle.h"
 #include "trace/object/settings.h"
 
+/* Tables */
+
+typedef struct {
+  trace_object object;
+  base_blob *blob;
+} table_memory;
+
+static void destroy_table(void *object) { base_blob_release(((table_memory *)object)->blob); }
+
+static const trace_class table_memory_class = {.noun = "a table", .destroy = destroy_table};
+
+trace_array *array_table(base_dtype dtype, const void *elements, int64_t count) {
+  table_memory *memory = TRACE_NEW(table_memory);
+  if (!(memory->blob = base_blob_new(count * base_dtype_bytes(dtype)))) base_throw_no_memory();
+  if (count) memcpy(memory->blob->data, elements, memory->blob->bytes);
+  return trace_wrap(memory->blob->data, dtype, &IR_DIMS(count), NULL, memory);
+}
+
+ir_value *array_table_constant(ir_builder *b, const trace_array *table, const ir_dims *shape) {
+  const ir_constant_attrs attrs = {.blob = ((table_memory *)table->storage.owner)->blob};
+  const ir_type *type = ir_tensor_type(b->module, table->dtype, shape);
+  base_arena_own_blob(&b->module->arena, base_blob_retain(attrs.blob));
+  return ir_build(b, &(ir_spec){IR_CONSTANT, 0, 1, .attrs = &attrs, .types = &type})->out[0];
+}
+
 /* Patterns */
 
 static void destroy_pattern(void *object) {
@@ -36,28 +61,32 @@ static trace_array *index_list(const int32_t *indices, int64_t count) {
   return trace_traced_constant(ir_constant(trace_builder(), BASE_I32, &IR_DIMS(count), indices));
 }
 
-static trace_array *offsets_of(const sparse_pattern *p) {
-  trace_array *offsets = trace_array_new(BASE_I16, &IR_DIMS(p->count));
-  int16_t *at = (int16_t *)trace_host_data(offsets);
+/* Returns false if one does not fit. */
+static bool find_offsets(const sparse_pattern *p, int16_t *at) {
   for (int32_t k = 0; k < p->count; k++)
-    if ((at[k] = (int16_t)(p->columns[k] - p->rows[k])) != p->columns[k] - p->rows[k])
-      return trace_array_new(BASE_I16, &IR_DIMS(0));
-  return offsets;
+    if ((at[k] = (int16_t)(p->columns[k] - p->rows[k])) != p->columns[k] - p->rows[k]) return false;
+  return true;
 }
 
 array_pattern *array_pattern_new(const sparse_pattern *given) {
   array_pattern *p = TRACE_NEW(array_pattern);
   p->row_count = given->row_count, p->column_count = given->column_count, p->count = given->count;
   p->is_inlined = trace_here.recorder;
-  const int32_t *const parts[] = {given->starts, given->rows, given->columns};
+  base_arena *temp = base_temp_open();
+  int16_t *offsets = BASE_NEW(temp, int16_t, p->count);
+  const void *const parts[] = {given->starts, given->rows, given->columns, offsets};
+  const int32_t counts[] = {p->row_count + 1, p->count, p->count,
+                            find_offsets(given, offsets) ? p->count : 0};
   base_digester digester = base_digest_begin();
-  p->parts[ARRAY_OFFSETS] = trace_retain(offsets_of(given));
-  for (int i = 0; i < BASE_COUNT(parts); i++) {
+  for (int i = 0; i < ARRAY_PARTS; i++) {
+    const base_dtype dtype = i == ARRAY_OFFSETS ? BASE_I16 : BASE_I32;
     p->parts[i] =
-        trace_retain(concrete_vector(BASE_I32, parts[i], i ? p->count : p->row_count + 1));
+        trace_retain((p->is_inlined ? array_table : concrete_vector)(dtype, parts[i], counts[i]));
     p->parts[i]->read_only = true;
-    if (i != ARRAY_ROWS) base_digest_add(&digester, parts[i], trace_bytes(p->parts[i]));
+    if (i == ARRAY_STARTS || i == ARRAY_COLUMNS)
+      base_digest_add(&digester, parts[i], trace_bytes(p->parts[i]));
   }
+  base_temp_close(temp);
   p->digest = base_digest_end(&digester);
   int32_t on_diagonal = 0;
   for (int32_t k = 0; k < p->count; k++) on_diagonal += given->rows[k] == given->columns[k];
@@ -77,8 +106,7 @@ sparse_pattern array_pattern_on_host(const array_pattern *p) {
 trace_array *array_pattern_part(const array_pattern *p, array_part part) {
   trace_array *own = p->parts[part];
   if (!p->is_inlined || !trace_here.recorder) return own;
-  return trace_traced_constant(
-      ir_constant(trace_builder(), own->dtype, &IR_DIMS(own->count), trace_dense(own)));
+  return trace_traced_constant(array_table_constant(trace_builder(), own, &IR_DIMS(own->count)));
 }
 
 /* Matrices */

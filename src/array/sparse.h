@@ -14,7 +14,7 @@ typedef struct {
   int32_t row_count, column_count, count;
   trace_array *parts[ARRAY_PARTS]; /* concrete */
   /* A trace made it. Another trace would make other arrays, so these are constants of a program,
-   * and not its captures. */
+   * and not its captures. Each is then a table. */
   bool is_inlined;
   bool has_diagonal; /* an entry in each row */
   base_digest digest;
@@ -25,6 +25,10 @@ typedef struct {
   array_pattern *pattern;
   trace_array *values;
 } array_sparse;
+
+/* A concrete vector whose memory the constants of programs share. */
+trace_array *array_table(base_dtype dtype, const void *elements, int64_t count);
+ir_value *array_table_constant(ir_builder *b, const trace_array *table, const ir_dims *shape);
 
 array_pattern *array_pattern_new(const sparse_pattern *given);
 sparse_pattern array_pattern_on_host(const array_pattern *p);

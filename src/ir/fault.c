@@ -28,22 +28,36 @@ const char *ir_unquoted(base_arena *arena, const char *setting) {
   return string;
 }
 
-void ir_fail_if(ir_builder *b, ir_value *wrong, ir_value *detail, const char *message) {
+static void fail_if(ir_builder *b, ir_value *wrong, ir_value *detail, const char *message,
+                    bool may_wait) {
   base_arena *temp = base_temp_open();
   const ir_setting settings[] = {{"file", quoted(temp, b->loc.file ? b->loc.file : "")},
                                  {"line", base_arena_format(temp, "%d : i32", b->loc.line)},
-                                 {"message", quoted(temp, message)}};
+                                 {"message", quoted(temp, message)},
+                                 {"may_wait", "true"}};
   const ir_custom_attrs attrs = {
-      .target = IR_FAULT, true, {sizeof settings / sizeof *settings, settings}};
+      .target = IR_FAULT, true, {BASE_COUNT(settings) - !may_wait, settings}};
   ir_build(b,
            &(ir_spec){IR_CUSTOM_CALL, 2, 0, .in = (ir_value *[]){wrong, detail}, .attrs = &attrs});
   base_temp_close(temp);
+}
+
+void ir_fail_if(ir_builder *b, ir_value *wrong, ir_value *detail, const char *message) {
+  fail_if(b, wrong, detail, message, false);
+}
+
+void ir_fail_later_if(ir_builder *b, ir_value *wrong, const char *message) {
+  fail_if(b, wrong, ir_full(b, ir_with_dtype(b->module, wrong->type, BASE_I64), 0), message, true);
 }
 
 bool ir_is_fault(const ir_op *op) {
   return op->code == IR_CUSTOM_CALL && strcmp(op->custom->target, IR_FAULT) == 0 &&
          op->in_count == 2 && op->out_count == 0 && ir_dtype(op->in[0]) == BASE_BOOL &&
          ir_dtype(op->in[1]) == BASE_I64 && ir_dims_equal(ir_shape(op->in[0]), ir_shape(op->in[1]));
+}
+
+bool ir_is_later_fault(const ir_op *op) {
+  return ir_is_fault(op) && ir_setting_text(op->custom->settings, "may_wait");
 }
 
 ir_fault ir_fault_of(base_arena *arena, const ir_op *op) {

@@ -12,9 +12,12 @@
  * in "{} of {100}", that stands for the element modulo the number, and "{}" for the quotient,
  * rounded down. The location is the builder's. */
 void ir_fail_if(ir_builder *b, ir_value *wrong, ir_value *detail, const char *message);
+/* The same for one that the program may run on after, and report at its end. */
+void ir_fail_later_if(ir_builder *b, ir_value *wrong, const char *message);
 bool ir_is_fault(const ir_op *op);
 /* The string that a setting spells, such as a message; NULL if it is missing or is no string. */
 const char *ir_unquoted(base_arena *arena, const char *setting);
+bool ir_is_later_fault(const ir_op *op);
 
 typedef struct {
   base_loc loc;

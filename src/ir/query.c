@@ -20,7 +20,9 @@ static bool op_has_effect(effect_search *search, const ir_op *op) {
     base_map_set(&search->seen, op->call->callee, op->call->callee);
     BASE_PUSH(search->seen.arena, &search->waiting, op->call->callee->body);
   }
-  for (int r = 0; r < op->region_count; r++)
+  /* A rule runs only where a derivative copies it. */
+  const bool has_rule = op->code == IR_CUSTOM_JVP || op->code == IR_CUSTOM_VJP;
+  for (int r = 0; r < op->region_count - has_rule; r++)
     if (block_has_effect(search, op->regions[r])) return true;
   return false;
 }

@@ -13,6 +13,7 @@
 #include "runtime/room.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -100,6 +101,9 @@ enum { MOST_KEPT = 64, MOST_OLDER_BYTES = 256 << 20 };
  * its old matrices are done with, so beyond this their factors make way for the next. */
 enum { MOST_SITE_BYTES = 16 << 20 };
 
+/* With so many bytes of values, memory matters more than a pass over them. */
+enum { LARGE_BYTES = 4 << 20 };
+
 typedef struct factors {
   struct factors *older;
   rt_sparse_key key;
@@ -109,7 +113,7 @@ typedef struct factors {
   bool is_singular;
   slu_matrix l, u;
   int32_t *ordering, *column_order, *row_order, *tree;
-  double values[]; /* and then those four */
+  double mark[]; /* of the values, and then those four */
 } factors;
 
 static factors *newest; /* under the lock; a solve takes its own out */
@@ -117,6 +121,21 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static size_t value_bytes(const rt_sparse_matrix *a) {
   return (size_t)a->starts[a->size] * base_dtype_bytes(a->dtype);
+}
+
+/* What tells one matrix's values from another's: a copy, or if that would be large, their digest.
+ */
+typedef struct {
+  const void *at;
+  size_t bytes;
+} mark;
+
+static mark mark_of(const rt_sparse_matrix *a, base_digest *digest) {
+  if (value_bytes(a) < LARGE_BYTES) return (mark){a->values, value_bytes(a)};
+  base_digester digester = base_digest_begin();
+  base_digest_add(&digester, a->values, value_bytes(a));
+  *digest = base_digest_end(&digester);
+  return (mark){digest, sizeof *digest};
 }
 
 static void drop_triangles(factors *f) {
@@ -155,31 +174,32 @@ static bool has_pattern(const factors *f, base_digest pattern) {
   return memcmp(&f->key.pattern, &pattern, sizeof pattern) == 0;
 }
 
-static factors *new_factors(const rt_sparse_matrix *a, rt_sparse_key key) {
+static factors *new_factors(const rt_sparse_matrix *a, rt_sparse_key key, mark m) {
   const size_t n = a->size;
-  factors *f = base_alloc(sizeof *f + value_bytes(a) + 4 * n * sizeof(int32_t));
+  factors *f = base_alloc(sizeof *f + m.bytes + 4 * n * sizeof(int32_t));
   if (!f) return NULL;
-  int32_t *lists = (int32_t *)((char *)f->values + value_bytes(a));
+  int32_t *lists = (int32_t *)((char *)f->mark + m.bytes);
   *f = (factors){.key = key, a->dtype, .ordering = lists, lists + n, lists + 2 * n, lists + 3 * n};
   return f;
 }
 
 /* The factors of this matrix; or else old ones to replace, or new ones; or NULL. */
-static factors *take(const rt_sparse_matrix *a, rt_sparse_key key, bool *are_current) {
+static factors *take(const rt_sparse_matrix *a, rt_sparse_key key, mark m, bool *are_current) {
   factors **found = NULL, *alike = NULL;
   size_t site_bytes = 0;
   for (factors **link = open_list(); *link && !*are_current; link = &(*link)->older) {
     if (!has_pattern(*link, key.pattern) || (*link)->dtype != a->dtype) continue;
     alike = *link;
-    *are_current = memcmp(alike->values, a->values, value_bytes(a)) == 0;
+    *are_current = memcmp(alike->mark, m.at, m.bytes) == 0;
     if (*are_current ||
         (alike->key.site == key.site && (site_bytes += alike->bytes) > MOST_SITE_BYTES))
       found = link;
   }
-  factors *f = found ? unlink_at(found) : new_factors(a, key);
+  factors *f = found ? unlink_at(found) : new_factors(a, key, m);
   if (f && alike && !found && (f->method = alike->method))
     memcpy(f->ordering, alike->ordering, a->size * sizeof *f->ordering);
   close_list();
+  if (f && !*are_current) memcpy(f->mark, m.at, m.bytes);
   return f;
 }
 
@@ -238,7 +258,8 @@ static int dtype_code(const rt_sparse_matrix *a) {
 static bool factorise(factors *f, const rt_sparse_matrix *a, slu_opaque *statistics) {
   const int method = choose_ordering(a), n = a->size;
   drop_triangles(f);
-  memcpy(f->values, a->values, value_bytes(a));
+  /* The factors get pages of their own, so the heap's free ones would only add to the peak. */
+  if (value_bytes(a) >= LARGE_BYTES) malloc_trim(0);
   f->bytes = value_bytes(a);
   if ((f->is_singular = !method)) return true;
   slu_options options;
@@ -273,7 +294,7 @@ bool rt_sparse_solve(const rt_sparse_matrix *a, rt_sparse_key key, bool transpos
                      entries, count);
   if (!is_loaded(error)) return false;
   bool are_current = false;
-  factors *f = take(a, key, &are_current);
+  factors *f = take(a, key, mark_of(a, &(base_digest){0}), &are_current);
   /* SuperLU reports a lack of memory for its factors, but exits for want of its work areas. */
   const size_t side_bytes = (size_t)n * count * base_dtype_bytes(a->dtype);
   const size_t room = side_bytes + (are_current ? 0 : 8 * value_bytes(a) + (size_t)n * 1024);

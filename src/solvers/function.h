@@ -57,13 +57,25 @@ void solver_return_gradients(ir_builder *b, const solver_function *f, ir_value *
 
 /* For solvers on the public functions (frozen.c) */
 
+trace_arrays solver_traced_values(int count, ir_value *const *values);
+/* The function, of x alone. It is invalid if there is no block. It lasts as long as `f`. */
+rg_fn solver_handle_of(const solver_function *f);
+/* Records the library's own `code` on these values, with no checks, as a block with no arguments.
+ */
+ir_block *solver_record(rg_list (*code)(const void *self, rg_list args), const void *self,
+                        int count, ir_value *const *args);
+/* Drops the block's prints and checks. Returns false if it has another effect. */
+bool solver_silence(ir_block *block);
+
 /* Traces the function once, on arrays like `args`. The one that comes back takes such arrays, and
  * then one for each of `params`, which gets the floating arrays that it uses from outside. */
 rg_fn solver_freeze(rg_fn function, rg_list args, rg_list *params);
 /* Forward mode of such a function. It also takes a tangent for each array from `first` on, and also
- * returns one for each result. It is invalid if the function has an effect or no derivative. */
+ * returns one for each result. It is invalid if the function has no derivative. */
 rg_fn solver_push_forward(rg_fn function, int first);
-/* x, with the derivatives of `twin`, which is only computed if they are needed. */
-rg_array solver_with_derivative_of(rg_array x, rg_array twin);
+/* x, with the derivatives of `twin`, which is only computed if they are needed. Unless
+ * the bool `is_sound` is true, they fail with this message, or are NaN if it is NULL. */
+rg_array solver_with_derivative_of(rg_array x, rg_array twin, rg_array is_sound,
+                                   const char *failure);
 
 #endif

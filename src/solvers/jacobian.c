@@ -1,15 +1,15 @@
 /* Sparse Jacobians and Hessians. src/sparse finds the pattern from the program of the product with
- * a vector, and colours it. This builds that program, and then the product for each colour. */
+ * a vector, and colours it. This builds that program, and then the product for each colour, so it
+ * works on IR. */
 #include "solvers/jacobian.h"
 
 #include "array/shape.h"
 #include "lower/legalize/legalize.h"
+#include "sparse/colour.h"
 #include "sparse/dependence.h"
 #include "text/text.h"
 #include "trace/call/cache.h"
 #include "trace/object/handle.h"
-
-#include <malloc.h>
 
 /* Below this, a dense solve takes under a millisecond, and needs no other library. */
 enum { FEWEST_SPARSE_UNKNOWNS = 256 };
@@ -18,8 +18,6 @@ enum { MOST_ENTRIES = 1 << 28 };
 /* Products of up to this many elements in all are batched. Larger ones take turns, and so reuse
  * their memory. */
 enum { MOST_BATCHED = 1 << 16 };
-/* The search for a pattern of so many entries takes some tens of megabytes. */
-enum { FEWEST_TO_TRIM = 1 << 18 };
 
 /* The pattern */
 
@@ -61,7 +59,8 @@ static ir_func *product_program(ir_module *module, const solver_function *f, ir_
 static void destroy(void *object) {
   solver_sparsity *s = object;
   trace_release(s->pattern);
-  base_arena_free(&s->arena);
+  for (int i = 0; i < 2; i++) trace_release(s->colours[i]);
+  trace_release(s->sources);
 }
 
 static const trace_class solver_sparsity_class = {.noun = "a pattern", .destroy = destroy};
@@ -70,19 +69,50 @@ static void digest_text(void *digester, const char *bytes, size_t count) {
   base_digest_add(digester, bytes, count);
 }
 
-/* Has no pattern if that would have more than `most` entries. */
-static solver_sparsity *analyse(ir_module *module, ir_func *product, const void **known,
-                                int32_t most, bool with_diagonal) {
+typedef struct {
+  ir_module *module;
+  ir_func *product;
+  const void **known; /* the elements of the arguments that steer it */
+  base_digest digest; /* of both */
+  int32_t most;
+} question;
+
+/* Has no pattern if that would have more than the most entries. */
+static solver_sparsity *analyse(const question *q, bool with_diagonal) {
   solver_sparsity *s = TRACE_NEW(solver_sparsity);
   sparse_pattern p;
-  if (!sparse_find_pattern(&module->arena, module, product, known, most, with_diagonal, &p))
-    return s;
-  s->colouring = sparse_colour(&s->arena, &p);
-  s->pattern = trace_retain(array_pattern_new(&p));
+  base_arena *temp = base_temp_open();
+  if (sparse_find_pattern(temp, q->module, q->product, q->known, q->most, with_diagonal, &p)) {
+    const sparse_colouring c = sparse_colour(temp, &p);
+    s->colour_counts[0] = c.forward.count, s->colour_counts[1] = c.reverse.count;
+    s->colours[0] = trace_retain(array_table(BASE_I32, c.forward.of, p.column_count));
+    s->colours[1] =
+        trace_retain(array_table(BASE_I32, c.reverse.of, c.reverse.count ? p.row_count : 0));
+    s->sources = trace_retain(array_table(BASE_I32, c.sources, p.count));
+    s->pattern = trace_retain(array_pattern_new(&p));
+  }
+  base_temp_close(temp);
   return s;
 }
 
-/* A loop's body is traced twice, and a compiled function again and again, so the answer is kept. */
+/* A loop's body is traced twice, and a compiled function again and again, so the answer is kept.
+ * A pattern serves any limit, and the lack of one only its own. */
+static const solver_sparsity *answer_to(const question *q, bool with_diagonal) {
+  struct {
+    const trace_class *type;
+    base_digest digest;
+    int32_t with_diagonal, exceeds;
+  } key = {&solver_sparsity_class, q->digest, with_diagonal, 0};
+  solver_sparsity *s = trace_cache_find(&key, sizeof key);
+  key.exceeds = q->most;
+  if (s || (s = trace_cache_find(&key, sizeof key))) return s;
+  s = analyse(q, with_diagonal);
+  if (s->pattern) key.exceeds = 0;
+  trace_cache_store(&key, sizeof key, s);
+  return s;
+}
+
+/* NULL if it has more than `most` entries. */
 static const solver_sparsity *sparsity_of(const solver_function *f, int32_t most,
                                           bool with_diagonal) {
   base_arena *temp = base_temp_open();
@@ -100,22 +130,15 @@ static const solver_sparsity *sparsity_of(const solver_function *f, int32_t most
     base_digest_add(&digester, &i, sizeof i);
     base_digest_add(&digester, known[i], ir_type_bytes(outer.at[i]->type));
   }
-  base_digest_add(&digester, (int32_t[]){most, with_diagonal}, 2 * sizeof most);
-  const struct {
-    const trace_class *type;
-    base_digest digest;
-  } key = {&solver_sparsity_class, base_digest_end(&digester)};
-  solver_sparsity *s = trace_cache_find(&key, sizeof key);
-  const bool is_new = !s;
-  if (is_new)
-    trace_cache_store(&key, sizeof key, s = analyse(module, product, known, most, with_diagonal));
+  const question q = {module, product, known, base_digest_end(&digester), most};
+  const solver_sparsity *s = answer_to(&q, false);
+  if (s->pattern && with_diagonal && !s->pattern->has_diagonal) s = answer_to(&q, true);
   base_temp_close(temp);
-  /* The heap would keep the tables' pages, and a factorisation maps its own. */
-  if (is_new && s->pattern && s->pattern->count > FEWEST_TO_TRIM) malloc_trim(0);
+  if (s->pattern && s->pattern->count <= most) return s;
   /* Without a pattern, the indices may change after all. */
-  if (!s->pattern && (fault = trace_here.recorder->fault))
+  if ((fault = trace_here.recorder->fault))
     trace_set(fault, unchecked ? unchecked : ir_scalar(trace_builder(), BASE_U64, 0));
-  return s->pattern ? s : NULL;
+  return NULL;
 }
 
 static const solver_sparsity *required_sparsity(const solver_function *f, bool with_diagonal) {
@@ -159,13 +182,13 @@ bool solver_is_sparse(rg_fn f, rg_list args, trace_args tags) {
 
 /* The products of one side, end to end, in x's type. */
 static ir_value *products(ir_builder *b, const solver_function *f, ir_value *x,
-                          sparse_colours colours, bool reverse) {
+                          const solver_sparsity *s, bool reverse) {
+  const int32_t count = s->colour_counts[reverse];
   const ir_value *result = f->block->results.at[0], *seed = reverse ? result : x;
   const int64_t size = ir_count(reverse ? x : result);
-  ir_value *all =
-      ir_full(b, ir_tensor_type(b->module, ir_dtype(x), &IR_DIMS(colours.count, size)), 0);
-  if (!colours.count) return ir_flatten(b, all);
-  ir_value *of = ir_constant(b, BASE_I32, ir_shape(seed), colours.of);
+  ir_value *all = ir_full(b, ir_tensor_type(b->module, ir_dtype(x), &IR_DIMS(count, size)), 0);
+  if (!count) return ir_flatten(b, all);
+  ir_value *of = array_table_constant(b, s->colours[reverse], ir_shape(seed));
   ir_builder one = ir_region_builder(b);
   ir_value *colour = ir_block_add_arg(b->module, one.block, ir_scalar_type(b->module, BASE_I64));
   ir_value *v =
@@ -173,24 +196,22 @@ static ir_value *products(ir_builder *b, const solver_function *f, ir_value *x,
   v = ir_convert(&one, ir_flatten(&one, solver_product(&one, f, x, v, reverse)), ir_dtype(x));
   ir_block_add_result(b->module, one.block, v);
   if (ir_count(all) <= MOST_BATCHED) {
-    colour = ir_iota(b, BASE_I64, &IR_DIMS(colours.count), 0);
-    v = transform_vmap(b, one.block, &colour, &(int){0}, colours.count, &(bool){0})[0];
+    colour = ir_iota(b, BASE_I64, &IR_DIMS(count), 0);
+    v = transform_vmap(b, one.block, &colour, &(int){0}, count, &(bool){0})[0];
     return ir_flatten(b, ir_broadcast(b, v, ir_shape(all)));
   }
   ir_loop loop = ir_counted_begin(b, ir_values_of(1, &all));
   v = ir_inline_block(&loop.body, one.block, &loop.counter, NULL)[0];
   loop.state[0] = ir_stack_set(&loop.body, loop.state[0], loop.counter, v);
-  return ir_flatten(b, ir_counted_end(&loop, ir_index(b, colours.count))->out[0]);
+  return ir_flatten(b, ir_counted_end(&loop, ir_index(b, count))->out[0]);
 }
 
 ir_value *solver_sparse_values(ir_builder *b, const solver_sparsity *s, const solver_function *f,
                                ir_value *x) {
-  ir_value *sides[] = {products(b, f, x, s->colouring.forward, false),
-                       products(b, f, x, s->colouring.reverse, true)};
+  ir_value *sides[] = {products(b, f, x, s, false), products(b, f, x, s, true)};
   ir_value *all = ir_concatenate(b, 2, sides, 0);
   if (!s->pattern->count) return all;
-  return ir_take_at(b, all,
-                    ir_constant(b, BASE_I32, &IR_DIMS(s->pattern->count), s->colouring.sources), 0);
+  return ir_take_at(b, all, array_table_constant(b, s->sources, &IR_DIMS(s->pattern->count)), 0);
 }
 
 /* The public functions */

@@ -3,13 +3,14 @@
 #define SOLVERS_JACOBIAN_H
 
 #include "solvers/linear.h"
-#include "sparse/colour.h"
 
 typedef struct {
   trace_object object;
-  base_arena arena;
   array_pattern *pattern;
-  sparse_colouring colouring;
+  /* The colouring, as tables: by forward and reverse products, and each entry's place among them.
+   */
+  int32_t colour_counts[2];
+  trace_array *colours[2], *sources;
 } solver_sparsity;
 
 typedef enum { SOLVER_DENSE, SOLVER_SPARSE, SOLVER_GMRES, SOLVER_CG } solver_linear_kind;

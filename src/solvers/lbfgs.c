@@ -190,12 +190,12 @@ static rg_list with_springs(const void *self, rg_list args) {
   return rg_list_of(rg_add(value, rg_sum(rg_square(rg_sub(x, given[0])))));
 }
 
-static rg_array with_derivatives(const search *s, rg_fn f, rg_list args) {
-  if (!s->low.id) return solver_implicit_minimum(rg_grad(f), s->x, args, true);
+static rg_array with_derivatives(const solver_call *c, const search *s, rg_fn f, rg_list args) {
+  if (!s->low.id) return solver_implicit_minimum(c, rg_grad(f), s->x, args, true);
   rg_array is_low = rg_less_equal(s->x, s->low);
   const held_problem p = {f, rg_logical_or(is_low, rg_greater_equal(s->x, s->high)),
                           rg_where(is_low, s->low, s->high)};
-  return solver_implicit_minimum(rg_grad(solver_closure(with_springs, &p)), s->x, args, true);
+  return solver_implicit_minimum(c, rg_grad(solver_closure(with_springs, &p)), s->x, args, true);
 }
 
 static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list args) {
@@ -215,7 +215,7 @@ static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list arg
   minimise(&s, f, start, args);
   const rg_dtype real = rg_dtype_of(rg_real(start));
   if (trace_tag(c->tags, "RG_DIFFERENTIABLE")) {
-    rg_array x = with_derivatives(&s, f, args);
+    rg_array x = with_derivatives(c, &s, f, args);
     return rg_list_of(x, s.converged, s.steps,
                       rg_astype(rg_get(rg_call(f, rg_copy(x), args), 0), real));
   }

@@ -39,7 +39,7 @@ static rg_list linearise(const fit *s, rg_fn residual) {
     rg_array j = rg_call1(rg_jacobian(residual), s->x), normal = rg_matmul(rg_transpose(j), j);
     rg_array slope = rg_matmul(s->residual, j), diagonal = rg_diagonal(normal);
     normal = rg_add(normal, rg_mul(rg_eye(rg_dtype_of(j), rg_size(s->x)), damped(s, diagonal)));
-    return rg_list_of(rg_solve(normal, rg_negative(slope)), slope, diagonal);
+    return rg_list_of(rg_solve(normal, rg_negative(slope), RG_ALLOW_SINGULAR), slope, diagonal);
   }
   rg_sparse j = rg_sparse_jacobian(residual, s->x), turned = rg_sparse_transpose(j);
   rg_sparse normal = rg_sparse_product(turned, j);
@@ -62,10 +62,13 @@ static void try_step(const fit *s, rg_fn residual) {
                                      rg_less_equal(s->damping, sqrt(s->epsilon)));
   rg_array is_level =
       rg_all(rg_less_equal(rg_square(slope), rg_mul(rg_get(found, 2), rg_mul(cost, bound))));
+  rg_array x = rg_add(s->x, step), trial = rg_call1(residual, x);
+  rg_array still_helps = rg_logical_and(solver_moves_an_element(step, s->x, s->rtol),
+                                        rg_less(squares(trial), rg_mul(cost, 0.75)));
+  is_short = rg_logical_and(is_short, rg_logical_not(still_helps));
   rg_assign(s->converged,
             rg_logical_and(rg_isfinite(rg_add(cost, reach)), rg_logical_or(is_short, is_level)));
 
-  rg_array x = rg_add(s->x, step), trial = rg_call1(residual, x);
   rg_array expected = rg_sub(rg_mul(s->damping, length), rg_vecdot(step, slope));
   /* Where rounding hides the fall, the step is trusted. */
   rg_array noise = rg_mul(rg_add(cost, rg_sqrt(rg_mul(cost, reach))), 16 * s->epsilon);
@@ -107,7 +110,7 @@ static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list arg
     solver_show_progress(progress, s.steps, "sum of squares", squares(s.residual));
   }
   rg_array x = trace_tag(c->tags, "RG_DIFFERENTIABLE")
-                   ? solver_implicit_minimum(rg_grad(cost), s.x, rg_list_from(NULL, 0), false)
+                   ? solver_implicit_minimum(c, rg_grad(cost), s.x, rg_list_from(NULL, 0), false)
                    : solver_without_derivative(s.x, squares(s.residual));
   return rg_list_of(rg_reshape(x, s.shape), s.converged, s.steps, rg_call1(cost, x));
 }

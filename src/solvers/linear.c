@@ -1,12 +1,17 @@
 /* Linear solves, and their derivatives.
  *
  * The method's loop is the body of a custom derivative. Where f(x, p) = b and λ solves the adjoint
- * system for the gradient by x, the gradient by b is λ, and that by p is -(∂f/∂p)ᴴ λ. */
+ * system for the gradient by x, the gradient by b is λ, and that by p is -(∂f/∂p)ᴴ λ.
+ *
+ * This builds IR, since p includes what f captures, which a rule of rg_custom_vjp cannot reach. The
+ * methods themselves are in krylov.c. */
 #include "solvers/linear.h"
 
 #include "array/element.h"
 #include "array/matrix.h"
+#include "array/reduction.h"
 #include "array/shape.h"
+#include "ir/fault.h"
 
 /* The rule is such a solve again, so it nests only so deep. A derivative takes one level in reverse
  * mode and two in forward mode, and any beyond them is NaN. */
@@ -15,20 +20,10 @@ enum { LEVELS = 4 };
 enum { SPARE_ROUNDINGS = 64 };
 enum { USUAL_RESTART = 30 };
 
-/* For the methods */
+/* Solving */
 
-ir_value *solver_scaled(ir_builder *b, ir_value *factor, ir_value *x) {
+static ir_value *scaled(ir_builder *b, ir_value *factor, ir_value *x) {
   return MUL(array_spread(b, factor, x), x);
-}
-
-ir_value *solver_image(ir_builder *b, const solver_system *s, ir_value *x) {
-  return s->is_adjoint ? solver_product(b, &s->f, ir_full_like(b, x, 0), x, true)
-                       : solver_evaluate(b, &s->f, x);
-}
-
-ir_value **solver_help(ir_builder *b, const solver_system *s, ir_value *x) {
-  const solver_function *helper = &s->helpers[s->is_adjoint];
-  return helper->block ? solver_results(b, helper, x) : solver_arguments(b, helper, x);
 }
 
 void solver_complete(ir_builder *b, ir_value *const *given, int count, ir_value **found) {
@@ -39,32 +34,58 @@ void solver_complete(ir_builder *b, ir_value *const *given, int count, ir_value 
       count > SOLVER_STEPS ? ir_convert(b, given[SOLVER_STEPS], BASE_I64) : ir_index(b, 1);
 }
 
-void solver_given(ir_builder *b, const solver_system *s, ir_value *rhs, ir_value **found) {
-  solver_complete(b, solver_help(b, s, rhs), s->helpers[s->is_adjoint].block->results.len, found);
-  if (!ir_count(rhs)) return;
-  ir_value *image = solver_image(b, s, found[SOLVER_SOLUTION]);
-  found[SOLVER_CONVERGED] = AND(found[SOLVER_CONVERGED], array_is_solved(b, rhs, image, s->rtol));
+static rg_list iterate(const void *self, rg_list args) {
+  const solver_system *s = self;
+  solver_krylov k = s->settings;
+  k.f = solver_handle_of(&s->f), k.preconditioner = solver_handle_of(&s->helpers[s->is_adjoint]);
+  return s->method(&k, rg_get(args, 0));
 }
 
-solver_system solver_system_for(solver_function f, solver_method *method, const ir_value *x) {
-  const double rtol = method == solver_given ? array_direct_tolerance(ir_dtype(x))
-                                             : pow(array_epsilon(ir_dtype(x)), 0.75);
+/* Fills in the SOLVER_RESULTS. */
+static void run_method(ir_builder *b, solver_system s, ir_value *rhs, ir_value **found) {
+  if (s.is_adjoint) s.f = solver_linearised(b, &s.f, ir_full_like(b, rhs, 0), true);
+  if (s.method) {
+    solver_complete(b, ir_inline_block(b, solver_record(iterate, &s, 1, &rhs), NULL, NULL),
+                    SOLVER_RESULTS, found);
+    return;
+  }
+  const solver_function *own = &s.helpers[s.is_adjoint];
+  solver_complete(b, solver_results(b, own, rhs), own->block->results.len, found);
+  if (!ir_count(rhs)) return;
+  ir_value *x = found[SOLVER_SOLUTION];
+  ir_value *is_solved = array_is_solved(b, rhs, solver_evaluate(b, &s.f, x), s.settings.rtol);
+  found[SOLVER_CONVERGED] =
+      AND(found[SOLVER_CONVERGED], AND(is_solved, CALL(IS_FINITE, array_size_of(b, x))));
+}
+
+solver_system solver_system_for(const solver_call *c, solver_function f, solver_method *method,
+                                const ir_value *x) {
+  const double rtol =
+      method ? pow(array_epsilon(ir_dtype(x)), 0.75) : array_direct_tolerance(ir_dtype(x));
   /* Restarts slow GMRES down, even on a small system. */
   const int64_t steps = 10 * base_min(ir_count(x), INT32_MAX) + (method == solver_gmres ? 1000 : 0);
-  return (solver_system){f, method, .rtol = rtol, .max_steps = steps, .restart = USUAL_RESTART};
+  solver_system s = {f, method, .settings = {.rtol = rtol, .max_steps = steps, USUAL_RESTART}};
+  s.failure = solver_derivative_failure(
+      c, method ? "a linear solve did not converge"
+                : "a matrix is singular or not finite, or a solver gave no solution");
+  return s;
 }
 
 /* Derivatives */
 
 static ir_value **solve_to_level(ir_builder *b, const solver_system *s, ir_value *rhs, int levels);
 
-/* The solution, or NaN if it was not reached and the bool `must_converge` is true. */
+/* The solution. It fails if that was not reached and the bool `must_converge` is true; but a NaN
+ * in the right-hand side only passes on, and a 0 may be one that a mask has left. */
 static ir_value *solution_or_nan(ir_builder *b, const solver_system *s, ir_value *rhs, int levels,
                                  ir_value *must_converge) {
   if (levels < 0) return MUL(rhs, NAN);
   ir_value **found = solve_to_level(b, s, rhs, levels);
-  ir_value *failed = AND(must_converge, CALL(NOT, found[SOLVER_CONVERGED]));
-  return solver_scaled(b, SELECT(failed, NAN, ir_scalar(b, BASE_F32, 1)), found[SOLVER_SOLUTION]);
+  ir_value *matters = AND(must_converge, array_reduce_all(b, IR_OR, IS(rhs, NE, 0)));
+  ir_value *failed = AND(matters, CALL(NOT, found[SOLVER_CONVERGED]));
+  if (s->failure)
+    ir_fail_later_if(b, AND(failed, CALL(IS_FINITE, array_size_of(b, rhs))), s->failure);
+  return scaled(b, SELECT(failed, NAN, ir_scalar(b, BASE_F32, 1)), found[SOLVER_SOLUTION]);
 }
 
 static ir_value **solve_to_level(ir_builder *b, const solver_system *s, ir_value *rhs, int levels) {
@@ -72,17 +93,20 @@ static ir_value **solve_to_level(ir_builder *b, const solver_system *s, ir_value
   solver_system forward = *s, adjoint = *s;
   ir_value *own_rhs = solver_add_argument(&body, rhs), *found[SOLVER_RESULTS];
   forward.f = solver_inside(&body, s->f);
-  s->method(&body, &forward, own_rhs, found);
+  run_method(&body, forward, own_rhs, found);
   ir_push_all(b, &body.block->results, SOLVER_RESULTS, found);
 
   solver_add_argument(&rule, rhs);
   adjoint.f = solver_inside(&rule, s->f);
-  adjoint.atol = 0; /* which was chosen for the size of another right-hand side */
+  adjoint.settings.atol = 0; /* which was chosen for the size of another right-hand side */
   adjoint.is_adjoint = !s->is_adjoint;
   for (int i = 0; i < SOLVER_RESULTS; i++) found[i] = solver_add_argument(&rule, found[i]);
   ir_value *x = found[SOLVER_SOLUTION];
-  ir_value *lambda = solution_or_nan(&rule, &adjoint, solver_add_argument(&rule, x), levels - 1,
-                                     found[SOLVER_CONVERGED]);
+  /* Forward mode runs the inner levels on zeros, whose flags mean nothing. */
+  ir_value *must_converge =
+      s->failure && levels < LEVELS ? ir_scalar(&rule, BASE_BOOL, 1) : found[SOLVER_CONVERGED];
+  ir_value *lambda =
+      solution_or_nan(&rule, &adjoint, solver_add_argument(&rule, x), levels - 1, must_converge);
   ir_block_add_result(b->module, rule.block, lambda);
   /* ⟨λ, Aᴴ x⟩ is ⟨A λ, x⟩ */
   solver_return_gradients(&rule, &adjoint.f, s->is_adjoint ? lambda : x,
@@ -101,12 +125,6 @@ ir_value *solver_solve_in_rule(ir_builder *b, const solver_system *s, ir_value *
 }
 
 /* The public solvers */
-
-trace_arrays solver_traced_results(ir_value *const *found) {
-  const trace_arrays results = trace_arrays_new(SOLVER_RESULTS);
-  for (int i = 0; i < SOLVER_RESULTS; i++) results.at[i] = trace_traced(found[i]);
-  return results;
-}
 
 /* It changes the steps and not the solution, so it has no part in a derivative. */
 static solver_function helper_of(trace_fn *fn, const char *what, const solver_call *c,
@@ -140,25 +158,26 @@ static void check_linear(ir_builder *b, const solver_function *f, const ir_value
 static ir_value *solves(ir_builder *b, const solver_system *s, ir_value *rhs, ir_value **found) {
   ir_value *x = found[SOLVER_SOLUTION], *residual = SUB(rhs, solver_evaluate(b, &s->f, x));
   ir_value *miss = array_size_of(b, residual);
-  ir_value *noise =
-      solver_scaled(b, array_size_of(b, x), DIV(residual, array_spread(b, miss, residual)));
+  ir_value *noise = scaled(b, array_size_of(b, x), DIV(residual, array_spread(b, miss, residual)));
   ir_value *roundings = ADD(ir_convert(b, found[SOLVER_STEPS], ir_dtype(miss)), SPARE_ROUNDINGS);
   ir_value *drift = MUL(array_size_of(b, solver_evaluate(b, &s->f, noise)),
                         MUL(roundings, array_epsilon(ir_dtype(miss))));
   /* The tolerance is for the Euclidean length, which is at most sqrt(n) times the size. */
-  ir_value *asked = ADD(MUL(array_size_of(b, rhs), s->rtol * sqrt((double)ir_count(x))), s->atol);
+  ir_value *asked = ADD(MUL(array_size_of(b, rhs), s->settings.rtol * sqrt((double)ir_count(x))),
+                        s->settings.atol);
   return OR(IS(miss, LE, asked), IS(miss, LE, ADD(asked, drift)));
 }
 
-/* `solve` is NULL, or the user's own. */
+/* It has a `method`, or the user's own `solve`. */
 static trace_arrays build(const solver_call *c, solver_method *method, trace_fn *solve) {
   ir_value *rhs = trace_read(c->args.at[0]);
   const solver_traced t = solver_trace_square(c->f, "the function", c->args, 1);
-  solver_system s = solver_system_for(t.f, method, rhs);
-  s.rtol = array_tag_tolerance(c->tags, "RG_RTOL", s.rtol);
-  s.atol = array_tag_tolerance(c->tags, "RG_ATOL", 0);
-  s.max_steps = solver_tag_count(c->tags, "RG_MAX_STEPS", s.max_steps);
-  if (!(s.restart = solver_tag_count(c->tags, "RG_RESTART", s.restart)))
+  solver_system s = solver_system_for(c, t.f, method, rhs);
+  solver_krylov *k = &s.settings;
+  k->rtol = array_tag_tolerance(c->tags, "RG_RTOL", k->rtol);
+  k->atol = array_tag_tolerance(c->tags, "RG_ATOL", 0);
+  k->max_steps = solver_tag_count(c->tags, "RG_MAX_STEPS", k->max_steps);
+  if (!(k->restart = solver_tag_count(c->tags, "RG_RESTART", k->restart)))
     TRACE_THROW("RG_RESTART must be 1 or more");
   solver_tag_preconditioner(&s, c);
   if (solve) s.helpers[0] = s.helpers[1] = helper_of(solve, "the solver", c, SOLVER_RESULTS);
@@ -170,7 +189,7 @@ static trace_arrays build(const solver_call *c, solver_method *method, trace_fn 
     found[SOLVER_CONVERGED] = AND(found[SOLVER_CONVERGED], solves(b, &s, rhs, found));
   solver_check_at(&t, found[SOLVER_SOLUTION]);
   check_linear(b, &t.f, rhs);
-  return solver_traced_results(found);
+  return solver_traced_values(SOLVER_RESULTS, found);
 }
 
 static trace_arrays build_iterative(const solver_call *c) {
@@ -195,7 +214,7 @@ ITERATIVE(rg_bicgstab, solver_bicgstab, "",
           "give it an RG_PRECONDITIONER, try rg_gmres, or raise RG_MAX_STEPS or RG_RTOL")
 
 static trace_arrays build_custom(const solver_call *c) {
-  return build(c, solver_given, solver_fn_of(*(rg_fn *)c->data));
+  return build(c, NULL, solver_fn_of(*(rg_fn *)c->data));
 }
 
 rg_list(rg_custom_linear_solve)(rg_fn f, rg_fn solve, rg_arg b, int count, const rg_arg *args) {

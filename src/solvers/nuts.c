@@ -7,8 +7,10 @@
  * began.
  *
  * The warm-up adapts the step size by dual averaging, and a scale for each element from its
- * variance in windows that double in length. The chains take turns in one loop. */
+ * variance in windows that double in length. */
 #include "solvers/solver.h"
+
+#include "trace/object/handle.h"
 
 /* A rise in energy that shows the steps to have lost the motion. */
 enum { DIVERGENCE = 1000 };
@@ -21,7 +23,6 @@ typedef struct {
 
 typedef struct {
   rg_rng rng;
-  int64_t draws;
   rg_fn f; /* its value and its gradient */
   rg_list args;
   rg_shape shape;
@@ -227,59 +228,102 @@ static void adapt(const sampler *s, const adaptation *a, const path *p, rg_array
   RG_ENDIF
 }
 
-static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list args) {
-  sampler s = *(sampler *)c->data;
-  const int64_t chains = solver_tag_count(c->tags, "RG_CHAINS", 4),
-                warmup = solver_tag_count(c->tags, "RG_WARMUP", 1000);
-  const int64_t progress = solver_tag_count(c->tags, "RG_PROGRESS", 0);
-  const double acceptance = array_tag_fraction(c->tags, "RG_ACCEPTANCE", 0.8);
-  s.max_depth = solver_tag_count(c->tags, "RG_MAX_DEPTH", 10);
-  if (!chains || s.draws < 4 || s.draws > INT32_MAX || warmup > INT32_MAX)
-    TRACE_THROW("it takes 1 chain or more, of 4 to 2^31 draws, and a warm-up of at most 2^31");
+/* Chains */
+
+#define TAGS "RG_CHAINS RG_WARMUP RG_ACCEPTANCE RG_MAX_DEPTH RG_PROGRESS RG_ALLOW_UNCONVERGED"
+
+typedef struct {
+  rg_rng rng;
+  int64_t draws;
+  rg_fn f;
+  rg_arg start;
+  trace_args args;
+  rg_array key, number; /* of all the chains, and of one */
+} request;
+
+/* Its draws, its number of steps, and how many draws diverged. */
+static rg_list record_chain(const solver_call *c, rg_fn f, rg_array start, rg_list args) {
+  const request *r = c->data;
+  const int64_t warmup = solver_tag_count(c->tags, "RG_WARMUP", 1000),
+                progress = solver_tag_count(c->tags, "RG_PROGRESS", 0);
+  sampler s = {rg_rng_new(0),
+               rg_value_and_grad(f),
+               args,
+               rg_shape_of(start),
+               rg_dtype_of(start),
+               solver_tag_count(c->tags, "RG_MAX_DEPTH", 10),
+               .steps = solver_number(RG_I64, 0)};
+  if (warmup > INT32_MAX) TRACE_THROW("RG_WARMUP must be under 2^31");
   if (s.max_depth < 1 || s.max_depth > 30) TRACE_THROW("RG_MAX_DEPTH must be from 1 to 30");
-  s.f = rg_value_and_grad(f), s.args = args, s.shape = rg_shape_of(start),
-  s.dtype = rg_dtype_of(start);
-  const point first = point_at(&s, rg_ravel(start));
-  rg_array witness = rg_add(first.value, rg_sum(first.gradient));
+  rg_assign(rg_at(rg_rng_state(s.rng), 0), rg_add(r->key, rg_astype(r->number, RG_U64)));
+  s.now = copy_of(point_at(&s, rg_ravel(start)));
+  s.step_size = solver_number(s.dtype, 1), s.variances = rg_ones_like(s.now.x);
+  rg_array witness = rg_add(s.now.value, rg_sum(s.now.gradient));
   rg_assert(rg_isfinite(witness), "f or its gradient is not finite at the start");
-  rg_array draws = rg_zeros(s.dtype, RG_SHAPE(chains, s.draws, rg_size(start))),
+  rg_array draws = rg_zeros(s.dtype, RG_SHAPE(r->draws, rg_size(start))),
            divergent = solver_number(RG_I64, 0);
-  s.steps = solver_number(RG_I64, 0);
-  RG_FOR (chain, 0, chains) {
-    sampler own = s;
-    own.now = copy_of(first), own.step_size = solver_number(s.dtype, 1),
-    own.variances = rg_ones_like(first.x);
-    const adaptation a = adaptation_for(&own, warmup, acceptance);
-    RG_FOR (done, 1, warmup + s.draws + 1) {
-      const path p = draw(&own);
-      RG_IF (rg_less_equal(done, warmup)) {
-        adapt(&own, &a, &p, done);
-      }
-      RG_ELSE {
-        rg_assign(rg_at(draws, chain, rg_sub(done, warmup + 1), RG_UNCHECKED), own.now.x);
-        rg_add_at(divergent, p.diverged);
-      }
-      RG_ENDIF
-      solver_show_progress(progress, done, "NUTS chain and draw", rg_stack(chain, done));
+  const adaptation a =
+      adaptation_for(&s, warmup, array_tag_fraction(c->tags, "RG_ACCEPTANCE", 0.8));
+  RG_FOR (done, 1, warmup + r->draws + 1) {
+    const path p = draw(&s);
+    RG_IF (rg_less_equal(done, warmup)) {
+      adapt(&s, &a, &p, done);
     }
+    RG_ELSE {
+      rg_assign(at(draws, rg_sub(done, warmup + 1)), s.now.x);
+      rg_add_at(divergent, p.diverged);
+    }
+    RG_ENDIF
+    solver_show_progress(progress, done, "NUTS chain and draw", rg_stack(r->number, done));
   }
+  draws =
+      rg_reshape(solver_without_derivative(draws, witness), solver_with_leading(r->draws, s.shape));
+  return rg_list_of(draws, s.steps, divergent);
+}
+
+static rg_list run_chain(const void *self, rg_list number) {
+  static const solver_kind kind = {TAGS, BASE_KIND_FLOAT, .record = record_chain};
+  request r = *(const request *)self;
+  r.number = rg_get(number, 0);
+  return solver_run(&kind, "rg_nuts", r.f, r.start, r.args, &r);
+}
+
+static rg_list judge(const solver_call *c, rg_fn f, rg_array draws, rg_list args) {
+  (void)f, (void)args;
+  const rg_list chains = *(rg_list *)c->data;
+  rg_array divergent = rg_sum(rg_get(chains, 2));
+  const double most = MOST_DIVERGENT * (double)rg_dim(draws, 0) * (double)rg_dim(draws, 1);
   rg_array converged =
-      rg_logical_and(rg_all(rg_less(rg_rhat(draws), MOST_RHAT)),
-                     rg_less_equal(divergent, MOST_DIVERGENT * (double)chains * (double)s.draws));
-  draws = rg_reshape(solver_without_derivative(draws, witness),
-                     solver_with_leading(chains, solver_with_leading(s.draws, s.shape)));
-  return rg_list_of(draws, converged, s.steps, divergent);
+      rg_logical_and(rg_all(rg_less(rg_rhat(draws), MOST_RHAT)), rg_less_equal(divergent, most));
+  return rg_list_of(draws, converged, rg_sum(rg_get(chains, 1)), divergent);
+}
+
+static void *sample(const trace_call *c) {
+  static const solver_kind kind = {
+      TAGS, BASE_KIND_FLOAT,
+      "after {} steps the chains disagree, or over 1% of the draws diverged\n  hint: take more "
+      "draws, raise RG_WARMUP or RG_ACCEPTANCE, or write the model in variables that have no "
+      "bounds and no funnel",
+      .record = judge};
+  request *r = c->data;
+  trace_args others = r->args;
+  const int64_t count = solver_tag_count(trace_split_tags(&others, TAGS), "RG_CHAINS", 4);
+  if (!count || r->draws < 4 || r->draws > INT32_MAX)
+    TRACE_THROW("it takes 1 chain or more, of 4 to 2^31 draws");
+  rg_array start = rg_copy(r->start);
+  rg_list chains = rg_list_of(
+      rg_zeros(rg_dtype_of(start),
+               solver_with_leading(count, solver_with_leading(r->draws, rg_shape_of(start)))),
+      rg_zeros(RG_I64, RG_SHAPE(count)), rg_zeros(RG_I64, RG_SHAPE(count)));
+  r->key = rg_at(rg_rng_state(rg_rng_split(r->rng)), 0), r->start = RG_A_(start);
+  solver_run_lanes(solver_closure(run_chain, r), chains);
+  rg_array draws = rg_get(chains, 0);
+  return trace_list_new(
+      solver_apply(&kind, trace_fn_arg(RG_A_(r->f)), RG_A_(draws), r->args, &chains));
 }
 
 rg_list(rg_nuts)(rg_rng rng, int64_t draws, rg_fn f, rg_arg start, int count, const rg_arg *args) {
-  static const solver_kind kind = {
-      "RG_CHAINS RG_WARMUP RG_ACCEPTANCE RG_MAX_DEPTH RG_PROGRESS RG_ALLOW_UNCONVERGED",
-      BASE_KIND_FLOAT,
-      "after {} steps the chains disagree, or over 1% of the draws diverged\n  hint: take more "
-      "draws, "
-      "raise RG_WARMUP or RG_ACCEPTANCE, or write the model in variables that have no bounds and "
-      "no funnel",
-      .record = record};
-  return solver_run(&kind, __func__, f, start, (trace_args){count, args},
-                    &(sampler){.rng = rng, draws});
+  TRACE_COMPOSITE;
+  request r = {rng, draws, f, start, .args = {count, args}};
+  return rg_keep(TRACE_MAKE(rg_list, sample, .data = &r));
 }

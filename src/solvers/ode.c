@@ -21,7 +21,7 @@ typedef struct {
   rg_shape shape;
   rg_fn step, probe_step; /* frozen */
   rg_list params;         /* theirs */
-  rg_array start, times;
+  rg_array start, times, first_size;
   double rtol, atol, longest, epsilon;
   int order;
   int64_t max_steps, progress;
@@ -61,8 +61,6 @@ static rg_array error_of(const problem *p, rg_array from, rg_array to, rg_array 
   return rg_sqrt(rg_div(rg_sum(rg_square(shares)), base_max(rg_size(from), 1)));
 }
 
-static rg_array finite_part(rg_array x) { return rg_where(rg_isfinite(x), x, 0); }
-
 /* Tries a step, and returns its error. */
 static rg_array attempt(const run *r, rg_array h, rg_array *y, rg_array *probe) {
   const problem *p = r->p;
@@ -73,8 +71,8 @@ static rg_array attempt(const run *r, rg_array h, rg_array *y, rg_array *probe) 
   rg_array error = rg_where(rg_all(rg_isfinite(*y)), error_of(p, r->y, *y, rg_get(found, 1)), NAN);
   if (r->probe.id) {
     /* It may meet a pole of a parameter that no derivative is by. */
-    *probe = finite_part(rg_get(found, 2));
-    error = rg_maximum(error, error_of(p, r->probe, *probe, finite_part(rg_get(found, 3))));
+    *probe = solver_finite_part(rg_get(found, 2));
+    error = rg_maximum(error, error_of(p, r->probe, *probe, solver_finite_part(rg_get(found, 3))));
   }
   return rg_stop_gradient(rg_where(rg_isnan(error), INFINITY, error));
 }
@@ -96,13 +94,16 @@ static rg_array watched(const run *r, rg_array levels) {
 static rg_array step_towards(const run *r, rg_array target) {
   const problem *p = r->p;
   rg_array left = rg_sub(target, r->t),
-           is_last = rg_less_equal(rg_abs(left), rg_mul(r->size, 1.01));
-  rg_array h = rg_where(is_last, left, rg_where(rg_less(left, 0), rg_negative(r->size), r->size));
-  rg_array t = rg_where(is_last, target, rg_add(r->t, h)), y, probe, levels = {0};
+           size = rg_maximum(r->size, rg_stop_gradient(rg_mul(rg_abs(r->t), p->epsilon)));
+  rg_array is_last = rg_less_equal(rg_abs(left), rg_mul(size, 1.01));
+  rg_array t =
+      rg_where(is_last, target, rg_add(r->t, rg_where(rg_less(left, 0), rg_negative(size), size)));
+  /* y must go as far as t does, which far from 0 is rounded. */
+  rg_array h = rg_where(is_last, left, rg_stop_gradient(rg_sub(t, r->t))), y, probe, levels = {0};
   rg_array error = attempt(r, h, &y, &probe), moves = rg_less_equal(error, 1);
 
   rg_array factor = rg_clip(rg_mul(rg_pow(error, -1.0 / p->order), 0.9), 0.2, 6);
-  rg_array size = rg_mul(rg_abs(rg_stop_gradient(h)), factor);
+  size = rg_mul(rg_abs(rg_stop_gradient(h)), factor);
   size = rg_where(rg_logical_and(is_last, moves), rg_maximum(size, r->size), size);
   rg_assign(r->size, rg_minimum(size, p->longest));
   rg_add_at(r->steps, 1);
@@ -164,7 +165,7 @@ static rg_array nudge_for(rg_array x, int salt) {
   rg_array turns = rg_arange(RG_F64, salt, salt + rg_size(x));
   rg_array shares = rg_add(rg_mul(rg_sin(rg_mul(rg_square(turns), 0.7)), 0.5), 1);
   shares = rg_astype(rg_reshape(shares, rg_shape_of(x)), rg_dtype_of(x));
-  return rg_mul(rg_where(rg_equal(x, 0), 1, finite_part(x)), shares);
+  return rg_mul(rg_where(rg_equal(x, 0), 1, solver_finite_part(x)), shares);
 }
 
 static void add_probe(run *r) {
@@ -181,8 +182,7 @@ static rg_list integrate(const problem *p, bool is_twin) {
   const int64_t count = rg_size(p->times);
   run r = {p, rg_copy(rg_at(p->times, 0)), rg_copy(p->start), .steps = solver_number(RG_I64, 0),
            solver_number(RG_BOOL, true)};
-  rg_array span = rg_stop_gradient(rg_sub(rg_max(p->times), rg_min(p->times)));
-  r.size = rg_minimum(rg_mul(span, 1e-5), p->longest), r.last_step = rg_zeros_like(r.t);
+  r.size = rg_copy(p->first_size), r.last_step = rg_zeros_like(r.t);
   if (p->event.id) r.levels = rg_stop_gradient(levels_at(p, r.t, r.y));
   if (is_twin) add_probe(&r);
   rg_array ys = rg_broadcast_to(r.y, RG_SHAPE(count, rg_size(r.y)));
@@ -204,15 +204,27 @@ static rg_list integrate(const problem *p, bool is_twin) {
   return rg_list_of(ys, rg_logical_or(rg_equal(reached, count), has_event), r.steps, r.t, which);
 }
 
-/* The twin's checks would keep it in the program, and are those of the first run anyway. */
-static rg_list twin_of(const problem *p) {
-  trace_variable *fault = trace_here.recorder->fault;
-  ir_value *before = fault ? trace_get(fault) : NULL;
-  rg_list twin = integrate(p, true);
-  if (trace_here.recorder->fault)
-    trace_set(trace_here.recorder->fault,
-              before ? before : ir_scalar(trace_builder(), BASE_U64, 0));
-  return twin;
+static rg_list integrate_twin(const void *p, rg_list none) {
+  (void)none;
+  return integrate(p, true);
+}
+
+/* Its prints and checks would keep it in the program, and are those of the first run anyway. It is
+ * invalid if f has no forward derivative, or has another effect. */
+static rg_list twin_of(problem *p) {
+  p->probe_step = solver_push_forward(p->step, 2);
+  ir_block *twin = p->probe_step.id ? solver_record(integrate_twin, p, 0, NULL) : NULL;
+  if (!twin || !solver_silence(twin)) return (rg_list){0};
+  return solver_list_of(
+      solver_traced_values(twin->results.len, ir_inline_block(trace_builder(), twin, NULL, NULL)));
+}
+
+/* It moves y by little more than the tolerance, so that an event that starts at 0 can rise. */
+static rg_array first_size_of(const problem *p, rg_array slope) {
+  rg_array longest =
+      rg_minimum(rg_mul(rg_sub(rg_max(p->times), rg_min(p->times)), 1e-5), p->longest);
+  rg_array size = rg_div(100, error_of(p, p->start, p->start, slope));
+  return rg_stop_gradient(rg_where(rg_greater(size, 0), rg_minimum(size, longest), longest));
 }
 
 static problem problem_of(const solver_call *c, rg_fn f, rg_array start, rg_list args) {
@@ -229,7 +241,7 @@ static problem problem_of(const solver_call *c, rg_fn f, rg_array start, rg_list
                rg_shape_of(start),
                .start = rg_ravel(start),
                rg_astype(((rg_array){trace_handle_new(times)}), trace_public_dtype(real)),
-               array_tag_tolerance(c->tags, "RG_RTOL", real == BASE_F64 ? 1e-6 : 1e-4),
+               .rtol = array_tag_tolerance(c->tags, "RG_RTOL", real == BASE_F64 ? 1e-6 : 1e-4),
                array_tag_tolerance(c->tags, "RG_ATOL", real == BASE_F64 ? 1e-9 : 1e-6),
                array_tag_tolerance(c->tags, "RG_LONGEST_STEP", array_largest(real)),
                array_epsilon(real),
@@ -253,18 +265,18 @@ static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list arg
   p.step =
       solver_freeze(solver_closure(is_stiff ? solver_stiff_step : solver_explicit_step, &equation),
                     rg_list_of(t, rg_copy(t), p.start), &p.params);
-  p.probe_step = solver_push_forward(p.step, 2);
-  rg_list found = integrate(&p, false);
+  p.first_size = first_size_of(&p, rg_call1(equation.slope, p.start, t));
+  rg_list found = integrate(&p, false), twin = twin_of(&p);
   rg_array ys = rg_get(found, SOLVER_SOLUTION), end = rg_get(found, TIME_REACHED);
-  if (p.probe_step.id) {
-    rg_list twin = twin_of(&p);
+  if (twin.id) {
     rg_array agrees =
         rg_logical_and(rg_equal(rg_get(twin, EVENT), rg_get(found, EVENT)),
                        rg_logical_or(rg_get(twin, SOLVER_CONVERGED),
                                      rg_logical_not(rg_get(found, SOLVER_CONVERGED))));
-    rg_array weight = rg_where(agrees, rg_ones_like(t), NAN);
-    ys = solver_with_derivative_of(ys, rg_mul(rg_get(twin, SOLVER_SOLUTION), weight));
-    end = solver_with_derivative_of(end, rg_mul(rg_get(twin, TIME_REACHED), weight));
+    const char *failure =
+        solver_derivative_failure(c, "the integration did not reach the same end");
+    ys = solver_with_derivative_of(ys, rg_get(twin, SOLVER_SOLUTION), agrees, failure);
+    end = solver_with_derivative_of(end, rg_get(twin, TIME_REACHED), agrees, failure);
   }
   const rg_shape shape = solver_with_leading(rg_size(p.times), p.shape);
   return rg_list_of(rg_reshape(ys, shape), rg_get(found, SOLVER_CONVERGED),

@@ -32,7 +32,12 @@ rg_list solver_explicit_step(const void *equation, rg_list args) {
   return rg_list_of(next, rg_mul(h, combined(error, k, STAGES)));
 }
 
-/* Stage i solves (I - γ h J) k[i] = γ (h f(y + Σ a[i] k) + Σ c[i] k + h² drift[i] ∂f/∂t). */
+rg_array solver_finite_part(rg_array x) { return rg_where(rg_isfinite(x), x, 0); }
+
+/* Stage i solves (I - γ h J) k[i] = γ (h f(y + Σ a[i] k) + Σ c[i] k + h² drift[i] ∂f/∂t).
+ *
+ * An infinite slope, as a square root has at 0, would hold y still with no error to show for it. A
+ * step that takes that slope for 0 is less accurate, which its error does show. */
 rg_list solver_stiff_step(const void *equation, rg_list args) {
   enum { STAGES = 6 };
   static const double gamma = 0.25, when[STAGES] = {0, 0.386, 0.21, 0.63, 1, 1};
@@ -58,17 +63,22 @@ rg_list solver_stiff_step(const void *equation, rg_list args) {
   rg_array shift = rg_mul(h, -gamma), places = rg_arange(RG_I32, 0, rg_size(y)), inverse = {0};
   rg_sparse matrix = {0};
   if (e->is_sparse) {
-    matrix = rg_sparse_scale(rg_sparse_jacobian(e->slope, y, t), shift);
+    matrix = rg_sparse_jacobian(e->slope, y, t);
+    matrix =
+        rg_sparse_with_values(matrix, rg_mul(solver_finite_part(rg_sparse_values(matrix)), shift));
     matrix = rg_sparse_add(
         matrix, rg_sparse_from_triplets(places, places, rg_ones_like(y), rg_sparse_shape(matrix)));
   } else {
     rg_array jacobian = rg_call1(rg_jacobian(e->slope, RG_FORWARD_MODE), y, t);
-    inverse = rg_inv(rg_add(rg_eye(rg_dtype_of(y), rg_size(y)), rg_mul(jacobian, shift)));
+    inverse = rg_inv(
+        rg_add(rg_eye(rg_dtype_of(y), rg_size(y)), rg_mul(solver_finite_part(jacobian), shift)),
+        RG_ALLOW_SINGULAR);
   }
   for (int i = 0; i < STAGES; i++) {
     if (i) next = rg_add(y, combined(a[i], k, i));
     rg_array side = i ? rg_call1(e->slope, next, rg_add(t, rg_mul(h, when[i]))) : rg_get(first, 0);
-    if (drift[i] != 0) side = rg_add(side, rg_mul(rg_mul(h, drift[i]), rg_get(first, 1)));
+    if (drift[i] != 0)
+      side = rg_add(side, rg_mul(rg_mul(h, drift[i]), solver_finite_part(rg_get(first, 1))));
     side = rg_mul(side, h);
     side = rg_mul(i ? rg_add(side, combined(c[i], k, i)) : side, gamma);
     k[i] =

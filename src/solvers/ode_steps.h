@@ -15,4 +15,7 @@ enum { SOLVER_EXPLICIT_ORDER = 5, SOLVER_STIFF_ORDER = 4 };
 rg_list solver_explicit_step(const void *equation, rg_list args);
 rg_list solver_stiff_step(const void *equation, rg_list args);
 
+/* x, with 0 where it is not finite. */
+rg_array solver_finite_part(rg_array x);
+
 #endif

@@ -17,7 +17,7 @@ trace_arrays solver_arrays_of(rg_list list) {
   return held->items;
 }
 
-static rg_list list_of(trace_arrays arrays) {
+rg_list solver_list_of(trace_arrays arrays) {
   return (rg_list){trace_handle_new(trace_list_new(arrays))};
 }
 
@@ -30,7 +30,7 @@ typedef struct {
 static trace_arrays apply_closure(trace_fn *fn, trace_arrays args) {
   const closure *c = (closure *)fn;
   const int scope = rg_scope_open(); /* which a throw closes too */
-  const trace_arrays results = solver_arrays_of(c->code(c->self, list_of(args)));
+  const trace_arrays results = solver_arrays_of(c->code(c->self, solver_list_of(args)));
   rg_scope_close(scope);
   return results;
 }
@@ -55,7 +55,7 @@ static trace_arrays record(const solver_kind *kind, const solver_call *c) {
   const rg_fn f = {trace_handle_new(c->f)};
   /* A C number would give way to the type of the first array that it met. */
   const rg_array first = {trace_handle_new(trace_traced(trace_read(c->args.at[0])))};
-  const rg_list others = list_of((trace_arrays){c->args.count - 1, c->args.at + 1});
+  const rg_list others = solver_list_of((trace_arrays){c->args.count - 1, c->args.at + 1});
   const trace_arrays results = solver_arrays_of(kind->record(c, f, first, others));
   rg_scope_close(scope);
   return results;
@@ -72,7 +72,7 @@ static trace_arrays apply(trace_fn *fn, trace_arrays args) {
                 trace_array_str(args.at[0]));
   trace_require_fixed(ir_shape(trace_read(args.at[0])));
   const trace_arrays results = kind->build ? kind->build(&c) : record(kind, &c);
-  if (kind->failure && !trace_tag(c.tags, "RG_ALLOW_UNCONVERGED"))
+  if (kind->failure && !trace_tag(c.tags, c.allowance))
     trace_check(ir_unary(trace_builder(), IR_NOT, trace_read(results.at[SOLVER_CONVERGED])),
                 trace_read(results.at[SOLVER_STEPS]),
                 "%s; or take what it reached with RG_ALLOW_UNCONVERGED", kind->failure);
@@ -84,7 +84,8 @@ trace_arrays solver_apply(const solver_kind *kind, trace_fn *f, rg_arg first, tr
   static const trace_fn_kind fn_kind = {apply, .needs_trace = true};
   running *r = trace_fn_new(&fn_kind, sizeof *r, f);
   r->kind = kind;
-  r->call = (solver_call){f, .tags = trace_split_tags(&tail, kind->tags), data};
+  r->call = (solver_call){f, .tags = trace_split_tags(&tail, kind->tags), data, trace_here.name,
+                          kind->failure ? "RG_ALLOW_UNCONVERGED" : "RG_ALLOW_SINGULAR"};
   for (int i = 0; i < tail.count; i++)
     if (tail.at[i].tag) trace_check_tags((trace_args){1, &tail.at[i]}, kind->tags);
   const trace_arrays others = trace_splice(tail, false), args = trace_arrays_new(1 + others.count);
@@ -117,6 +118,13 @@ int64_t solver_tag_count(trace_args tags, const char *name, int64_t otherwise) {
   return tag ? array_count_arg(*tag, name) : otherwise;
 }
 
+const char *solver_derivative_failure(const solver_call *c, const char *cause) {
+  if (trace_tag(c->tags, c->allowance)) return NULL;
+  return trace_format("%s: in its derivative, %s\n  hint: see that the solution is unique, and "
+                      "loosen any limit or tolerance; or take NaN with %s",
+                      c->name, cause, c->allowance);
+}
+
 trace_fn *solver_tag_fn(trace_args tags, const char *name) {
   const rg_arg *tag = trace_tag(tags, name);
   return tag ? trace_fn_arg(rg_arg_tagged_(NULL, *tag, 0)) : NULL;
@@ -126,6 +134,12 @@ rg_shape solver_with_leading(int64_t size, rg_shape rest) {
   rg_shape shape = {rest.rank + 1, {size}};
   for (int i = 0; i < rest.rank && i + 1 < RG_MAX_RANK; i++) shape.dims[i + 1] = rest.dims[i];
   return shape;
+}
+
+rg_array solver_size_of(rg_array x) { return rg_size(x) ? rg_max(rg_abs(x)) : rg_sum(rg_abs(x)); }
+
+rg_array solver_moves_an_element(rg_array step, rg_array x, double rtol) {
+  return rg_any(rg_greater(rg_abs(step), rg_mul(rg_abs(x), sqrt(rtol))));
 }
 
 rg_array solver_number(rg_dtype dtype, double value) { return rg_astype(value, dtype); }

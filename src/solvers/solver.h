@@ -1,7 +1,7 @@
 /* What the solvers share: each records its loops, and at top level is traced and run as a program.
  *
- * A solver is written in one of two ways. One that a derivative's rule must call again builds IR
- * (function.h). Any other uses the public functions, as a user would. */
+ * Each method is written with the public functions, as a user would write it. The derivatives of
+ * solutions build IR (function.h), since they must reach what a function captures. */
 #ifndef SOLVERS_SOLVER_H
 #define SOLVERS_SOLVER_H
 
@@ -17,7 +17,8 @@ typedef struct {
   trace_fn *f;
   trace_arrays args; /* the start or the right-hand side, and then the other arguments of f */
   trace_args tags;
-  void *data; /* from the public function */
+  void *data;                   /* from the public function */
+  const char *name, *allowance; /* of that function, and of the tag that allows failure */
 } solver_call;
 
 typedef struct {
@@ -44,6 +45,8 @@ rg_list solver_run(const solver_kind *kind, const char *name, rg_fn f, rg_arg fi
 
 /* One that may not be negative. */
 int64_t solver_tag_count(trace_args tags, const char *name, int64_t otherwise);
+/* The error of a derivative that fails for this cause, or NULL if a tag allows failure. */
+const char *solver_derivative_failure(const solver_call *c, const char *cause);
 /* The function of a tag, or NULL. */
 trace_fn *solver_tag_fn(trace_args tags, const char *name);
 
@@ -53,11 +56,19 @@ trace_fn *solver_tag_fn(trace_args tags, const char *name);
 rg_fn solver_closure(rg_list (*code)(const void *self, rg_list args), const void *self);
 trace_fn *solver_fn_of(rg_fn f);
 trace_arrays solver_arrays_of(rg_list list);
+rg_list solver_list_of(trace_arrays arrays);
+
+/* Calls f with each i64 k, and puts its results at k in the new arrays `outs` (lanes.c). */
+void solver_run_lanes(rg_fn f, rg_list outs);
 
 /* These do not throw. */
 
 /* Too many axes give a rank that every function refuses. */
 rg_shape solver_with_leading(int64_t size, rg_shape rest);
+/* The largest magnitude, which neither overflows nor vanishes as a sum of squares may. */
+rg_array solver_size_of(rg_array x);
+/* A step that is within `rtol` of all of x may still be long for a small element. */
+rg_array solver_moves_an_element(rg_array step, rg_array x, double rtol);
 /* A new array of one number. */
 rg_array solver_number(rg_dtype dtype, double value);
 /* x, with the derivative NaN by whatever the real scalar `witness` depends on. */

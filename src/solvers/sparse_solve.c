@@ -1,5 +1,5 @@
 /* A sparse matrix's direct solve, and the matrix as an operator or a preconditioner. The
- * factorisations run on the host, behind custom calls. */
+ * factorisations run on the host, behind custom calls, so this builds IR. */
 #include "solvers/linear.h"
 
 #include "array/matrix.h"
@@ -62,23 +62,22 @@ static ir_value *on_host(ir_builder *b, const char *target, array_routine *routi
 
 /* Direct solves */
 
-solver_layout solver_layout_of(const array_pattern *p) {
-  return (solver_layout){trace_read(array_pattern_part(p, ARRAY_STARTS)),
-                         trace_read(array_pattern_part(p, ARRAY_COLUMNS)), p->digest};
+static ir_value *part_of(const array_pattern *p, array_part part) {
+  return trace_read(array_pattern_part(p, part));
 }
 
-solver_function solver_direct(ir_builder *outer, const solver_layout *layout, ir_value *values,
+solver_function solver_direct(ir_builder *outer, const array_pattern *p, ir_value *values,
                               const ir_value *like, bool adjoint) {
   ir_builder body = ir_region_builder(outer), *b = &body;
   ir_value *x = solver_add_argument(b, like);
   if (ir_count(x)) {
-    const int64_t n = ir_count(layout->starts) - 1;
+    const int64_t n = p->row_count;
     const base_dtype wide = ir_is_complex(x) ? BASE_C128 : BASE_F64;
     x = ir_transposed(b, ir_reshape(b, ir_convert(b, x, wide), &IR_DIMS(n, ir_count(x) / n)));
-    const host_call call = {
-        .key = {layout->digest, base_hash_word((uintptr_t)b->loc.file, b->loc.line)}, adjoint};
-    ir_value *in[] = {layout->starts, layout->columns, ir_convert(b, values, wide),
-                      adjoint ? ir_conj(b, x) : x};
+    const host_call call = {.key = {p->digest, base_hash_word((uintptr_t)b->loc.file, b->loc.line)},
+                            adjoint};
+    ir_value *in[] = {part_of(p, ARRAY_STARTS), part_of(p, ARRAY_COLUMNS),
+                      ir_convert(b, values, wide), adjoint ? ir_conj(b, x) : x};
     x = ir_transposed(b, on_host(b, "rg_sparse_solve", run_solve, call, 4, in));
     x = ir_convert(b, ir_reshape(b, adjoint ? ir_conj(b, x) : x, ir_shape(like)), ir_dtype(like));
   }
@@ -89,17 +88,16 @@ solver_function solver_direct(ir_builder *outer, const solver_layout *layout, ir
 static trace_arrays build_solve(const solver_call *c) {
   array_sparse *a = array_with_diagonal(c->data);
   const solver_traced t = solver_trace_square(c->f, "the matrix", c->args, 1);
-  const solver_layout layout = solver_layout_of(a->pattern);
   ir_value *rhs = trace_read(c->args.at[0]), *values = trace_read(a->values);
   ir_builder *b = trace_builder();
   values = transform_stop_gradient(b, values);
-  solver_system s = solver_system_for(t.f, solver_given, rhs);
+  solver_system s = solver_system_for(c, t.f, NULL, rhs);
   for (int adjoint = 0; adjoint < 2; adjoint++)
-    s.helpers[adjoint] = solver_direct(b, &layout, values, rhs, adjoint);
+    s.helpers[adjoint] = solver_direct(b, a->pattern, values, rhs, adjoint);
   ir_value **found = solver_solve(b, &s, rhs);
   found[SOLVER_SOLUTION] =
       array_unless_singular(c->tags, found[SOLVER_CONVERGED], found[SOLVER_SOLUTION]);
-  return solver_traced_results(found);
+  return solver_traced_values(SOLVER_RESULTS, found);
 }
 
 /* Operators. Each ignores the arguments after its first. */
@@ -153,8 +151,13 @@ static void *solve(const trace_call *c) {
   const rg_array b = {trace_handle_new(
       trace_apply_to(&promote, (trace_arrays){2, operands}, (trace_args){0}, (trace_args){0})
           .at[0])};
-  return solver_apply(&kind, operator_of(a, array_sparse_times), RG_A_(b), c->tags, a)
-      .at[SOLVER_SOLUTION];
+  /* In single precision, the residual of a fine mesh would look like a singularity. */
+  const rg_dtype dtype = rg_dtype_of(b);
+  const rg_array wide = rg_astype(b, dtype == RG_F32 ? RG_F64 : dtype == RG_C64 ? RG_C128 : dtype);
+  const rg_list found = solver_list_of(
+      solver_apply(&kind, operator_of(a, array_sparse_times), RG_A_(wide), c->tags, a));
+  const rg_array x = rg_astype(rg_get(found, SOLVER_SOLUTION), dtype);
+  return trace_operand_arg(RG_A_(x));
 }
 
 rg_array(rg_sparse_solve)(rg_sparse a, rg_arg b, int count, const rg_arg *tags) {

@@ -100,7 +100,9 @@ TEST(a_singular_determinant_has_its_gradient) {
 
 static rg_array sum_of_factor(rg_array diagonal) { return rg_sum(rg_cholesky(rg_diag(diagonal))); }
 
-static rg_array sum_of_inverse(rg_array diagonal) { return rg_sum(rg_inv(rg_diag(diagonal))); }
+static rg_array sum_of_inverse(rg_array diagonal) {
+  return rg_sum(rg_inv(rg_diag(diagonal), RG_ALLOW_SINGULAR));
+}
 
 TEST(a_failed_factorisation_has_no_gradient_either) {
   assert_values(rg_isnan(rg_call1(rg_grad(rg_func(sum_of_factor)), F64(1, -1))), 1, 1);

@@ -77,18 +77,34 @@ static rg_array matrix(rg_array elements, int64_t n) {
 TEST(a_pivot_that_is_only_rounding_gives_nan) {
   rg_array singular = rg_div(matrix(F64(1, 2, 3, 4, 5, 6, 7, 8, 9), 3), 10);
   rg_array scaled = matrix(F64(1e-30, 1e-30, 0, 1, 2, 0, 0, 0, 1e30), 3);
-  rg_array found = rg_solve(rg_stack(singular, scaled), F64(2e-30, 3, 1e30));
+  rg_array found = rg_solve(rg_stack(singular, scaled), F64(2e-30, 3, 1e30), RG_ALLOW_SINGULAR);
   assert_values(rg_isnan(rg_at(found, 0)), 1, 1, 1);
   assert_values(rg_at(found, 1), 1, 1, 1);
-  assert_values(rg_all(rg_isnan(rg_inv(singular))), 1);
+  assert_values(rg_all(rg_isnan(rg_inv(singular, RG_ALLOW_SINGULAR))), 1);
   rg_array factor = matrix(F64(1, 0, 1, 2e-8), 2);
-  assert_values(rg_isnan(rg_cholesky_solve(factor, F64(1, 2))), 1, 1);
-  assert_values(rg_isnan(rg_cholesky_solve(rg_transpose(factor), F64(1, 2), RG_UPPER)), 1, 1);
+  assert_values(rg_isnan(rg_cholesky_solve(factor, F64(1, 2), RG_ALLOW_SINGULAR)), 1, 1);
+  assert_values(
+      rg_isnan(rg_cholesky_solve(rg_transpose(factor), F64(1, 2), RG_UPPER, RG_ALLOW_SINGULAR)), 1,
+      1);
+}
+
+TEST(a_singular_matrix_is_an_error) {
+  rg_array singular = matrix(F64(1, 2, 2, 4), 2), b = F64(1, 2);
+  rg_solve(rg_stack(rg_mul(singular, NAN), singular), b);
+  assert_error("rg_solve", "singular", "RG_ALLOW_SINGULAR");
+  rg_inv(rg_complex(singular, 0));
+  assert_error("rg_inv", "singular");
+  rg_cholesky_solve(matrix(F64(1, 0, 1, 2e-8), 2), b);
+  assert_error("rg_cholesky_solve", "singular");
+  rg_solve_triangular(matrix(F64(1, 0, 1, 0), 2), b);
+  assert_error("rg_solve_triangular", "singular");
+  assert_values(rg_solve_triangular(matrix(F64(1, 0, 1, 0), 2), b, RG_UNIT_DIAGONAL), 1, 1);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {harness_test(an_id_out_of_range_is_an_error),
                                      harness_test(a_result_that_does_not_fit_is_an_error),
-                                     harness_test(a_pivot_that_is_only_rounding_gives_nan)};
+                                     harness_test(a_pivot_that_is_only_rounding_gives_nan),
+                                     harness_test(a_singular_matrix_is_an_error)};
   return harness_run(tests);
 }

@@ -2,6 +2,7 @@
 #include "trace/harness.h"
 
 #include <math.h>
+#include <string.h>
 
 static void assert_near(rg_array x, rg_array y, double tolerance) {
   assert_values(rg_allclose(x, y, RG_RTOL(tolerance), RG_ATOL(tolerance)), 1);
@@ -158,8 +159,37 @@ static rg_array sum_after_one_step(rg_array b) {
   return rg_sum(solution(rg_cg(rg_func(stretch), b, RG_MAX_STEPS(1))));
 }
 
-TEST(a_derivative_that_does_not_converge_is_nan) {
-  assert_values(rg_isnan(rg_call1(rg_grad(rg_func(sum_after_one_step)), F32(1, 0, 0))), 1, 1, 1);
+static rg_array sum_in_any_case(rg_array b) {
+  return rg_sum(rg_get(rg_cg(rg_func(stretch), b, RG_MAX_STEPS(1), RG_ALLOW_UNCONVERGED), 0));
+}
+
+static rg_array sum_in_a_loop(rg_array b, rg_array solves) {
+  rg_array sum = rg_sum(b);
+  RG_FOR (i, 0, 3) {
+    RG_IF (rg_equal(i, solves)) {
+      rg_add_at(sum, sum_after_one_step(b));
+    }
+    RG_ENDIF
+  }
+  return sum;
+}
+
+/* One step solves for this b, and for no other that a derivative brings. */
+TEST(a_derivative_that_does_not_converge_is_an_error) {
+  rg_array b = F32(1, 0, 0), bs = rg_stack(b, b);
+  rg_fn gradient = rg_grad(rg_func(sum_after_one_step)), looped = rg_grad(rg_func(sum_in_a_loop));
+  rg_call1(gradient, b);
+  assert_error("test_basics.c", "rg_cg: in its derivative", "RG_ALLOW_UNCONVERGED");
+  rg_call(rg_jvp(rg_func(sum_after_one_step)), b, F32(1, 1, 1));
+  assert_error("in its derivative");
+  rg_tape tape = rg_watch(b);
+  rg_backward(tape, sum_after_one_step(b));
+  assert_error("in its derivative");
+  rg_call(rg_vmap(looped), bs, I32(5, 1));
+  assert_error("in its derivative");
+  assert_values(rg_call1(rg_vmap(looped), bs, I32(5, 4)), 1, 1, 1, 1, 1, 1);
+  assert_null(strstr(rg_hlo(looped, b, 1), "custom_call")); /* which would stop a device */
+  assert_values(rg_isnan(rg_call1(rg_grad(rg_func(sum_in_any_case)), b)), 1, 1, 1);
 }
 
 TEST(cg_works_at_any_scale) {
@@ -308,7 +338,7 @@ int main(void) {
       harness_test(lbfgs_takes_complex_numbers_and_steps_back_from_nan),
       harness_test(cg_has_the_derivatives_of_a_direct_solve),
       harness_test(cg_differentiates_in_every_mode_or_gives_nan),
-      harness_test(a_derivative_that_does_not_converge_is_nan),
+      harness_test(a_derivative_that_does_not_converge_is_an_error),
       harness_test(cg_works_at_any_scale),
       harness_test(cg_has_true_derivatives_where_it_converges_without_symmetry),
       harness_test(a_preconditioner_serves_the_solve_and_its_derivatives),

@@ -109,6 +109,8 @@ TEST(failures_are_errors) {
   rg_array values = rg_sparse_values(singular), b = noise(5, RG_F64, RG_SHAPE(N));
   rg_sparse_solve(rg_sparse_from_triplets(I32(0, 1), 0, 1.0, RG_SHAPE(2, 2)), F64(1, 2));
   assert_error("rg_sparse_solve", "singular");
+  rg_sparse_solve(rg_sparse_from_triplets(0, 0, 1.0, RG_SHAPE(2, 2)), F64(0, 0));
+  assert_error("singular");
   rg_add_at(values,
             rg_where(rg_greater(values, 4), -0.35, 0)); /* each row sums to 0, but for rounding */
   assert_values(rg_all(rg_isnan(rg_sparse_solve(singular, b, RG_ALLOW_SINGULAR))), 1);
@@ -128,6 +130,13 @@ TEST(failures_are_errors) {
   assert_error("the pivot 0 in row 0");
   rg_jacobi(swap);
   assert_error("0 on its diagonal");
+}
+
+static rg_array solve_ring(rg_array b) { return rg_sparse_solve(ring(rg_copy(0.0)), b); }
+
+TEST(a_direct_solve_cannot_be_exported) {
+  rg_export(rg_func(solve_ring), "ring.o", rg_ones(RG_F64, RG_SHAPE(N)));
+  assert_error("cannot export 'rg_sparse_solve'", "rg_gmres");
 }
 
 /* Two diagonals above the main one, and one below. */
@@ -150,6 +159,19 @@ TEST(banded_solves_swap_rows) {
   assert_values(rg_solve_banded(rg_reshape(F64(2, 4), RG_SHAPE(1, 2)), 0, F64(1, 1)), 0.5, 0.25);
   rg_solve_tridiagonal(-0.1, F64(0.1, 0.2, 0.1), -0.1, F64(1, 2, 3));
   assert_error("singular", "RG_ALLOW_SINGULAR");
+}
+
+TEST(a_fine_mesh_is_not_singular_in_single_precision) {
+  enum { SIZE = 3001 };
+  rg_array b = rg_full(RG_F32, RG_SHAPE(SIZE), 0.3), i = rg_arange(RG_I32, 0, SIZE - 1),
+           next = rg_add(i, 1);
+  assert_values(rg_max(rg_solve_tridiagonal(-1, 2, -1, b)), 0.3 * 1501 * 1501 / 2);
+  rg_sparse a = rg_sparse_from_triplets(
+      rg_concat(i, next, i, I32(SIZE - 1)), rg_concat(next, i, i, I32(SIZE - 1)),
+      rg_concat(rg_full(RG_F32, RG_SHAPE(2 * SIZE - 2), -1), rg_full_like(b, 2)),
+      RG_SHAPE(SIZE, SIZE));
+  assert_int_equal(rg_dtype_of(rg_sparse_solve(a, b)), RG_F32);
+  assert_values(rg_max(rg_sparse_solve(a, b)), 0.3 * 1501 * 1501 / 2);
 }
 
 static rg_array twice_solved(rg_array a, rg_array b) {
@@ -176,7 +198,9 @@ int main(void) {
       harness_test(kept_factors_follow_the_values),
       harness_test(incomplete_factors_save_steps),
       harness_test(failures_are_errors),
+      harness_test(a_direct_solve_cannot_be_exported),
       harness_test(banded_solves_swap_rows),
+      harness_test(a_fine_mesh_is_not_singular_in_single_precision),
       harness_test(dense_factors_serve_many_solves),
   };
   return harness_run(tests);

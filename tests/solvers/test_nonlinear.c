@@ -67,6 +67,35 @@ TEST(newton_shows_progress_and_always_reports_failure) {
                    rg_item(rg_get(found, 2)));
 }
 
+static rg_array far_apart(rg_array x) {
+  return rg_stack(rg_sub(rg_at(x, 0), 1e12), rg_sub(rg_exp(rg_mul(rg_at(x, 1), 1e3)), 2));
+}
+
+TEST(a_small_unknown_converges_beside_a_large_one) {
+  assert_values(rg_mul(rg_get(rg_newton(rg_func(far_apart), F64(1e12, 0.01)), 0), F64(1e-12, 1e3)),
+                1, M_LN2);
+  assert_near(
+      rg_mul(rg_get(rg_least_squares(rg_func(far_apart), F64(1e12, 0.01)), 0), F64(1e-12, 1e3)),
+      F64(1, M_LN2), 1e-5);
+}
+
+static rg_array squared(rg_array x, rg_array p) { return rg_sub(rg_square(x), p); }
+
+static rg_array root_at_a_fold(const char *const *name, rg_array p) {
+  return rg_sum(rg_get(rg_newton(rg_func(squared), F64(1, 0), p, RG_LINEAR_SOLVER(*name)), 0));
+}
+
+TEST(a_root_with_a_singular_jacobian_has_no_derivative) {
+  static const char *const names[] = {"dense", "sparse", "gmres"};
+  for (int i = 0; i < 3; i++) {
+    rg_fn f = rg_method(root_at_a_fold, &names[i]);
+    rg_call1(rg_grad(f), F64(1, 0));
+    assert_error("rg_newton: in its derivative");
+    rg_call(rg_jvp(f), F64(1, 0), F64(1, 1));
+    assert_error("rg_newton: in its derivative");
+  }
+}
+
 /* The user's own solver: a bisection in plain C */
 
 static int bisect(void *context, int input_count, const rg_buffer *in, int output_count,
@@ -182,6 +211,8 @@ int main(void) {
       harness_test(newton_agrees_with_each_linear_solver),
       harness_test(newton_finds_that_a_large_problem_is_sparse),
       harness_test(newton_shows_progress_and_always_reports_failure),
+      harness_test(a_small_unknown_converges_beside_a_large_one),
+      harness_test(a_root_with_a_singular_jacobian_has_no_derivative),
       harness_test(a_custom_root_has_the_derivatives_of_the_root),
       harness_test(least_squares_reaches_a_certified_fit),
       harness_test(least_squares_takes_a_sparse_jacobian),

@@ -67,6 +67,21 @@ TEST(it_shows_progress_and_reports_failure) {
   assert_error("not finite at the start");
 }
 
+static rg_array shifted_bell(rg_array x, rg_array mean) { return bell(rg_sub(x, mean)); }
+
+static rg_array few_draws(rg_array mean) {
+  return rg_get(rg_nuts(rg_rng_new(6), 8, rg_func(shifted_bell), 0.0, mean, RG_CHAINS(3),
+                        RG_WARMUP(0), RG_ALLOW_UNCONVERGED),
+                0);
+}
+
+TEST(chains_draw_the_same_on_threads_and_in_turn) {
+  if (harness_on_xla) skip();
+  rg_array mean = rg_copy(2.0), draws = few_draws(mean);
+  assert_values(rg_allclose(draws, rg_call1(rg_jit(rg_func(few_draws)), mean)), 1);
+  assert_values(rg_allclose(rg_at(draws, 0), rg_at(draws, 2)), 0);
+}
+
 /* A moving average of 4 independent numbers makes every fourth draw count. */
 TEST(the_diagnostics_see_correlation_and_disagreement) {
   rg_array sums = rg_cumsum(rg_normal(rg_rng_new(5), RG_F64, RG_SHAPE(4, 2004)), RG_AXIS(1));
@@ -85,6 +100,7 @@ int main(void) {
       harness_test(it_recovers_moments_at_very_different_scales),
       harness_test(it_recovers_a_hierarchical_model),
       harness_test(it_shows_progress_and_reports_failure),
+      harness_test(chains_draw_the_same_on_threads_and_in_turn),
       harness_test(the_diagnostics_see_correlation_and_disagreement),
   };
   return harness_run(tests);

@@ -47,9 +47,6 @@ static rg_array arenstorf(UNUSED rg_array t, rg_array y) {
 }
 
 TEST(the_standard_problems_agree_with_scipy) {
-#ifdef __SANITIZE_ADDRESS__
-  skip(); /* it takes seconds there */
-#endif
   if (harness_on_interp || harness_on_xla) skip();
   rg_array ys = rg_get(rg_odeint(rg_func(robertson), F64(1, 0, 0), F64(0, 40, 1e11),
                                  F64(0.04, 3e7, 1e4), RG_STIFF, RG_RTOL(1e-10), RG_ATOL(1e-20)),
@@ -162,6 +159,47 @@ TEST(an_event_stops_it_and_has_derivatives) {
   assert_values(rg_call1(rg_vmap(rg_func(landing)), F64(5, 1000), F64(10, 10)), 1, -10, 6, -60);
 }
 
+static rg_array thrown(UNUSED rg_array t, rg_array y, UNUSED rg_array g) { return Y(0); }
+static rg_array filling(UNUSED rg_array t, rg_array y) { return rg_sub(1, rg_sqrt(y)); }
+
+TEST(a_hard_start_gives_no_wrong_answer) {
+  if (harness_on_xla) skip();
+  /* The event starts at 0, and the flight is a tiny part of the span. */
+  assert_values(
+      rg_get(rg_odeint(rg_func(falling), F64(0, 10), F64(0, 1e6), 10.0, RG_EVENT(rg_func(thrown))),
+             3),
+      2);
+  /* The Jacobian is infinite. It reaches 1/4 at 2 log 2 - 1. */
+  assert_near(last(rg_odeint(rg_func(filling), 0.0, F64(0, 2 * M_LN2 - 1), RG_STIFF)),
+              rg_copy(0.25), 1e-5);
+  /* The times are rounded to 1/16. */
+  assert_near(last(rg_odeint(rg_func(decay), F32(1), F32(1e6, 1e6 + 1), 1)), F32(exp(-1)), 1e-3);
+}
+
+static rg_array noisy_decay(rg_array t, rg_array y) {
+  RG_IF (rg_less(t, 0)) {
+    rg_print(t);
+  }
+  RG_ENDIF
+  return rg_negative(y);
+}
+
+static rg_array after_noise(rg_array y) {
+  return last(rg_odeint(rg_func(noisy_decay), y, F64(0, 10)));
+}
+
+static rg_array in_few_steps(rg_array y) {
+  return last(rg_odeint(rg_func(decay), y, F64(0, 10), 9.0, RG_MAX_STEPS(15)));
+}
+
+TEST(derivatives_get_steps_of_their_own) {
+  if (harness_on_xla) skip();
+  assert_near(rg_call1(rg_grad(rg_func(after_noise)), 0.0), rg_copy(exp(-10)), 1e-4);
+  assert_values(in_few_steps(rg_copy(0.0)), 0);
+  rg_call1(rg_grad(rg_func(in_few_steps)), 0.0);
+  assert_error("rg_odeint: in its derivative");
+}
+
 static rg_array heat(UNUSED rg_array t, rg_array y, rg_array k) {
   return rg_mul(rg_diff(rg_pad(y, RG_SHAPE(1), RG_SHAPE(1)), RG_ORDER(2)), k);
 }
@@ -172,9 +210,6 @@ static rg_array cooled(rg_array k) {
 }
 
 TEST(a_large_stiff_system_is_sparse) {
-#ifdef __SANITIZE_ADDRESS__
-  skip(); /* it takes seconds there */
-#endif
   if (harness_on_interp || harness_on_xla) skip();
   const double rate = 2 * cos(M_PI / 300) - 2;
   assert_near(rg_stack(rg_call(rg_value_and_grad(rg_func(cooled)), 1e4)),
@@ -208,6 +243,8 @@ int main(void) {
       harness_test(gradients_are_right_even_at_rest),
       harness_test(it_batches_and_has_second_derivatives),
       harness_test(an_event_stops_it_and_has_derivatives),
+      harness_test(a_hard_start_gives_no_wrong_answer),
+      harness_test(derivatives_get_steps_of_their_own),
       harness_test(a_large_stiff_system_is_sparse),
       harness_test(failures_are_errors),
   };

@@ -146,11 +146,8 @@ static rg_array jacobian_times(rg_array x) {
 static rg_array coupled(rg_array x) { return rg_mul(x, rg_sum(x)); }
 
 TEST(a_large_jacobian_is_found_and_a_full_one_refused) {
-#ifdef __SANITIZE_ADDRESS__
-  skip(); /* it takes seconds there */
-#endif
   if (harness_on_interp || harness_on_xla) skip();
-  rg_array x = rg_linspace(RG_F64, 0, 9, 40000);
+  rg_array x = rg_linspace(RG_F64, 0, 9, 16500);
   assert_values(
       rg_allclose(jacobian_times(x), rg_get(rg_call(rg_jvp(rg_func(stencil)), x, rg_cos(x)), 1)),
       1);

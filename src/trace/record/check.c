@@ -6,6 +6,9 @@
  * is left out where the range of an integer is known, as that of a loop's counter is. */
 #include "trace/record/program.h"
 
+#include "ir/fault.h"
+#include "transform/emit.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -26,9 +29,8 @@ static bool is_site(const void *item, const void *key) {
 }
 
 /* From 1. Both passes over a loop's body get the same numbers. */
-static int64_t site_number(const char *message, bool has_detail) {
+static int64_t site_number(trace_site site) {
   trace_recorder *r = trace_here.recorder;
-  trace_site site = {trace_here.loc, trace_format("%s: %s", trace_here.name, message), has_detail};
   const uint64_t hash = base_hash_bytes(site.loc.line, site.message, strlen(site.message));
   intptr_t number = (intptr_t)base_map_find(&r->sites, hash, is_site, &site);
   if (number) return number;
@@ -52,28 +54,83 @@ static trace_variable *fault_word(void) {
   return r->fault;
 }
 
+static bool makes_checks(void) {
+  return !trace_here.recorder->trial && !trace_here.recorder->is_trusted;
+}
+
+static ir_value *words_like(ir_builder *b, ir_value *wrong, int64_t n) {
+  return ir_splat(b, ir_with_dtype(b->module, wrong->type, BASE_U64), (base_scalar){.i = n});
+}
+
+/* `earlier`, or if that is 0, the largest of the words that are wrong. */
+static ir_value *first_fault(ir_builder *b, ir_value *earlier, ir_value *wrong, ir_value *word) {
+  if (wrong) word = ir_select(b, wrong, word, integer_like(b, word, 0));
+  const ir_dims axes = ir_dims_range(0, ir_rank(word));
+  if (axes.len) word = ir_reduce(b, IR_MAXIMUM, word, &axes);
+  return ir_select(b, ir_compare(b, IR_EQ, earlier, integer_like(b, earlier, 0)), word, earlier);
+}
+
 void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) {
-  if (!ir_count(wrong) || trace_here.recorder->trial) return;
+  if (!ir_count(wrong) || !makes_checks()) return;
   char message[1024];
   va_list args;
   va_start(args, format);
   vsnprintf(message, sizeof message, format, args);
   va_end(args);
   ir_builder *b = trace_builder();
-  const ir_type *words = ir_with_dtype(b->module, wrong->type, BASE_U64);
-  ir_value *word = ir_splat(b, words, (base_scalar){.i = site_number(message, detail != NULL)});
+  const trace_site site = {trace_here.loc, trace_format("%s: %s", trace_here.name, message),
+                           detail != NULL};
+  ir_value *word = words_like(b, wrong, site_number(site));
   if (detail) {
     detail = ir_clamp(b, integer_like(b, detail, -LARGEST_DETAIL), detail,
                       integer_like(b, detail, LARGEST_DETAIL));
     detail = ir_binary(b, IR_SHIFT_LEFT, detail, integer_like(b, detail, SITE_BITS));
     word = ir_binary(b, IR_OR, word, ir_bitcast(b, detail, BASE_U64));
   }
-  word = ir_select(b, wrong, word, integer_like(b, word, 0));
-  const ir_dims axes = ir_dims_range(0, ir_rank(word));
-  if (axes.len) word = ir_reduce(b, IR_MAXIMUM, word, &axes);
-  ir_value *earlier = trace_get(fault_word());
-  ir_value *is_first = ir_compare(b, IR_EQ, earlier, integer_like(b, earlier, 0));
-  trace_set(fault_word(), ir_select(b, is_first, word, earlier));
+  trace_set(fault_word(), first_fault(b, trace_get(fault_word()), wrong, word));
+}
+
+/* The checks of derivatives. As ops they would stop a device, so a word is carried past them. */
+
+static bool holds_check(const ir_op *op) {
+  for (int r = op->code == IR_WHILE; ir_is_control(op) && r < op->region_count; r++)
+    IR_FOR_OPS (inner, op->regions[r])
+      if (holds_check(inner)) return true;
+  return ir_is_later_fault(op);
+}
+
+/* Returns the word after the ops, or NULL if it is NULL before them and they hold no check. */
+static ir_value *carry_word(ir_module *module, ir_op *first, ir_value *word) {
+  for (ir_op *op = first, *next; op; op = next) {
+    next = op->next;
+    if (!holds_check(op)) continue;
+    ir_builder b = ir_builder_before(module, op);
+    if (!word) word = ir_scalar(&b, BASE_U64, 0);
+    if (op->code == IR_WHILE) {
+      const int at = ad_carry(&b, op, ir_values_of(1, &word));
+      ir_block *body = op->regions[1];
+      body->results.at[at] = carry_word(module, body->first, body->args.at[at]);
+      word = op->out[at];
+    } else if (ir_is_branch(op)) {
+      for (int r = 0; r < op->region_count; r++)
+        ir_block_add_result(module, op->regions[r],
+                            carry_word(module, op->regions[r]->first, word));
+      word = *ad_add_results(&b, op, ir_values_of(1, &word));
+    } else {
+      const trace_site site = {op->loc, .message = ir_fault_of(&module->arena, op).message};
+      if (makes_checks())
+        word = first_fault(&b, word, op->in[0], words_like(&b, op->in[0], site_number(site)));
+      ir_op_unlink(op);
+    }
+  }
+  return word;
+}
+
+void trace_adopt_checks(const ir_op *after) {
+  ir_builder *b = trace_builder();
+  ir_value *word = carry_word(b->module, after ? after->next : b->block->first, NULL);
+  if (word && makes_checks())
+    trace_set(fault_word(), first_fault(b, trace_get(fault_word()), NULL, word));
 }
 
 _Noreturn void trace_throw_fault(const trace_program *program, uint64_t word) {

@@ -86,7 +86,7 @@ static void join_trace(const trace_call *c) {
   trace_require_sound();
   body *b = innermost();
   b->outer_row_lengths = trace_here.recorder->row_lengths.len;
-  b->on_trial = trace_add_body(b->loc, false);
+  b->on_trial = !trace_here.recorder->is_trusted && trace_add_body(b->loc, false);
 }
 
 static int begin(body_kind kind, void (*act)(const trace_call *c), trace_args args,
@@ -207,7 +207,7 @@ static void end_branch(const trace_call *c) {
   body *b = innermost();
   trace_require_sound();
   warn_of_empty_arm(b);
-  if (b->passes == 2) trace_add_body(b->loc, true);
+  if (b->passes == 2 && !trace_here.recorder->is_trusted) trace_add_body(b->loc, true);
   for (; b->passes < 2; b->passes++) open_arm(c);
   trace_unwind(trace_here.recorder, b->outer_depth);
   if (b->on_trial && !trace_here.recorder->trial->keeps_else) return;
@@ -344,7 +344,7 @@ static bool is_pass_due(const body *b) {
   enum { MOST_PASSES = 1024, MOST_VALUES = 8192 };
   const trace_recorder *r = trace_here.recorder;
   if (b->on_trial && !r->trial->runs[1]) return r->trial->runs[0] && !b->passes;
-  if (r->rechecking > b->rechecks) return !b->passes;
+  if (r->rechecking > b->rechecks || r->is_trusted) return !b->passes;
   return b->passes < 2 || (b->on_trial && b->passes < MOST_PASSES &&
                            trace_builder()->module->value_count < MOST_VALUES);
 }

@@ -88,6 +88,9 @@ typedef struct trace_recorder {
   int rechecking;                          /* how many loops are on their second pass */
   uintptr_t frames; /* the traced function's frames lie below this address; 0 outside it */
   bool maps_rows;   /* under rg_map_rows, where each row has its own lengths */
+  /* The library is recording code of its own, whose bodies need no second pass and no trial, and
+   * whose checks have been made elsewhere. */
+  bool is_trusted;
   bool unchecked, allow_scalar, allow_empty_arms;
 } trace_recorder;
 
@@ -158,6 +161,9 @@ trace_array *trace_wrapped_once(trace_array *wrapped);
 /* Fails where the bool `wrong` is true. A message with a `detail`, which is an i64 of wrong's
  * shape, has "{}" where that goes. */
 void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) BASE_PRINTF(3);
+/* A derivative's rule cannot reach the fault word, so it uses ir_fail_later_if. This turns those
+ * that a transform has built, after this op of the current block or from its start, into checks. */
+void trace_adopt_checks(const ir_op *after);
 /* i64 starts of `length` elements on an axis of `size`, counted from 0 and clamped. If they are
  * `checked`, one out of range is an error, now if it is known. */
 ir_value *trace_checked_index(ir_value *index, int64_t size, int64_t length, bool checked);

@@ -11,6 +11,7 @@
 trace_nest trace_nest_open(trace_arrays args) {
   trace_nest nest = {.args = args, .inner_args = trace_arrays_new(args.count)};
   if (args.count) memcpy(nest.inner_args.at, args.at, args.count * sizeof *args.at);
+  nest.before = trace_builder()->block->last;
   nest.region = trace_region_open(false);
   nest.block = nest.region->builder.block;
   return nest;
@@ -103,6 +104,7 @@ trace_arrays trace_nest_finish(const trace_nest *nest, ir_value *const *values) 
       trace_write(nest->args.at[change->arg], value, TRACE_COPY);
     }
   }
+  trace_adopt_checks(nest->before);
   trace_arrays results = trace_arrays_new(nest->results.count);
   for (int i = 0; i < results.count; i++) {
     results.at[i] = trace_traced(values[i]);

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
   trace_region *region;
+  const ir_op *before; /* the last op of the outer block, if any, as it opened */
   /* Its arguments are in the order of their making. It returns `results`, then each change. */
   ir_block *block;
   trace_arrays args, inner_args;

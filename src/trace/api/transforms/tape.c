@@ -247,7 +247,9 @@ rg_tape(rg_watch)(rg_arg arrays, int count, const rg_arg *tags) {
 
 static trace_arrays record_gradients(const trace_tape *tape, ir_value *loss) {
   trace_arrays gradients = trace_arrays_new(tape->arrays->items.count);
+  const ir_op *last = ir_index(trace_builder(), 0)->op; /* no loop, so it stays where it is */
   ir_value **values = transform_backward(trace_builder(), loss, gradients.count, tape->watched);
+  trace_adopt_checks(last);
   for (int i = 0; i < gradients.count; i++) gradients.at[i] = trace_traced(values[i]);
   return gradients;
 }
