@@ -352,11 +352,13 @@ static int64_t cut_loop(base_arena *arena, cpu_nest *nest, int index, int64_t co
   bool is_vector = index == nest->vector_loop;
   const bool is_one_block = !is_vector && index == nest->loops.len - 1 && loop->size == nest->block;
   if (loop->first_axis < nest->row_axes || is_one_block) return code;
+  /* A light body feels the tests of each row. Waves need the outermost loop whole. */
+  const bool takes_all = is_vector || (index > 0 && nest->stage->cost <= CPU_LIGHT_BODY);
   for (int i = 0; i < nest->stage->tasks.len; i++) {
     const fuse_task *task = nest->stage->tasks.at[i];
     for (int j = 0; task->kind != FUSE_SCATTER && task->kind != FUSE_SCAN && j < task->cuts.len;
          j++)
-      if (task->cuts.at[j].axis == loop->first_axis && (is_vector || task->cuts.at[j].major))
+      if (task->cuts.at[j].axis == loop->first_axis && (takes_all || task->cuts.at[j].major))
         add_cut(arena, loop, task->cuts.at[j].at);
   }
   int64_t pieces = 1;

@@ -199,6 +199,15 @@ static bool is_short_and_fresh(const cpu_nest_builder *n, int64_t whole) {
          ir_dims_product(&n->stage->tasks.at[0]->domain.sizes) <= MOST_POINTS;
 }
 
+/* Overlapping vectors at both ends, and between them a loop that needs no clamp. */
+static void build_with_ends(cpu_nest_builder *n, int level, piece p, int64_t width) {
+  const int64_t lanes = n->nest->lanes, first = base_round_up(p.start, lanes);
+  const int64_t last_width = base_round_up((p.end - first) % width, lanes);
+  if (first > p.start) build_trips(n, level, p, p.start, 1, lanes);
+  build_trips(n, level, p, first, (p.end - first) / width, width);
+  if (last_width) build_trips(n, level, p, p.end - last_width, 1, last_width);
+}
+
 static void build_piece(cpu_nest_builder *n, int level, piece p) {
   const bool is_vector = level == n->nest->vector_loop;
   int64_t width = is_vector                          ? n->nest->lanes * n->nest->unroll
@@ -207,8 +216,12 @@ static void build_piece(cpu_nest_builder *n, int level, piece p) {
   int64_t whole = (p.end - p.start) / width, rest = (p.end - p.start) % width;
   if (whole && width > 1 && may_overlap(n, level) && !is_short_and_fresh(n, whole)) {
     /* In a long piece, an extra vector is worth it to keep the others within cache lines. */
-    int64_t first = whole >= 4 && is_vector ? p.start - p.start % n->nest->lanes : p.start;
-    build_trips(n, level, p, first, base_ceil_div(p.end - first, width), width);
+    const bool is_long = whole >= 4 && is_vector;
+    const int64_t first = is_long ? p.start - p.start % n->nest->lanes : p.start;
+    if (is_long && level > 0 && level != n->nest->chunked_loop && n->stage->cost <= CPU_LIGHT_BODY)
+      build_with_ends(n, level, p, width);
+    else
+      build_trips(n, level, p, first, base_ceil_div(p.end - first, width), width);
     return;
   }
   if (whole) build_trips(n, level, p, p.start, whole, width);
