@@ -72,9 +72,24 @@ static int dense_contraction(const ir_op *op, int operand) {
   return ir_dims_find(contracted(op, operand), cpu_factor_of(op, operand).dense_axis);
 }
 
+/* Whether to transpose the right factor first, so that vectors lie along the result's rows. Along
+ * so short a sum, adding up their lanes takes longer: twice as long, for matrices of 16 x 16. */
+static bool turns_factor(const ir_op *op) {
+  enum { SHORT_SUM = 32, LEAST_SIDE = 8, MOST_COLUMNS = 1024 };
+  if (!cpu_larger_factor(op) || op->dot->rhs_contract.len != 1 || ir_is_discrete(op->out[0]) ||
+      ir_rank(op->in[1]) != op->dot->rhs_batch.len + 2 || ir_rank(op->in[0]) < ir_rank(op->in[1]))
+    return false;
+  const int last = ir_rank(op->out[0]) - 1;
+  return ir_dim(op->in[1], op->dot->rhs_contract.at[0]) <= SHORT_SUM &&
+         base_min(ir_dim(op->out[0], last), ir_dim(op->out[0], last - 1)) >= LEAST_SIDE &&
+         ir_dim(op->out[0], last) <= MOST_COLUMNS && !cpu_factor_of(op, 1).is_narrow &&
+         dense_contraction(op, 1) >= 0;
+}
+
 /* The parts of a concatenation can be told apart only within a trip of the sum. */
 bool cpu_computes_factor(const ir_op *op, int operand) {
-  if (op->code != IR_DOT_GENERAL || operand != cpu_larger_factor(op)) return false;
+  if (op->code != IR_DOT_GENERAL || operand != cpu_larger_factor(op) || turns_factor(op))
+    return false;
   cpu_factor f = cpu_factor_of(op, operand);
   const ir_op *maker = op->in[operand]->op;
   return (!maker || main_operand(maker)) && !f.is_costly &&
@@ -253,7 +268,14 @@ ir_value *cpu_prepare_tiled_dot(ir_builder *b, const ir_op *op, const cpu_machin
     ir_value *bits = ir_reinterpret(b, in[!smaller], BASE_U8);
     in[!smaller] = ir_binary(b, IR_XOR, bits, ir_full_like(b, bits, 128));
   }
-  if (dense >= 0)
+  if (turns_factor(op)) {
+    const int rank = ir_rank(in[1]);
+    const ir_dims first = ir_dims_concat(&attrs.rhs_batch, &attrs.rhs_contract);
+    const ir_dims rest = ir_dims_others(rank, &first), order = ir_dims_concat(&first, &rest);
+    in[1] = ir_transpose(b, in[1], &order);
+    attrs.rhs_batch = ir_dims_range(0, rank - 2);
+    attrs.rhs_contract = IR_DIMS(rank - 2);
+  } else if (dense >= 0)
     in[smaller] = with_dense_sums(b, in[smaller], smaller ? &attrs.rhs_batch : &attrs.lhs_batch,
                                   smaller ? &attrs.rhs_contract : &attrs.lhs_contract, dense);
   ir_value *product = ir_dot_general(b, in[0], in[1], &attrs, sums);
