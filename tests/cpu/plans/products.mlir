@@ -72,11 +72,14 @@ func.func @main(%x: tensor<3x2x7x257xf32>, %w: tensor<2x17x5x257xf32>) -> tensor
 // CHECK: dot_general of %arg1 %arg0
 
 // ----- a short sum along both factors' rows is quicker after one of them is transposed
+// ISA: avx2
+// TOLERANCE: 1e-12
 !m = tensor<40x11x13xf64>
 func.func @main(%a: !m, %b: !m) -> tensor<40x11x11xf64> {
   %r = stablehlo.dot_general %a, %b, batching_dims = [0] x [0], contracting_dims = [2] x [2] : (!m, !m) -> tensor<40x11x11xf64>
   return %r : tensor<40x11x11xf64>
 }
+// AFTER: loops
 // CHECK: = transpose of %arg1
 // CHECK: tiles of
 // CHECK-NOT: summed
