@@ -109,7 +109,7 @@ static void assemble_with_vnni(void *isa) {
   test_succeeded(test_shell("x86_64-linux-gnu-objdump -d *.x86 | grep -q vpdpbusd && rm *.x86"));
 }
 
-/* No emulator here runs these. test_library.c does, on a processor that has them. */
+/* qemu lacks these. test_library.c evaluates their kernel IR, and runs them if the host can. */
 static void products_of_bytes_use_vnni(void **state) {
   (void)state;
   test_need_command("x86_64-linux-gnu-objdump");

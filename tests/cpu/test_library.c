@@ -304,6 +304,38 @@ static void integer_products_wrap_exactly(void **state) {
   assert_true(shifted > 3);
 }
 
+/* Few machines that run the tests have VNNI, so its kernel IR is evaluated. */
+static void tiles_for_vnni_are_exact(void **state) {
+  (void)state;
+#if !defined(__x86_64__)
+  skip(); /* the evaluator takes bytes as the host's instruction does */
+#endif
+  for (uint64_t seed = 1; seed <= 12; seed++) {
+    trial t;
+    start(&t, seed);
+    int64_t axis = seed / 2 % 2, sizes[] = {between(&t, 20, 40), between(&t, 110, 200)};
+    ir_value *x = argument(&t, BASE_I8, IR_DIMS(tiled_size(&t, 9, 30), sizes[1]));
+    ir_value *w = argument(&t, BASE_I8, IR_DIMS(sizes[!axis], sizes[axis]));
+    ir_value *result = matrix_product(&t, x, w, axis, BASE_I32);
+    give(&t, result);
+    void **args = random_arguments(&t, ANY_BITS), *expected = run_block(&t, t.func->body, args)[0];
+    void *got = room(&t, (size_t)ir_type_bytes(result->type));
+    cpu_machine machine = {seed % 2 ? RT_ISA_AVX2 : RT_ISA_AVX512, 1, .multiplies_bytes = true};
+    base_arena *arena = base_temp_open();
+    cpu_program *program = cpu_program_in(arena);
+    compile_options options = {.no_machine_code = true, .verify_each = true};
+    cpu_source source =
+        compile_generate(&program->arena, t.module, t.func, &options, &machine, program);
+    ir_executable *evaluated = cpu_evaluated_executable(program, &source);
+    assert_true(
+        evaluated->run(evaluated, args, &got, room(&t, evaluated->work_bytes), &(base_error){0}));
+    assert_same(result->type, expected, got, ANY_BITS);
+    ir_executable_free(evaluated);
+    base_temp_close(arena);
+    ir_module_free(t.module);
+  }
+}
+
 static void thin_and_small_products_in_tiles(void **state) {
   (void)state;
   int tiled = 0;
@@ -702,6 +734,7 @@ int main(void) {
       cmocka_unit_test(dots_of_any_layout),
       cmocka_unit_test(narrow_weights_are_widened_in_registers),
       cmocka_unit_test(integer_products_wrap_exactly),
+      cmocka_unit_test(tiles_for_vnni_are_exact),
       cmocka_unit_test(thin_and_small_products_in_tiles),
       cmocka_unit_test(complex_products_of_any_layout),
       cmocka_unit_test(complex_matrices_are_read_where_they_lie),

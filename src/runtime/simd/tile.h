@@ -138,7 +138,8 @@ SIMD_INLINE void write_tile(int rows, int vectors, vector sums[][PANEL_VECTORS],
   }
 }
 
-enum { PREFETCH_DEPTH = 64 }; /* a shorter sum is over before the lines arrive */
+/* A shorter sum is over before its own lines of c arrive, so it fetches those of the next strip. */
+enum { PREFETCH_DEPTH = 64 };
 
 SIMD_INLINE void prefetch_tile(int vectors, const block *job, int64_t row, int64_t height,
                                int64_t column) {
@@ -164,6 +165,8 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
   int64_t last = base_min(row + height + rows, job->rows) - 1, ahead = base_min(row + height, last);
   int64_t next = row / RT_TILE_ROWS * job->next_count,
           next_end = base_min(next + job->next_count, job->columns);
+  int64_t fetched_row = job->depth >= PREFETCH_DEPTH ? row : row + height;
+  int64_t fetched_rows = base_min(height, job->rows - fetched_row);
   for (; column < end; column += PANEL) {
     vector sums[RT_NARROW_ROWS][PANEL_VECTORS];
     const element *fetched = job->a + job->a_rows[ahead];
@@ -171,7 +174,7 @@ SIMD_INLINE void multiply_strip(int rows, int vectors, const block *job, int64_t
       fetched = job->next_b + next++ * job->next_stride;
     else
       ahead += ahead < last;
-    if (job->depth >= PREFETCH_DEPTH) prefetch_tile(vectors, job, row, height, column);
+    prefetch_tile(vectors, job, fetched_row, fetched_rows, column);
     sum_tile(rows, vectors, sums, job, a, job->panels[(uint64_t)column / PANEL], fetched);
     write_tile(rows, vectors, sums, job, row, height, column);
   }
