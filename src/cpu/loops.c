@@ -49,6 +49,7 @@ enum {
       500000,           /* a guess at where a kernel's arrays leave one core's cache anyway */
   FAR_BYTES = 1 << 16,  /* take 5 microseconds from one core of Zen 3 to another */
   WORK_FOR_A_BYTE = 2,  /* that would move there; with less, tinygp ran a third slower on two */
+  MUCH_WORK = 8000000,  /* of a program whose arguments then hardly stay in the caches */
   SLIGHT_WORK = 5000,   /* half a chunk, which no thread can shorten */
   MOST_CHUNKS = 64,     /* several for each core, so that a slow one holds up little */
   MOST_CUT_CODE = 4000, /* each piece is a copy of the body, which LLVM must compile */
@@ -466,6 +467,16 @@ static int64_t bytes_among(const base_map *arrays, const fuse_step *step) {
   return bytes;
 }
 
+/* In a long program, weights come from memory, which two cores read faster than one. A step of
+ * decoding was 4% faster for it. */
+static bool streams_weights(const fuse_step *step) {
+  if (step->repeats > 1 || step->op->code != IR_DOT_GENERAL) return false;
+  for (int i = 0; i < step->reads.len; i++)
+    if (!step->reads.at[i]->op && ir_type_bytes(step->reads.at[i]->type) / 2 >= FAR_BYTES)
+      return true;
+  return false;
+}
+
 /* Outside loops, a light kernel takes threads too if a neighbour leaves or wants its array in the
  * caches of all the cores. The kernels of a loop use threads together or not at all. If only some
  * did, their arrays would move from one core's cache to another's and back in every trip. */
@@ -486,7 +497,8 @@ static void choose_for_sequence(const chooser *c, const fuse_sequence *sequence)
     const fuse_step *step = sequence->steps.at[i];
     if (!fuse_has_function(step)) continue;
     double usual = step->repeats > 1 && works[i] >= SLIGHT_WORK ? total / counted : works[i];
-    const bool shares = usual >= (double)work_for_threads(step) || bytes_among(&spread, step);
+    const bool shares = usual >= (double)work_for_threads(step) || bytes_among(&spread, step) ||
+                        (total >= MUCH_WORK && streams_weights(step));
     int64_t wanted = shares && !c->plan->copies ? cpu_chunks_wanted(works[i]) : 1;
     c->table[step->id].chunks = cpu_choose_chunks(&c->table[step->id], c->machine, wanted);
   }
