@@ -511,9 +511,11 @@ static bool has_serial_loop(const fuse_sequence *sequence, const cpu_scalar_step
   return false;
 }
 
+/* Judged by the work, since the chunks of some kernels depend on the number of threads, and the
+ * order of a neighbour's sum must not. */
 static bool takes_threads(const chooser *c, const fuse_step *step, const cpu_scalar_step *scalars) {
-  bool takes =
-      step->kind == FUSE_ROUTINE || c->table[step->id].chunks > 1 || scalars[step->id].chunks > 1;
+  bool takes = step->kind == FUSE_ROUTINE || c->table[step->id].work >= WORK_FOR_THREADS_IN_LOOP ||
+               scalars[step->id].chunks > 1;
   for (int r = 0; step->regions && r < step->op->region_count; r++)
     for (int i = 0; !takes && i < step->regions[r].steps.len; i++)
       takes = takes_threads(c, step->regions[r].steps.at[i], scalars);
