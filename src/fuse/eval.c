@@ -136,21 +136,6 @@ static kir_value *pick_register(fuse_eval *e, kir_value *const *registers,
   return element;
 }
 
-/* The driver has just stored a tiny value's elements one by one, and a load of several at once
- * would wait until they are in the cache. */
-static kir_value *load_each_lane(fuse_eval *e, kir_type type, const fuse_place *place,
-                                 const kir_index *position) {
-  kir_value *vector = NULL;
-  for (int lane = 0; lane < position->lanes; lane++) {
-    const kir_index *at =
-        kir_index_constant(&e->x, position->constant + lane * position->lane_step);
-    kir_value *element = kir_index_load(&e->x, type, place->address, at, place->steady);
-    vector =
-        lane ? kir_insert(e->k, vector, element, lane) : kir_splat(e->k, element, position->lanes);
-  }
-  return vector;
-}
-
 static kir_value *load(fuse_eval *e, const ir_value *value, const fuse_place *place,
                        const fuse_point *point) {
   if (e->probe) {
@@ -169,8 +154,10 @@ static kir_value *load(fuse_eval *e, const ir_value *value, const fuse_place *pl
   if (base_is(ir_dtype(value), BASE_KIND_COMPLEX))
     return kir_index_load_part(&e->x, type_of(value), place->address, position, point->part,
                                place->steady);
+  /* The driver has just stored a tiny value's elements one by one, and a load of several at once
+   * would wait until they are in the cache. */
   if (fuse_is_tiny(e->machine, value) && !position->term_count && kir_is_float(type_of(value)))
-    return load_each_lane(e, type_of(value), place, position);
+    return kir_index_load_lanes(&e->x, type_of(value), place->address, position, place->steady);
   return kir_index_load(&e->x, type_of(value), place->address, position, place->steady);
 }
 

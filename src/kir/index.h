@@ -93,6 +93,9 @@ kir_value *kir_index_address(kir_indexer *x, kir_value *array, const kir_index *
                              int bytes);
 kir_value *kir_index_load(kir_indexer *x, kir_type type, kir_value *array,
                           const kir_index *position, kir_scope *steady);
+/* With a load for each lane. The lanes must differ by their `lane_step` alone. */
+kir_value *kir_index_load_lanes(kir_indexer *x, kir_type type, kir_value *array,
+                                const kir_index *position, kir_scope *steady);
 void kir_index_store(kir_indexer *x, kir_value *array, const kir_index *position, kir_value *value);
 /* The same for an array of complex numbers with parts of this type. */
 kir_value *kir_index_load_part(kir_indexer *x, kir_type type, kir_value *array,

@@ -63,6 +63,19 @@ static kir_value *load_nearby(kir_indexer *x, kir_type type, kir_value *array,
   return span->lanes == 1 ? span : kir_shuffle(x->k, span, span, lanes, picks);
 }
 
+kir_value *kir_index_load_lanes(kir_indexer *x, kir_type type, kir_value *array,
+                                const kir_index *position, kir_scope *steady) {
+  kir *k = x->k;
+  const int lanes = position->lanes;
+  kir_value *vector = NULL;
+  for (int lane = 0; lane < lanes; lane++) {
+    kir_value *address = address_beyond(x, array, position, lane * position->lane_step, type);
+    kir_value *element = kir_load(k, type, 1, address, steady);
+    vector = lane ? kir_insert(k, vector, element, lane) : kir_splat(k, element, lanes);
+  }
+  return vector;
+}
+
 kir_value *kir_index_load(kir_indexer *x, kir_type type, kir_value *array,
                           const kir_index *position, kir_scope *steady) {
   kir *k = x->k;
@@ -82,13 +95,7 @@ kir_value *kir_index_load(kir_indexer *x, kir_type type, kir_value *array,
     return kir_pick_lanes(k, kir_load(k, type, lanes, lowest, steady), lanes, lanes - 1, -1);
   }
   if (step == 2) return load_alternate(x, type, array, position, steady);
-  kir_value *vector = NULL;
-  for (int lane = 0; lane < lanes; lane++) {
-    kir_value *address = address_beyond(x, array, position, lane * step, type);
-    kir_value *element = kir_load(k, type, 1, address, steady);
-    vector = lane ? kir_insert(k, vector, element, lane) : kir_splat(k, element, lanes);
-  }
-  return vector;
+  return kir_index_load_lanes(x, type, array, position, steady);
 }
 
 void kir_index_store(kir_indexer *x, kir_value *array, const kir_index *position,
