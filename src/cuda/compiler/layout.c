@@ -38,14 +38,14 @@ enum {
   SHORTEST_FAST_AXIS = 8 /* other than the last: a sector of 32 bytes of f32 */
 };
 
-static int64_t power_of_two_from(int64_t number) {
+int64_t cuda_power_of_two_from(int64_t number) {
   int64_t power = 1;
   while (power < number) power *= 2;
   return power;
 }
 
 int cuda_threads_for(int64_t points) {
-  return (int)power_of_two_from(base_max(base_min(points, CUDA_MOST_THREADS), CUDA_WARP));
+  return (int)cuda_power_of_two_from(base_max(base_min(points, CUDA_MOST_THREADS), CUDA_WARP));
 }
 
 uint64_t cuda_axes_along(const fuse_task *task, const cuda_layout *layout) {
@@ -141,14 +141,14 @@ static int64_t vectors_of_line(const cuda_layout *l) { return l->length / l->lan
 
 /* How many teams a block needs, if neighbouring threads take neighbouring lines. */
 static int64_t lines_beside(const cuda_layout *l) {
-  return power_of_two_from(base_min(l->lines / l->lanes_across, CUDA_WARP));
+  return cuda_power_of_two_from(base_min(l->lines / l->lanes_across, CUDA_WARP));
 }
 
 /* A team whose members are neighbours must cover whole sectors. Any grows to fill the card. */
 static void choose_team(cuda_layout *l, bool are_neighbours, int64_t per_member, room r) {
   const int64_t lines = l->lines / l->lanes_across, shares = vectors_of_line(l) / per_member;
   const int64_t beside = are_neighbours ? 1 : lines_beside(l);
-  const int64_t most = base_min(r.most_team / beside, power_of_two_from(shares));
+  const int64_t most = base_min(r.most_team / beside, cuda_power_of_two_from(shares));
   while (are_neighbours && l->team < base_min(most, CUDA_WARP) &&
          2 * USUAL_COPIES * l->team <= shares)
     l->team *= 2;

@@ -45,6 +45,7 @@ bool cuda_has_partials(const fuse_kernel *kernel, const cuda_layout *layout);
 int64_t cuda_partials_offset(const fuse_kernel *kernel, const cuda_layout *layout,
                              const ir_value *value);
 
+int64_t cuda_power_of_two_from(int64_t number);
 /* The power of two, from a warp to CUDA_MOST_THREADS, that has a thread for each if it can. */
 int cuda_threads_for(int64_t points);
 /* Of tasks of one domain: the axis along which most of their accesses are contiguous. */

@@ -32,8 +32,7 @@ typedef struct {
 
 static sizes sizes_of(const ir_op *op) {
   const int64_t length = ir_dim(op->in[0], op->sort->axis), lines = ir_count(op->in[0]) / length;
-  int64_t padded = 2;
-  while (padded < length) padded *= 2;
+  const int64_t padded = cuda_power_of_two_from(base_max(length, 2));
   return (sizes){lines, length, padded, 2 * cuda_threads_for(lines * padded / 2)};
 }
 

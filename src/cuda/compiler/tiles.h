@@ -8,7 +8,7 @@
 bool cuda_is_tiled(const ir_op *op);
 bool cuda_computes_factor(const ir_op *op, int operand);
 
-/* Fills in all of a layout but for what it shares with every other: teams of 1, and no vectors. */
+/* The layout comes with teams of 1 and no vectors, and keeps those. */
 void cuda_lay_out_tiles(cuda_layout *layout, const fuse_task *task, const cuda_card *card);
 
 #endif
