@@ -141,7 +141,8 @@ static void choose_copies(rt_contract_plan *plan, const rt_target *target) {
   for (int i = plan->depth.axes.len - 1; i >= 0 && plan->depth.axes.at[i].stride[RT_A] == run; i--)
     run *= plan->depth.axes.at[i].size;
   plan->a_in_runs = plan->packed_rows || run == plan->depth.count || run % RT_RUN == 0;
-  if (plan->packed_rows || run == plan->depth.count)
+  if ((plan->packed_rows || run == plan->depth.count) &&
+      RT_HAS_ODD_COLUMNS(rt_vector_bytes(target->isa)))
     plan->odd_columns = count_odd_columns(plan, rt_lanes(target));
   plan->b_like_panels = true;
   for (int64_t i = plan->depth.axes.len - 1, step = panel; i >= 0;

@@ -72,6 +72,9 @@ enum { RT_MAX_BLOCK = 512 }; /* bounds the step of the columns and of the depth 
 enum { RT_TILE_ROWS = 6, RT_NARROW_ROWS = 8 };
 #define RT_TILE_VECTORS(registers) ((registers) / 8)
 
+/* Vectors of 16 bytes waste too little on odd columns to repay the code for them. */
+#define RT_HAS_ODD_COLUMNS(vector_bytes) ((vector_bytes) > 16)
+
 /* The columns in a tile. */
 static inline int rt_panel_width(const rt_target *target) {
   return RT_TILE_VECTORS(rt_vector_registers(target->isa)) * rt_lanes(target);

@@ -151,7 +151,7 @@ SIMD_INLINE void multiply_matrix(product_task *task, const element *a, const ele
                                  element *c) {
   locate_panels(task, b);
   if (task->plan->is_complex) turn_odd_rows(task);
-  copy_odd_columns(&task->job);
+  if (RT_HAS_ODD_COLUMNS(SIMD_BYTES)) copy_odd_columns(&task->job);
   task->job.a = task->packed_a ? task->packed_a : a;
   task->job.c = c + task->columns.first;
   for (int64_t row = task->rows.first; row < task->rows.end; row += task->job.rows) {

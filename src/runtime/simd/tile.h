@@ -274,7 +274,8 @@ SIMD_INLINE void multiply_block(const block *job) {
     bottom = job->rows - top < BAND + RT_TILE_ROWS ? job->rows : top + BAND;
     if (full) multiply_panels(job, PANEL_VECTORS, top, bottom, 0, full);
     if (odd) multiply_panels(job, odd, top, bottom, full, job->columns);
-    for (int64_t row = top; job->odd_columns && row < bottom; row += ODD_ROWS)
+    if (!RT_HAS_ODD_COLUMNS(SIMD_BYTES) || !job->odd_columns) continue;
+    for (int64_t row = top; row < bottom; row += ODD_ROWS)
       for (int64_t column = 0; column < job->odd_columns; column += 2)
         multiply_odd_columns(job, row, bottom, column);
   }
