@@ -90,9 +90,8 @@ static bool folds_offset(const x86_emitter *e, const kir_value *v) {
 /* The reader takes exactly the value's bytes, and nothing is stored before it does. */
 static bool folds_load(const x86_emitter *e, const kir_value *v, const kir_value *user) {
   const int bytes = v->lanes * kir_bytes(v->type);
-  if (kir_bytes(v->type) < 4 ||
-      x86_life_of(e, v)->effects_before != x86_life_of(e, user)->effects_before)
-    return false;
+  if (x86_life_of(e, v)->effects_before != x86_life_of(e, user)->effects_before) return false;
+  if (kir_bytes(v->type) < 4) return user->op == KIR_HALF && (v->lanes == 4 || v->lanes == 8);
   if (user->op == KIR_SPLAT || user->op == KIR_INSERT) return v->lanes == 1;
   const bool is_arithmetic =
       user->op <= KIR_MAX || user->op == KIR_FMA || (user->op == KIR_SELECT && v->lanes > 1);

@@ -464,7 +464,13 @@ static void convert_vector(x86_emitter *e, const kir_value *v) {
 static void convert_half(x86_emitter *e, const kir_value *v) {
   enum { VCVTPH2PS = NEWER | 0x13, VCVTPS2PH = WITH_BYTE | 0x1D, VPACKSSDW = PLAIN | 0x6B };
   enum { VPMOVSXWD = NEWER | 0x23, TO_NEAREST = 0 };
-  const int from = x86_use_register(e, v->in[0]), to = x86_result(e, v), width = x86_width(e, v);
+  const int width = x86_width(e, v);
+  if (v->type == KIR_F32 && x86_life_of(e, x86_root(v->in[0]))->is_folded) {
+    const x86_operand in_memory = x86_use(e, v->in[0]);
+    op2(e, VCVTPH2PS | width, x86_result(e, v), in_memory);
+    return;
+  }
+  const int from = x86_use_register(e, v->in[0]), to = x86_result(e, v);
   if (v->type == KIR_I16) {
     x86_vex(&e->code, VCVTPS2PH | width, from, X86_NONE, scratch, TO_NEAREST);
     if (v->lanes > 1) {
