@@ -144,12 +144,18 @@ def race_jacobian(program: str) -> bool:
 
 def race_newton(program: str) -> bool:
     mesh = make_mesh()
-    ours = run([program, "newton"], mesh)
+    with tempfile.TemporaryDirectory() as cache:
+        command = ["env", f"XDG_CACHE_HOME={cache}", program, "newton"]
+        ours, cached = run(command, mesh), run(command, mesh)
     theirs = run([sys.executable, __file__, "--scipy-newton"], mesh)
     agree(ours["result.1"], theirs["gradient"], 1e-6)
     note = f"first call {ours['first']:.2f} s"
     fast = report("Newton, SciPy", ours["seconds"], theirs["seconds"], 1.5, note)
-    return report("  its memory in MiB", ours["mib"], theirs["mib"], 1, "") and fast
+    small = [
+        report("  its memory in MiB", out["mib"], theirs["mib"], 1, how)
+        for out, how in ((ours, "compiling with LLVM"), (cached, "code from the cache"))
+    ]
+    return fast and all(small)
 
 
 def race_fit(program: str, job: str) -> bool:

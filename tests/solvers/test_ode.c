@@ -15,6 +15,13 @@ static rg_array last(rg_list found) { return rg_at(rg_get(found, 0), -1); }
 #define Y(i) rg_at(y, i)
 #define UNUSED __attribute__((unused))
 
+/* Under ASan, each stiff program takes seconds to compile, so fewer are tried. */
+#ifdef __SANITIZE_ADDRESS__
+enum { IS_BRIEF = true };
+#else
+enum { IS_BRIEF = false };
+#endif
+
 static rg_array robertson(UNUSED rg_array t, rg_array y, rg_array rates) {
   rg_array flows = rg_mul(rates, rg_stack(Y(0), rg_square(Y(1)), rg_mul(Y(1), Y(2))));
   return rg_matmul(rg_reshape(F64(-1, 0, 1, 1, -1, -1, 0, 1, 0), RG_SHAPE(3, 3)), flows);
@@ -53,6 +60,7 @@ TEST(the_standard_problems_agree_with_scipy) {
                        0);
   assert_near(rg_at(ys, 1), F64(0.715827068722, 9.18553476464e-06, 0.284163745744), 1e-9);
   assert_near(rg_at(ys, 2), F64(2.08334014985e-08, 8.33336077092e-14, 0.999999979167), 1e-7);
+  if (IS_BRIEF) return;
   assert_near(last(rg_odeint(rg_func(van_der_pol), F64(2, 0), F64(0, 2000), RG_STIFF,
                              RG_RTOL(1e-10), RG_ATOL(1e-12))),
               F64(1.706167732, -0.000892809701204), 1e-8);
@@ -212,6 +220,8 @@ static rg_array cooled(rg_array k) {
 TEST(a_large_stiff_system_is_sparse) {
   if (harness_on_interp || harness_on_xla) skip();
   const double rate = 2 * cos(M_PI / 300) - 2;
+  assert_near(cooled(rg_copy(1e4)), rg_copy(exp(rate * 1e4)), 1e-5);
+  if (IS_BRIEF) return;
   assert_near(rg_stack(rg_call(rg_value_and_grad(rg_func(cooled)), 1e4)),
               F64(exp(rate * 1e4), rate * exp(rate * 1e4)), 1e-5);
 }

@@ -147,7 +147,7 @@ static rg_array coupled(rg_array x) { return rg_mul(x, rg_sum(x)); }
 
 TEST(a_large_jacobian_is_found_and_a_full_one_refused) {
   if (harness_on_interp || harness_on_xla) skip();
-  rg_array x = rg_linspace(RG_F64, 0, 9, 16500);
+  rg_array x = rg_linspace(RG_F64, 0, 9, 16500); /* its square is just over the limit */
   assert_values(
       rg_allclose(jacobian_times(x), rg_get(rg_call(rg_jvp(rg_func(stencil)), x, rg_cos(x)), 1)),
       1);
