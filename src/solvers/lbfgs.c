@@ -171,7 +171,7 @@ static rg_array tag_bound(const solver_call *c, const char *name, rg_array start
                           double otherwise) {
   const rg_arg *tag = trace_tag(c->tags, name);
   rg_array bound = rg_full_like(start, otherwise);
-  if (tag) rg_assign(bound, rg_arg_tagged_(NULL, *tag, 0));
+  if (tag) (rg_assign)(bound, rg_arg_tagged_(NULL, *tag, 0));
   return bound;
 }
 

@@ -35,8 +35,8 @@ ir_value *solver_solve_in_rule(ir_builder *b, const solver_system *s, ir_value *
 /* sparse_solve.c */
 
 /* Solves with the matrix of these constant values, or with its adjoint. It is square, and its
- * pattern has the diagonal. The elements of `like` are
- * those of a matrix with a column for each right-hand side. */
+ * pattern has the diagonal. The elements of `like` are those of a matrix with a column for each
+ * right-hand side. */
 solver_function solver_direct(ir_builder *outer, const array_pattern *p, ir_value *values,
                               const ir_value *like, bool adjoint);
 

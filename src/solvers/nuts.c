@@ -310,7 +310,7 @@ static void *sample(const trace_call *c) {
   const int64_t count = solver_tag_count(trace_split_tags(&others, TAGS), "RG_CHAINS", 4);
   if (!count || r->draws < 4 || r->draws > INT32_MAX)
     TRACE_THROW("it takes 1 chain or more, of 4 to 2^31 draws");
-  rg_array start = rg_copy(r->start);
+  rg_array start = (rg_copy)(r->start);
   rg_list chains = rg_list_of(
       rg_zeros(rg_dtype_of(start),
                solver_with_leading(count, solver_with_leading(r->draws, rg_shape_of(start)))),

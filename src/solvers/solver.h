@@ -6,6 +6,7 @@
 #define SOLVERS_SOLVER_H
 
 #include "array/check.h"
+#include "solvers/compact.h"
 #include "trace/api/fn.h"
 
 /* The results that all solvers have. */
