@@ -8,6 +8,7 @@ endfunction()
 add_release_options(-Os
   src/array/*.c src/bytecode/*.c src/cuda/library/*.c src/export/*.c src/import/*.c src/lower/*.c
   src/pjrt/*.c src/profile/*.c src/ranks/*.c src/solvers/*.c src/trace/api/transforms/*.c
+  src/trace/api/ragged/*.c
   src/transform/ragged/*.c src/transform/rules/*.c)
 # Every eager call passes through these.
 add_release_options(-O2 src/array/direct.c src/array/known.c src/array/op.c)

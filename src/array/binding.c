@@ -47,7 +47,7 @@ rg_array rg_number_(rg_arg x) {
 }
 
 static bool fits(const trace_array *to, const trace_array *from, bool must_stay) {
-  if (to->read_only || to->offsets || from->offsets) return false;
+  if (to->read_only || to->partition || from->partition) return false;
   const int to_kind = trace_kind_order(to->dtype), from_kind = trace_kind_order(from->dtype);
   if (from_kind > to_kind) return false;
   if (from->weak) return true;

@@ -29,7 +29,8 @@ static ir_value *filled_like(trace_op_call *c) {
 }
 
 #define LIKE(number)                                                                               \
-  filled_like, .flags = TRACE_ANY_LENGTH | TRACE_STRONG, .tags = "RG_DTYPE", .variant = (number)
+  filled_like, .flags = TRACE_IN_ROWS | TRACE_ANY_LENGTH | TRACE_STRONG, .tags = "RG_DTYPE",       \
+               .variant = (number)
 
 TRACE_UNARY_TAGS(rg_zeros_like, LIKE(0))
 TRACE_UNARY_TAGS(rg_ones_like, LIKE(1))

@@ -8,7 +8,8 @@ static ir_value *astype(trace_op_call *c) {
 }
 
 rg_array(rg_astype)(rg_arg x, rg_dtype dtype) {
-  static const trace_op op = {astype, .operands = 1, .flags = TRACE_ANY_LENGTH | TRACE_STRONG};
+  static const trace_op op = {astype, .operands = 1,
+                              .flags = TRACE_IN_ROWS | TRACE_ANY_LENGTH | TRACE_STRONG};
   return TRACE_APPLY(&op, 0, NULL, x, dtype);
 }
 
@@ -21,7 +22,8 @@ static ir_value *bitcast(trace_op_call *c) {
 }
 
 rg_array(rg_bitcast)(rg_arg x, rg_dtype dtype) {
-  static const trace_op op = {bitcast, .operands = 1, .flags = TRACE_ANY_LENGTH | TRACE_STRONG,
+  static const trace_op op = {bitcast, .operands = 1,
+                              .flags = TRACE_IN_ROWS | TRACE_ANY_LENGTH | TRACE_STRONG,
                               .kinds = ARRAY_REAL};
   return TRACE_APPLY(&op, 0, NULL, x, dtype);
 }

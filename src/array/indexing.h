@@ -12,6 +12,8 @@ ir_value *array_by_segment(ir_builder *b, ir_opcode combine, ir_value *x, ir_val
 ir_value *array_find_marks(ir_builder *b, ir_value *marks, int64_t size);
 /* The vector `positions` at the indices, and the size `end` past its last. */
 ir_value *array_positions_at(ir_builder *b, ir_value *positions, ir_value *indices, int64_t end);
+/* Two vectors of the elements that lie side by side in x. One element may be paired with itself. */
+void array_neighbours(ir_builder *b, ir_value *x, ir_value **earlier, ir_value **later);
 /* How many of the sorted vector's elements come before each value; if `right`, or equal it. */
 ir_value *array_search(ir_builder *b, ir_value *sorted, ir_value *values, bool right);
 /* The i64 indices that sort x. */

@@ -7,35 +7,41 @@
 
 enum { MOST_GRID_AXES = 8 }; /* each doubles the number of corners */
 
-static ir_value *element(ir_builder *b, ir_value *vector, int64_t index, const ir_value *like) {
-  return array_spread(b, array_pick(b, vector, 0, index), like);
+static ir_value *element(ir_builder *b, ir_value *vector, ir_value *index, const ir_value *like) {
+  return array_spread(b, ir_item(b, vector, 0, index), like);
 }
 
 static ir_value *interp(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = array_widen(b, c->in[0]), *xs = array_widen(b, c->in[1]),
            *ys = array_widen(b, c->in[2]);
+  if (ir_rank(xs) == 1) ys = trace_agreeing(b, ys, ir_shape(xs));
   if (ir_rank(xs) != 1 || xs->type != ys->type || !ir_count(xs))
     TRACE_THROW("xs is %s and ys is %s, and they must be vectors of one length that is not 0",
                 trace_value_str(c->in[1]), trace_value_str(c->in[2]));
-  const int64_t last = ir_count(xs) - 1;
+  ir_value *first = ir_index(b, 0), *last = SUB(ir_length(b, ir_count(xs)), 1), *earlier, *later;
+  if (ir_is_symbolic(ir_count(xs)) && !trace_here.recorder->maps_rows)
+    trace_check(IS(last, LT, 0), NULL, "xs and ys are empty");
+  array_neighbours(b, xs, &earlier, &later);
   if (array_checks_values(c))
-    trace_check(
-        CALL(NOT, IS(ir_slice_axis(b, xs, 0, 0, last), LE, ir_slice_axis(b, xs, 0, 1, last + 1))),
-        NULL, "xs must rise\n  hint: put xs and ys in the order of rg_argsort(xs)");
-  ir_value *right = BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, array_search(b, xs, x, true), 1), last);
+    trace_check(CALL(NOT, IS(earlier, LE, later)), NULL,
+                "xs must rise\n  hint: put xs and ys in the order of rg_argsort(xs)");
+  ir_value *right = BINARY(IR_MAXIMUM, array_search(b, xs, x, true), 1);
+  right = BINARY(IR_MINIMUM, right, array_spread(b, last, right));
   ir_value *left = SUB(right, 1), *x0 = ir_take_at(b, xs, left, 0),
            *y0 = ir_take_at(b, ys, left, 0);
   ir_value *slope = DIV(SUB(ir_take_at(b, ys, right, 0), y0), SUB(ir_take_at(b, xs, right, 0), x0));
   /* A point of the line is itself, even beside one that is not finite. */
   slope = SELECT(AND(IS(x, EQ, x0), CALL(NOT, CALL(IS_FINITE, slope))), 0, slope);
   ir_value *y = ADD(MUL(slope, SUB(x, x0)), y0);
-  y = SELECT(IS(x, LT, element(b, xs, 0, x)), element(b, ys, 0, x), y);
-  return array_narrow(c, SELECT(IS(x, GE, element(b, xs, last, x)), element(b, ys, last, x), y));
+  y = SELECT(IS(x, LT, element(b, xs, first, x)), element(b, ys, first, x), y);
+  y = SELECT(IS(x, GE, element(b, xs, last, x)), element(b, ys, last, x), y);
+  if (ir_is_symbolic(ir_count(xs))) y = SELECT(IS(right, LT, 0), NAN, y); /* the row is empty */
+  return array_narrow(c, y);
 }
 
 rg_array(rg_interp)(rg_arg x, rg_arg xs, rg_arg ys, int count, const rg_arg *tags) {
-  static const trace_op op = {interp, .operands = 3, .flags = ARRAY_FLOATING,
+  static const trace_op op = {interp, .operands = 3, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
                               .tags = "RG_UNCHECKED", .kinds = BASE_KIND_FLOAT};
   return TRACE_APPLY(&op, count, tags, x, xs, ys);
 }

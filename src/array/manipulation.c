@@ -26,12 +26,15 @@ static ir_value *concat(trace_op_call *c) {
 }
 
 rg_array(rg_concat)(int count, const rg_arg *arrays) {
-  static const trace_op op = {concat, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_AXIS"};
+  static const trace_op op = {concat, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH | TRACE_JOINS,
+                              .tags = "RG_AXIS"};
   return TRACE_MAKE(rg_array, array_of_many, .tags = {count, arrays}, .data = (void *)&op);
 }
 
 static ir_value *stack(trace_op_call *c) {
   const int axis = trace_tag_axis(c->tags, ir_rank(c->in[0]) + 1, 0);
+  for (int i = 1; trace_here.recorder->maps_rows && i < c->count; i++)
+    c->in[i] = trace_agreeing(c->b, c->in[i], ir_shape(c->in[0]));
   require_same_shapes(c, -1);
   for (int i = 0; i < c->count; i++) c->in[i] = array_new_axis(c->b, c->in[i], axis);
   return ir_concatenate(c->b, c->count, c->in, axis);

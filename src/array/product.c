@@ -19,7 +19,14 @@ static ir_dot_attrs contraction(const ir_value *x, const ir_value *y) {
   return (ir_dot_attrs){.lhs_contract = IR_DIMS(ir_rank(x) - 1), .rhs_contract = IR_DIMS(y_inner)};
 }
 
+/* Two rows may have one length although the trace cannot tell. */
+static ir_value *with_inner_size(ir_builder *b, ir_value *x, const ir_value *y) {
+  if (!ir_rank(y) || !trace_here.recorder->maps_rows) return x;
+  return trace_agreeing(b, x, &IR_DIMS(ir_dim(y, base_max(ir_rank(y) - 2, 0))));
+}
+
 ir_value *array_matmul(ir_builder *b, ir_value *x, ir_value *y) {
+  x = with_inner_size(b, x, y);
   ir_dot_attrs dot = contraction(x, y);
   /* Otherwise the leading axes of the one that has them come out first by themselves. */
   if (ir_rank(x) > 1 && ir_rank(y) > 2) {
@@ -38,7 +45,7 @@ static ir_value *dot_product(trace_op_call *c) {
   ir_value *x = c->in[0], *y = c->in[1];
   if (!ir_rank(x)) return MUL(array_spread(b, x, y), y);
   if (!ir_rank(y)) return MUL(x, array_spread(b, y, x));
-  const ir_dot_attrs dot = contraction(x, y);
+  const ir_dot_attrs dot = contraction(x = with_inner_size(b, x, y), y);
   return ir_dot_general(b, x, y, &dot, ir_dtype(x));
 }
 

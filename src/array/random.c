@@ -86,7 +86,6 @@ ir_value *array_threefry(ir_builder *b, ir_value *key, ir_value *counters) {
 ir_value *array_next_words(trace_op_call *c, const ir_dims *shape) {
   ir_builder *b = c->b;
   const int64_t count = ir_tensor_type(b->module, BASE_U64, shape)->count;
-  if (trace_here.recorder->maps_rows) trace_require_fixed(shape);
   ir_value *key = array_pick(b, c->in[0], 0, 0), *first = array_pick(b, c->in[0], 0, 1);
   ir_value *lane = trace_here.recorder->lane;
   /* Counters from the top down are never reached by a draw. */

@@ -87,7 +87,7 @@ static ir_value *bincount(trace_op_call *c) {
 }
 
 rg_array(rg_bincount)(rg_arg ids, int64_t bins, int count, const rg_arg *tags) {
-  static const trace_op op = {bincount, .operands = 1, .flags = TRACE_ANY_LENGTH,
+  static const trace_op op = {bincount, .operands = 1, .flags = TRACE_ANY_LENGTH | TRACE_TALLIES,
                               .tags = "RG_WEIGHTS RG_SKIP_OUT_OF_RANGE"};
   return TRACE_APPLY(&op, count, tags, ids, bins);
 }
@@ -113,7 +113,8 @@ static ir_value *histogram(trace_op_call *c) {
 
 rg_array(rg_histogram)(rg_arg x, int64_t bins, rg_arg low, rg_arg high, int count,
                        const rg_arg *tags) {
-  static const trace_op op = {histogram, .operands = 3, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
+  static const trace_op op = {histogram, .operands = 3,
+                              .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH | TRACE_TALLIES,
                               .tags = "RG_WEIGHTS", .kinds = BASE_KIND_FLOAT};
   return TRACE_APPLY(&op, count, tags, x, low, high, bins);
 }

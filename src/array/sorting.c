@@ -61,14 +61,23 @@ static ir_value *top_k(trace_op_call *c) {
   const ir_top_k_attrs attrs = {array_count_arg(c->params[0], "k")};
   if (attrs.k > ir_dim(x, axis))
     TRACE_THROW("k is %" PRId64 ", more than axis %d of %s has", attrs.k, axis, trace_value_str(x));
-  if (ir_is_symbolic(ir_dim(x, axis)))
+  const bool is_row = ir_is_symbolic(ir_dim(x, axis)) && trace_here.recorder->maps_rows;
+  if (ir_is_symbolic(ir_dim(x, axis)) && !is_row)
     trace_check(IS(ir_length(b, ir_dim(x, axis)), LT, attrs.k), NULL,
                 "k is %" PRId64 ", more than axis %d has", attrs.k, axis);
   ir_value *keys = ir_move_axis(b, sort_key(b, x), axis, last);
   ir_value *indices = ir_build(b, &(ir_spec){IR_TOP_K, 1, 2, .in = &keys, .attrs = &attrs})->out[1];
   indices = ir_move_axis(b, ir_convert(b, indices, BASE_I64), last, axis);
-  trace_yield(c, ir_count(indices) ? ir_take_along(b, x, indices, axis)
-                                   : ir_slice_axis(b, x, axis, 0, attrs.k));
+  ir_value *values = !ir_count(indices) ? ir_slice_axis(b, x, axis, 0, attrs.k)
+                     : last             ? ir_take_along(b, x, indices, axis)
+                                        : ir_take_at(b, x, indices, 0);
+  if (is_row) { /* what a short row lacks is as the maximum of an empty one */
+    ir_value *is_there = IS(ir_iota(b, BASE_I64, ir_shape(values), axis), LT, ir_dim(x, axis));
+    values =
+        SELECT(is_there, values, ir_splat(b, values->type, ir_identity(IR_MAXIMUM, ir_dtype(x))));
+    indices = SELECT(is_there, indices, -1);
+  }
+  trace_yield(c, values);
   return indices;
 }
 
@@ -80,33 +89,53 @@ rg_list(rg_top_k)(rg_arg x, int64_t k, int count, const rg_arg *tags) {
 
 /* Searching */
 
+void array_neighbours(ir_builder *b, ir_value *x, ir_value **earlier, ir_value **later) {
+  const int64_t size = ir_count(x);
+  if (ir_is_symbolic(size)) {
+    *earlier = ir_take_at(b, *later = x, SUB(ir_counting(b, size), 1), 0);
+  } else {
+    *earlier = ir_slice_axis(b, x, 0, 0, base_max(size - 1, 0));
+    *later = ir_slice_axis(b, x, 0, size > 0, size);
+  }
+}
+
+/* `found`, with the bit added where the value belongs at least so far on. */
+static ir_value *try_bit(ir_builder *b, ir_value *sorted, ir_value *values, bool right,
+                         ir_value *found, ir_value *bit) {
+  ir_value *tried = BINARY(IR_MINIMUM, ADD(found, array_spread(b, bit, found)), ir_count(sorted));
+  ir_value *probe = ir_take_at(b, sorted, SUB(tried, 1), 0);
+  return right ? SELECT(comes_before(b, values, probe), found, tried)
+               : SELECT(comes_before(b, probe, values), tried, found);
+}
+
 /* A binary search with no branch: it tries each bit of the answer, from the highest. */
 ir_value *array_search(ir_builder *b, ir_value *sorted, ir_value *values, bool right) {
   const int64_t size = ir_count(sorted);
-  trace_require_fixed(ir_shape(sorted));
   ir_value *found = ir_any_zeros(b, BASE_I64, ir_shape(values));
-  for (int64_t bit = INT64_C(1) << 62; bit; bit /= 2) {
-    if (bit > size) continue;
-    ir_value *tried = BINARY(IR_MINIMUM, ADD(found, bit), size);
-    ir_value *probe = ir_take_at(b, sorted, SUB(tried, 1), 0);
-    found = right ? SELECT(comes_before(b, values, probe), found, tried)
-                  : SELECT(comes_before(b, probe, values), tried, found);
+  if (!ir_is_symbolic(size)) {
+    for (int64_t bit = INT64_C(1) << 62; bit; bit /= 2)
+      if (bit <= size) found = try_bit(b, sorted, values, right, found, ir_index(b, bit));
+    return found;
   }
-  return found;
+  ir_value *state[] = {found, SHR(ir_index(b, INT64_MIN), CALL(CLZ, ir_length(b, size)))};
+  ir_loop loop = ir_loop_begin(b, ir_values_of(2, state));
+  b = &loop.body;
+  loop.state[0] = try_bit(b, sorted, values, right, loop.state[0], loop.state[1]);
+  loop.state[1] = SHR(loop.state[1], 1);
+  b = &loop.test;
+  return ir_loop_end(&loop, IS(loop.seen[1], NE, 0))->out[0];
 }
 
 static void check_sorted(ir_builder *b, ir_value *x) {
-  const int64_t size = ir_count(x);
-  if (size > 1)
-    trace_check(
-        comes_before(b, ir_slice_axis(b, x, 0, 1, size), ir_slice_axis(b, x, 0, 0, size - 1)), NULL,
-        "the vector is not sorted\n  hint: sort it, or give RG_SORTER(rg_argsort(vector))");
+  ir_value *earlier, *later;
+  array_neighbours(b, x, &earlier, &later);
+  trace_check(comes_before(b, later, earlier), NULL,
+              "the vector is not sorted\n  hint: sort it, or give RG_SORTER(rg_argsort(vector))");
 }
 
 static ir_value *searchsorted(trace_op_call *c) {
   ir_value *sorted = c->in[0], *sorter = array_tag_array(c, "RG_SORTER");
   array_require_rank(sorted, "the sorted array", 1, 1);
-  trace_require_fixed(ir_shape(sorted));
   if (sorter && !ir_dims_equal(ir_shape(sorter), ir_shape(sorted)))
     TRACE_THROW("RG_SORTER is %s, and must have the shape of %s", trace_value_str(sorter),
                 trace_value_str(sorted));
@@ -151,7 +180,10 @@ static ir_value *is_in(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = c->in[0], *set = ir_flatten(b, c->in[1]);
   ir_value *found = ir_full(b, ir_with_dtype(b->module, x->type, BASE_BOOL), false);
-  if (ir_count(set) > FEW && ir_count(x))
+  if (ir_is_symbolic(ir_count(set)))
+    found = AND(find_by_search(b, x, set),
+                array_spread(b, IS(ir_length(b, ir_count(set)), GT, 0), found));
+  else if (ir_count(set) > FEW && ir_count(x))
     found = (base_is(ir_dtype(x), BASE_KIND_INTEGER) ? find_integers : find_by_search)(b, x, set);
   for (int64_t i = 0; ir_count(set) <= FEW && i < ir_count(set); i++)
     found = OR(found, IS(x, EQ, array_spread(b, array_pick(b, set, 0, i), x)));

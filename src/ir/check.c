@@ -118,7 +118,8 @@ void ir_require_known(const ir_check *c, int64_t size) {
 
 int64_t ir_padded_size(const ir_check *c, int64_t size, int64_t dilation, int64_t low,
                        int64_t high) {
-  if (ir_is_symbolic(size) && dilation == 1 && !low && !high) return size;
+  /* A shift towards the end brings in nothing from beyond it. */
+  if (ir_is_symbolic(size) && dilation == 1 && low >= 0 && high == -low) return size;
   ir_require_known(c, size);
   int64_t span = 0;
   IR_REQUIRE(c,

@@ -6,7 +6,7 @@
 #define SOLVERS_FUNCTION_H
 
 #include "solvers/solver.h"
-#include "trace/api/transforms/nest.h"
+#include "trace/api/nest.h"
 
 typedef struct {
   const ir_block *block; /* takes x and the parameters */

@@ -21,22 +21,24 @@ static ir_value *among_active(const ad_masker *m, ir_value *mask) {
   return m->active ? ir_binary(m->b, IR_AND, m->active, mask) : mask;
 }
 
-static ir_value *owners_of(const ad_masker *m, const ir_value *original) {
-  return m->owners ? m->owners(m, original) : NULL;
+static ir_value *owners_of(const ad_masker *m, const ir_value *original, int *axis) {
+  return m->owners ? m->owners(m, original, axis) : NULL;
 }
 
 /* `built`, with a value of its own for each lane. */
 static ir_value *for_each_lane(const ad_masker *m, ir_value *built, const ir_value *original) {
-  return owners_of(m, original) ? built
-                                : ir_batched(&(ir_batcher){m->b, m->lanes}, built, original);
+  return owners_of(m, original, &(int){0})
+             ? built
+             : ir_batched(&(ir_batcher){m->b, m->lanes}, built, original);
 }
 
 static ir_value *select_lanes(const ad_masker *m, const ir_value *original, ir_value *mask,
                               ir_value *chosen, ir_value *other) {
   if (chosen == other) return chosen;
-  ir_value *owners = owners_of(m, original);
+  int axis;
+  ir_value *owners = owners_of(m, original, &axis);
   if (owners) mask = ir_take_at(m->b, mask, owners, 0);
-  const ir_dims axes = IR_DIMS(owners ? ir_symbolic_axis(ir_shape(original)) : 0);
+  const ir_dims axes = IR_DIMS(owners ? axis : 0);
   return ir_select(m->b, ir_broadcast_in_dim(m->b, mask, ir_shape(chosen), &axes), chosen, other);
 }
 
@@ -153,8 +155,9 @@ static ir_value *share_counter(const ad_masker *m, const ir_op *op, int i, ir_lo
   return now;
 }
 
-/* Runs until the last lane ends. A lane that has ended keeps its values. */
-static ir_value **loop_until_all_end(const ad_masker *m, const ir_op *op, ir_value *const *state) {
+/* A lane that has ended keeps its values. */
+ir_value **ad_mask_trips(const ad_masker *m, const ir_op *op, ir_value *const *state,
+                         ad_trip_test *test, const void *context) {
   const int n = op->in_count;
   ir_values initial = {0};
   for (int i = 0; i < n; i++) ir_push(m->b, &initial, for_each_lane(m, state[i], op->in[i]));
@@ -176,7 +179,9 @@ static ir_value **loop_until_all_end(const ad_masker *m, const ir_op *op, ir_val
         is_masked[i] ? made : select_lanes(&body, op->in[i], body.active, made, loop.state[i]);
   }
   loop.state[n] = lanes_going_on(&body, op->regions[0], loop.state);
-  return end_like(&loop, ad_any_lane(&loop.test, loop.seen[n]), op);
+  ir_value *active = loop.seen[n];
+  return end_like(&loop, test ? test(context, &loop.test, active) : ad_any_lane(&loop.test, active),
+                  op);
 }
 
 /* Batches the values of `state` that a trip gives batched, and returns whether there were any. */
@@ -197,7 +202,8 @@ ir_value **ad_mask_loop(const ad_masker *m, const ir_op *op, ir_value **state) {
     const ad_masker test = masker_at(m, &loop.test, m->active),
                     body = masker_at(m, &loop.body, m->active);
     ir_value *goes_on = m->build(&test, op->regions[0], loop.seen)[0];
-    if (ir_rank(goes_on)) return loop_until_all_end(m, op, state);
+    if (ir_rank(goes_on))
+      return m->part_ways ? m->part_ways(m, op, state) : ad_mask_trips(m, op, state, NULL, NULL);
     ir_value **next = m->build(&body, op->regions[1], loop.state);
     if (widen(m, op, state, next)) continue;
     for (int i = 0; i < op->in_count; i++)

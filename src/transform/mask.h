@@ -30,12 +30,14 @@ struct ad_masker {
   void *context;
   /* Builds the block at m->b for the lanes m->active, and returns its results. */
   ir_value **(*build)(const ad_masker *m, const ir_block *block, ir_value *const *args);
-  /* May be NULL. If the lanes' values of `original` lie end to end along its symbolic axis, it
-   * returns the lane of each position there; else NULL. */
-  ir_value *(*owners)(const ad_masker *m, const ir_value *original);
+  /* May be NULL. If the lanes' values of `original` lie end to end along an axis, it gives that,
+   * and returns the lane of each position there; else NULL. */
+  ir_value *(*owners)(const ad_masker *m, const ir_value *original, int *axis);
   /* May be NULL. The map from which `build` takes captured values. An update that is a key in it
    * must leave the lanes that are not active as they are. */
   base_map *map;
+  /* May be NULL. It builds a loop in which the lanes may end apart, in place of ad_mask_trips. */
+  ir_value **(*part_ways)(const ad_masker *m, const ir_op *op, ir_value *const *state);
 };
 
 ir_value *ad_any_lane(ir_builder *b, ir_value *mask);
@@ -47,5 +49,12 @@ ir_value **ad_mask_branch(const ad_masker *m, const ir_op *op, ir_value *choice)
  * share stay shared if every trip keeps them so. Each time that more of them turn out to differ,
  * the body is built again; a caller that knows them saves that by batching them first. */
 ir_value **ad_mask_loop(const ad_masker *m, const ir_op *op, ir_value **state);
+
+/* Whether a loop is to take another trip, for which these lanes are active. */
+typedef ir_value *ad_trip_test(const void *context, ir_builder *b, ir_value *active);
+/* Takes a loop's trips while the test holds, or for NULL while any lane goes on. It returns the
+ * state, with a value for each lane, and then the lanes that would go on. */
+ir_value **ad_mask_trips(const ad_masker *m, const ir_op *op, ir_value *const *state,
+                         ad_trip_test *test, const void *context);
 
 #endif

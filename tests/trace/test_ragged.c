@@ -313,7 +313,6 @@ static rg_array second(rg_array row) { return rg_at(row, 1); }
 static rg_array asks_length(rg_array row) { return rg_div(rg_sum(row), rg_dim(row, 0)); }
 static rg_array uneven(rg_array row) { return rg_add(row, rg_at(row, RG_RANGE(1, RG_END))); }
 static rg_array pairs(rg_array x, rg_array y) { return rg_add(x, y); }
-static rg_array values_of(rg_array ragged) { return rg_ragged_values(ragged); }
 
 static void prints(rg_array row) {
   RG_FOR (i, 0, rg_length(row)) {
@@ -327,22 +326,20 @@ TEST(misuse_is_an_error) {
   assert_error("offsets must rise");
   rg_call(rg_jit(rg_func(score_of_parts)), F64(1, 2), I32(0, 1));
   assert_error("rg_ragged", "offsets must rise");
-  rg_sum(example());
+  rg_transpose(example());
   assert_error("ragged", "rg_map_rows");
   rg_map_rows(rg_func(second), example());
   assert_error("rg_at", "index 1 is out of range for its row");
   rg_map_rows(rg_func(asks_length), example());
   assert_error("rg_length");
   rg_map_rows(rg_func(uneven), example());
-  assert_error("do not broadcast");
+  assert_error("rg_add", "the one that it goes with has another number");
   rg_map_rows(rg_func(prints), example());
   assert_error("row of unknown length", "loop");
   rg_map_rows(rg_func(pairs), example(), F64(1, 2));
-  assert_error("3 rows", "has 2");
+  assert_error("has 2 rows", "has 3");
   rg_map_rows(rg_func(pairs), example(), rg_ragged(F64(1, 2, 3), I32(0, 1, 2, 3)));
-  assert_error("other offsets");
-  rg_call(rg_jit(rg_func(values_of)), example());
-  assert_error("not known");
+  assert_error("rg_add", "a row has 1 elements");
 }
 
 /* The unknown length as a size */
@@ -360,6 +357,18 @@ TEST(a_reshape_carries_the_length_through_its_minus_one) {
   const rg_array kept = rg_map_rows1(rg_method(reshaped, &shape), example_points());
   assert_int_equal(rg_ndim(rg_ragged_values(kept)), 3);
   assert_values(rg_ragged_values(kept), 0, 1, 2, 3, 4, 5);
+}
+
+static rg_list flattened(rg_array row) {
+  rg_array all = rg_ravel(row), copy = rg_copy(row);
+  rg_assign(rg_at(rg_ravel(copy), RG_RANGE(1, 3)), rg_length(all));
+  return rg_list_of(rg_cumsum(row), copy);
+}
+
+TEST(a_flattened_row_is_a_row) {
+  const rg_list out = rg_map_rows(rg_func(flattened), example_points());
+  assert_values(rg_ragged_values(rg_get(out, 0)), 0, 1, 2, 5, 9, 14);
+  assert_values(rg_ragged_values(rg_get(out, 1)), 0, 2, 2, 4, 4, 5);
 }
 
 static rg_array mean_square(rg_array x) { return rg_mean(rg_mul(x, x)); }
@@ -402,24 +411,19 @@ static rg_array written(rg_array target, rg_array view, rg_array source) {
   X(rg_reshape(row, RG_SHAPE(6)), "must multiply to 2*?")                                          \
   X(rg_reshape(row, RG_SHAPE(-1, 4)), "cannot view f64[?,2]")                                      \
   X(rg_mul(three, rg_dim(rg_ravel(row), 0)), "the length of a row is not known")                   \
-  X(rg_length(rg_ravel(row)), "row of unknown length")                                             \
-  X(rg_cumsum(row), "row of unknown length")                                                       \
-  X(rg_at(rg_ravel(row), RG_RANGE(1, 3)), "a range of a flattened row")                            \
   X(rg_matmul(three, row), "f64[?,2]")                                                             \
-  X(rg_matmul(row, rg_transpose(row)), "two axes of unknown length")                               \
   X(rg_stack(row, three), "f64[?,2]")                                                              \
   X(rg_call1(rg_grad(rg_func(product)), row), "axis of unknown length")                            \
   X(rg_call1(rg_vmap(rg_func(pairs)), row, three), "f64[?,2], has ? lanes")                        \
-  X(rg_map_rows1(rg_func(pairs), row, three), "column 0 has ? rows")                               \
-  X((held_row = row, rg_map_rows1(rg_func(gives_held_row), three)), "an outer rg_map_rows")        \
+  X(rg_map_rows1(rg_func(pairs), row, three), "and another has ?")                                 \
+  X((held_row = row, rg_map_rows1(rg_func(gives_held_row), three)), "put the row's axis first")    \
   X(written(three, three, row), "cannot write f64[?,2] to f64[3]")                                 \
-  X(written(copy, rg_ravel(copy), rg_at(three, 0)), "row of unknown length")                       \
   X(written(three, rg_at(three, rg_greater(three, 0)), rg_at(row, RG_ALL, 0)), "the mask picks 3")
 
 static rg_array product(rg_array x) { return rg_prod(x); }
 
 static rg_array mistake(const int *wanted, rg_array row) {
-  const rg_array three = rg_ones(RG_F64, RG_SHAPE(3)), copy = rg_copy(row);
+  const rg_array three = rg_ones(RG_F64, RG_SHAPE(3));
   int number = 0;
 #define MAKE(call, message)                                                                        \
   if (number++ == *wanted) return call;
@@ -466,6 +470,7 @@ int main(void) {
       harness_test(rows_take_loops_of_their_own_lengths),
       harness_test(misuse_is_an_error),
       harness_test(a_reshape_carries_the_length_through_its_minus_one),
+      harness_test(a_flattened_row_is_a_row),
       harness_test(a_transform_inside_a_row_sees_the_length_of_each),
       harness_test(a_gradient_inside_a_row_passes_a_cut_out_of_its_branch),
       harness_test(no_message_shows_a_number_for_the_length_of_a_row),

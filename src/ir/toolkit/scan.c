@@ -81,9 +81,16 @@ ir_value **ir_scan_associative(ir_builder *b, int count, ir_value *const *values
   return scan_by_key(b, &r, join, combined, values, steps, direction);
 }
 
+ir_value **ir_scan_segments_by(ir_builder *b, int count, ir_value *const *values,
+                               const ir_block *region, ir_value *owners) {
+  keyed_region r = open_keyed_region(b, count, values, owners);
+  ir_value *join = ir_compare(&r.b, IR_EQ, r.earlier[count], r.later[count]);
+  ir_value **args = ir_new_values(b, 2 * count);
+  for (int i = 0; i < count; i++) args[i] = r.earlier[i], args[count + i] = r.later[i];
+  return scan_by_key(b, &r, join, ir_inline_block(&r.b, region, args, NULL), values, owners,
+                     (ir_scan_direction){.axis = 0});
+}
+
 ir_value *ir_scan_segments(ir_builder *b, ir_opcode combine, ir_value *x, ir_value *owners) {
-  keyed_region r = open_keyed_region(b, 1, &x, owners);
-  ir_value *join = ir_compare(&r.b, IR_EQ, r.earlier[1], r.later[1]);
-  ir_value *combined = ir_binary(&r.b, combine, r.earlier[0], r.later[0]);
-  return scan_by_key(b, &r, join, &combined, &x, owners, (ir_scan_direction){.axis = 0})[0];
+  return ir_scan_segments_by(b, 1, &x, ir_binary_region(b, combine, ir_dtype(x)), owners)[0];
 }

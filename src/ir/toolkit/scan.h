@@ -26,5 +26,8 @@ ir_value **ir_scan_associative(ir_builder *b, int count, ir_value *const *values
 /* Scans the first axis, and starts anew where `owners` changes. That is a vector of integers which
  * are not negative and never fall. `combine` commutes. */
 ir_value *ir_scan_segments(ir_builder *b, ir_opcode combine, ir_value *x, ir_value *owners);
+/* The same for several arrays, and a region that is copied. */
+ir_value **ir_scan_segments_by(ir_builder *b, int count, ir_value *const *values,
+                               const ir_block *region, ir_value *owners);
 
 #endif

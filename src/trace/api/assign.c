@@ -52,9 +52,7 @@ trace_array *trace_copy(trace_array *array) {
                                                     : trace_array_new)(array->dtype, &shape);
   trace_assign(copy, array, TRACE_COPY);
   copy->weak = array->weak;
-  copy->offsets = trace_retain(array->offsets);
-  copy->owners = trace_retain(array->owners);
-  return copy;
+  return trace_make_ragged(copy, array->partition);
 }
 
 /* The public functions */
@@ -89,7 +87,7 @@ void trace_spoil_handle(uint64_t id) {
                                                    &(trace_array *){(trace_array *)object}};
   for (int i = 0; i < arrays.count; i++) {
     const trace_array *array = arrays.at[i];
-    if (!array->trace && !array->read_only && !array->offsets) trace_spoil(array);
+    if (!array->trace && !array->read_only && !array->partition) trace_spoil(array);
   }
 }
 

@@ -41,25 +41,32 @@ typedef struct {
 typedef struct {
   const printer *printer;
   int count;
-  const base_tensor *tensors; /* the array, or a ragged array's values and offsets */
+  const base_tensor *tensors; /* the array, and then the ends of each of its levels */
 } printout;
 
-static void put_rows(base_text *text, const base_tensor *values, const base_tensor *offsets) {
+/* Entries `start` to `stop` of what a level has: rows, or beyond the last level, values. */
+static void put_entries(base_text *text, const printout *p, int level, int64_t start,
+                        int64_t stop) {
   enum { MOST_ROWS = 100, EDGE = 3 };
-  const int64_t *starts = offsets->data, rows = offsets->shape[0] - 1;
-  int64_t shape[BASE_MAX_RANK];
-  memcpy(shape, values->shape, values->rank * sizeof *shape);
-  const int64_t item_bytes = base_shape_bytes(values->dtype, values->rank - 1, shape + 1);
+  if (level == p->count) {
+    base_tensor values = p->tensors[0];
+    int64_t shape[BASE_MAX_RANK];
+    values.shape = memcpy(shape, values.shape, values.rank * sizeof *shape);
+    shape[0] = stop - start;
+    values.data =
+        (char *)values.data + start * base_shape_bytes(values.dtype, values.rank - 1, shape + 1);
+    io_print(text, &values);
+    return;
+  }
+  const int32_t *ends = p->tensors[level].data;
   base_text_put(text, "{");
-  for (int64_t i = 0; i < rows; i++) {
-    if (rows > MOST_ROWS && i == EDGE) {
-      base_text_put(text, "\n ...");
-      i = rows - EDGE;
+  for (int64_t i = start; i < stop; i++) {
+    if (stop - start > MOST_ROWS && i == start + EDGE) {
+      base_text_format(text, "\n%*s...", level, "");
+      i = stop - EDGE;
     }
-    if (i) base_text_put(text, "\n ");
-    shape[0] = starts[i + 1] - starts[i];
-    io_print(text, &(base_tensor){values->dtype, values->rank, shape,
-                                  (char *)values->data + starts[i] * item_bytes});
+    if (i > start) base_text_format(text, "\n%*s", level, "");
+    put_entries(text, p, level + 1, i ? ends[i - 1] : 0, ends[i]);
   }
   base_text_put(text, "}");
 }
@@ -69,7 +76,7 @@ static void write_printout(void *context) {
   base_text text = {.arena = base_temp_open()};
   base_text_put(&text, p->printer->label);
   if (p->count == 1) io_print(&text, p->tensors);
-  if (p->count == 2) put_rows(&text, &p->tensors[0], &p->tensors[1]);
+  if (p->count > 1) put_entries(&text, p, 1, 0, p->tensors[1].shape[0]);
   base_text_put(&text, "\n");
   if (fwrite(text.at, 1, text.len, stdout) != text.len)
     base_throw(BASE_IO, BASE_NOWHERE, "cannot write to stdout");
@@ -96,17 +103,21 @@ static void print(const trace_call *c) {
   trace_check_tags(c->tags, "RG_LABEL");
   const rg_arg given = c->args.at[0];
   trace_array *x = trace_is_scalar(given) ? trace_operand_arg(given) : trace_any_array_arg(given);
-  trace_array *arrays[] = {x, x->offsets};
-  const printout p = {printer_for(c->tags), x->offsets ? 2 : 1, NULL};
+  const printout p = {printer_for(c->tags), 1 + trace_depth(x), NULL};
+  trace_array *arrays[BASE_MAX_RANK] = {x};
+  for (int i = 1; i < p.count; i++) arrays[i] = trace_ends(x, i - 1);
   if (trace_here.recorder) {
-    require_fixed(x);
-    ir_value *in[] = {trace_read(x), x->offsets ? trace_read(x->offsets) : NULL};
+    ir_value *in[BASE_MAX_RANK];
+    for (int i = 0; i < p.count; i++) {
+      require_fixed(arrays[i]);
+      in[i] = trace_read(arrays[i]);
+    }
     build_host_op(&(host_op){"rg_print", true, {run_printer, .context = (void *)p.printer}},
                   p.count, in, 0, NULL);
     return;
   }
   trace_require_contents(x);
-  base_tensor tensors[2];
+  base_tensor tensors[BASE_MAX_RANK];
   for (int i = 0; i < p.count; i++)
     tensors[i] = (base_tensor){arrays[i]->dtype, arrays[i]->rank, arrays[i]->shape,
                                (void *)trace_dense(arrays[i])};

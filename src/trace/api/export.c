@@ -102,6 +102,9 @@ static void *const *find_weights(base_arena *arena, const trace_program *program
 
 /* The arguments give the bounds. */
 static export_sizes sizes_of(trace_fn *fn, const trace_program *program, trace_arrays operands) {
+  if (program->sizes->counting)
+    TRACE_THROW("an export has fixed bounds, and nothing bounds the pairs or the chosen rows here\n"
+                "  hint: loop with RG_FOR in the function of a row");
   export_sizes sizes = {.given = program->sizes->given};
   trace_named_lengths(program, operands, sizes.bounds);
   for (int i = 0; i < sizes.given.named_count; i++) sizes.names[i] = trace_size_names(fn)[i];

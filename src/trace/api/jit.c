@@ -2,9 +2,9 @@
  *
  * A program is for fixed shapes and element types, and a C function takes any. So a compiled
  * function keeps a list of programs, and a call looks for the one with its signature: the back end,
- * and each argument's type, and whether it is weak or ragged. If there is none it traces the
- * function. Each program has a list of its own, for the ways that its operands have overlapped
- * (call/overlap.c):
+ * and each argument's type, whether it is weak or ragged, and which have the same offsets. If there
+ * is none it traces the function. Each program has a list of its own, for the ways that its
+ * operands have overlapped (call/overlap.c):
  *
  *   f(a, b)             of f32[3]: traces, compiles and runs
  *   f(c, d)             of f32[3]: checks that the trace still holds (recheck.c), and runs
@@ -111,7 +111,25 @@ typedef struct {
   const trace_program *plain;
   const trace_share *shares;
   const trace_varying *varying;
+  const int *same_ends; /* of the arguments, from trace_find_same_ends */
 } signature;
+
+static signature signature_of(trace_arrays args, const trace_varying *varying) {
+  const trace_arrays leaves = trace_flatten(trace_pad_varying(varying, args));
+  return (signature){leaves, .varying = varying, .same_ends = trace_find_same_ends(leaves)};
+}
+
+/* Ragged arguments with equal offsets get the same ones, so the trace knows that they go together.
+ */
+static trace_program *call_and_end(trace_fn *fn, trace_arrays leaves, trace_arrays given) {
+  const int *same = trace_find_same_ends((trace_arrays){leaves.count, given.at});
+  for (int i = 0; same && i < leaves.count; i++) {
+    trace_here.recorder->program->operands.at[i].form.same_ends = same[i];
+    if (same[i] && leaves.at[i]->count == leaves.at[same[i]]->count)
+      leaves.at[i] = leaves.at[same[i]];
+  }
+  return trace_end_with_lengths(fn->kind->apply(fn, trace_unflatten(leaves, given)));
+}
 
 static trace_recorder *begin(trace_fn *fn, trace_arrays arrays, bool quietly) {
   const jit *j = as_jit(fn);
@@ -136,8 +154,7 @@ static trace_program *trace(trace_fn *fn, const signature *s) {
       s->plain
           ? (trace_arrays){s->plain->arg_count, trace_add_shared(s->plain, s->arrays, s->shares).at}
           : trace_add_varying(s->varying, s->arrays);
-  trace_program *program =
-      trace_end_with_lengths(fn->kind->apply(fn, trace_unflatten(leaves, s->arrays)));
+  trace_program *program = call_and_end(fn, leaves, s->arrays);
   if (s->plain && program->operands.len != s->plain->operands.len)
     TRACE_THROW(
         "the function was traced again because its arrays overlap, and touched other arrays "
@@ -156,7 +173,7 @@ trace_program *trace_again(trace_fn *fn, trace_arrays args, const trace_program 
   /* A body that is skipped must not take its captures with it. */
   for (int i = known->arg_count; trial && i < known->operands.len; i++)
     trace_stand_in(known->operands.at[i].capture);
-  return trace_end_with_lengths(fn->kind->apply(fn, trace_unflatten(leaves, args)));
+  return call_and_end(fn, leaves, args);
 }
 
 /* `lengths` has what the symbols stand for so far, plus 1. */
@@ -181,7 +198,7 @@ static bool fits(const trace_program *program, const signature *s, compile_backe
     const trace_array *array = s->arrays.at[i];
     const trace_form *form = &program->operands.at[i].form;
     if (!has_type(array, form->type, lengths) || array->weak != form->weak ||
-        (array->offsets != NULL) != form->ragged)
+        trace_depth(array) != form->depth || (s->same_ends && s->same_ends[i] != form->same_ends))
       return false;
   }
   return trace_keeps_premises(program, s->arrays);
@@ -229,7 +246,7 @@ static trace_program *program_for(trace_fn *fn, trace_program *_Atomic *list, co
 
 trace_program *trace_specialise(trace_fn *fn, trace_arrays args, trace_arrays *operands) {
   if (trace_here.recorder) TRACE_THROW("a trace cannot record this\n  hint: call it at top level");
-  signature s = {trace_flatten(args), .varying = varying_of(fn)};
+  signature s = signature_of(args, varying_of(fn));
   trace_check_varying(s.varying, s.arrays);
   trace_program *plain = program_for(fn, as_jit(fn) ? &as_jit(fn)->programs : NULL, &s);
   *operands = trace_operands(plain, s.arrays);

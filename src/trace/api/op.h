@@ -51,6 +51,10 @@ enum {
   TRACE_ANY_LENGTH = 1 << 3,
   TRACE_STRONG = 1 << 4, /* a result is not weak, even if all the operands are C scalars */
   TRACE_LISTS = 1 << 5,  /* an operand may be a list */
+  /* How it takes ragged arrays, if it neither broadcasts nor has an axis (ragged/whole.c). */
+  TRACE_IN_ROWS = 1 << 6, /* row by row */
+  TRACE_TALLIES = 1 << 7, /* all their values at once */
+  TRACE_JOINS = 1 << 8,   /* it concatenates, and so joins their rows */
   TRACE_ELEMENTWISE = TRACE_PROMOTE | TRACE_BROADCAST | TRACE_ANY_LENGTH,
 };
 
@@ -76,6 +80,17 @@ rg_list trace_apply_list(const trace_op *op, const char *name, trace_args args, 
 /* The same inside an entry, on arrays. The results are held. */
 trace_arrays trace_apply_to(const trace_op *op, trace_arrays operands, trace_args params,
                             trace_args tags);
+
+/* An op with all that it is given. `arrays` are the operands, and then those among the tags. */
+typedef struct {
+  const trace_op *op;
+  trace_arrays arrays;
+  int operand_count;
+  const bool *promoted; /* for each operand */
+  trace_args params, tags;
+} trace_application;
+
+trace_arrays trace_apply_now(const trace_application *a);
 
 /* Whole definitions. The arguments after the name initialise the trace_op. */
 #define TRACE_UNARY(name, ...)                                                                     \

@@ -24,7 +24,7 @@ static ir_value *parsed_argument(trace_array *array, const ir_type *wanted, int 
   ir_value *value = trace_read(array);
   if (array->weak && trace_kind_order(array->dtype) <= trace_kind_order(wanted->dtype))
     value = trace_convert_weak(value, wanted->dtype);
-  if (array->offsets || !ir_types_compatible(value->type, wanted))
+  if (array->partition || !ir_types_compatible(value->type, wanted))
     TRACE_THROW("argument %d is %s, and the program takes %s", index, trace_array_str(array),
                 trace_type_str(wanted->dtype, wanted->shape.len, wanted->shape.at));
   return value;

@@ -1,7 +1,7 @@
 /* The text of RG_VARYING, such as "0[batch,tokens] 2[_,batch]", and the arguments that it names. */
 #include "trace/api/varying.h"
 
-#include "trace/record/program.h"
+#include "trace/api/ragged/ragged.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -54,8 +54,11 @@ trace_varying trace_parse_varying(base_arena *arena, const char *text) {
 
 /* The arguments */
 
-static int leaf_count(const trace_array *argument) { return argument->offsets ? 3 : 1; }
+static int leaf_count(const trace_array *argument) {
+  return trace_leaf_count(trace_depth(argument));
+}
 
+/* The rows of a ragged array are counted by their ends. */
 static int leaf_of(const trace_varying_axis *axis, trace_arrays leaves) {
   int count = 0, leaf = 0;
   for (int i = 0; i < leaves.count; i += leaf_count(leaves.at[i])) count++;
@@ -63,7 +66,20 @@ static int leaf_of(const trace_varying_axis *axis, trace_arrays leaves) {
     TRACE_THROW("RG_VARYING names argument %d, and the call has %d", axis->argument, count);
   for (int left = axis->argument + (axis->argument < 0 ? count : 0); left; left--)
     leaf += leaf_count(leaves.at[leaf]);
-  return leaf;
+  if (leaves.at[leaf]->partition && axis->axis)
+    TRACE_THROW("RG_VARYING names axis %d of argument %d, which is ragged\n"
+                "  hint: name only its first axis, the number of rows",
+                axis->axis, axis->argument);
+  return leaf + (leaves.at[leaf]->partition != NULL);
+}
+
+trace_arrays trace_pad_varying(const trace_varying *varying, trace_arrays args) {
+  for (int i = 0; i < varying->axes.len; i++) {
+    const int given = varying->axes.at[i].argument, at = given + (given < 0 ? args.count : 0);
+    if (at >= 0 && at < args.count && args.at[at]->partition)
+      args.at[at] = trace_with_capacities(args.at[at]);
+  }
+  return args;
 }
 
 trace_varying trace_name_by_size(base_arena *arena, const trace_varying *open,
@@ -85,10 +101,6 @@ void trace_check_varying(const trace_varying *varying, trace_arrays leaves) {
   for (int i = 0; i < varying->axes.len; i++) {
     const trace_varying_axis *own = &varying->axes.at[i], *first = firsts[own->name];
     const trace_array *array = leaves.at[leaf_of(own, leaves)];
-    if (array->offsets)
-      TRACE_THROW("RG_VARYING names argument %d, which is ragged\n"
-                  "  hint: leave it out; its number of values varies already",
-                  own->argument);
     if (own->axis >= array->rank)
       TRACE_THROW("RG_VARYING names axis %d of argument %d, which is %s", own->axis, own->argument,
                   trace_array_str(array));

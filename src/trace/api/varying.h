@@ -18,6 +18,8 @@ typedef struct {
 trace_varying trace_parse_varying(base_arena *arena, const char *text);
 /* The same axes, with a name for each size that the flattened arguments have there. */
 trace_varying trace_name_by_size(base_arena *arena, const trace_varying *open, trace_arrays leaves);
+/* Replaces each ragged argument that is named by one whose values have a capacity. */
+trace_arrays trace_pad_varying(const trace_varying *varying, trace_arrays args);
 /* Throws unless the flattened arguments have those axes, with one size for each name. */
 void trace_check_varying(const trace_varying *varying, trace_arrays leaves);
 /* Adds them to a new trace as its arguments, with a symbol for each name. */

@@ -54,7 +54,7 @@ static void check_arrays(const trace_program *program, trace_arrays operands,
   }
   if (!outs) return;
   for (int i = 0; i < program->outputs.len; i++)
-    if (program->outputs.at[i].form.ragged)
+    if (program->outputs.at[i].form.depth)
       TRACE_THROW("result %d is ragged\n  hint: use rg_call", i);
   trace_check_out_count(outs, program->outputs.len);
   for (int i = 0; i < outs->count; i++) {
@@ -167,11 +167,8 @@ static trace_arrays new_results(const trace_program *program, trace_arrays opera
 
 static trace_arrays with_rows(const trace_program *program, trace_arrays leaves) {
   int count = 0;
-  for (int i = 0; i < leaves.count; i += program->outputs.at[i].form.ragged ? 3 : 1) {
-    if (program->outputs.at[i].form.ragged)
-      trace_make_ragged(leaves.at[i], leaves.at[i + 1], leaves.at[i + 2]);
-    leaves.at[count++] = leaves.at[i];
-  }
+  for (int i = 0; i < leaves.count; i += trace_leaf_count(program->outputs.at[i].form.depth))
+    leaves.at[count++] = trace_from_leaves(leaves.at + i, program->outputs.at[i].form.depth);
   return (trace_arrays){count, leaves.at};
 }
 

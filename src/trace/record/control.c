@@ -37,7 +37,7 @@ typedef struct {
   int64_t counter, stop, step;
   /* In a trace */
   uint64_t trace;
-  int outer_depth, outer_row_lengths;
+  int outer_depth, outer_row_lengths, first_room;
   bool rechecks, on_trial;
   ir_value *first, *limit; /* the condition or the counter on entry, and the counter's bound */
   ir_value *start; /* NULL, or the counter on entry, where the state counts passes instead */
@@ -86,6 +86,7 @@ static void join_trace(const trace_call *c) {
   trace_require_sound();
   body *b = innermost();
   b->outer_row_lengths = trace_here.recorder->row_lengths.len;
+  b->first_room = trace_here.recorder->next_room;
   b->on_trial = !trace_here.recorder->is_trusted && trace_add_body(b->loc, false);
 }
 
@@ -355,7 +356,10 @@ static ir_value *next_pass(body *b, ir_value *next) {
   trace_require_sound();
   if (b->passes) close_pass(b, next);
   if (b->passes > 1) compare_passes(b);
-  if (is_pass_due(b)) return open_pass(b);
+  if (is_pass_due(b)) {
+    trace_here.recorder->next_room = b->first_room;
+    return open_pass(b);
+  }
   if (!b->on_trial) build_loop(b);
   b->ended = true;
   return NULL;

@@ -17,6 +17,7 @@
 #include "ir/size.h"
 #include "ir/toolkit/formula.h"
 #include "trace/record/program.h"
+#include "transform/ragged/ragged.h"
 #include "transform/sizes/cuts.h"
 
 #include <string.h>
@@ -66,25 +67,32 @@ int64_t trace_new_row_length(void) { return add_length((trace_row_length){0}, fa
 
 void trace_adopt_sizes(const trace_sizes *known) {
   for (int i = known->given.named_count; i < known->given.rules.len; i++)
-    add_length((trace_row_length){NULL, known->given.rules.at[i]}, true);
+    add_length((trace_row_length){.rule = known->given.rules.at[i]}, true);
 }
 
 trace_program *trace_end_with_lengths(trace_arrays results) {
   ir_builder *b = trace_builder();
-  trace_arrays all = trace_arrays_new(results.count * (1 + BASE_MAX_RANK));
-  all.count = results.count;
-  for (int i = 0; i < results.count; i++) {
-    trace_array *result = results.at[i];
-    all.at[i] = result = result->step == TRACE_MASK ? trace_traced(trace_read(result)) : result;
-    for (int k = 0; k < result->rank; k++)
-      if (ir_is_symbolic(result->shape[k]))
-        all.at[all.count++] = trace_traced(ir_length(b, result->shape[k]));
+  trace_arrays all = trace_arrays_new(trace_flatten(results).count * (1 + BASE_MAX_RANK));
+  for (all.count = 0; all.count < results.count; all.count++) {
+    trace_array *result = results.at[all.count];
+    all.at[all.count] = result->step == TRACE_MASK ? trace_traced(trace_read(result)) : result;
   }
+  const trace_arrays leaves = trace_flatten(all);
+  for (int i = 0; i < leaves.count; i++)
+    for (int k = 0; k < leaves.at[i]->rank; k++)
+      if (ir_is_symbolic(leaves.at[i]->shape[k]))
+        all.at[all.count++] = trace_traced(ir_length(b, leaves.at[i]->shape[k]));
   trace_program *program = trace_end(all);
   trace_sizes *own = program->sizes;
   if (own) own->length_count = all.count - results.count;
   for (int i = 0; own && i < own->given.named_count; i++)
     if (!own->capacities[i]) own->is_costly[i] = transform_is_costly(program->code->func->body, i);
+  if (own && own->given.room_count) {
+    ir_module *module = program->code->module;
+    own->counting_uses = BASE_NEW(&module->arena, bool, own->given.room_count);
+    own->counting =
+        transform_count_needs(module, program->code->func, &own->given, own->counting_uses);
+  }
   return program;
 }
 
@@ -97,7 +105,6 @@ void trace_require_fixed(const ir_dims *shape) {
                    "axis out of RG_VARYING, or fix its length with RG_SIZE or rg_where");
 }
 
-/* Whether they are one value, or one short formula written twice. */
 static bool same_value(const ir_value *x, const ir_value *y, int depth) {
   if (x == y) return true;
   const ir_op *a = x ? x->op : NULL, *b = y ? y->op : NULL;
@@ -111,6 +118,10 @@ static bool same_value(const ir_value *x, const ir_value *y, int depth) {
   return true;
 }
 
+bool trace_same_value(const ir_value *x, const ir_value *y) {
+  return same_value(x, y, FORMULA_DEPTH);
+}
+
 static bool is_given(int64_t size) {
   const ir_size_parts parts = ir_size_parts_of(size);
   for (int i = 0; i < parts.count; i++)
@@ -120,7 +131,7 @@ static bool is_given(int64_t size) {
 
 static trace_row_length meaning_of(int number) {
   return number % 2 ? trace_here.recorder->row_lengths.at[number / 2]
-                    : (trace_row_length){NULL, sizes()->given.rules.at[number / 2]};
+                    : (trace_row_length){.rule = sizes()->given.rules.at[number / 2]};
 }
 
 /* A range such as x[-3:5] shrinks as the axis grows, so no capacity follows from the axis's. */
@@ -129,10 +140,42 @@ static int64_t size_for(ir_value *mask, transform_length_rule rule) {
   const int count = given ? sizes()->given.rules.len : trace_here.recorder->row_lengths.len;
   for (int i = 0; i < count; i++) {
     const trace_row_length known = meaning_of(transform_given_symbol(i) + !given);
-    if (same_value(known.mask, mask, FORMULA_DEPTH) && !memcmp(&known.rule, &rule, sizeof rule))
+    if (trace_same_value(known.mask, mask) && !memcmp(&known.rule, &rule, sizeof rule))
       return symbol_at(i, given);
   }
-  return add_length((trace_row_length){mask, rule}, given);
+  return add_length((trace_row_length){mask, .rule = rule}, given);
+}
+
+/* Rooms */
+
+int64_t trace_new_room(void) {
+  trace_recorder *r = trace_here.recorder;
+  if (r->maps_rows) return trace_new_row_length();
+  sizes()->given.room_count = (int)base_max(sizes()->given.room_count, ++r->next_room);
+  return size_for(NULL, (transform_length_rule){.most = r->next_room});
+}
+
+/* After each division it is a binomial coefficient again, so all of it is exact. */
+static ir_value *choices(ir_builder *b, int64_t size, int64_t shift, int64_t k) {
+  ir_value *things = ir_convert(b, ir_convert(b, ir_length(b, size), BASE_I32), BASE_F64);
+  things = BINARY(IR_MAXIMUM, ADD(things, shift), 0);
+  ir_value *ways = things;
+  for (int64_t i = 1; i < k; i++)
+    ways = CALL(ROUND_EVEN, MUL(MUL(ways, SUB(things, i)), 1.0 / (double)(i + 1)));
+  return ways;
+}
+
+ir_value *trace_zeros_for_choices(int64_t size, int64_t shift, int64_t k) {
+  trace_recorder *r = trace_here.recorder;
+  ir_builder *b = trace_builder();
+  const int64_t length = size_for(NULL, (transform_length_rule){size, k, -1, shift, 0});
+  ir_value *count = choices(b, size, shift, k);
+  if (r->maps_rows) return transform_room(b, count, length);
+  int64_t *room = &r->row_lengths.at[ir_symbol_number(length) / 2].room;
+  if (!*room) *room = trace_new_room();
+  return ir_take_at(b, transform_room(b, count, *room),
+                    transform_first_positions(b, ir_convert(b, count, BASE_I64), *room, 0, length),
+                    0);
 }
 
 /* Masks */
@@ -140,6 +183,13 @@ static int64_t size_for(ir_value *mask, transform_length_rule rule) {
 ir_value *trace_true_positions(ir_value *mask) {
   const int64_t length = size_for(mask, (transform_length_rule){0});
   return transform_true_positions(trace_builder(), mask, length);
+}
+
+ir_value *trace_positions_in_rows(ir_value *ends, int64_t capacity) {
+  ir_builder *b = trace_builder();
+  return transform_first_positions(b, ir_convert(b, transform_row_total(b, ends), BASE_I64),
+                                   capacity, 0,
+                                   size_for(ends, (transform_length_rule){.whole = capacity}));
 }
 
 /* Every cut is a gather: a box needs a known size. */
@@ -166,8 +216,6 @@ static int64_t size_of_range(int64_t whole, int64_t start, int64_t stop, int64_t
   }
   if (!own.dropped && own.most == FAR && step == 1) return whole;
   const int number = ir_symbol_number(whole);
-  if (number < 0 && trace_here.recorder->maps_rows)
-    ir_refuse_symbol(trace_here.loc, "a range of a flattened row");
   const transform_length_rule outer =
       number < 0 ? (transform_length_rule){0} : meaning_of(number).rule;
   if (outer.step == 1 && outer.dropped >= 0 && own.dropped >= 0) {
@@ -238,7 +286,6 @@ ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, in
   int64_t longest = 0;
   for (int i = 0; i < count; i++) longest = base_max(longest, ir_dim(parts[i], axis));
   if (!ir_is_symbolic(longest)) return ir_concatenate(b, count, parts, axis);
-  if (trace_here.recorder->maps_rows) trace_require_fixed(&IR_DIMS(longest));
   ir_value *joined = parts[0];
   for (int i = 1; i < count; i++) joined = join(b, joined, parts[i], axis);
   return joined;
@@ -248,19 +295,24 @@ ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, in
 
 bool trace_may_agree(int64_t a, int64_t b) {
   const trace_recorder *r = trace_here.recorder;
-  if (!r || (r->maps_rows && a != IR_DYNAMIC)) return false;
-  return a != b && (a == IR_DYNAMIC || ir_is_symbolic(a) || ir_is_symbolic(b));
+  if (!r || a == b) return false;
+  if (a == IR_DYNAMIC) return true;
+  return r->maps_rows ? ir_is_symbolic(a) && ir_is_symbolic(b)
+                      : ir_is_symbolic(a) || ir_is_symbolic(b);
 }
 
 ir_value *trace_agreeing(ir_builder *b, ir_value *x, const ir_dims *shape) {
+  const bool in_row = trace_here.recorder->maps_rows;
   for (int back = 1; back <= base_min(ir_rank(x), shape->len); back++) {
     const int axis = ir_rank(x) - back;
     const int64_t own = ir_dim(x, axis), wanted = shape->at[shape->len - back];
     if (own == 1 || !trace_may_agree(own, wanted)) continue;
     ir_value *length = ir_length(b, own);
     trace_check(IS(length, NE, wanted), length,
-                "an axis has {} elements, and the one that it goes with has another number\n"
-                "  hint: an axis of unknown length does not broadcast");
+                "%s has {} elements, and the one that it goes with has another number\n  hint: %s",
+                in_row ? "a row" : "an axis",
+                in_row ? "for all pairs of two rows, use rg_cartesian"
+                       : "an axis of unknown length does not broadcast");
     x = ir_take_at(b, x, ir_counting(b, wanted), axis);
   }
   return x;

@@ -10,17 +10,23 @@ typedef struct trace_sizes {
   bool is_costly[TRANSFORM_MOST_NAMED];
   int64_t capacities[TRANSFORM_MOST_NAMED]; /* 0, or the only one that it is for (premises.h) */
   bool has_cuts;                            /* some lengths are found only as it runs */
-  int length_count; /* its last outputs are the symbolic sizes of the others, axis by axis */
+  int length_count;  /* its last outputs are the symbolic sizes of the others, axis by axis */
+  ir_func *counting; /* if it has rooms: from transform_count_needs, with its flags */
+  bool *counting_uses;
 } trace_sizes;
 
 /* The symbol of the next size that RG_VARYING names. */
 int64_t trace_new_named_length(void);
 /* A symbol for a length that no other row has. */
 int64_t trace_new_row_length(void);
+/* The symbol of a room (transform/sizes/cuts.h): in a row one of its lengths, and else given. */
+int64_t trace_new_room(void);
 /* Starts a trial with the symbols of the program that it tries, whichever bodies it skips. */
 void trace_adopt_sizes(const trace_sizes *known);
 /* Ends a trace with these results, as trace_end does, and adds their lengths. */
 struct trace_program *trace_end_with_lengths(trace_arrays results);
+/* Whether they are one value, or one short formula written twice. */
+bool trace_same_value(const ir_value *x, const ir_value *y);
 /* Throws if the shape has a symbolic size. */
 void trace_require_fixed(const ir_dims *shape);
 
@@ -28,6 +34,10 @@ void trace_require_fixed(const ir_dims *shape);
 
 /* The i64 positions where a bool vector is true. */
 ir_value *trace_true_positions(ir_value *mask);
+/* The i64 positions of the values that are in rows with these ends, and not in the padding. */
+ir_value *trace_positions_in_rows(ir_value *ends, int64_t capacity);
+/* As many i32 zeros as there are ways to choose k of `size` plus `shift` things. */
+ir_value *trace_zeros_for_choices(int64_t size, int64_t shift, int64_t k);
 /* A view of the elements of a row where the mask, on `axis`, is true. */
 trace_array *trace_cut_row(trace_array *row, trace_array *mask, int axis);
 /* The i64 indices that RG_RANGE(start, stop, step) picks from an axis of this symbolic size. */

@@ -105,7 +105,7 @@ trace_recorder *trace_begin(void) {
 static base_arena *tables(const trace_program *program) { return &program->code->module->arena; }
 
 static trace_form form_of(const trace_array *array) {
-  return (trace_form){trace_type_of(array), array->weak, array->offsets != NULL};
+  return (trace_form){trace_type_of(array), array->weak, .depth = trace_depth(array)};
 }
 
 int trace_add_operand(trace_array *array, bool captured) {
@@ -191,8 +191,8 @@ static void add_outputs(trace_program *program, trace_arrays leaves) {
   for (int i = 0, rows_until = 0; i < leaves.count; i++) {
     ir_value *value = trace_read(leaves.at[i]);
     trace_output output = {form_of(leaves.at[i]), -1};
-    if (output.form.ragged) {
-      rows_until = i + 3;
+    if (output.form.depth) {
+      rows_until = i + trace_leaf_count(output.form.depth);
     } else if (i < rows_until && !value->op) {
       output.operand = program->inputs.at[value->index].operand;
     }

@@ -33,7 +33,9 @@ typedef struct {
 /* What a signature knows of an argument, or a program of a result. */
 typedef struct {
   const ir_type *type;
-  bool weak, ragged; /* a ragged array's offsets and owners come next */
+  bool weak;
+  int depth;     /* of a ragged array, whose other leaves come next */
+  int same_ends; /* 0, or the earlier argument that these ends of rows are equal to */
 } trace_form;
 
 typedef struct {

@@ -102,9 +102,7 @@ trace_array *trace_traced_constant(ir_value *value) {
 trace_array *trace_traced_like(ir_value *value, const trace_array *like) {
   trace_array *array = trace_traced(value);
   array->weak = like->weak && !array->rank;
-  array->offsets = trace_retain(like->offsets);
-  array->owners = trace_retain(like->owners);
-  return array;
+  return trace_make_ragged(array, like->partition);
 }
 
 trace_array *trace_scalar_array(rg_arg scalar, base_dtype dtype) {

@@ -11,6 +11,7 @@
 #include "ir/toolkit/range.h"
 #include "ir/toolkit/scan.h"
 #include "trace/record/view.h"
+#include "trace/storage/ragged.h"
 #include "transform/sizes/pad.h"
 
 typedef struct trace_variable trace_variable;
@@ -64,8 +65,9 @@ typedef struct {
 
 /* What the symbol of a row or a cut stands for (lengths.c). */
 typedef struct {
-  ir_value *mask;             /* NULL, or the mask whose true elements it counts */
+  ir_value *mask;             /* NULL, or the mask or the ends of rows whose elements it counts */
   transform_length_rule rule; /* or else this; zeros for a whole row */
+  int64_t room;               /* 0, or the size that bounds it if no other does */
 } trace_row_length;
 
 typedef struct trace_recorder {
@@ -85,6 +87,7 @@ typedef struct trace_recorder {
   ir_value *lane;                          /* under rg_vmap, a u64 that differs between lanes */
   BASE_LIST(trace_row_length) row_lengths; /* of the rows and cuts in scope */
   const trace_trial *trial;                /* or NULL */
+  int next_room;                           /* its number; each pass of a loop gets the same ones */
   int rechecking;                          /* how many loops are on their second pass */
   uintptr_t frames; /* the traced function's frames lie below this address; 0 outside it */
   bool maps_rows;   /* under rg_map_rows, where each row has its own lengths */

@@ -18,8 +18,7 @@ static void destroy(void *object) {
   for (int i = 0; array->cuts && i < array->parent->rank; i++) trace_release(array->cuts[i].index);
   trace_release(array->parent);
   trace_release(array->mask);
-  trace_release(array->offsets);
-  trace_release(array->owners);
+  trace_release(array->partition);
   if (array->storage.owner && array->storage.on_devices) { /* queued work may use what it owns */
     base_error error = {0};
     ir_device_wait(array->storage.on_devices, &error);
@@ -168,8 +167,9 @@ trace_array *trace_any_array_arg(rg_arg arg) {
 }
 
 void trace_refuse_ragged(const trace_array *array) {
-  if (array->offsets)
-    TRACE_THROW("the array is ragged\n  hint: apply a function to its rows with rg_map_rows");
+  if (array->partition)
+    TRACE_THROW("the array is ragged\n  hint: apply a function to its rows with rg_map_rows, or to "
+                "all its values from rg_ragged_values");
 }
 
 trace_array *trace_array_arg(rg_arg arg) {

@@ -89,9 +89,8 @@ struct trace_array {
   trace_layout layout;
   trace_storage storage; /* of a root */
 
-  /* A ragged array is its padded values, with the start of each row and the row of each value. */
-  trace_array *offsets, *owners;
-  bool has_no_padding; /* of owners that a trace made */
+  struct trace_partition *partition; /* NULL unless it is ragged (ragged.h) */
+  _Atomic uint64_t equals_mark;      /* 0, or what the ends of rows share with equal ones */
 };
 
 typedef struct {
@@ -180,13 +179,5 @@ void trace_move_array(const trace_array *to, const trace_array *from, trace_move
 void trace_spoil(const trace_array *array);
 /* Says that all of the array has been written. */
 void trace_mend(const trace_array *array);
-
-/* Ragged arrays (ragged.c) */
-
-/* Puts each ragged array's offsets and owners after it. */
-trace_arrays trace_flatten(trace_arrays arrays);
-/* The reverse: a leaf becomes ragged where the flattened `like` has a ragged one. */
-trace_arrays trace_unflatten(trace_arrays leaves, trace_arrays like);
-void trace_make_ragged(trace_array *values, trace_array *offsets, trace_array *owners);
 
 #endif

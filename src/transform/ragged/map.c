@@ -17,23 +17,33 @@
  *   w: f32[n] = broadcast(h)      w: f32[8] = h[owners]
  *   y: f32[n] = x - w             y: f32[8] = x - w                        carries along
  *
- * A cut (transform/sizes/cuts.h) makes a new symbol, and so a new layout. Branches and loops are
- * masked (transform/mask.h).
+ * An op that is of none of these kinds is first spelled as some that are (spell.c). A value may
+ * have several lengths (grid.c). A cut or a room (transform/sizes/cuts.h) makes a new symbol, and
+ * so a new layout. Branches and loops are masked (transform/mask.h).
+ *
+ * The number of rows and the capacities may be symbols themselves. So what this builds for the
+ * inner rows of a nested array is again a function of one row, and is mapped over the outer ones.
  */
-#include "transform/ragged/ragged.h"
+#include "transform/ragged/map.h"
 
-#include "ir/size.h"
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/lengths.h"
-#include "transform/mask.h"
 #include "transform/ragged/segments.h"
+#include "transform/ragged/spell.h"
 #include "transform/sizes/cuts.h"
 #include "transform/transform.h"
 
-/* The axis that has a row's length, or -1. */
-static int row_axis(const ir_value *value) { return ir_symbolic_axis(ir_shape(value)); }
+#include <string.h>
 
-static bool has_length(const ir_value *value) { return row_axis(value) >= 0; }
+#define REPEAT_TARGET "reagent.repeat_in_row"
+
+ir_value **transform_repeat_in_row(ir_builder *b, ir_value *lengths, ir_value *firsts,
+                                   ir_value *like) {
+  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 3, 2, .in = (ir_value *[]){lengths, firsts, like},
+                                .attrs = &(ir_custom_attrs){.target = REPEAT_TARGET},
+                                .types = (const ir_type *[]){like->type, like->type}})
+      ->out;
+}
 
 static _Noreturn void refuse(const ir_op *op) {
   base_throw(
@@ -44,72 +54,71 @@ static _Noreturn void refuse(const ir_op *op) {
       ir_ops[op->code].name);
 }
 
-/* What the rows of a block in the making have. It is the context of the block's masker. */
-typedef struct {
-  base_map *map;                 /* from the values of one row to those of all */
-  transform_row_layout *layouts; /* by the number of the symbol */
-} row_scope;
-
 /* One op and its operands. */
 typedef struct {
   const ad_masker *rows;
-  row_scope *scope;
+  ad_row_scope *scope;
   ir_builder *b;
   const ir_op *op;
   ir_value **all; /* each operand, for all rows */
-  int axis;       /* the first operand's row axis, or -1 */
+  ir_dims axes;   /* those of the first operand that have a length */
 } step;
 
-static void define_results(const step *st, ir_value *const *all) {
-  for (int i = 0; i < st->op->out_count; i++) base_map_set(st->scope->map, st->op->out[i], all[i]);
+static ir_value **only(const step *st, ir_value *result) {
+  ir_value **results = ir_new_values(st->b, 1);
+  *results = result;
+  return results;
 }
 
-/* Whether the operand has a first axis of rows. */
-static bool is_batched(const step *st, int operand) {
-  return ir_is_batched(st->all[operand], st->op->in[operand]);
+static bool has_length(const step *st, const ir_value *value) {
+  return ad_has_row_axis(st->scope, value);
 }
 
-/* The operand, broadcast over the rows if they share it. */
-static ir_value *for_each_row(const step *st, int operand) {
-  const ir_value *one = st->op->in[operand];
-  return has_length(one) ? st->all[operand]
-                         : ir_batched(&(ir_batcher){st->b, st->rows->lanes}, st->all[operand], one);
+static const ad_grid *grid_of(const step *st, const ir_value *value) {
+  return ad_grid_of_shape(st->scope, ir_shape(value));
 }
 
-/* A value with a length has none if it is a flattened row, or a row of an outer rg_map_rows. */
-static transform_row_layout find_layout(const row_scope *scope, const ir_value *value) {
-  const int number = has_length(value) ? ir_symbol_number(ir_dim(value, row_axis(value))) : -1;
-  return number < 0 ? (transform_row_layout){0} : scope->layouts[number];
-}
-
-static transform_row_layout layout_of(const step *st, const ir_value *value) {
-  const transform_row_layout layout = find_layout(st->scope, value);
-  if (!layout.owners) refuse(st->op);
-  return layout;
-}
-
-static const ir_type *with_capacity(const step *st, const ir_value *value) {
-  const int axis = row_axis(value);
-  if (axis < 0) refuse(st->op);
-  ir_dims shape = *ir_shape(value);
-  shape.at[axis] = ir_count(layout_of(st, value).owners);
-  return ir_tensor_type(st->b->module, ir_dtype(value), &shape);
-}
-
-static bool meets_length(const ir_op *op) {
-  for (int i = 0; i < op->in_count; i++)
-    if (has_length(op->in[i])) return true;
-  for (int i = 0; i < op->out_count; i++)
-    if (has_length(op->out[i])) return true;
-  for (int i = 0; i < op->region_count; i++)
-    for (const ir_op *inner = op->regions[i]->first; inner; inner = inner->next)
-      if (meets_length(inner)) return true;
+/* Whether one of the operands from this one on has a first axis of rows. */
+static bool any_is_batched(const step *st, int from) {
+  for (int i = from; i < st->op->in_count; i++)
+    if (ir_is_batched(st->all[i], st->op->in[i])) return true;
   return false;
 }
 
-/* Ops that never meet the length */
+/* `all`, broadcast over the rows if they share it. */
+static ir_value *for_each_row(const ad_row_scope *scope, ir_value *all, const ir_value *one) {
+  return ad_has_row_axis(scope, one)
+             ? all
+             : ir_batched(&(ir_batcher){scope->b, scope->rows.rows}, all, one);
+}
 
-static void batch(const step *st) {
+static ir_value *operand(const step *st, int index) {
+  return for_each_row(st->scope, st->all[index], st->op->in[index]);
+}
+
+/* The same for a vector, with its rows end to end even if its size is fixed. */
+static ir_value *end_to_end(const step *st, int index) {
+  return ir_flatten(st->b, operand(st, index));
+}
+
+static transform_row_layout rows_of_size(const step *st, int64_t size) {
+  return ad_grid_of(st->scope, &IR_DIMS(size))->rows;
+}
+
+static bool meets_length(const ad_row_scope *scope, const ir_op *op) {
+  for (int i = 0; i < op->in_count; i++)
+    if (ad_has_row_axis(scope, op->in[i])) return true;
+  for (int i = 0; i < op->out_count; i++)
+    if (ad_has_row_axis(scope, op->out[i])) return true;
+  for (int i = 0; i < op->region_count; i++)
+    for (const ir_op *inner = op->regions[i]->first; inner; inner = inner->next)
+      if (meets_length(scope, inner)) return true;
+  return false;
+}
+
+/* Ops that never meet a length */
+
+static ir_value **batch(const step *st) {
   base_arena *temp = base_temp_open();
   ir_values used = ir_captures(temp, st->op);
   for (int i = 0; i < st->op->in_count; i++) BASE_PUSH(temp, &used, st->op->in[i]);
@@ -131,365 +140,522 @@ static void batch(const step *st) {
     out = transform_vmap(st->b, one.block, args.at, BASE_NEW(temp, int, args.len), st->rows->lanes,
                          BASE_NEW(temp, bool, copy->out_count));
   }
-  define_results(st, out);
   base_temp_close(temp);
+  return out;
 }
 
-/* Ops that carry the length along */
+/* Ops that carry the lengths along. Each function from here on returns NULL, having built nothing,
+ * if it cannot build the op. */
 
-static void require_shared(const step *st, int from) {
-  for (int i = from; i < st->op->in_count; i++)
-    if (is_batched(st, i)) refuse(st->op);
-}
-
-static void require_closed_regions(const step *st) {
-  base_arena *temp = base_temp_open();
-  if (ir_captures(temp, st->op).len) refuse(st->op);
-  base_temp_close(temp);
-}
-
-static void carry(const step *st, const void *attrs) {
-  require_shared(st, 0);
+static ir_value **carry(const step *st, const void *attrs) {
+  if (any_is_batched(st, 0)) return NULL;
   const ir_type **types = BASE_NEW(&st->b->module->arena, const ir_type *, st->op->out_count);
-  for (int i = 0; i < st->op->out_count; i++) types[i] = with_capacity(st, st->op->out[i]);
-  define_results(
-      st, ir_rebuild(st->b, st->op, st->all, (ir_changes){.attrs = attrs, .types = types})->out);
-}
-
-static void define_broadcast(const step *st, ir_value *x, const ir_dims *axes) {
-  ir_value *all = ir_broadcast_in_dim(st->b, x, &with_capacity(st, st->op->out[0])->shape, axes);
-  define_results(st, &all);
-}
-
-static void iota(const step *st) {
-  const ir_value *out = st->op->out[0];
-  ir_value *positions = ad_segment_positions(st->b, layout_of(st, out));
-  define_broadcast(st, ir_convert(st->b, positions, ir_dtype(out)), &IR_DIMS(st->op->axis->axis));
-}
-
-/* Each value gets that of its row. */
-static void broadcast_from_rows(const step *st) {
-  const int axis = row_axis(st->op->out[0]);
-  ir_value *x = ir_take_at(st->b, st->all[0], layout_of(st, st->op->out[0]).owners, 0);
-  ir_dims axes = st->op->axes->axes, shape = *ir_shape(x);
-  const int stretched = ir_dims_find(&axes, axis);
-  if (stretched >= 0) {
-    ir_dims_remove(&axes, stretched);
-    ir_dims_remove(&shape, stretched + 1);
+  for (int i = 0; i < st->op->out_count; i++) {
+    const ir_dims shape = ad_shape_for_rows(st->scope, ir_shape(st->op->out[i]));
+    types[i] = ir_tensor_type(st->b->module, ir_dtype(st->op->out[i]), &shape);
   }
-  ir_dims_insert(&axes, 0, axis);
-  define_broadcast(st, ir_reshape(st->b, x, &shape), &axes);
+  return ir_rebuild(st->b, st->op, st->all, (ir_changes){.attrs = attrs, .types = types})->out;
 }
 
-static int64_t count_before(const ir_value *value, int axis) {
+/* The op's result, which has copies of real values in its padding. */
+static ir_value **sealed(const step *st, ir_value *result) {
+  const ir_value *one = st->op->out[0];
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(one));
+  return only(st, own.len ? transform_sealed(st->b, result, grid_of(st, one)->lines, (int)own.at[0])
+                          : result);
+}
+
+static bool is_along_length(const step *st, const ir_dims *axes) {
+  for (int i = 0; i < axes->len; i++)
+    if (ir_dims_find(&st->axes, axes->at[i]) >= 0) return true;
+  return false;
+}
+
+static ir_value **iota(const step *st) {
+  const ir_value *out = st->op->out[0];
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(out));
+  const int axis = ir_dims_find(&own, st->op->axis->axis);
+  if (axis < 0) return carry(st, st->op->attrs);
+  ir_value *x = ad_grid_coordinates(st->scope, grid_of(st, out), axis);
+  const ir_dims shape = ad_shape_for_rows(st->scope, ir_shape(out));
+  return only(st, ir_broadcast_in_dim(st->b, ir_convert(st->b, x, ir_dtype(out)), &shape,
+                                      &IR_DIMS(own.at[0])));
+}
+
+/* A broadcast or a transpose, which takes each axis of its operand to the one in `to`. */
+static ir_value **spread(const step *st, const ir_dims *to) {
+  const ir_value *out = st->op->out[0];
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(out));
+  ir_value *x = st->all[0];
+  const int batched = ir_is_batched(x, st->op->in[0]);
+  const int flat = st->axes.len ? (int)st->axes.at[0] : batched - 1;
+  ir_dims kept = {0}, sizes = {0}, axes = {0};
+  for (int i = 0; i < st->axes.len; i++)
+    ir_dims_push(&kept, ir_dims_find(&own, to->at[st->axes.at[i]]));
+  ir_value *points = flat < 0 ? NULL : ad_grid_projection(st->scope, grid_of(st, out), &kept);
+  if (points) x = ir_take_at(st->b, x, points, flat);
+  for (int k = 0; k < ir_rank(x); k++) {
+    if (k != flat && ir_dims_find(&own, to->at[k - batched]) >= 0) continue;
+    ir_dims_push(&sizes, ir_dim(x, k));
+    ir_dims_push(&axes, k == flat ? own.at[0] : to->at[k - batched]);
+  }
+  const ir_dims shape = ad_shape_for_rows(st->scope, ir_shape(out));
+  x = ir_broadcast_in_dim(st->b, ir_reshape(st->b, x, &sizes), &shape, &axes);
+  return points || flat < 0 ? sealed(st, x) : only(st, x);
+}
+
+/* The number of elements before the lengths, if only axes of 1 come between those; else -1. */
+static int64_t count_before_lengths(const step *st, const ir_value *value) {
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(value));
   int64_t count = 1;
-  for (int k = 0; k < axis; k++) count *= ir_dim(value, k);
+  for (int k = 0; k < own.at[own.len - 1]; k++) {
+    if (k > own.at[0] && ir_dims_find(&own, k) < 0 && ir_dim(value, k) != 1) return -1;
+    if (k < own.at[0]) count = ir_size_product(count, ir_dim(value, k));
+  }
   return count;
 }
 
-static bool keeps_rows_whole(const ir_op *op, int axis) {
-  const int to = op->out_count ? row_axis(op->out[0]) : -1;
-  if (to < 0 || (axis >= 0 && ir_dim(op->in[0], axis) != ir_dim(op->out[0], to))) return false;
-  switch (op->code) {
-  case IR_RESHAPE: return count_before(op->in[0], axis) == count_before(op->out[0], to);
-  case IR_DYNAMIC_UPDATE_SLICE:
-    return axis >= 0 && ir_dim(op->in[1], axis) == ir_dim(op->in[0], axis);
-  case IR_REVERSE: return ir_dims_find(&op->axes->axes, axis) < 0;
-  case IR_PAD: /* these three are refused, when built, if they would change the length */
-  case IR_CONCATENATE:
-  case IR_REDUCE_WINDOW:
-  case IR_CONSTANT:
-  case IR_IOTA:
-  case IR_BROADCAST_IN_DIM:
-  case IR_TRANSPOSE:
-  case IR_DYNAMIC_SLICE:
-  case IR_BITCAST:
-  case IR_REDUCE:
-  case IR_SORT:
-  case IR_GATHER:
-  case IR_DOT_GENERAL:
-  case IR_PAST_RULES:
-  case IR_STOP_GRADIENT: return true;
-  default: return ir_has_trait(op, IR_ELEMENTWISE);
-  }
+static ir_value **reshape(const step *st) {
+  const ir_value *out = st->op->out[0];
+  if (!st->axes.len || !has_length(st, out)) return NULL;
+  const int64_t before = count_before_lengths(st, out);
+  return before >= 0 && before == count_before_lengths(st, st->op->in[0]) ? carry(st, NULL) : NULL;
 }
 
-/* Ops that work along the length */
-
-static void reduce(const step *st) {
-  const int count = st->op->out_count;
-  const transform_row_layout layout = layout_of(st, st->op->in[0]);
-  require_shared(st, count);
-  if (ir_is_length(st->op)) {
-    ir_value *lengths = ad_segment_lengths(st->b, layout);
-    define_results(st, &lengths);
-    return;
-  }
-  if (count == 2 && ir_rank(st->op->in[0]) == 1 && ir_defined_by(st->op->in[1], IR_IOTA)) {
-    define_results(st, ad_segment_search(st->b, layout, st->op, st->all[0], st->all + count));
-    return;
-  }
-  ir_axes_attrs others = *st->op->axes;
-  ir_dims_remove(&others.axes, ir_dims_find(&others.axes, st->axis));
-  ir_value **values = others.axes.len
-                          ? ir_rebuild(st->b, st->op, st->all, (ir_changes){.attrs = &others})->out
-                          : st->all;
-  int axis = st->axis;
-  for (int i = 0; i < others.axes.len; i++) axis -= others.axes.at[i] < st->axis;
-  define_results(st, ad_segment_reduce(st->b, layout, axis, count, values, st->all + count,
-                                       st->op->regions[0]));
-}
-
-static void scan(const step *st) {
-  const ir_op *op = st->op;
-  if (op->out_count != 1 || op->out[0]->type != op->in[0]->type || ir_scan_axis(op) != st->axis ||
-      op->window->high.at[st->axis] || ir_region_opcode(op->regions[0]) == IR_OPCODE_COUNT)
-    refuse(op);
-  ir_value *all = ad_segment_scan(st->b, layout_of(st, op->in[0]), st->axis, st->all[0],
-                                  ir_region_opcode(op->regions[0]));
-  define_results(st, &all);
-}
-
-/* The products of each position, summed over each row. */
-static void contract(const step *st, int position) {
-  require_shared(st, 0);
-  ir_dot_attrs dot = *st->op->dot;
-  ir_dims_insert(&dot.lhs_batch, 0, dot.lhs_contract.at[position]);
-  ir_dims_insert(&dot.rhs_batch, 0, dot.rhs_contract.at[position]);
-  ir_dims_remove(&dot.lhs_contract, position);
-  ir_dims_remove(&dot.rhs_contract, position);
-  const base_dtype dtype = ir_dtype(st->op->out[0]);
-  ir_value *products = ir_dot_general(st->b, st->all[0], st->all[1], &dot, dtype);
-  ir_value *zero = ir_scalar(st->b, dtype, 0);
-  define_results(st, ad_segment_reduce(st->b, layout_of(st, st->op->in[0]), 0, 1, &products, &zero,
-                                       ir_binary_region(st->b, IR_ADD, dtype)));
-}
-
-/* Indices into all rows' values, and how they are read. */
-typedef struct {
-  ir_value *indices;
-  ir_gather_attrs attrs;
-  ir_value *owners; /* NULL, or the row of each index along `axis`; else that axis has the rows */
-  int axis;
-} row_indices;
-
-/* The operand of a gather or a scatter. */
-static row_indices given_indices(const step *st) {
-  row_indices ix = {st->all[1], *st->op->gather, NULL, row_axis(st->op->in[1])};
-  if (ix.attrs.operand_batch_axes.len || ir_dims_find(&ix.attrs.index_map, st->axis) < 0)
-    refuse(st->op);
-  if (ix.axis >= 0) {
-    ix.owners = layout_of(st, st->op->in[1]).owners;
-  } else {
-    ix.indices = for_each_row(st, 1);
-    ix.axis = 0;
-    ix.attrs.index_vector_axis++;
-    for (int i = 0; i < ix.attrs.window_axes.len; i++) ix.attrs.window_axes.at[i]++;
-  }
-  ix.indices = ir_convert(st->b, ix.indices, BASE_I64);
-  ix.attrs.sorted = ix.attrs.unique = false;
-  return ix;
-}
-
-/* The starts of a dynamic slice or update, which are the operands from `first` on. */
-static row_indices window_indices(const step *st, int first) {
-  const int rank = ir_rank(st->op->in[0]);
-  ir_value *columns[BASE_MAX_RANK];
-  for (int k = 0; k < rank; k++) {
-    ir_value *start = ir_convert(st->b, for_each_row(st, first + k), BASE_I64);
-    columns[k] = ir_reshape(st->b, start, &IR_DIMS(st->rows->lanes, 1));
-  }
-  return (row_indices){.indices = ir_concatenate(st->b, rank, columns, 1),
-                       .attrs = {.window_axes = ir_dims_range(1, rank + 1),
-                                 .index_map = ir_dims_range(0, rank),
-                                 .index_vector_axis = 1}};
-}
-
-/* For each index along a row, where that starts or ends. For the others, `otherwise`. */
-static ir_value *row_bounds(const step *st, const row_indices *ix, int side, int64_t otherwise) {
-  ir_builder *b = st->b;
-  ir_value *bounds = layout_of(st, st->op->in[0]).offsets;
-  bounds = ix->owners ? ad_segment_bounds(b, bounds, ix->owners, side)
-                      : ir_slice_axis(b, bounds, 0, side, side + st->rows->lanes);
-  bounds = ir_broadcast_in_dim(b, bounds, ir_shape(ix->indices), &IR_DIMS(ix->axis));
-  if (ix->attrs.index_map.len == 1) return bounds;
-  ir_value *column = ir_iota(b, BASE_I64, ir_shape(bounds), ix->attrs.index_vector_axis);
-  return SELECT(IS(column, EQ, ir_dims_find(&ix->attrs.index_map, st->axis)), bounds, otherwise);
-}
-
-/* An index into a row is one into all values, once the row's start is added. */
-static void read_rows(const step *st, row_indices ix) {
-  ir_value *x = st->all[0];
-  if (st->op->code == IR_DYNAMIC_SLICE) ix.attrs.slice_sizes = *ir_shape(st->op->out[0]);
-  const int64_t missing = ix.attrs.slice_sizes.at[st->axis] - ir_dim(x, st->axis);
-  if (missing > 0)
-    x = ir_pad_axis(st->b, x, ir_scalar(st->b, ir_dtype(x), 0), st->axis, 0, missing);
-  x = ir_gather(st->b, x, ir_add(st->b, ix.indices, row_bounds(st, &ix, 0, 0)), &ix.attrs);
-  define_results(st, &x);
-}
-
-/* A row that is too short for the write must leave the next one alone. */
-static void write_rows(const step *st, row_indices ix) {
-  ir_builder *b = st->b;
-  const bool scatters = st->op->code == IR_SCATTER;
-  const int given = scatters ? 2 : 1;
-  if (st->op->out_count != 1 || has_length(st->op->in[given]) != (ix.owners != NULL))
-    refuse(st->op);
-  if (scatters && ir_dims_find(&ix.attrs.collapsed_axes, st->axis) < 0) refuse(st->op);
-  const int64_t width = scatters ? 1 : ir_dim(st->op->in[given], st->axis);
-  ir_value *starts = ir_add(b, ix.indices, row_bounds(st, &ix, 0, 0));
-  ir_value *ends = ADD(starts, width), *fits = IS(ends, LE, row_bounds(st, &ix, 1, INT64_MAX));
-  ir_value *in[] = {st->all[0], SELECT(fits, starts, -width), for_each_row(st, given)};
-  ir_block *region = scatters ? ir_clone_block(b->module, st->op->regions[0], NULL)
-                              : ir_binary_region(b, IR_OPCODE_COUNT, ir_dtype(in[0]));
-  define_results(
-      st, ir_build(b, &(ir_spec){IR_SCATTER, 3, 1, 1, in, &region, .attrs = &ix.attrs})->out);
-}
-
-static void cut(const step *st) {
-  transform_row_layout *left = &st->scope->layouts[ir_symbol_number(ir_count(st->op->out[0]))];
-  ir_value *positions;
-  if (st->op->in_count == 1) {
-    positions = ad_segment_cut(st->b, layout_of(st, st->op->in[0]), st->all[0], left);
-  } else {
-    *left = ad_segment_layout(st->b, for_each_row(st, 1), ir_count(st->all[0]));
-    positions = ad_segment_positions(st->b, *left);
-  }
-  define_results(st, &positions);
-}
-
-/* Returns whether the op works along the first operand's length, and has been built. */
-static bool work_along(const step *st) {
-  const ir_op *op = st->op;
-  const int axis = st->axis;
-  if (op->code == IR_REDUCE && ir_dims_find(&op->axes->axes, axis) >= 0) {
-    reduce(st);
-  } else if (op->code == IR_REDUCE_WINDOW && op->window->size.at[axis] != 1) {
-    scan(st);
-  } else if (op->code == IR_SORT && op->sort->axis == axis) {
-    define_results(st, ad_segment_sort(st->b, layout_of(st, op->in[0]), op, st->all));
-  } else if (op->code == IR_DOT_GENERAL && ir_dims_find(&op->dot->lhs_contract, axis) >= 0) {
-    contract(st, ir_dims_find(&op->dot->lhs_contract, axis));
-  } else if (op->code == IR_GATHER && !ir_is_symbolic(op->gather->slice_sizes.at[axis])) {
-    read_rows(st, given_indices(st));
-  } else if (op->code == IR_DYNAMIC_SLICE && !has_length(op->out[0])) {
-    read_rows(st, window_indices(st, 1));
-  } else if (op->code == IR_SCATTER) {
-    write_rows(st, given_indices(st));
-  } else if (op->code == IR_DYNAMIC_UPDATE_SLICE && !has_length(op->in[1])) {
-    write_rows(st, window_indices(st, 2));
-  } else if (transform_is_cut(op) && op->in_count < 3) {
-    cut(st);
-  } else {
-    return false;
+/* Sizes of a window, for all rows. Returns false unless it takes each length whole. */
+static bool widen_window(const step *st, ir_dims *sizes) {
+  for (int i = 0; i < st->axes.len; i++) {
+    if (sizes->at[st->axes.at[i]] != ir_dim(st->op->in[0], st->axes.at[i])) return false;
+    sizes->at[st->axes.at[i]] = ir_dim(st->all[0], st->axes.at[i]);
   }
   return true;
 }
 
-static void carry_along(const step *st) {
+/* It is one product if the result has the lengths of one factor, or one that both have. */
+static ir_value **product(const step *st) {
   const ir_op *op = st->op;
-  const int axis = st->axis, to = op->out_count ? row_axis(op->out[0]) : -1;
-  if (op->code == IR_IOTA && op->axis->axis == to) {
-    iota(st);
-  } else if (op->code == IR_BROADCAST_IN_DIM && axis < 0 && is_batched(st, 0)) {
-    broadcast_from_rows(st);
-  } else if (op->code == IR_SLICE) {
-    ir_slice_attrs slice = *op->slice;
-    slice.limit.at[axis] = ir_dim(st->all[0], axis);
-    carry(st, &slice);
-  } else if (op->code == IR_GATHER && axis >= 0) {
-    ir_gather_attrs gather = *op->gather;
-    gather.slice_sizes.at[axis] = ir_dim(st->all[0], axis);
-    carry(st, &gather);
-  } else if (keeps_rows_whole(op, axis)) {
-    carry(st, op->attrs);
-  } else {
-    refuse(op);
+  const ir_dims other = ad_row_axes(st->scope, ir_shape(op->in[1]));
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(op->out[0]));
+  const ir_dims inner = ir_dims_pick(ir_shape(op->in[0]), &op->dot->lhs_contract);
+  const bool has_both = st->axes.len && other.len;
+  if ((has_both && own.len > 1) || ad_row_axes(st->scope, &inner).len || any_is_batched(st, 0))
+    return NULL;
+  if (has_both) return carry(st, op->attrs);
+  /* The gradient of the other factor sums over the padding too. */
+  ir_builder *b = st->b;
+  const int side = !st->axes.len;
+  ir_value *is_real = transform_in_rows(b, grid_of(st, op->out[0])->lines), *x = st->all[side];
+  is_real =
+      ir_broadcast_in_dim(b, is_real, ir_shape(x), &IR_DIMS((side ? &other : &st->axes)->at[0]));
+  st->all[side] = SELECT(is_real, x, 0);
+  return sealed(st, carry(st, op->attrs)[0]);
+}
+
+/* Ops that work along a length */
+
+static ir_value **length(const step *st) {
+  ir_value *ends = rows_of_size(st, ir_count(st->op->in[0])).ends;
+  return only(st, ir_convert(st->b, transform_row_lengths(st->b, ends), BASE_I64));
+}
+
+/* The axes of fixed sizes are reduced first, in place. */
+static ir_value **reduce(const step *st) {
+  ir_builder *b = st->b;
+  const ir_op *op = st->op;
+  const int count = op->out_count;
+  if (!is_along_length(st, &op->axes->axes)) return carry(st, op->attrs);
+  if (any_is_batched(st, count)) return NULL;
+  if (ir_is_length(op)) return length(st);
+  ir_axes_attrs fixed = {0};
+  ir_dims kept = {0}, sizes = {0};
+  int flat = 0;
+  for (int k = 0; k < ir_rank(op->in[0]); k++) {
+    const int own = ir_dims_find(&st->axes, k);
+    const bool is_reduced = ir_dims_find(&op->axes->axes, k) >= 0;
+    if (own < 0 && is_reduced) ir_dims_push(&fixed.axes, k);
+    if (own >= 0 && !is_reduced) ir_dims_push(&kept, own);
+    if (own == 0) flat = sizes.len;
+    if (own == 0 || (own < 0 && !is_reduced)) ir_dims_push(&sizes, ir_dim(st->all[0], k));
   }
+  ir_value **values =
+      fixed.axes.len ? ir_rebuild(b, op, st->all, (ir_changes){.attrs = &fixed})->out : st->all;
+  for (int i = 0; i < count; i++) st->all[i] = ir_reshape(b, values[i], &sizes);
+
+  const ad_grid *grid = grid_of(st, op->in[0]), *left = grid_of(st, op->out[0]);
+  ir_value *ids = ad_grid_projection(st->scope, grid, &kept);
+  const bool is_direct = ids == grid->rows.owners || ids == grid->lines.owners;
+  if (!is_direct) ids = SELECT(transform_in_rows(b, grid->lines), ids, -1);
+  values = ad_segment_reduce(b, ids, is_direct, ir_count(left->rows.owners), flat, count, st->all,
+                             st->all + count, op->regions[0]);
+  if (!kept.len) return values;
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(op->out[0]));
+  const ir_dims shape = ad_shape_for_rows(st->scope, ir_shape(op->out[0]));
+  for (int i = 0; i < count; i++)
+    st->all[i] = ir_reshape(b, ir_move_axis(b, values[i], 0, (int)own.at[0]), &shape);
+  return st->all;
+}
+
+static ir_value **sort_or_scan(const step *st) {
+  const ir_op *op = st->op;
+  const bool sorts = op->code == IR_SORT;
+  const int axis = sorts ? (int)op->sort->axis : ir_scan_axis(op);
+  if (ir_dims_find(&st->axes, axis) < 0) return carry(st, op->attrs);
+  if (axis != st->axes.at[st->axes.len - 1] || (!sorts && op->window->high.at[axis])) return NULL;
+  return (sorts ? ad_segment_sort : ad_segment_scan)(st->b, grid_of(st, op->in[0])->lines,
+                                                     (int)st->axes.at[0], op, st->all);
+}
+
+/* Indexing. An index into a row is one into all values, once the row's start is added. */
+
+/* An index that is known to be in range. */
+typedef struct {
+  int64_t size;     /* of the axis that it is for, if it has: */
+  ir_value *places; /* NULL, or the same index among the values of all rows */
+} source;
+
+/* Gives the index into its row of each of these places, and notes them. */
+static ir_value *index_of_places(const step *st, ir_value *places, int64_t size, ir_value *owners) {
+  ir_builder *b = st->b;
+  base_map_set(st->scope->sources, st->op->out[0],
+               base_arena_copy(&b->module->arena, &(source){size, places}, 1, sizeof(source)));
+  ir_value *starts = transform_row_starts(b, rows_of_size(st, size).ends);
+  return ir_convert(b, SUB(places, ir_take_at(b, starts, owners, 0)), ir_dtype(st->op->out[0]));
+}
+
+/* A gather or a scatter of one row, on its way to one of all. */
+typedef struct {
+  int axis;      /* of the operand: the one along which the rows lie */
+  int64_t width; /* of the window, on that axis */
+  transform_row_layout layout;
+  ir_gather_attrs attrs;
+  ir_value *indices;
+  ir_value *owners; /* NULL, or the row of each index; else they have an axis of rows */
+  int index_axis;   /* the one that has the owners or the rows */
+} row_access;
+
+/* Returns false unless the operand is a vector, or is indexed along its one length. */
+static bool plan_access(const step *st, int indices, const ir_dims *window, row_access *a) {
+  const ir_value *x = st->op->in[0], *given = st->op->in[indices];
+  const ir_dims own = ad_row_axes(st->scope, ir_shape(given));
+  *a = (row_access){st->axes.len ? (int)st->axes.at[0] : 0, .attrs = *st->op->gather,
+                    .indices = operand(st, indices)};
+  if (st->axes.len > 1 || (!st->axes.len && ir_rank(x) != 1) || a->attrs.operand_batch_axes.len ||
+      ir_dims_find(&a->attrs.index_map, a->axis) < 0 || ad_row_axes(st->scope, window).len)
+    return false;
+  a->layout = rows_of_size(st, ir_dim(x, a->axis));
+  a->width = window->at[a->axis];
+  a->attrs.sorted = a->attrs.unique = false;
+  if (own.len) {
+    a->owners = grid_of(st, given)->rows.owners;
+    a->index_axis = (int)own.at[0];
+  } else {
+    a->attrs.index_vector_axis++;
+    a->attrs.window_axes = ir_dims_shifted(&a->attrs.window_axes);
+  }
+  return true;
+}
+
+/* For each index, its row's entry in a vector. */
+static ir_value *of_own_row(const step *st, const row_access *a, ir_value *by_row) {
+  if (a->owners) by_row = ir_take_at(st->b, by_row, a->owners, 0);
+  return ir_broadcast_in_dim(st->b, by_row, ir_shape(a->indices), &IR_DIMS(a->index_axis));
+}
+
+/* For each index, the greatest at which the window fits in its row. */
+static ir_value *last_starts(const step *st, const row_access *a, base_dtype dtype) {
+  ir_builder *b = st->b;
+  ir_value *last = SUB(transform_row_lengths(b, a->layout.ends), a->width);
+  return ir_convert(b, of_own_row(st, a, last), dtype);
+}
+
+static ir_value *places_of(const step *st, const row_access *a, int indices) {
+  ir_builder *b = st->b;
+  const ir_value *given = st->op->in[indices];
+  if (ir_defined_by(given, IR_RESHAPE)) given = given->op->in[0];
+  const source *known = base_map_get(st->scope->sources, given);
+  ir_value *starts = base_map_get(st->scope->starts, st->op->in[0]);
+  if (!starts && known && known->places && known->size == ir_dim(st->op->in[0], a->axis) &&
+      a->attrs.index_map.len == 1)
+    return ir_reshape(b, known->places, ir_shape(a->indices));
+  ir_value *index = a->indices;
+  if (!known && st->op->code == IR_GATHER) {
+    if (ir_dtype(index) != BASE_I32) index = ir_convert(b, index, BASE_I64);
+    index = BINARY(IR_MAXIMUM, BINARY(IR_MINIMUM, index, last_starts(st, a, ir_dtype(index))), 0);
+  }
+  if (!starts) starts = transform_row_starts(b, a->layout.ends);
+  return ADD(ir_convert(b, index, BASE_I32), of_own_row(st, a, starts));
+}
+
+static ir_value *values_of(const step *st, int index) {
+  return st->axes.len ? st->all[index] : end_to_end(st, index);
+}
+
+/* A row that is too short for the window gives values of other rows, which must not be used. */
+static ir_value **gather(const step *st) {
+  ir_builder *b = st->b;
+  const ir_op *op = st->op;
+  row_access a = {.attrs = *op->gather};
+  if (!a.attrs.operand_batch_axes.len && !(st->axes.len && has_length(st, op->in[1])) &&
+      !any_is_batched(st, 0) && widen_window(st, &a.attrs.slice_sizes))
+    return sealed(st, carry(st, &a.attrs)[0]);
+  if (!plan_access(st, 1, &op->gather->slice_sizes, &a)) return NULL;
+  ir_value *x = values_of(st, 0), *indices = ir_convert(b, a.indices, BASE_I32);
+  const int64_t missing = a.attrs.slice_sizes.at[a.axis] - ir_dim(x, a.axis);
+  if (missing > 0) x = ir_pad_axis(b, x, ir_scalar(b, ir_dtype(x), 0), a.axis, 0, missing);
+  return sealed(st,
+                ir_gather(b, x, ir_indices_with(b, indices, &a.attrs, a.axis, places_of(st, &a, 1)),
+                          &a.attrs));
+}
+
+/* A write that does not fit in its row must leave the others alone. */
+static ir_value **scatter(const step *st) {
+  ir_builder *b = st->b;
+  const int count = st->op->out_count;
+  const ir_dims window = ir_scatter_reader(st->op).slice_sizes;
+  row_access a;
+  if (!plan_access(st, count, &window, &a)) return NULL;
+  ir_value *given = ir_convert(b, a.indices, BASE_I64);
+  ir_value *fits = AND(IS(given, GE, 0), IS(given, LE, last_starts(st, &a, BASE_I64)));
+  if (a.owners)
+    fits = AND(fits, ir_broadcast_in_dim(b, IS(a.owners, LT, st->rows->lanes), ir_shape(fits),
+                                         &IR_DIMS(a.index_axis)));
+  ir_value *places = SELECT(fits, ir_convert(b, places_of(st, &a, count), BASE_I64), -1);
+  ir_value **in = ir_new_values(b, st->op->in_count);
+  for (int i = 0; i < st->op->in_count; i++) in[i] = i < count ? values_of(st, i) : operand(st, i);
+  in[count] = ir_indices_with(b, given, &a.attrs, a.axis, places);
+  ir_value **out = ir_rebuild(b, st->op, in, (ir_changes){.attrs = &a.attrs})->out;
+  for (int i = 0; i < count; i++) in[i] = ir_reshape(b, out[i], ir_shape(operand(st, i)));
+  return in;
+}
+
+/* Ops that make a new length */
+
+static ir_value **cut(const step *st) {
+  ir_builder *b = st->b;
+  const ir_op *op = st->op;
+  const int64_t size = ir_count(op->in[0]);
+  const transform_row_layout whole = rows_of_size(st, size);
+  transform_row_layout left;
+  ir_value *positions;
+  if (op->in_count == 1) {
+    ir_value *places = ad_segment_cut(b, whole, end_to_end(st, 0), &left);
+    positions = index_of_places(st, places, size, left.owners);
+  } else {
+    ir_value *like = whole.owners, *lengths = operand(st, 1);
+    ir_value *more = op->in_count == 3 ? rows_of_size(st, ir_count(op->in[2])).owners : NULL;
+    if (more && (ir_is_symbolic(ir_count(like)) || ir_is_symbolic(ir_count(more)))) {
+      left = ad_grown_layout(st->scope, ir_count(op->out[0]), ir_convert(b, lengths, BASE_F64));
+    } else {
+      if (more) like = ir_concatenate(b, 2, (ir_value *[]){like, more}, 0);
+      if (more && ir_count(like) > INT32_MAX)
+        base_throw(BASE_UNSUPPORTED, b->loc, TRANSFORM_TOO_MANY);
+      left = transform_rows_of_lengths(b, ir_convert(b, lengths, BASE_I32), like);
+    }
+    positions =
+        ir_convert(b, transform_count_from(b, left, ir_full_like(b, left.ends, 0)), BASE_I64);
+  }
+  ad_define_length(st->scope, ir_count(op->out[0]), left);
+  return only(st, positions);
+}
+
+static ir_value **room(const step *st) {
+  ir_builder *b = st->b;
+  const int64_t size = ir_count(st->op->out[0]);
+  const transform_row_layout layout = ad_grown_layout(st->scope, size, operand(st, 0));
+  ad_define_length(st->scope, size, layout);
+  return only(st, AND(layout.owners, 0));
+}
+
+static ir_value **repeat(const step *st) {
+  ir_builder *b = st->b;
+  const int64_t size = ir_count(st->op->in[0]);
+  ir_value *lengths = SELECT(transform_in_rows(b, rows_of_size(st, size)), end_to_end(st, 0), 0);
+  const transform_row_layout lines = transform_rows_of_lengths(b, lengths, st->all[2]);
+  ir_value **results = ir_new_values(b, 2);
+  results[0] = index_of_places(st, lines.owners, size, grid_of(st, st->op->in[2])->rows.owners);
+  results[1] = transform_count_from(b, lines, end_to_end(st, 1));
+  base_map_set(st->scope->sources, st->op->out[1], BASE_NEW(&b->module->arena, source, 1));
+  return results;
+}
+
+/* Any op */
+
+static ir_value **along_or_across(const step *st) {
+  const ir_op *op = st->op;
+  switch (op->code) {
+  case IR_IOTA: return iota(st);
+  case IR_BROADCAST_IN_DIM: return spread(st, &op->axes->axes);
+  case IR_TRANSPOSE: {
+    const ir_dims to = ir_dims_invert(&op->axes->axes);
+    return spread(st, &to);
+  }
+  case IR_RESHAPE: return reshape(st);
+  case IR_REDUCE: return reduce(st);
+  case IR_SORT:
+  case IR_REDUCE_WINDOW: return sort_or_scan(st);
+  case IR_DOT_GENERAL: return product(st);
+  case IR_GATHER: return gather(st);
+  case IR_SCATTER: return scatter(st);
+  case IR_SLICE: {
+    ir_slice_attrs slice = *op->slice;
+    return widen_window(st, &slice.limit) ? carry(st, &slice) : NULL;
+  }
+  case IR_DYNAMIC_SLICE:
+  case IR_DYNAMIC_UPDATE_SLICE: {
+    ir_dims window = *ir_shape(op->code == IR_DYNAMIC_SLICE ? op->out[0] : op->in[1]);
+    return widen_window(st, &window) ? carry(st, op->attrs) : NULL;
+  }
+  case IR_REVERSE: return is_along_length(st, &op->axes->axes) ? NULL : carry(st, op->attrs);
+  case IR_PAD: return op->pad->low.at[st->axes.at[0]] ? NULL : carry(st, op->attrs);
+  case IR_TOP_K:
+    return is_along_length(st, &IR_DIMS(ir_rank(op->in[0]) - 1)) ? NULL : carry(st, op->attrs);
+  case IR_CUSTOM_CALL:
+    return transform_is_cut(op)                             ? cut(st)
+           : transform_is_room(op)                          ? room(st)
+           : strcmp(op->custom->target, REPEAT_TARGET) == 0 ? repeat(st)
+                                                            : NULL;
+  case IR_CONCATENATE: /* this is refused, when built, if it would change a length */
+  case IR_CONSTANT:
+  case IR_BITCAST:
+  case IR_PAST_RULES:
+  case IR_STOP_GRADIENT: return carry(st, op->attrs);
+  default: return ir_has_trait(op, IR_ELEMENTWISE) ? carry(st, op->attrs) : NULL;
+  }
+}
+
+static ir_value **map_block(const ad_masker *rows, const ir_block *block, ir_value *const *args);
+
+static ir_value **build_or_spell(const step *st) {
+  base_arena *temp = base_temp_open();
+  if (ir_captures(temp, st->op).len) refuse(st->op);
+  base_temp_close(temp);
+  ir_value **results = along_or_across(st);
+  if (results) return results;
+  ir_builder one = ir_region_builder(st->b);
+  if (!(results = ad_spell_for_rows(&one, st->scope, st->op))) refuse(st->op);
+  one.block->results = ir_values_of(st->op->out_count, results);
+  return map_block(st->rows, one.block, NULL);
 }
 
 /* Blocks */
 
-static void control(const step *st) {
-  if (ir_has_effect(st->op)) refuse(st->op);
-  define_results(st, st->op->code == IR_IF ? ad_mask_branch(st->rows, st->op, for_each_row(st, 0))
-                                           : ad_mask_loop(st->rows, st->op, st->all));
+/* The layouts that a region makes are values inside it, and end with it. */
+static ir_value **map_apart(const ad_masker *rows, const ir_block *block, ir_value *const *args) {
+  ad_row_scope scope = *(ad_row_scope *)rows->context;
+  scope.b = rows->b;
+  scope.rows.layouts = base_arena_copy(scope.map->arena, scope.rows.layouts, scope.layout_count,
+                                       sizeof *scope.rows.layouts);
+  const ad_masker inner = ad_row_masker(&scope, rows->active);
+  return map_block(&inner, block, args);
 }
 
-static void map_op(const ad_masker *rows, const ir_op *op) {
-  const step st = {rows,
-                   rows->context,
-                   rows->b,
-                   op,
-                   ir_new_values(rows->b, op->in_count),
-                   op->in_count ? row_axis(op->in[0]) : -1};
-  for (int i = 0; i < op->in_count; i++) {
-    st.all[i] = ir_mapped(st.scope->map, op->in[i]);
-    if (has_length(st.all[i])) refuse(op); /* it is a row of an outer rg_map_rows */
+/* A function and its custom rule must stay alike, so all that they take and give is for each row.
+ */
+static ir_value **map_mark(const step *st) {
+  const ir_op *op = st->op;
+  ir_block *regions[2];
+  for (int r = 0; r < op->region_count; r++) {
+    const ir_block *one = op->regions[r];
+    ir_builder b = ir_region_builder(st->b);
+    for (int i = 0; i < one->args.len; i++) {
+      const ir_value *arg = one->args.at[i];
+      const ir_dims shape = has_length(st, arg) ? ad_shape_for_rows(st->scope, ir_shape(arg))
+                                                : ir_with_leading(st->rows->lanes, ir_shape(arg));
+      ir_block_add_arg(b.module, b.block, ir_tensor_type(b.module, ir_dtype(arg), &shape));
+    }
+    ad_row_scope scope = *st->scope;
+    scope.b = &b;
+    const ad_masker inner = ad_row_masker(&scope, st->rows->active);
+    ir_value **results = map_apart(&inner, one, b.block->args.at);
+    for (int i = 0; i < one->results.len; i++)
+      ir_block_add_result(b.module, b.block, for_each_row(&scope, results[i], one->results.at[i]));
+    regions[r] = b.block;
   }
-  for (int i = 0; i < op->out_count; i++)
-    if (ir_size_parts_of(ir_count(op->out[i])).count > 1)
-      base_throw(
-          BASE_UNSUPPORTED, op->loc,
-          "an array would have two axes of unknown length\n  hint: loop over one with RG_FOR");
+  for (int i = 0; i < op->in_count; i++) st->all[i] = operand(st, i);
+  return ir_region_op(st->b, op->code, op->in_count, st->all, op->region_count, regions)->out;
+}
+
+static ir_value **map_op(const ad_masker *rows, const ir_op *op) {
+  ad_row_scope *scope = rows->context;
+  step st = {rows, scope, rows->b, op, .all = ir_new_values(rows->b, op->in_count)};
+  for (int i = 0; i < op->in_count; i++) st.all[i] = ir_mapped(scope->map, op->in[i]);
+  if (op->in_count) st.axes = ad_row_axes(scope, ir_shape(op->in[0]));
+  const bool meets = meets_length(scope, op);
   /* A loop must not run on for a row that does not reach it. */
-  const bool is_guarded = rows->active && !ir_has_effect(op);
-  if ((op->code == IR_IF || op->code == IR_WHILE) && (is_guarded || meets_length(op))) {
-    control(&st);
-  } else if (!meets_length(op)) {
-    batch(&st);
-  } else {
-    require_closed_regions(&st);
-    if (st.axis < 0 || !work_along(&st)) carry_along(&st);
+  if (ir_is_control(op) && (meets || (rows->active && !ir_has_effect(op)))) {
+    if (ir_has_effect(op)) refuse(op);
+    return ir_is_branch(op) ? ad_mask_branch(rows, op, operand(&st, 0))
+                            : ad_mask_loop(rows, op, st.all);
   }
+  if (!meets) return batch(&st);
+  return op->region_count && ir_has_trait(op, IR_MARK) ? map_mark(&st) : build_or_spell(&st);
 }
 
 static ir_value **map_block(const ad_masker *rows, const ir_block *block, ir_value *const *args) {
-  const row_scope *scope = rows->context;
+  const ad_row_scope *scope = rows->context;
   ir_builder *b = rows->b;
   const base_loc loc = b->loc;
   for (int i = 0; i < block->args.len; i++) base_map_set(scope->map, block->args.at[i], args[i]);
   IR_FOR_OPS (op, block) {
     b->loc = op->loc;
-    map_op(rows, op);
+    ir_value **results = map_op(rows, op);
+    for (int i = 0; i < op->out_count; i++) base_map_set(scope->map, op->out[i], results[i]);
   }
   b->loc = loc;
   ir_value **results = ir_new_values(b, block->results.len);
-  for (int i = 0; i < block->results.len; i++) {
-    ir_value *one = block->results.at[i];
-    results[i] = ir_mapped(scope->map, one);
-    if (has_length(one) && !find_layout(scope, one).owners)
-      ir_refuse_symbol(loc, "giving each row a whole row of an outer rg_map_rows");
-  }
-  return results;
-}
-
-/* The layouts that a loop's cuts make are values inside the loop, and end with it. Those of a
- * branch last: it is built in line, and may return a cut row for its derivative to use. */
-static ir_value **map_region(const ad_masker *rows, const ir_block *block, ir_value *const *args) {
-  if (block->owner->code != IR_WHILE) return map_block(rows, block, args);
-  base_arena *temp = base_temp_open();
-  row_scope scope = *(row_scope *)rows->context;
-  scope.layouts =
-      base_arena_copy(temp, scope.layouts, rows->b->module->symbol_count, sizeof *scope.layouts);
-  ad_masker inner = *rows;
-  inner.context = &scope;
-  ir_value **results = map_block(&inner, block, args);
-  base_temp_close(temp);
-  return results;
-}
-
-static ir_value *owners_of(const ad_masker *rows, const ir_value *original) {
-  return find_layout(rows->context, original).owners;
-}
-
-ir_value **transform_map_rows(ir_builder *b, const ir_block *block, ir_value *const *args,
-                              int64_t rows, transform_row_layout *layouts, bool *varies) {
-  base_map map = {.arena = base_temp_open()};
-  const ad_masker all = {b, rows, NULL, &(row_scope){&map, layouts}, map_region, owners_of, NULL};
-  ir_value **results = map_block(&all, block, args);
   for (int i = 0; i < block->results.len; i++)
-    varies[i] = has_length(block->results.at[i]) || ir_is_batched(results[i], block->results.at[i]);
+    results[i] = ir_mapped(scope->map, block->results.at[i]);
+  return results;
+}
+
+/* A branch is built in line, and may return a cut row for its derivative to use. */
+static ir_value **map_region(const ad_masker *rows, const ir_block *block, ir_value *const *args) {
+  return (block->owner->code == IR_WHILE ? map_apart : map_block)(rows, block, args);
+}
+
+/* The masker may be building a loop's body, which must not leave a grid in the scope around it. */
+static ir_value *owners_of(const ad_masker *rows, const ir_value *original, int *axis) {
+  ad_row_scope scope = *(ad_row_scope *)rows->context;
+  scope.b = rows->b;
+  const ir_dims own = ad_row_axes(&scope, ir_shape(original));
+  *axis = (int)own.at[0];
+  return own.len ? ad_grid_of_shape(&scope, ir_shape(original))->rows.owners : NULL;
+}
+
+ad_masker ad_row_masker(ad_row_scope *scope, ir_value *active) {
+  return (ad_masker){scope->b,
+                     scope->rows.rows,
+                     active,
+                     scope,
+                     map_region,
+                     owners_of,
+                     .part_ways = ad_loop_in_shrinking_copies};
+}
+
+static transform_ragged with_levels(ad_row_scope *scope, ir_value *all, const ir_value *one) {
+  ir_dims lengths = *ir_shape(one), shape = *ir_shape(all);
+  lengths.len = 0;
+  while (lengths.len < ir_rank(one) &&
+         transform_is_row_length(&scope->rows, lengths.at[lengths.len]))
+    if (lengths.len++) ir_dims_remove(&shape, 1);
+  transform_ragged result = {ir_reshape(scope->b, all, &shape), .depth = lengths.len};
+  for (; lengths.len; lengths.len--)
+    result.levels[lengths.len - 1] = ad_grid_of(scope, &lengths)->lines;
+  return result;
+}
+
+transform_ragged *transform_map_rows(ir_builder *b, const ir_block *block, ir_value *const *args,
+                                     const transform_rows *rows, bool *varies) {
+  base_map map = {.arena = base_temp_open()}, sources = map, rooms = map, starts = map;
+  ad_row_scope scope = {*rows,  b->module->symbol_count, b, &map, .sources = &sources, &rooms,
+                        &starts};
+  const ad_masker all = ad_row_masker(&scope, NULL);
+  ir_value **values = map_block(&all, block, args);
+  transform_ragged *results = BASE_NEW(&b->module->arena, transform_ragged, block->results.len);
+  for (int i = 0; i < block->results.len; i++) {
+    results[i] = with_levels(&scope, values[i], block->results.at[i]);
+    varies[i] = results[i].depth || ir_is_batched(values[i], block->results.at[i]);
+  }
   base_temp_close(map.arena);
   return results;
 }

@@ -5,89 +5,96 @@
  *
  *   values   3 1 2 5 4 4 . .      a reduction is a scatter to the owners
  *   owners   0 0 0 1 2 2 3 3      a scan starts anew where the owner changes
- *   offsets  0 3 4 6              a sort takes the owner as its first key
+ *   ends     3 4 6                a sort takes the owner as its first key
  *
  * Padding belongs to the row after the last, so the scatter drops it and the sort keeps it last.
  *
- * Such a scatter or scan is still one chain of steps. Real rows are often short, so searches and
- * scans have a second form, which does a fixed amount of work for each row or value and so runs in
- * vectors and on all threads. The program chooses when it runs, by its longest row. */
+ * Such a scan is still one chain of steps. Real rows are often short, so it has a second form,
+ * which does a fixed amount of work for each value and so runs in vectors and on all threads. The
+ * program chooses when it runs, by its longest row. */
 #include "transform/ragged/segments.h"
 
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/scan.h"
 
-/* These three come from reasoning; none was tuned. */
+/* These come from reasoning; neither was tuned. */
 enum {
   /* The second form takes this many steps whatever a row's length. Vectors of 8 or 16 lanes earn
    * about that many back, so it would lose with a higher limit. */
   SHORT_ROW = 16,
   /* So few values take microseconds in one chain, and a second form takes far longer to compile. */
   FEW_VALUES = 4096,
-  /* The search's matrix has SHORT_ROW slots for each row. With fewer values than this in the mean,
-   * it would spend over three quarters of its work on empty slots. */
-  LEAST_MEAN_LENGTH = SHORT_ROW / 4,
 };
 
 enum { MOST_F32_TERMS = 256 }; /* as in lower/expand/long_sums.c, which has the measurement */
 
-static int64_t rows_of(transform_row_layout layout) { return ir_count(layout.offsets) - 1; }
+/* Layouts */
 
-static ir_value *filled(ir_builder *b, base_dtype dtype, int64_t count, int64_t number) {
-  return ir_splat(b, ir_tensor_type(b->module, dtype, &IR_DIMS(count)), (base_scalar){.i = number});
+static ir_value *places(ir_builder *b, const ir_value *like) {
+  return ir_iota(b, BASE_I32, ir_shape(like), 0);
 }
 
-/* Vector `x`, with each update combined into the element at its index, if that is in range. */
-static ir_value *put(ir_builder *b, ir_opcode combine, ir_value *x, ir_value *indices,
-                     ir_value *updates) {
-  return ir_put(b, combine, x, &indices, ir_shape(indices), 0, updates);
+ir_value *transform_row_starts(ir_builder *b, ir_value *ends) {
+  return ir_count(ends) ? ir_pad_axis(b, ends, ir_scalar(b, BASE_I32, 0), 0, 1, -1) : ends;
 }
 
-ir_value *transform_owners(ir_builder *b, ir_value *offsets, int64_t capacity) {
-  const int64_t rows = ir_count(offsets) - 1;
-  if (!capacity || !rows) return filled(b, BASE_I32, capacity, 0);
-  ir_value *ends = ir_slice_axis(b, offsets, 0, 1, rows + 1);
-  ir_value *rows_ended =
-      put(b, IR_ADD, filled(b, BASE_I32, capacity, 0), ends, filled(b, BASE_I32, rows, 1));
-  return ir_scan(b, IR_ADD, rows_ended, 0);
+ir_value *transform_row_lengths(ir_builder *b, ir_value *ends) {
+  return SUB(ends, transform_row_starts(b, ends));
 }
 
-transform_row_layout ad_segment_layout(ir_builder *b, ir_value *lengths, int64_t capacity) {
-  ir_value *parts[] = {filled(b, BASE_I64, 1, 0), ir_scan(b, IR_ADD, lengths, 0)};
-  ir_value *offsets = ir_concatenate(b, 2, parts, 0);
-  return (transform_row_layout){offsets, transform_owners(b, offsets, capacity)};
+ir_value *transform_row_total(ir_builder *b, ir_value *ends) {
+  ir_value *rows = ADD(ir_scalar(b, BASE_I32, 0), ir_count(ends));
+  return SELECT(IS(rows, GT, 0), ir_take_at(b, ends, SUB(rows, 1), 0), 0);
 }
 
-ir_value *ad_segment_bounds(ir_builder *b, ir_value *offsets, ir_value *owners, int side) {
-  return ir_take_at(b, offsets, side ? ADD(owners, 1) : owners, 0);
+/* A value's owner is the number of rows that have ended by then. The zeros are made from `like`,
+ * so that a room (transform/sizes/cuts.h) is not dropped as unused. */
+transform_row_layout transform_rows_ending(ir_builder *b, ir_value *ends, ir_value *like) {
+  ir_value *ended = AND(like, 0);
+  const ir_gather_attrs attrs = {.collapsed_axes = IR_DIMS(0),
+                                 .index_map = IR_DIMS(0),
+                                 .index_vector_axis = 1,
+                                 .sorted = true};
+  if (ir_count(like) && ir_count(ends))
+    ended = ir_scatter(b, IR_ADD, ended, ends, ir_full_like(b, ends, 1), &attrs);
+  return (transform_row_layout){ends, ir_scan(b, IR_ADD, ended, 0)};
 }
 
-ir_value *ad_segment_positions(ir_builder *b, transform_row_layout layout) {
-  return ir_subtract(b, ir_iota(b, BASE_I64, ir_shape(layout.owners), 0),
-                     ad_segment_bounds(b, layout.offsets, layout.owners, 0));
+transform_row_layout transform_rows_of_lengths(ir_builder *b, ir_value *lengths, ir_value *like) {
+  return transform_rows_ending(b, ir_scan(b, IR_ADD, lengths, 0), like);
 }
 
-ir_value *ad_segment_lengths(ir_builder *b, transform_row_layout layout) {
-  return ir_subtract(b, ir_slice_axis(b, layout.offsets, 0, 1, rows_of(layout) + 1),
-                     ir_slice_axis(b, layout.offsets, 0, 0, rows_of(layout)));
+ir_value *transform_in_rows(ir_builder *b, transform_row_layout layout) {
+  return IS(layout.owners, LT, ir_count(layout.ends));
+}
+
+ir_value *transform_sealed(ir_builder *b, ir_value *x, transform_row_layout layout, int axis) {
+  if (!ir_is_inexact(x) || ir_splat_value(x, &(base_scalar){0})) return x;
+  return SELECT(ir_broadcast_in_dim(b, transform_in_rows(b, layout), ir_shape(x), &IR_DIMS(axis)),
+                x, CALL(STOP_GRADIENT, x));
+}
+
+ir_value *transform_count_from(ir_builder *b, transform_row_layout layout, ir_value *firsts) {
+  ir_value *shifts = SUB(firsts, transform_row_starts(b, layout.ends));
+  return ADD(places(b, layout.owners), ir_take_at(b, shifts, layout.owners, 0));
 }
 
 static ir_value *none_is_longer(ir_builder *b, transform_row_layout layout, int64_t length) {
-  ir_value *longest = ir_reduce(b, IR_MAXIMUM, ad_segment_lengths(b, layout), &IR_DIMS(0));
+  ir_value *longest = ir_reduce(b, IR_MAXIMUM, transform_row_lengths(b, layout.ends), &IR_DIMS(0));
   return IS(longest, LE, length);
 }
 
 /* Reductions */
 
-ir_value **ad_segment_reduce(ir_builder *b, transform_row_layout layout, int axis, int count,
-                             ir_value *const *values, ir_value *const *initial,
+ir_value **ad_segment_reduce(ir_builder *b, ir_value *ids, bool sorted, int64_t groups, int axis,
+                             int count, ir_value *const *values, ir_value *const *initial,
                              const ir_block *combine) {
   ir_value **in = ir_new_values(b, 2 * count + 1), **updates = in + count + 1;
-  in[count] = layout.owners;
+  in[count] = ids;
   for (int i = 0; i < count; i++) {
     updates[i] = ir_move_axis(b, values[i], axis, 0);
     ir_dims shape = *ir_shape(updates[i]);
-    shape.at[0] = rows_of(layout);
+    shape.at[0] = groups;
     in[i] = ir_broadcast(b, initial[i], &shape);
   }
   if (!ir_count(in[0])) return in;
@@ -95,45 +102,10 @@ ir_value **ad_segment_reduce(ir_builder *b, transform_row_layout layout, int axi
                                  .collapsed_axes = IR_DIMS(0),
                                  .index_map = IR_DIMS(0),
                                  .index_vector_axis = 1,
-                                 .sorted = true};
+                                 .sorted = sorted};
   ir_block *region = ir_clone_block(b->module, combine, NULL);
   return ir_build(b, &(ir_spec){IR_SCATTER, 2 * count + 1, count, 1, in, &region, .attrs = &attrs})
       ->out;
-}
-
-static ir_value **search_in_order(ir_builder *b, transform_row_layout layout, const ir_op *reduce,
-                                  ir_value *values, ir_value *const *initial) {
-  ir_value *in[] = {values, ir_convert(b, ad_segment_positions(b, layout), ir_dtype(initial[1]))};
-  return ad_segment_reduce(b, layout, 0, 2, in, initial, reduce->regions[0]);
-}
-
-/* The rows become the columns of a matrix, so that they are searched side by side. */
-static ir_value **search_short_rows(ir_builder *b, transform_row_layout layout, const ir_op *reduce,
-                                    ir_value *values, ir_value *const *initial) {
-  const ir_dims shape = IR_DIMS(SHORT_ROW, rows_of(layout));
-  ir_value *positions = ir_iota(b, BASE_I64, &shape, 0);
-  ir_value *starts = ir_broadcast(b, ir_slice_axis(b, layout.offsets, 0, 0, shape.at[1]), &shape);
-  ir_value *is_there =
-      ir_compare(b, IR_LT, positions, ir_broadcast(b, ad_segment_lengths(b, layout), &shape));
-  ir_value *in[] = {ir_take_at(b, values, ir_add(b, starts, positions), 0),
-                    ir_convert(b, positions, ir_dtype(initial[1])), initial[0], initial[1]};
-  for (int i = 0; i < 2; i++)
-    in[i] = ir_select(b, is_there, in[i], ir_broadcast(b, initial[i], &shape));
-  return ir_rebuild(b, reduce, in, (ir_changes){0})->out;
-}
-
-ir_value **ad_segment_search(ir_builder *b, transform_row_layout layout, const ir_op *reduce,
-                             ir_value *values, ir_value *const *initial) {
-  if (ir_count(values) <= FEW_VALUES || ir_count(values) < rows_of(layout) * LEAST_MEAN_LENGTH)
-    return search_in_order(b, layout, reduce, values, initial);
-  ir_builder wide = ir_region_builder(b), serial = ir_region_builder(b);
-  ir_value **found[] = {search_short_rows(&wide, layout, reduce, values, initial),
-                        search_in_order(&serial, layout, reduce, values, initial)};
-  for (int i = 0; i < 2; i++) {
-    ir_block_add_result(b->module, wide.block, found[0][i]);
-    ir_block_add_result(b->module, serial.block, found[1][i]);
-  }
-  return ir_if(b, none_is_longer(b, layout, SHORT_ROW), wide.block, serial.block)->out;
 }
 
 /* Scans */
@@ -175,26 +147,39 @@ static ir_value *scan_in_order(ir_builder *b, transform_row_layout layout, ir_op
   return ir_if(b, none_is_longer(b, layout, MOST_F32_TERMS), plain.block, exact.block)->out[0];
 }
 
-ir_value *ad_segment_scan(ir_builder *b, transform_row_layout layout, int axis, ir_value *values,
-                          ir_opcode combine) {
-  if (!ir_count(values)) return values;
-  ir_value *x = ir_move_axis(b, values, axis, 0);
-  if (ir_dim(x, 0) <= FEW_VALUES)
-    return ir_move_axis(b, scan_in_order(b, layout, combine, x), 0, axis);
+static ir_value *scan_plainly(ir_builder *b, transform_row_layout layout, ir_opcode combine,
+                              ir_value *x) {
+  if (ir_dim(x, 0) <= FEW_VALUES || ir_is_symbolic(ir_dim(x, 0)))
+    return scan_in_order(b, layout, combine, x);
   ir_builder wide = ir_region_builder(b), any = ir_region_builder(b);
   ir_block_add_result(b->module, wide.block, scan_short_rows(&wide, layout, combine, x));
   ir_block_add_result(b->module, any.block, scan_in_order(&any, layout, combine, x));
-  return ir_move_axis(
-      b, ir_if(b, none_is_longer(b, layout, SHORT_ROW), wide.block, any.block)->out[0], 0, axis);
+  return ir_if(b, none_is_longer(b, layout, SHORT_ROW), wide.block, any.block)->out[0];
+}
+
+ir_value **ad_segment_scan(ir_builder *b, transform_row_layout layout, int axis, const ir_op *op,
+                           ir_value *const *values) {
+  const int count = op->out_count;
+  const ir_opcode combine = ir_region_opcode(op->regions[0]);
+  ir_value **x = ir_new_values(b, count);
+  for (int i = 0; i < count; i++) x[i] = ir_move_axis(b, values[i], axis, 0);
+  if (ir_count(x[0]) && combine != IR_OPCODE_COUNT) {
+    x[0] = scan_plainly(b, layout, combine, x[0]);
+  } else if (ir_count(x[0])) {
+    x = ir_scan_segments_by(b, count, x, op->regions[0], layout.owners);
+  }
+  ir_value **results = ir_new_values(b, count);
+  for (int i = 0; i < count; i++) results[i] = ir_move_axis(b, x[i], 0, axis);
+  return results;
 }
 
 /* Sorts and cuts */
 
-ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, const ir_op *sort,
+ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, int axis, const ir_op *sort,
                            ir_value *const *values) {
   const int count = sort->in_count + 1;
   ir_value **in = ir_new_values(b, count);
-  in[0] = ir_broadcast_in_dim(b, layout.owners, ir_shape(values[0]), &IR_DIMS(sort->sort->axis));
+  in[0] = ir_broadcast_in_dim(b, layout.owners, ir_shape(values[0]), &IR_DIMS(axis));
   for (int i = 1; i < count; i++) in[i] = values[i - 1];
   ir_builder less = ir_region_builder(b);
   for (int i = 0; i < 2 * count; i++)
@@ -205,22 +190,23 @@ ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, const ir_
   ir_block_add_result(
       b->module, less.block,
       ir_binary(&less, IR_OR, ir_compare(&less, IR_LT, pairs[0], pairs[1]), in_row));
-  return ir_build(b, &(ir_spec){IR_SORT, count, count, 1, in, &less.block, .attrs = sort->sort})
-             ->out +
+  const ir_sort_attrs attrs = {axis, sort->sort->stable};
+  return ir_build(b, &(ir_spec){IR_SORT, count, count, 1, in, &less.block, .attrs = &attrs})->out +
          1;
 }
 
-/* The running count of the values that are kept tells where each goes. */
+/* The running count of the values that are kept tells where each goes. A test would be
+ * mispredicted, so all the others go to the last place, which is padding if there are any. */
 ir_value *ad_segment_cut(ir_builder *b, transform_row_layout layout, ir_value *keep,
                          transform_row_layout *left) {
-  const int64_t capacity = ir_count(keep);
-  ir_value *no_row = filled(b, BASE_I32, capacity, rows_of(layout));
-  keep = AND(keep, IS(layout.owners, LT, no_row));
-  ir_value *kept = ir_scan(b, IR_ADD, ir_convert(b, keep, BASE_I64), 0);
-  ir_value *targets = SELECT(keep, ADD(kept, -1), -1);
-  ir_value *kept_before = ir_concatenate(b, 2, (ir_value *[]){filled(b, BASE_I64, 1, 0), kept}, 0);
-  left->offsets = ir_take_at(b, kept_before, layout.offsets, 0);
-  left->owners = put(b, IR_OPCODE_COUNT, no_row, targets, layout.owners);
-  return put(b, IR_OPCODE_COUNT, filled(b, BASE_I64, capacity, 0), targets,
-             ad_segment_positions(b, layout));
+  keep = AND(keep, transform_in_rows(b, layout));
+  ir_value *kept = ir_scan(b, IR_ADD, ir_convert(b, keep, BASE_I32), 0), *all = places(b, keep);
+  ir_value *targets = SUB(SELECT(keep, kept, ir_count(keep)), 1);
+  ir_value *sources =
+      ir_put(b, IR_OPCODE_COUNT, ir_full_like(b, all, 0), &targets, ir_shape(all), 0, all);
+  left->ends = SELECT(IS(layout.ends, GT, 0), ir_take_at(b, kept, SUB(layout.ends, 1), 0), 0);
+  ir_value *total = ir_broadcast(b, transform_row_total(b, kept), ir_shape(all));
+  left->owners =
+      SELECT(IS(all, LT, total), ir_take_at(b, layout.owners, sources, 0), ir_count(layout.ends));
+  return sources;
 }

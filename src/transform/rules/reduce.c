@@ -4,6 +4,8 @@
  * body is applied to whole arrays in a tree of logarithmic depth, and that is differentiated: so a
  * product needs no division, and is right at zeros to any order. */
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/lengths.h"
+#include "ir/toolkit/loop.h"
 #include "transform/batch.h"
 #include "transform/rules/rules.h"
 
@@ -143,6 +145,22 @@ static ir_value **fold_windows(ir_builder *b, const folder *f, const ir_op *op,
 
 /* Any body */
 
+/* No tree fits a symbolic size. Each trip doubles the span that an element has folded. */
+static ir_value **fold_in_loop(ir_builder *outer, const folder *f, int axis, ir_value **x) {
+  ir_loop loop = ir_loop_begin(outer, ir_values_of(f->count, x));
+  const int at = ir_loop_add(&loop, ir_index(outer, 1), NULL);
+  ir_builder *b = &loop.body;
+  ir_value *places = ir_counting(b, ir_dim(x[0], axis)), **earlier = ir_new_values(b, f->count);
+  places = SUB(places, ir_broadcast(b, loop.state[at], ir_shape(places)));
+  for (int i = 0; i < f->count; i++) earlier[i] = ir_take_at(b, loop.state[i], places, axis);
+  f->combine(b, f, earlier, loop.state);
+  ir_value *has_earlier = ir_broadcast_in_dim(b, IS(places, GE, 0), ir_shape(x[0]), &IR_DIMS(axis));
+  for (int i = 0; i < f->count; i++) loop.state[i] = SELECT(has_earlier, earlier[i], loop.state[i]);
+  loop.state[at] = MUL(loop.state[at], 2);
+  b = &loop.test;
+  return ir_loop_end(&loop, IS(loop.seen[at], LT, ir_dim(x[0], axis)))->out;
+}
+
 void ad_expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
   int n = op->out_count;
   const ir_dims *shape = ir_shape(op->out[0]);
@@ -153,7 +171,10 @@ void ad_expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
     initial[i] = ir_convert(b, op->in[n + i], ir_dtype(op->out[i]));
     out[i] = ir_broadcast(b, initial[i], shape);
   }
-  if (op->code == IR_REDUCE_WINDOW) {
+  const int axis = op->code == IR_REDUCE_WINDOW ? ir_scan_axis(op) : -1;
+  if (axis >= 0 && ir_is_symbolic(shape->at[axis]) && !op->window->high.at[axis]) {
+    x = fold_in_loop(b, &f, axis, x);
+  } else if (op->code == IR_REDUCE_WINDOW) {
     x = fold_windows(b, &f, op, shape, x, initial);
   } else if (ir_count(x[0]) == 0) {
     return;

@@ -15,4 +15,14 @@ ir_value *transform_first_positions(ir_builder *b, ir_value *count, int64_t most
                                     int64_t length);
 bool transform_is_cut(const ir_op *op);
 
+/* A room: i32 zeros, at least as many as the f64 scalar `count`, which no other size bounds. In a
+ * row there are just so many. Elsewhere `length` is a given symbol, whose capacity each call finds
+ * (needs.c). */
+ir_value *transform_room(ir_builder *b, ir_value *count, int64_t length);
+bool transform_is_room(const ir_op *op);
+
+/* Places among rows are i32, which fill twice the lanes. */
+#define TRANSFORM_TOO_MANY                                                                         \
+  "there would be more than 2^31 - 1 values, pairs or rows\n  hint: take the rows in batches"
+
 #endif

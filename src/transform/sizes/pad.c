@@ -382,8 +382,12 @@ static ir_value **scatter(const step *st) {
   const ir_dims axes = ir_dims_others(ir_rank(indices), &attrs.index_batch_axes);
   ir_value *real = is_real(st->p, indices, shape_in(st, at), &axes);
   if (real && !attrs.index_map.len) ir_refuse_symbol(b->loc, "a scatter with empty indices");
-  st->in[at] = real ? SELECT(real, indices, -1) : indices;
-  attrs.sorted = attrs.unique = false;
+  /* Sorted indices of single elements stay so, with the padding beyond them all. */
+  attrs.sorted &= ir_rank(indices) == 1 && ir_dtype(indices) == BASE_I32 &&
+                  attrs.collapsed_axes.len == 1 &&
+                  ir_dim(st->in[0], attrs.index_map.at[0]) <= INT32_MAX;
+  attrs.unique = false;
+  st->in[at] = real ? SELECT(real, indices, attrs.sorted ? INT32_MAX : -1) : indices;
   return rebuild(st, &attrs);
 }
 
@@ -422,6 +426,16 @@ static ir_value *cut(padder *p, const ir_op *op, ir_value *const *in) {
   symbols[number] = (transform_extent){keep ? ir_count_true(b, keep) : in[1], most};
   p->symbols = symbols;
   return keep ? ir_find_true(b, keep, most) : ir_counting(b, most);
+}
+
+/* The count was taken by another program, which may have rounded or drawn otherwise. */
+static ir_value *room(const padder *p, const ir_op *op, ir_value *count) {
+  ir_builder *b = p->b;
+  const ir_type *type = padded_type(p, op->out[0]->type);
+  ir_fail_if(b, IS(count, GT, type->count), ir_convert(b, count, BASE_I64),
+             "there are {} values or pairs, and far fewer were counted before the call\n"
+             "  hint: their number must not depend on a C routine that changes its answer");
+  return ir_full(b, type, 0);
 }
 
 /* A cut may come twice: for one mask, or because a transform has copied its block. A value from
@@ -500,6 +514,7 @@ static ir_value **pad_op(padder *p, const ir_op *op) {
     st.in[i] = ir_mapped(p->map, op->in[i]);
   }
   if (transform_is_cut(op)) return only(&st, cut(p, op, st.in));
+  if (transform_is_room(op)) return only(&st, room(p, op, st.in[0]));
   for (int i = 0; i < op->out_count; i++) st.types[i] = padded_type(p, op->out[i]->type);
   for (int i = 0; i < op->region_count; i++) st.regions[i] = pad_region(p, op->regions[i]);
   return build(&st);
@@ -535,9 +550,12 @@ ir_value **transform_pad_sizes(ir_builder *b, const ir_func *func, ir_value *con
       (int)base_max(func->module->symbol_count, transform_given_symbol(given->rules.len));
   transform_extent *symbols = BASE_NEW(map.arena, transform_extent, count);
   padder p = {b, &map, symbols, count, &(base_map){.arena = map.arena}};
-  for (int i = 0; i < given->rules.len; i++)
+  for (int i = 0; i < given->rules.len; i++) {
+    const transform_length_rule *rule = &given->rules.at[i];
     symbols[transform_given_symbol(i)] =
-        i < given->named_count ? named[i] : by_rule(&p, &given->rules.at[i]);
+        rule->step ? by_rule(&p, rule)
+                   : named[rule->most ? given->named_count + rule->most - 1 : i];
+  }
   ir_value **results = pad_block(&p, func->body, args);
   base_temp_close(map.arena);
   return results;

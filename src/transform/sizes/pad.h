@@ -19,10 +19,11 @@ typedef struct {
 enum { TRANSFORM_MOST_NAMED = 8 };
 
 /* The symbols whose lengths a call gives. The first are named sizes of the arguments, and have no
- * rule. A cut (cuts.h) says what any other symbol stands for. */
+ * rule. A later one with no `step` is a room, and `most` is its number from 1. A cut (cuts.h) says
+ * what any other symbol stands for. */
 typedef struct {
   BASE_LIST(transform_length_rule) rules;
-  int named_count;
+  int named_count, room_count;
 } transform_given_sizes;
 
 /* The number of the symbol for one of those. All other symbols have odd numbers. */
@@ -31,9 +32,15 @@ static inline int transform_given_symbol(int index) { return 2 * index; }
 static inline int transform_given_index(int64_t size) { return ir_symbol_number(size) / 2; }
 
 /* Builds `func`, which is of another module, on padded arguments, and returns its padded results.
- * `named` has the extent of each named size. Padding may hold anything, before and after. */
+ * `named` has the extent of each named size, and then of each room. Padding may hold anything,
+ * before and after. */
 ir_value **transform_pad_sizes(ir_builder *b, const ir_func *func, ir_value *const *args,
                                const transform_given_sizes *given, const transform_extent *named);
+/* Adds a function to the module that takes the arguments of `func`, and returns an f64 for each
+ * room: how much it must hold. That is right only if the rooms that it uses itself hold as much,
+ * and `is_used` receives which those are. */
+ir_func *transform_count_needs(ir_module *module, const ir_func *func,
+                               const transform_given_sizes *given, bool *is_used);
 /* The shape of an argument, with this number for each named size. */
 ir_dims transform_shape_for(const ir_dims *shape, const int64_t *named);
 

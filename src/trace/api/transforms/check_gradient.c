@@ -2,7 +2,7 @@
  *
  * With random weights w on the results, the gradient of w · f(x) must predict how that number
  * changes over a small random step. This costs a few calls, however large the arrays are. */
-#include "trace/api/transforms/nest.h"
+#include "trace/api/transforms/derivative.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ir/toolkit/formula.h"
-#include "trace/api/transforms/nest.h"
+#include "trace/api/nest.h"
 #include "transform/transform.h"
 
 static trace_arrays apply_checkpoint(trace_fn *fn, trace_arrays args) {

@@ -2,8 +2,8 @@
  *
  * A Jacobian is a jvp or a vjp, batched over the unit vectors. The function itself is the same in
  * every lane, so it runs once. */
+#include "trace/api/transforms/derivative.h"
 #include "ir/exchange.h"
-#include "trace/api/transforms/nest.h"
 #include "trace/record/lengths.h"
 #include "transform/transform.h"
 

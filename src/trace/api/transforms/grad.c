@@ -1,6 +1,6 @@
 /* rg_grad, rg_value_and_grad and rg_stop_gradient. */
 #include "trace/api/op.h"
-#include "trace/api/transforms/nest.h"
+#include "trace/api/transforms/derivative.h"
 #include "transform/transform.h"
 
 typedef struct {

@@ -18,7 +18,7 @@
  * The recorder's stand-ins say which roots depend on the watched arrays, and what their values on
  * the tape are. */
 #include "ir/exchange.h"
-#include "trace/api/transforms/nest.h"
+#include "trace/api/transforms/derivative.h"
 #include "trace/call/cache.h"
 #include "trace/call/run.h"
 #include "trace/call/tapes.h"
@@ -337,7 +337,7 @@ static void *backward(const trace_call *c) {
   tape->used = true;
   for (int i = 0; i < gradients.count; i++) {
     const trace_array *watched = tape->arrays->items.at[i];
-    if (watched->offsets) trace_make_ragged(gradients.at[i], watched->offsets, watched->owners);
+    trace_make_ragged(gradients.at[i], watched->partition);
   }
   return trace_list_new(gradients);
 }

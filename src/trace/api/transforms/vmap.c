@@ -1,5 +1,5 @@
 /* rg_vmap. */
-#include "trace/api/transforms/nest.h"
+#include "trace/api/nest.h"
 #include "transform/transform.h"
 
 typedef struct {

@@ -9,8 +9,8 @@
  *   ir_value **values = …;                 the block's results, from transform/transform.h
  *   return trace_nest_finish(&nest, values);
  */
-#ifndef TRACE_API_TRANSFORMS_NEST_H
-#define TRACE_API_TRANSFORMS_NEST_H
+#ifndef TRACE_API_NEST_H
+#define TRACE_API_NEST_H
 
 #include "trace/api/fn.h"
 
@@ -40,23 +40,14 @@ void trace_nest_call(trace_nest *nest, trace_fn *inner);
  * lane. */
 void trace_nest_call_lanes(trace_nest *nest, trace_fn *inner, int64_t lanes);
 /* The one value of a changed outer variable, from that of all lanes. */
-ir_value *trace_shared_by_lanes(ir_value *value, bool varies, const trace_variable *variable);
+ir_value *trace_shared_by_lanes(ir_value *value, bool varies, trace_variable *variable);
 /* Makes the changes, and returns the results. `values` has an entry for each of the block's
  * results; that of a changed argument has the shape of the outer one. */
 trace_arrays trace_nest_finish(const trace_nest *nest, ir_value *const *values);
 
-/* Throws unless the array is a real scalar. */
-void trace_require_loss(const trace_array *loss);
 /* RG_WRT of these tags, or {0}. */
 ir_dims trace_tag_wrt(trace_args tags);
 /* Throws unless each is an argument that has a derivative, and none repeats. */
 void trace_check_wrt(const ir_dims *wrt, trace_arrays args);
-
-/* rg_vjp of a function (derivative.c). */
-trace_fn *trace_vjp_new(trace_fn *inner, trace_args tags);
-/* RG_OF of these tags, or {0}. */
-ir_dims trace_tag_of(trace_args tags);
-/* Throws unless each is a result that has a derivative, and none repeats. */
-void trace_check_of(const ir_dims *of, trace_arrays results);
 
 #endif

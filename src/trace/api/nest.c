@@ -2,7 +2,7 @@
  *
  * The block uses the values around it, so captures and untransformed arguments need nothing. What
  * the function writes comes out as further results, and is written once, after the transform. */
-#include "trace/api/transforms/nest.h"
+#include "trace/api/nest.h"
 
 #include "ir/toolkit/formula.h"
 
@@ -84,9 +84,11 @@ void trace_nest_call_lanes(trace_nest *nest, trace_fn *inner, int64_t lanes) {
   r->lane = outer;
 }
 
-ir_value *trace_shared_by_lanes(ir_value *value, bool varies, const trace_variable *variable) {
+ir_value *trace_shared_by_lanes(ir_value *value, bool varies, trace_variable *variable) {
   if (!varies) return value;
-  if (variable->takes_max) return ir_reduce(trace_builder(), IR_MAXIMUM, value, &IR_DIMS(0));
+  ir_builder *b = trace_builder();
+  if (variable->takes_max) /* with no lanes it stays as it is */
+    return BINARY(IR_MAXIMUM, ir_reduce(b, IR_MAXIMUM, value, &IR_DIMS(0)), trace_get(variable));
   TRACE_THROW(
       "the write at %s puts what differs between the lanes or rows into an array that they share\n"
       "  hint: return the value; under rg_vmap, a mapped argument can be written too",
