@@ -3,6 +3,8 @@
 #include "array/element.h"
 #include "array/network.h"
 #include "array/reduction.h"
+#include "array/varying.h"
+#include "ir/toolkit/lengths.h"
 
 #define WINDOW_TAGS "RG_STRIDE RG_PADDING RG_DILATION RG_CHANNELS_LAST"
 
@@ -32,9 +34,7 @@ static sliding window_of(const trace_op_call *c, const ir_dims *size) {
       *size,
       tag_numbers(c->tags, "RG_STRIDE", n, 1),
       .dilation = tag_numbers(c->tags, "RG_DILATION", n, 1)};
-  const ir_dims but_batch = ir_dims_range(1, n + 2),
-                sizes = ir_dims_pick(ir_shape(c->in[0]), &but_batch);
-  trace_require_fixed(&sizes);
+  trace_require_fixed(&IR_DIMS(ir_dim(c->in[0], w.layout.feature)));
   trace_require_fixed(size);
   const rg_arg *tag = trace_tag(c->tags, "RG_PADDING");
   const int per_axis = tag && trace_dims(*tag, "RG_PADDING").len == 2 * n ? 2 : 1;
@@ -51,15 +51,43 @@ static sliding window_of(const trace_op_call *c, const ir_dims *size) {
 /* From a window's first element to its last. */
 static int64_t reach(const sliding *w, int i) { return (w->size.at[i] - 1) * w->dilation.at[i]; }
 
+#define NO_FIT                                                                                     \
+  "a window that spans %" PRId64 " does not fit axis %" PRId64 " of %s\n  hint: add RG_PADDING"
+
 static void require_fit(const sliding *w, const ir_value *x) {
-  for (int i = 0; i < w->size.len; i++)
-    if (reach(w, i) >= ir_dim(x, w->layout.spatial.at[i]) + w->low.at[i] + w->high.at[i])
-      TRACE_THROW("a window that spans %" PRId64 " does not fit axis %" PRId64
-                  " of %s\n  hint: add RG_PADDING",
-                  reach(w, i) + 1, w->layout.spatial.at[i], trace_value_str(x));
+  ir_builder *b = trace_builder();
+  for (int i = 0; i < w->size.len; i++) {
+    const int64_t axis = w->layout.spatial.at[i], size = ir_dim(x, axis);
+    const int64_t least = reach(w, i) + 1 - w->low.at[i] - w->high.at[i];
+    if (size < least) TRACE_THROW(NO_FIT, reach(w, i) + 1, axis, trace_value_str(x));
+    if (ir_is_symbolic(size) && least > 0)
+      trace_check(IS(ir_length(b, size), LT, least), NULL, NO_FIT, reach(w, i) + 1, axis,
+                  trace_value_str(x));
+  }
+}
+
+/* An axis that varies is taken to its bound, and what lies beyond its end is like the padding. This
+ * keeps those results along one such axis that are real. `spread` is the dilation of x. */
+static ir_value *real_windows(ir_builder *b, ir_value *y, const ir_value *x, int64_t axis,
+                              int64_t spread, int64_t change, int64_t stride) {
+  if (!ir_is_symbolic(ir_dim(x, axis))) return y;
+  return array_first_of(b, y, (int)axis, ir_size_product(ir_dim(x, axis), spread),
+                        change + 1 - spread, stride);
 }
 
 /* Convolution */
+
+static ir_value *convolution(ir_builder *b, ir_value *x, ir_value *weight,
+                             const ir_conv_attrs *conv) {
+  ir_value *y = ir_convolution(b, array_at_bounds(b, x, &conv->lhs.spatial, IR_ADD), weight, conv,
+                               ir_dtype(x));
+  for (int i = 0; i < conv->stride.len; i++) {
+    const int64_t span = (ir_dim(weight, conv->rhs.spatial.at[i]) - 1) * conv->rhs_dilation.at[i];
+    y = real_windows(b, y, x, conv->lhs.spatial.at[i], conv->lhs_dilation.at[i],
+                     conv->low.at[i] + conv->high.at[i] - span, conv->stride.at[i]);
+  }
+  return y;
+}
 
 /* Turns a convolution into its transpose, and returns the weight for that. */
 static ir_value *transpose_conv(trace_op_call *c, const sliding *w, ir_conv_attrs *conv) {
@@ -116,8 +144,7 @@ static ir_value *convolve(trace_op_call *c) {
   } else {
     require_fit(&w, x);
   }
-  return array_scale_and_bias(c, ir_convolution(c->b, x, weight, &conv, ir_dtype(x)),
-                              &IR_DIMS(w.layout.feature));
+  return array_scale_and_bias(c, convolution(c->b, x, weight, &conv), &IR_DIMS(w.layout.feature));
 }
 
 static ir_value *convolve_vectors(trace_op_call *c) {
@@ -125,20 +152,23 @@ static ir_value *convolve_vectors(trace_op_call *c) {
   ir_builder *b = c->b;
   for (int i = 0; i < 2; i++) {
     array_require_rank(c->in[i], i ? "y" : "x", 1, 1);
-    trace_require_fixed(ir_shape(c->in[i]));
     array_require_elements(c->in[i], &IR_DIMS(0));
   }
   const bool swaps = ir_count(c->in[1]) > ir_count(c->in[0]);
+  trace_require_fixed(ir_shape(c->in[!swaps]));
   ir_value *x = c->in[swaps], *weight = ir_reverse(b, c->in[!swaps], &IR_DIMS(0));
   const int64_t n = ir_count(weight), margins[][2] = {{n - 1, n - 1}, {n / 2, (n - 1) / 2}, {0, 0}};
   const int64_t *margin = margins[array_tag_choice(c->tags, "RG_MODE", modes)];
+  if (ir_is_symbolic(ir_count(x)) && margin != margins[0])
+    trace_check(IS(ir_length(b, ir_count(x)), LT, n), NULL,
+                "the vector whose size varies is the shorter one\n  hint: use the mode \"full\"");
   const ir_conv_layout layout = {0, 1, IR_DIMS(2)};
   const ir_dims one = IR_DIMS(1), low = IR_DIMS(margin[0]), high = IR_DIMS(margin[1]);
   const ir_conv_attrs conv = {layout,     layout, layout,           one, low, high, one, one,
                               IR_DIMS(0), 1,      .batch_groups = 1};
   x = ir_reshape(b, x, &IR_DIMS(1, 1, ir_count(x)));
   weight = ir_reshape(b, weight, &IR_DIMS(1, 1, n));
-  return ir_flatten(b, ir_convolution(b, x, weight, &conv, ir_dtype(x)));
+  return ir_flatten(b, convolution(b, x, weight, &conv));
 }
 
 #define CONV .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .kinds = BASE_KIND_NUMBER
@@ -171,9 +201,14 @@ static ir_value *pool(trace_op_call *c) {
     attrs.window_dilation.at[axis] = w.dilation.at[i];
   }
   ir_value *in[] = {
-      x, ir_splat(b, ir_scalar_type(b->module, ir_dtype(x)), ir_identity(combine, ir_dtype(x)))};
+      array_at_bounds(b, x, &w.layout.spatial, combine),
+      ir_splat(b, ir_scalar_type(b->module, ir_dtype(x)), ir_identity(combine, ir_dtype(x)))};
   ir_block *region = ir_binary_region(b, combine, ir_dtype(x));
   x = ir_build(b, &(ir_spec){IR_REDUCE_WINDOW, 2, 1, 1, in, &region, .attrs = &attrs})->out[0];
+  for (int i = 0; i < size.len; i++)
+    x = real_windows(b, x, c->in[0], w.layout.spatial.at[i], 1,
+                     w.low.at[i] + w.high.at[i] - reach(&w, i),
+                     attrs.stride.at[w.layout.spatial.at[i]]);
   return array_narrow(c, combine == IR_ADD ? DIV(x, ir_dims_product(&size)) : x);
 }
 

@@ -108,19 +108,20 @@ static ir_value *linspace(trace_op_call *c) {
   ir_builder *b = c->b;
   const base_dtype dtype = array_dtype_arg(c->params[0], BASE_KIND_INEXACT);
   const int64_t size = array_count_arg(c->params[1], "the size");
-  const int64_t steps = base_max(size - !trace_tag(c->tags, "RG_NO_ENDPOINT"), 1);
+  ir_value *steps =
+      BINARY(IR_MAXIMUM, SUB(ir_length(b, size), !trace_tag(c->tags, "RG_NO_ENDPOINT")), 1);
   for (int i = 0; i < c->count; i++) trace_require_assignable(dtype, ir_dtype(c->in[i]));
   ir_value *index = ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
   ir_value *position = ir_convert(b, index, base_is(dtype, BASE_KIND_FLOAT) ? BASE_F64 : BASE_C128);
   ir_value *start = array_spread(b, array_scalar(b, c->in[0], "the start"), position);
   ir_value *stop = array_spread(b, array_scalar(b, c->in[1], "the stop"), position);
-  ir_value *x = ADD(MUL(position, DIV(SUB(stop, start), steps)), start);
-  return ir_convert(b, SELECT(IS(index, EQ, steps), stop, x), dtype);
+  ir_value *x = ADD(MUL(position, DIV(SUB(stop, start), array_spread(b, steps, position))), start);
+  return ir_convert(b, SELECT(IS(index, EQ, array_spread(b, steps, index)), stop, x), dtype);
 }
 
 rg_array(rg_linspace)(rg_dtype dtype, rg_arg start, rg_arg stop, int64_t size, int count,
                       const rg_arg *tags) {
-  static const trace_op op = {linspace, .operands = 2, .flags = TRACE_STRONG,
+  static const trace_op op = {linspace, .operands = 2, .flags = TRACE_STRONG | TRACE_ANY_LENGTH,
                               .tags = "RG_NO_ENDPOINT"};
   return TRACE_APPLY(&op, count, tags, start, stop, dtype, size);
 }
@@ -139,7 +140,7 @@ static ir_value *meshgrid(trace_op_call *c) {
 }
 
 rg_list(rg_meshgrid)(int count, const rg_arg *vectors) {
-  static const trace_op op = {meshgrid, .tags = "RG_MATRIX_INDEXING"};
+  static const trace_op op = {meshgrid, .flags = TRACE_ANY_LENGTH, .tags = "RG_MATRIX_INDEXING"};
   return TRACE_MAKE(rg_list, array_list_of_many, .tags = {count, vectors}, .data = (void *)&op);
 }
 
@@ -156,6 +157,11 @@ ir_value *array_diagonal(ir_builder *b, ir_value *x, int64_t offset) {
   array_require_rank(x, "x", 2, BASE_MAX_RANK);
   const int axis = ir_rank(x) - 2;
   const int64_t rows = ir_dim(x, axis), columns = ir_dim(x, axis + 1);
+  if (ir_is_symbolic(rows) && rows == columns && !offset) {
+    ir_value *indices[BASE_MAX_RANK] = {0};
+    indices[axis] = indices[axis + 1] = ir_counting(b, rows);
+    return ir_take(b, x, indices, &IR_DIMS(rows), axis);
+  }
   trace_require_fixed(&IR_DIMS(rows, columns));
   x = ir_join_axes(b, x, axis);
   if (!rows || !columns || offset >= columns || offset <= -rows)
@@ -189,6 +195,7 @@ static ir_value *diag(trace_op_call *c) {
   array_require_rank(x, "x", 1, 2);
   if (ir_rank(x) == 2) return array_diagonal(b, x, offset);
   if (offset < -INT32_MAX || offset > INT32_MAX) TRACE_THROW("RG_OFFSET is too large");
+  if (offset) trace_require_fixed(ir_shape(x));
   x = ir_pad_axis(b, x, NULL, 0, base_max(offset, 0), base_max(-offset, 0));
   const ir_dims shape = IR_DIMS(ir_count(x), ir_count(x));
   return SELECT(array_band(b, &shape, IR_EQ, offset), ir_broadcast(b, x, &shape), 0);
@@ -200,7 +207,7 @@ static ir_value *triangle(trace_op_call *c) {
   return SELECT(array_band(b, ir_shape(c->in[0]), c->op->variant, tag_offset(c)), c->in[0], 0);
 }
 
-TRACE_UNARY_TAGS(rg_diag, diag, .tags = "RG_OFFSET")
+TRACE_UNARY_TAGS(rg_diag, diag, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET")
 TRACE_UNARY_TAGS(rg_tril, triangle, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET",
                  .variant = IR_LE)
 TRACE_UNARY_TAGS(rg_triu, triangle, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET",

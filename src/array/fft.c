@@ -2,6 +2,7 @@
 #include "array/check.h"
 #include "array/element.h"
 #include "array/shape.h"
+#include "array/varying.h"
 
 enum {
   INVERSE = 1 << 0,
@@ -24,9 +25,11 @@ static ir_dims transformed_axes(const trace_op_call *c) {
 }
 
 static ir_dims transform_lengths(const trace_op_call *c, const ir_dims *axes) {
+  array_require_fixed(c->in[0], axes);
   const rg_arg *given = trace_tag(c->tags, "RG_LENGTH");
   ir_dims lengths =
       given ? trace_dims(*given, "RG_LENGTH") : ir_dims_pick(ir_shape(c->in[0]), axes);
+  trace_require_fixed(&lengths);
   if (lengths.len != axes->len)
     TRACE_THROW("RG_LENGTH has %d entries for %d axes", lengths.len, axes->len);
   if (!given && c->op->variant & TO_REAL)
@@ -98,9 +101,11 @@ static ir_value *fourier(trace_op_call *c) {
 }
 
 #define ALONG_ONE(how)                                                                             \
-  fourier, .flags = ARRAY_FLOATING, .tags = "RG_AXIS RG_LENGTH RG_NORM", .variant = ONE_AXIS | (how)
+  fourier, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .tags = "RG_AXIS RG_LENGTH RG_NORM",        \
+           .variant = ONE_AXIS | (how)
 #define ALONG_SEVERAL(how)                                                                         \
-  fourier, .flags = ARRAY_FLOATING, .tags = "RG_AXES RG_LENGTH RG_NORM", .variant = (how)
+  fourier, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH, .tags = "RG_AXES RG_LENGTH RG_NORM",        \
+           .variant = (how)
 
 TRACE_UNARY_TAGS(rg_fft, ALONG_ONE(0))
 TRACE_UNARY_TAGS(rg_ifft, ALONG_ONE(INVERSE))
@@ -143,11 +148,13 @@ rg_array(rg_rfftfreq)(rg_dtype dtype, int64_t size, int count, const rg_arg *tag
 static ir_value *shift(trace_op_call *c) {
   ir_value *x = c->in[0];
   const ir_dims axes = trace_tag_axes(c->tags, ir_rank(x));
+  array_require_fixed(x, &axes);
   for (int i = 0; i < axes.len; i++)
     x = array_roll(c->b, x, (int)axes.at[i],
                    ir_dim(x, axes.at[i]) / (c->op->variant & INVERSE ? -2 : 2));
   return x;
 }
 
-TRACE_UNARY_TAGS(rg_fftshift, shift, .tags = "RG_AXIS RG_AXES")
-TRACE_UNARY_TAGS(rg_ifftshift, shift, .tags = "RG_AXIS RG_AXES", .variant = INVERSE)
+TRACE_UNARY_TAGS(rg_fftshift, shift, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS RG_AXES")
+TRACE_UNARY_TAGS(rg_ifftshift, shift, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS RG_AXES",
+                 .variant = INVERSE)

@@ -110,6 +110,7 @@ rg_list(rg_nonzero)(rg_arg x, int count, const rg_arg *tags) {
 
 static ir_value *unravel_index(trace_op_call *c) {
   const ir_dims shape = trace_shape_arg(c->params[0]);
+  trace_require_fixed(&shape);
   const int64_t count = ir_tensor_type(c->b->module, BASE_BOOL, &shape)->count;
   ir_value *positions =
       array_clamp_ids(c->b, array_checked_ids(c, c->in[0], "place", count), count);
@@ -119,6 +120,7 @@ static ir_value *unravel_index(trace_op_call *c) {
 }
 
 rg_list(rg_unravel_index)(rg_arg places, rg_shape shape, int count, const rg_arg *tags) {
-  static const trace_op op = {unravel_index, .operands = 1, .tags = "RG_UNCHECKED"};
+  static const trace_op op = {unravel_index, .operands = 1, .flags = TRACE_ANY_LENGTH,
+                              .tags = "RG_UNCHECKED"};
   return TRACE_APPLY_LIST(&op, count, tags, places, shape);
 }

@@ -87,5 +87,5 @@ static ir_value *map_coordinates(trace_op_call *c) {
   return array_narrow(c, sum);
 }
 
-TRACE_BINARY_TAGS(rg_map_coordinates, map_coordinates, .flags = ARRAY_FLOATING,
+TRACE_BINARY_TAGS(rg_map_coordinates, map_coordinates, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
                   .tags = "RG_MODE RG_FILL", .apart = 1 << 1)

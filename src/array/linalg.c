@@ -4,13 +4,15 @@
 #include "array/matrix.h"
 #include "array/reduction.h"
 #include "array/shape.h"
+#include "array/varying.h"
 #include "ir/lapack.h"
 
-#define FLOATING .flags = ARRAY_FLOATING
+#define FLOATING .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH
 
 static ir_value *matrix(const trace_op_call *c) {
   ir_value *a = c->in[0];
   array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);
+  array_require_fixed(a, &IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1));
   if (base_dtypes[ir_dtype(a)].bits < 32)
     TRACE_THROW("%s is too narrow to factorise\n  hint: convert it to f32 with rg_astype",
                 trace_value_str(a));
@@ -295,6 +297,7 @@ static ir_value *solve_batch(trace_op_call *c, ir_value *a, ir_value *x) {
 static ir_value *solve(trace_op_call *c) {
   ir_value *a = c->op->variant == LEAST_SQUARES ? matrix(c) : square(matrix(c)), *x = c->in[1];
   const bool is_vector = ir_rank(x) == 1;
+  array_require_fixed(x, &IR_NO_DIMS);
   if (is_vector) x = array_new_axis(c->b, x, 1);
   if (!ir_rank(x) || ir_rows(x) != ir_rows(a))
     TRACE_THROW("the matrix is %s and b is %s, which must have as many rows", trace_value_str(a),
@@ -346,7 +349,7 @@ static ir_value *matrix_power(trace_op_call *c) {
 }
 
 rg_array(rg_matrix_power)(rg_arg x, int64_t power) {
-  static const trace_op op = {matrix_power, .operands = 1};
+  static const trace_op op = {matrix_power, .operands = 1, .flags = TRACE_ANY_LENGTH};
   return TRACE_APPLY(&op, 0, NULL, x, power);
 }
 
@@ -488,8 +491,7 @@ static ir_value *matrix_norm(trace_op_call *c) {
       c, array_narrow(c, norm_of_matrices(c, array_widen(c->b, c->in[0]), &axes)), &axes);
 }
 
-TRACE_UNARY_TAGS(rg_vector_norm, vector_norm, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
-                 .tags = ARRAY_AXES_TAGS " RG_ORDER")
+TRACE_UNARY_TAGS(rg_vector_norm, vector_norm, FLOATING, .tags = ARRAY_AXES_TAGS " RG_ORDER")
 TRACE_UNARY_TAGS(rg_matrix_norm, matrix_norm, FLOATING, .tags = "RG_KEEPDIMS RG_ORDER")
 
 /* The exponential, by scaling and squaring (Higham, 2005) */

@@ -248,6 +248,6 @@ static ir_value *clip_by_norm(trace_op_call *c) {
 }
 
 rg_list(rg_clip_by_norm)(rg_arg gradients, rg_arg limit) {
-  static const trace_op op = {clip_by_norm, .operands = 2, .flags = TRACE_LISTS};
+  static const trace_op op = {clip_by_norm, .operands = 2, .flags = TRACE_LISTS | TRACE_ANY_LENGTH};
   return TRACE_APPLY_LIST(&op, 0, NULL, gradients, limit);
 }

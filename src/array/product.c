@@ -151,5 +151,5 @@ static ir_value *sum_of_diagonal(trace_op_call *c) {
   return array_asked_total(c, IR_ADD, x, &IR_DIMS(ir_rank(x) - 1));
 }
 
-TRACE_UNARY_TAGS(rg_diagonal, diagonal, .tags = "RG_OFFSET")
-TRACE_UNARY_TAGS(rg_trace, sum_of_diagonal, .tags = "RG_OFFSET RG_DTYPE")
+TRACE_UNARY_TAGS(rg_diagonal, diagonal, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET")
+TRACE_UNARY_TAGS(rg_trace, sum_of_diagonal, .flags = TRACE_ANY_LENGTH, .tags = "RG_OFFSET RG_DTYPE")

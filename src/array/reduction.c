@@ -5,6 +5,7 @@
 #include "array/element.h"
 #include "array/indexing.h"
 #include "array/shape.h"
+#include "array/varying.h"
 
 #define OVER_AXES .flags = TRACE_ANY_LENGTH, .tags = ARRAY_AXES_TAGS
 #define FLOATING .flags = (TRACE_ANY_LENGTH | ARRAY_FLOATING)
@@ -47,6 +48,20 @@ void array_require_elements(const ir_value *x, const ir_dims *axes) {
 
 /* Sums and products */
 
+/* The derivative of any product or scan but a sum is a tree, which needs sizes as numbers. A trace
+ * that is not inside a transform takes no derivative, and need not be tied to bounds. */
+static ir_value *ready_for_tree(ir_builder *b, ir_opcode combine, ir_value *x,
+                                const ir_dims *axes) {
+  const trace_recorder *r = trace_here.recorder;
+  if (combine == IR_ADD || !ir_is_inexact(x) || r->region == r->top || r->maps_rows) return x;
+  return array_at_bounds(b, x, axes, combine);
+}
+
+static ir_value *scan(ir_builder *b, ir_opcode combine, ir_value *x, int axis) {
+  ir_value *y = ir_scan(b, combine, ready_for_tree(b, combine, x, &IR_DIMS(axis)), axis);
+  return ir_resized(b, y, ir_shape(x), false);
+}
+
 base_dtype array_dtype_of_sum(base_dtype dtype) {
   if (base_is(dtype, BASE_KIND_INEXACT)) return dtype;
   return base_is(dtype, BASE_KIND_UNSIGNED) ? BASE_U64 : BASE_I64;
@@ -54,7 +69,8 @@ base_dtype array_dtype_of_sum(base_dtype dtype) {
 
 ir_value *array_total(ir_builder *b, ir_opcode combine, ir_value *x, const ir_dims *axes) {
   const base_dtype dtype = array_dtype_of_sum(ir_dtype(x));
-  return ir_convert(b, ir_reduce(b, combine, array_widen(b, ir_convert(b, x, dtype)), axes), dtype);
+  x = ready_for_tree(b, combine, array_widen(b, ir_convert(b, x, dtype)), axes);
+  return ir_convert(b, ir_reduce(b, combine, x, axes), dtype);
 }
 
 static base_dtype asked_dtype(const trace_op_call *c) {
@@ -212,7 +228,7 @@ static ir_value *running_total(trace_op_call *c) {
   ir_builder *b = c->b;
   const int axis = array_axis_or_flatten(c);
   const base_dtype dtype = asked_dtype(c);
-  ir_value *x = ir_scan(b, c->op->variant, array_widen(b, ir_convert(b, c->in[0], dtype)), axis);
+  ir_value *x = scan(b, c->op->variant, array_widen(b, ir_convert(b, c->in[0], dtype)), axis);
   x = ir_convert(b, x, dtype);
   if (!trace_tag(c->tags, "RG_INCLUDE_INITIAL")) return x;
   ir_dims shape = *ir_shape(x);
@@ -224,7 +240,7 @@ static ir_value *running_total(trace_op_call *c) {
 
 static ir_value *running_extreme(trace_op_call *c) {
   const int axis = array_axis_or_flatten(c);
-  return ir_scan(c->b, c->op->variant, c->in[0], axis);
+  return scan(c->b, c->op->variant, c->in[0], axis);
 }
 
 /* The values of RG_PREPEND or RG_APPEND, ready to join the operand along the axis. */
@@ -238,10 +254,10 @@ static ir_value *tag_margin(trace_op_call *c, const char *name, int axis) {
   return array_fit(c->b, values, name, &shape);
 }
 
-/* All but the first element along the axis if `later`, and else all but the last. */
-static ir_value *all_but_one(ir_builder *b, ir_value *x, int axis, bool later) {
+ir_value *array_all_but_one(ir_builder *b, ir_value *x, int axis, bool later) {
   const int64_t size = ir_dim(x, axis);
-  if (!ir_is_symbolic(size)) return ir_slice_axis(b, x, axis, later, size - !later);
+  if (!ir_is_symbolic(size))
+    return ir_slice_axis(b, x, axis, size && later, size - (size && !later));
   return ir_take_at(b, x, trace_range_indices(b, size, later, later ? RG_END : -1, 1), axis);
 }
 
@@ -256,7 +272,8 @@ static ir_value *diff(trace_op_call *c) {
   const rg_arg *tag = trace_tag(c->tags, "RG_ORDER");
   for (int64_t left = tag ? array_count_arg(*tag, "RG_ORDER") : 1; left && ir_dim(x, axis);
        left--) {
-    ir_value *later = all_but_one(b, x, axis, true), *earlier = all_but_one(b, x, axis, false);
+    ir_value *later = array_all_but_one(b, x, axis, true),
+             *earlier = array_all_but_one(b, x, axis, false);
     x = ir_dtype(x) == BASE_BOOL ? XOR(later, earlier) : SUB(later, earlier);
   }
   return x;

@@ -22,5 +22,7 @@ ir_value *array_unreduce(ir_builder *b, ir_value *reduced, const ir_value *like,
 /* Applies RG_KEEPDIMS to a reduction of the first operand. */
 ir_value *array_keep_axes(trace_op_call *c, ir_value *reduced, const ir_dims *axes);
 void array_require_elements(const ir_value *x, const ir_dims *axes);
+/* All but the first element along the axis if `later`, and else all but the last. */
+ir_value *array_all_but_one(ir_builder *b, ir_value *x, int axis, bool later);
 
 #endif

@@ -16,9 +16,8 @@ static ir_value *widths(trace_op_call *c, const ir_value *like, int axis) {
     TRACE_THROW("RG_POINTS is %s, and must be a vector as long as axis %d of %s",
                 trace_value_str(points), axis, trace_value_str(c->in[0]));
   points = ir_is_inexact(points) ? array_widen(b, points) : ir_convert(b, points, BASE_F64);
-  const int64_t count = ir_dim(like, axis), size = ir_count(points);
-  ir_value *gaps =
-      SUB(ir_slice_axis(b, points, 0, size - count, size), ir_slice_axis(b, points, 0, 0, count));
+  ir_value *later = array_all_but_one(b, points, 0, true);
+  ir_value *gaps = SUB(later, array_all_but_one(b, points, 0, false));
   return array_along(b, ir_convert(b, gaps, ir_dtype(like)), ir_shape(like), axis);
 }
 
@@ -26,9 +25,8 @@ static ir_value *trapezoid(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *y = array_widen(b, c->in[0]);
   const int axis = trace_tag_axis(c->tags, ir_rank(y), -1);
-  const int64_t size = ir_dim(y, axis), count = base_max(size - 1, 0);
-  ir_value *pairs =
-      ADD(ir_slice_axis(b, y, axis, 0, count), ir_slice_axis(b, y, axis, size - count, size));
+  ir_value *earlier = array_all_but_one(b, y, axis, false);
+  ir_value *pairs = ADD(earlier, array_all_but_one(b, y, axis, true));
   ir_value *sum = ir_reduce(b, IR_ADD, MUL(pairs, widths(c, pairs, axis)), &IR_DIMS(axis));
   return array_narrow(c, MUL(sum, 0.5));
 }
@@ -38,22 +36,27 @@ static ir_value *covariance(trace_op_call *c) {
   array_require_rank(c->in[0], "x", 1, BASE_MAX_RANK);
   ir_value *x = array_widen(b, c->in[0]);
   const int last = ir_rank(x) - 1;
-  const double freedom = (double)ir_dim(x, last) - trace_tag_number(c->tags, "RG_CORRECTION", 1);
+  ir_value *freedom = SUB(ir_convert(b, ir_length(b, ir_dim(x, last)), BASE_F64),
+                          trace_tag_number(c->tags, "RG_CORRECTION", 1));
+  freedom = SELECT(IS(freedom, GT, 0), freedom, NAN);
   x = SUB(x, array_unreduce(b, array_mean(b, x, &IR_DIMS(last)), x, &IR_DIMS(last)));
   ir_value *products = array_matmul(b, x, last ? ir_dagger(b, x) : ir_conj(b, x));
-  return array_narrow(c, DIV(products, freedom > 0 ? freedom : NAN));
+  return array_narrow(c, DIV(products, array_spread(b, freedom, products)));
 }
 
 static ir_value *polyval(trace_op_call *c) {
   ir_builder *b = c->b;
   array_require_rank(c->in[0], "the array of coefficients", 1, 1);
+  trace_require_fixed(ir_shape(c->in[0]));
   ir_value *coefficients = array_widen(b, c->in[0]), *x = array_widen(b, c->in[1]), *y = NULL;
   for (int64_t i = 0; i < ir_count(coefficients); i++)
     y = ir_sum(b, y ? MUL(y, x) : NULL, array_spread(b, array_pick(b, coefficients, 0, i), x));
   return array_narrow(c, ir_or_zeros(b, y, x));
 }
 
-TRACE_UNARY_TAGS(rg_trapezoid, trapezoid, .flags = ARRAY_FLOATING,
+TRACE_UNARY_TAGS(rg_trapezoid, trapezoid, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
                  .tags = "RG_AXIS RG_STEP RG_POINTS")
-TRACE_UNARY_TAGS(rg_cov, covariance, .flags = ARRAY_FLOATING, .tags = "RG_CORRECTION")
-TRACE_BINARY_TAGS(rg_polyval, polyval, .flags = TRACE_PROMOTE, .kinds = BASE_KIND_NUMBER)
+TRACE_UNARY_TAGS(rg_cov, covariance, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
+                 .tags = "RG_CORRECTION")
+TRACE_BINARY_TAGS(rg_polyval, polyval, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH,
+                  .kinds = BASE_KIND_NUMBER)

@@ -17,11 +17,26 @@
 #include "ir/toolkit/lengths.h"
 #include "transform/nest.h"
 
-/* Each form is compiled, and makes the code larger. With 24, one costly size up to 256 has all the
- * capacities that rg_jit would give it. */
-enum { MOST_FORMS = 24 };
+/* Each form is compiled, and makes the code larger. With 32, one costly size up to 256 has all the
+ * capacities that rg_jit would give it, and one more in each of their 8 widest gaps. */
+enum { MOST_FORMS = 32 };
 
 typedef BASE_LIST(int64_t) capacities;
+
+/* All forms are compiled beforehand, so any that are left over go to spare padding. */
+static void halve_widest_gaps(base_arena *arena, capacities *list) {
+  enum { NARROWEST = 16 }; /* the rows of a product come in tiles, so fewer would spare little */
+  while (list->len < MOST_FORMS) {
+    int widest = 0;
+    int64_t gap = NARROWEST - 1;
+    for (int k = 1; k < list->len; k++)
+      if (list->at[k] - list->at[k - 1] > gap) widest = k, gap = list->at[k] - list->at[k - 1];
+    if (!widest) return;
+    BASE_PUSH(arena, list, 0);
+    for (int k = list->len - 1; k > widest; k--) list->at[k] = list->at[k - 1];
+    list->at[widest] -= gap / 2;
+  }
+}
 
 /* Where there would be too many forms, the size with most capacities keeps every other one. */
 static capacities *choose_capacities(base_arena *arena, const ir_func *func,
@@ -34,6 +49,7 @@ static capacities *choose_capacities(base_arena *arena, const ir_func *func,
       last = base_min(transform_capacity(last + 1, is_costly), sizes->bounds[i]);
       BASE_PUSH(arena, &lists[i], last);
     }
+    if (count == 1 && is_costly) halve_widest_gaps(arena, lists);
   }
   for (;;) {
     capacities *longest = lists;

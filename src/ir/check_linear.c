@@ -119,6 +119,7 @@ void ir_check_fft(const ir_check *c) {
 
   int64_t length = fft->length.at[axes - 1], half = length ? length / 2 + 1 : 0;
   for (int i = 0; i < axes; i++) {
+    ir_require_known(c, fft->length.at[i]);
     bool halved = fft->kind == IR_FFT_INVERSE_REAL && i == axes - 1;
     IR_REQUIRE(c, shape.at[shape.len - axes + i] == (halved ? half : fft->length.at[i]),
                "fft_length %s does not match the last axes", ir_show_dims(c, &fft->length));
@@ -133,6 +134,7 @@ static void require_square(const ir_check *c, const ir_value *a) {
   int rank = ir_rank(a);
   IR_REQUIRE(c, rank >= 2 && ir_dim(a, rank - 1) == ir_dim(a, rank - 2),
              "%s is not a square matrix, or a batch of them", ir_show_type(c, a->type));
+  ir_require_known(c, ir_dim(a, rank - 1));
 }
 
 void ir_check_cholesky(const ir_check *c) {

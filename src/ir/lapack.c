@@ -96,6 +96,8 @@ static ir_dims bind_sizes(site at, base_lapack_call *call, ir_value *const *in) 
   if (s.arrays[0].axes[0] == 'n') call->m = call->n;
   ir_dims batch = *ir_shape(in[0]);
   batch.len -= s.arrays[0].rank;
+  for (int k = batch.len; k < ir_rank(in[0]); k++)
+    if (ir_is_symbolic(ir_dim(in[0], k))) ir_refuse_symbol(at.loc, at.target);
   call->batch = ir_dims_product(&batch);
   return batch;
 }
@@ -184,8 +186,8 @@ base_lapack_call ir_lapack_decode(const ir_op *op) {
   ir_dims batch = bind_sizes(at, &call, op->in);
   /* An SVD without vectors still has results for them, of either size. */
   if ((options->routine == BASE_GESDD || options->routine == BASE_GESVD) && !options->vectors)
-    options->full = ir_count(op->out[2]) == call.batch * call.m * call.m &&
-                    ir_count(op->out[3]) == call.batch * call.n * call.n;
+    options->full = ir_count(op->out[2]) == ir_size_product(call.batch, call.m * call.m) &&
+                    ir_count(op->out[3]) == ir_size_product(call.batch, call.n * call.n);
 
   s = base_lapack_signature_of(&call);
   check_arrays(at, "operand", &batch, s.in_count, s.arrays, op->in);

@@ -86,7 +86,7 @@ static bool run_on_threads(trace_fn *f, trace_arrays outs) {
     if (!failed && (l->error.status || l->fault)) failed = l;
   }
   if (failed && failed->error.status) base_rethrow(&failed->error);
-  if (failed) trace_throw_fault(program, failed->fault);
+  if (failed) trace_throw_fault(program, (trace_arrays){0}, failed->fault);
   return true;
 }
 

@@ -14,14 +14,13 @@
  * Until then the backward pass reads stand-ins, and the forward pass writes nothing. */
 #include "transform/nest.h"
 
+#include "ir/toolkit/lengths.h"
+
 enum { CONDITION, BODY };
 
 ir_value *ad_blank_stack(ir_builder *b, const ir_value *like, int64_t capacity) {
   ir_value *stack = ir_stack_new(b, like, capacity);
-  ir_constant_attrs *attrs =
-      base_arena_copy(&b->module->arena, stack->op->constant, 1, sizeof *attrs);
-  attrs->is_blank = true;
-  stack->op->constant = attrs;
+  ir_make_blank(b, stack);
   return stack;
 }
 

@@ -72,6 +72,7 @@ static rg_array row_norm(rg_array row) { return rg_vector_norm(row); }
 
 #define N rg_varying_dim(x, 0)
 #define M rg_varying_dim(y, 0)
+#define IMAGE(z) rg_expand_dims(z, RG_SHAPE(0, 1))
 #define FIXED(...) sample_in_trace(RG_SHAPE(__VA_ARGS__))
 static rg_array sample_in_trace(rg_shape shape) { return rg_uniform(rg_rng_new(5), RG_F64, shape); }
 
@@ -124,6 +125,22 @@ static rg_array sample_in_trace(rg_shape shape) { return rg_uniform(rg_rng_new(5
   X(rg_call1(rg_vmap(rg_func(row_norm)), z))                                                       \
   X(rg_call1(rg_vmap(rg_func(halved)), rg_add(rg_mul(y, 0.01), 0.4)))                              \
   X(rg_call1(rg_vmap(rg_func(row_norm)), rg_at(z, rg_less(rg_at(x, RG_ALL, 0), 1))))               \
+  X(rg_add(rg_prod(z, RG_AXIS(1), RG_KEEPDIMS),                                                    \
+           rg_mul(rg_cumprod(z, RG_AXIS(0)), rg_cummax(z, RG_AXIS(1)))))                           \
+  X(rg_pad(rg_pad(z, RG_SHAPE(1, 0), RG_SHAPE(2, 30), RG_MODE("reflect")), RG_SHAPE(0, 2),         \
+           RG_SHAPE(1, 1), RG_FILL(3)))                                                            \
+  X(rg_max_pool(                                                                                   \
+      rg_conv(IMAGE(z), rg_mul(FIXED(2, 1, 2, 3), rg_sum(y)), RG_PADDING(2), RG_STRIDE(2)),        \
+      RG_SHAPE(2, 2)))                                                                             \
+  X(rg_conv_transpose(IMAGE(z), FIXED(1, 2, 3, 2), RG_STRIDE(2)))                                  \
+  X(rg_convolve(rg_at(x, 0), y))                                                                   \
+  X(rg_abs(rg_rfft(x)))                                                                            \
+  X(rg_solve(rg_add(rg_mul(rg_expand_dims(x, 1), FIXED(3, 3)), rg_eye(RG_F64, 3)),                 \
+             rg_expand_dims(x, 2)))                                                                \
+  X(rg_add(rg_trapezoid(z, RG_POINTS(rg_linspace(RG_F64, 0, 1, M))), rg_diag(rg_cov(z))))          \
+  X(rg_add(rg_at(FIXED(20), RG_RANGE(0, N)), rg_at(y, RG_RANGE(0, N))))                            \
+  X(rg_map_coordinates(z, rg_mul(rg_transpose(rg_at(x, RG_ALL, RG_RANGE(0, 2))), 9),               \
+                       RG_MODE("reflect")))                                                        \
   X(cut_in_loop(y))                                                                                \
   X(diffused(y))
 
@@ -176,8 +193,8 @@ TEST(functions_and_their_gradients_are_those_of_fixed_shapes) {
 /* Generated programs: a chain of steps on one matrix, which keep it finite and not empty. */
 
 static rg_array generated_step(rg_array v, rg_array y, unsigned choice, rg_rng rng) {
-  const int axis = (int)(choice / 16 % 2);
-  switch (choice % 16) {
+  const int axis = (int)(choice / 20 % 2);
+  switch (choice % 20) {
   case 0: return rg_transpose(v);
   case 1: return rg_sub(v, rg_mean(v, RG_AXIS(axis), RG_KEEPDIMS));
   case 2: return rg_sort(v, RG_AXIS(axis));
@@ -193,6 +210,10 @@ static rg_array generated_step(rg_array v, rg_array y, unsigned choice, rg_rng r
   case 12: return rg_div(v, rg_add(rg_abs(rg_at(v, -1)), 1));
   case 13: return rg_roll(v, 3, RG_AXIS(axis));
   case 14: return rg_log(rg_add(rg_mul(v, v), rg_sqrt(rg_min(y))));
+  case 15: return rg_pad(v, RG_SHAPE(axis, 1), RG_SHAPE(2, 0), RG_MODE(axis ? "wrap" : "edge"));
+  case 16: return rg_diff(v, RG_AXIS(axis), RG_APPEND(1));
+  case 17: return written(v, rg_at(v, RG_RANGE(1, RG_END)), rg_sin(rg_at(v, RG_RANGE(0, -1))));
+  case 18: return rg_add(v, rg_cos(rg_argmax(v, RG_AXIS(axis), RG_KEEPDIMS)));
   default: {
     const rg_array keys = rg_uniform(rng, RG_F64, RG_SHAPE(rg_varying_dim(v, 0)));
     return rg_copy(rg_at(v, rg_greater_equal(keys, rg_mul(rg_max(keys), 0.3))));
@@ -202,7 +223,7 @@ static rg_array generated_step(rg_array v, rg_array y, unsigned choice, rg_rng r
 
 static rg_array generated(const unsigned *seed, rg_array x, rg_array y, rg_array z) {
   const rg_rng rng = rg_rng_new(*seed);
-  rg_array v = *seed % 4 ? z : x;
+  rg_array v = rg_copy(*seed % 4 ? z : x);
   for (unsigned step = 0, state = *seed; step < 6; step++) {
     state = state * 2654435761u + 12345;
     v = generated_step(v, y, state >> 20, rng);
@@ -295,6 +316,35 @@ TEST(what_follows_a_view_is_neither_used_nor_changed) {
   assert_values(rg_at(all, RG_RANGE(2, 6)), 2, 4, 12, 7);
 }
 
+/* Large enough to have room for its padding. */
+TEST(an_array_is_padded_where_it_lies) {
+  const rg_array x = harness_counting(RG_SHAPE(2100)), tail = rg_at(x, RG_RANGE(100, RG_END));
+  const rg_fn f = rg_jit(rg_func(scale_in_place), RG_VARYING("0[n]"));
+  assert_values(rg_call1(f, x, 2), 2100);
+  assert_values(rg_call1(f, tail, 0), 2000);
+  rg_call1(f, rg_at(x, RG_RANGE(0, -1)), 1);
+  assert_values(rg_at(x, I32(99, 100, -1)), 99 * 4, 100 * 800, 2099 * 400);
+  const rg_fn g = rg_jit(rg_func(centred), RG_VARYING("0[n]"));
+  const rg_list wanted = rg_list_of(centred(x));
+  assert_int_equal(rg_call_into(g, x, x), RG_OK);
+  assert_same(rg_list_of(x), wanted, "in place");
+  rg_call1(f, x, 2100);
+  assert_error("out of range for an axis of size 2100");
+  assert_false(rg_is_valid(x));
+}
+
+static rg_array difference(rg_array x, rg_array y) { return rg_sub(x, y); }
+
+TEST(a_size_of_1_broadcasts) {
+  const rg_fn f = rg_jit(rg_func(difference), RG_VARYING("0[n] 1[m]"));
+  assert_values(rg_call1(f, F64(5), F64(1, 2)), 4, 3);
+  assert_values(rg_call1(f, F64(5, 7), F64(1, 2)), 4, 5);
+  assert_values(rg_call1(f, F64(5, 7, 9), F64(1)), 4, 6, 8);
+  assert_values(rg_call1(f, F64(5), F64(1)), 4);
+  assert_values(rg_call1(f, F64(5), F64(1, 2, 3)), 4, 3, 2);
+  assert_int_equal(rg_compile_count(f), 4);
+}
+
 static rg_array mean_of_logs(rg_array x) { return rg_mean(rg_sqrt(rg_log(x))); }
 static rg_array positives(rg_array x) { return rg_at(x, rg_greater(x, 0)); }
 
@@ -305,6 +355,22 @@ TEST(a_tape_meets_no_padding) {
   rg_call1(rg_jit(rg_func(positives)), x);
   assert_error("a tape cannot follow", "rg_grad");
   assert_values(rg_get(rg_backward(tape, loss), 0), 0.25 / M_E, 0.25 / M_E);
+}
+
+static void show(rg_array z) {
+  rg_print(z);
+  rg_print(positives(rg_sub(z, 1)), RG_LABEL("large"));
+}
+
+TEST(only_real_elements_are_printed) {
+  const rg_array z = harness_counting(RG_SHAPE(2, 9));
+  char wanted[512];
+  harness_capture_stdout();
+  show(z);
+  snprintf(wanted, sizeof wanted, "%s", harness_captured_stdout());
+  harness_capture_stdout();
+  rg_call(rg_jit(rg_func(show), RG_VARYING("0[n,m]")), z);
+  assert_string_equal(harness_captured_stdout(), wanted);
 }
 
 static rg_array roots_of_positives(rg_array x) { return rg_sum(rg_sqrt(positives(x))); }
@@ -331,6 +397,8 @@ TEST(a_generator_advances_by_the_real_elements) {
 
 static rg_array sum_of_positives(rg_array x) { return rg_sum(positives(x)); }
 
+static rg_array orthonormal(rg_array z) { return rg_get(rg_qr(z), 0); }
+
 static rg_array cut_in_branch(rg_array y) {
   rg_array sum = rg_sum(y);
   RG_IF (rg_greater(sum, 0)) {
@@ -342,7 +410,12 @@ static rg_array cut_in_branch(rg_array y) {
 
 /* With n = 4 and m = 2. */
 #define MISTAKES(X)                                                                                \
-  X(rg_at(y, 2), "index 2 is out of range")                                                        \
+  X(rg_at(y, 2), "index 2 is out of range for an axis of size 2")                                  \
+  X(rg_at(rg_at(rg_ravel(z), RG_RANGE(1, RG_END)), -8),                                            \
+    "-8 is out of range for an axis of size 7")                                                    \
+  X(rg_at(FIXED(3), RG_RANGE(0, N)), "up to the varying size 4")                                   \
+  X(rg_at(x, RG_RANGE(0, M - 1)), "goes from 0 up to it")                                          \
+  X(rg_avg_pool(IMAGE(z), RG_SHAPE(3, 3)), "does not fit axis 3")                                  \
   X(rg_take(y, rg_arange(RG_I64, 0, N)), "index 3 is out of range")                                \
   X(rg_max(rg_at(y, rg_less(y, 0))), "has no elements")                                            \
   X(rg_get(rg_top_k(y, 3), 0), "k is 3")                                                           \
@@ -351,7 +424,7 @@ static rg_array cut_in_branch(rg_array y) {
   X(rg_div(x, rg_dim(x, 0)), "rg_length gives it as an array")                                     \
   X(rg_div(x, N), "is no number")                                                                  \
   X(rg_zeros(RG_F64, RG_SHAPE(N + 1)), "unknown length")                                           \
-  X(rg_linspace(RG_F64, 0, 1, N), "leave the axis out of RG_VARYING")                              \
+  X(orthonormal(z), "leave the axis out of RG_VARYING")                                            \
   X(rg_get(rg_cg(rg_func(centred), y), 0), "leave the axis out of RG_VARYING")                     \
   X(rg_fft(y), "leave the axis out of RG_VARYING")                                                 \
   X(rg_searchsorted(y, x), "leave the axis out of RG_VARYING")                                     \
@@ -432,6 +505,18 @@ TEST(a_question_mark_varies_from_its_second_size_on) {
   assert_values(rg_call1(g, F64(1, 2), F64(30, 40, 50)), 31, 42);
 }
 
+/* As torch-mlir writes torch.arange(len(x)). */
+TEST(a_range_is_counted_in_floats) {
+  static const char text[] = TEXT_START
+      "  %0 = stablehlo.subtract %s, %zero : !s\n"
+      "  %1 = stablehlo.convert %0 : (!s) -> tensor<1xf64>\n"
+      "  %2 = stablehlo.convert %one : (!s) -> tensor<1xf64>\n"
+      "  %3 = stablehlo.divide %1, %2 : tensor<1xf64>\n  %4 = stablehlo.ceil %3 : tensor<1xf64>\n"
+      "  %5 = stablehlo.convert %4 : (tensor<1xf64>) -> !s\n"
+      "  %6 = stablehlo.dynamic_iota %5, dim = 0 : (!s) -> !v\n  return %6 : !v\n}";
+  assert_values(rg_call1(rg_parse(text, RG_VARYING("0[n]")), F64(5, 5, 5), F64(0)), 0, 1, 2);
+}
+
 TEST(a_program_that_needs_its_sizes_is_compiled_for_each) {
   static const char text[] =
       TEXT_START "  %more = stablehlo.add %s, %one : !s\n"
@@ -451,12 +536,16 @@ int main(void) {
       harness_test(one_trace_and_a_few_programs_serve_all_sizes),
       harness_test(arguments_are_written_and_results_go_where_they_are_asked_to),
       harness_test(what_follows_a_view_is_neither_used_nor_changed),
+      harness_test(an_array_is_padded_where_it_lies),
+      harness_test(a_size_of_1_broadcasts),
+      harness_test(only_real_elements_are_printed),
       harness_test(a_tape_meets_no_padding),
       harness_test(a_mask_is_read_in_a_trace_of_fixed_shapes),
       harness_test(a_generator_advances_by_the_real_elements),
       harness_test(mistakes_are_errors_that_show_no_padding),
       harness_test(the_tag_is_checked),
       harness_test(a_question_mark_varies_from_its_second_size_on),
+      harness_test(a_range_is_counted_in_floats),
       harness_test(a_program_that_needs_its_sizes_is_compiled_for_each),
   };
   return harness_run(tests);

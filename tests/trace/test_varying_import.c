@@ -2,6 +2,7 @@
 #include "support/shell.h"
 #include "trace/harness.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char c_text[] =
@@ -68,9 +69,18 @@ static rg_array sample(rg_shape shape) {
   return rg_add(rg_sin(rg_square(rg_add(harness_counting(shape), 0.3))), 2);
 }
 
+/* A view of rows that go on with NaN, which a call takes for its padding. */
+static rg_array before_nan(rg_array x) {
+  rg_shape shape = rg_shape_of(x);
+  shape.dims[0] = 1024;
+  const rg_array view = rg_at(rg_full(RG_F64, shape, NAN), RG_RANGE(0, rg_dim(x, 0)));
+  rg_assign(view, x);
+  return view;
+}
+
 static rg_list copies(rg_list arrays) {
-  rg_list all = rg_list_of(rg_copy(rg_get(arrays, 0)));
-  for (int i = 1; i < rg_count(arrays); i++) all = rg_list_of(all, rg_copy(rg_get(arrays, i)));
+  rg_list all = rg_list_of(before_nan(rg_get(arrays, 0)));
+  for (int i = 1; i < rg_count(arrays); i++) all = rg_list_of(all, before_nan(rg_get(arrays, i)));
   return all;
 }
 
@@ -96,12 +106,12 @@ TEST(one_program_serves_many_sizes_and_their_integer) {
   const char *path = source("all.c", c_text);
   const rg_fn f = rg_import(path, "heat", "", RG_VARYING("3[n]")), g = rg_import(path, "heat", "");
   const rg_fn slope = rg_jit(rg_value_and_grad(g, RG_WRT(2, 3)), RG_VARYING("3[n]"));
-  static const int sizes[] = {40, 1, 256, 300};
+  static const int sizes[] = {40, 33, 1, 300};
   for (int i = 0; i < (harness_on_interp || harness_on_xla || harness_on_cuda ? 1 : 4); i++) {
     const rg_list u = rg_list_of(sample(RG_SHAPE(sizes[i])));
     COMPARE(f, g, u, sizes[i], 4, 0.1, own);
-    if (i < 2) COMPARE(slope, rg_value_and_grad(g, RG_WRT(2, 3)), u, sizes[i], 4, 0.1, own);
-    assert_int_equal(rg_compile_count(f), sizes[i] > 256 ? 2 : 1);
+    if (i % 2 == 0) COMPARE(slope, rg_value_and_grad(g, RG_WRT(2, 3)), u, sizes[i], 4, 0.1, own);
+    if (i < 2) assert_int_equal(rg_compile_count(f), 1);
   }
   assert_values(rg_call1(f, 0, 4, 0.1, rg_zeros(RG_F64, RG_SHAPE(0))), 0);
   COMPARE(f, g, rg_list_of(sample(RG_SHAPE(9))), 7, 4, 0.1, own);

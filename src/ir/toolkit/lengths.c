@@ -21,7 +21,14 @@ ir_value *ir_counting(ir_builder *b, int64_t size) {
   return ir_iota(b, BASE_I64, &IR_DIMS(size), 0);
 }
 
-ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape) {
+void ir_make_blank(ir_builder *b, ir_value *zeros) {
+  ir_constant_attrs *attrs =
+      base_arena_copy(&b->module->arena, zeros->op->constant, 1, sizeof *attrs);
+  attrs->is_blank = true;
+  zeros->op->constant = attrs;
+}
+
+ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape, bool is_blank) {
   for (int k = 0; k < shape->len; k++) {
     ir_dims next = *ir_shape(x);
     const int64_t own = next.at[k];
@@ -37,7 +44,9 @@ ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape) {
                                      .index_map = IR_DIMS(k),
                                      .index_vector_axis = 1,
                                      .unique = true};
-      x = ir_scatter(b, IR_OPCODE_COUNT, ir_any_zeros(b, ir_dtype(x), &next), ir_counting(b, own),
+      ir_value *rest = ir_full(b, ir_tensor_type(b->module, ir_dtype(x), &next), 0);
+      if (is_blank) ir_make_blank(b, rest);
+      x = ir_scatter(b, IR_OPCODE_COUNT, rest, ir_counting(b, own),
                      x, &along);
     }
   }

@@ -10,9 +10,11 @@ ir_value *ir_length(ir_builder *b, int64_t size);
 bool ir_is_length(const ir_op *op);
 /* The i64 vector 0, 1, …, size - 1. */
 ir_value *ir_counting(ir_builder *b, int64_t size);
+/* Says of a new constant that no element of it is used before it is written. */
+void ir_make_blank(ir_builder *b, ir_value *zeros);
 /* x with this shape, where of two sizes that differ one is a number that the other does not exceed.
- * An axis that grows goes on with zeros. */
-ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape);
+ * An axis that grows goes on with zeros, or if it `is_blank` with anything. */
+ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape, bool is_blank);
 
 /* The indices of a gather or scatter, with `changed` for those that go to `axis` of its operand. */
 ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,

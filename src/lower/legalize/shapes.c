@@ -123,10 +123,16 @@ ir_dims lower_fold_dims(const lower_site *site, ir_value *value) {
 /* Element `index` of a scalar or a vector. `steps` bounds the search, which may branch. */
 static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int *steps) {
   const void *data = fold(site, v);
-  if (data) return base_load(ir_dtype(v), data, index).i;
+  if (data && ir_dtype(v) != BASE_F64) return base_load(ir_dtype(v), data, index).i;
+  if (data) { /* torch-mlir counts the elements of a range as ceil((stop - start) / step) */
+    const double number = base_load(BASE_F64, data, index).re;
+    if (!(number >= 0 && number <= INT32_MAX && number == (int)number))
+      ir_refuse_symbol(site->op->loc, name_of(site->op));
+    return (int)number;
+  }
   if (is_symbolic_length(v)) return ir_count(v->op->in[0]);
-  const bool can_hold =
-      base_is(ir_dtype(v), BASE_KIND_INTEGER) && base_dtypes[ir_dtype(v)].bits >= 32;
+  const bool can_hold = ir_dtype(v) == BASE_F64 || (base_is(ir_dtype(v), BASE_KIND_INTEGER) &&
+                                                    base_dtypes[ir_dtype(v)].bits >= 32);
   if (!can_hold || ir_rank(v) > 1 || !--*steps) ir_refuse_symbol(site->op->loc, name_of(site->op));
   ir_value *source = source_of(site, v);
   if (source) return fold_size(site, source, index, steps);
@@ -134,6 +140,7 @@ static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int
   ir_value **in = op->in;
   int64_t size = -1;
   switch (op->code) {
+  case IR_CEIL:
   case IR_CONVERT:
   case IR_RESHAPE: return fold_size(site, in[0], index, steps);
   case IR_BROADCAST_IN_DIM: return fold_size(site, in[0], ir_count(in[0]) > 1 ? index : 0, steps);
@@ -153,11 +160,13 @@ static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int
       size = ir_size_product(size, fold_size(site, in[0], k, steps));
     break;
   case IR_ADD:
+  case IR_SUBTRACT:
   case IR_MULTIPLY:
   case IR_DIVIDE: {
     const int64_t x = fold_size(site, in[0], index, steps),
                   y = fold_size(site, in[1], index, steps);
     if (op->code == IR_MULTIPLY) size = ir_size_product(x, y);
+    if (op->code == IR_SUBTRACT && !y) size = x;
     if (op->code == IR_DIVIDE) size = ir_size_quotient(x, y);
     if (op->code == IR_ADD && (!x || !y || !ir_is_symbolic(base_max(x, y)))) size = x + y;
     break;

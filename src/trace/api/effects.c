@@ -1,10 +1,11 @@
 /* rg_print, rg_assert, and the user's own routines. In a trace, a print or a routine is a custom
  * call that carries its host function, and an assertion is a check. */
 #include "io/print.h"
+#include "ir/toolkit/lengths.h"
 #include "trace/api/fn.h"
 #include "trace/api/op.h"
 #include "trace/call/tapes.h"
-#include "trace/record/lengths.h"
+#include "trace/record/premises.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -89,6 +90,24 @@ static bool run_printer(void *context, int in_count, const base_tensor *in, int 
   return base_protect(error, write_printout, &(printout){context, in_count, in});
 }
 
+/* It gets the elements as a vector that goes on beyond them, and then each size of their shape. */
+static bool run_sized_printer(void *context, int in_count, const base_tensor *in, int out_count,
+                              const base_tensor *out, base_error *error) {
+  int64_t shape[BASE_MAX_RANK];
+  for (int k = 1; k < in_count; k++) shape[k - 1] = *(const int64_t *)in[k].data;
+  const base_tensor real = {in->dtype, in_count - 1, shape, in->data};
+  return run_printer(context, 1, &real, out_count, out, error);
+}
+
+static void print_sized(const printer *p, ir_value *x) {
+  ir_builder *b = trace_builder();
+  const int64_t bound = trace_bound_size(ir_count(x), transform_has_costly_steps(ir_count(x)));
+  ir_value *in[1 + BASE_MAX_RANK] = {ir_resized(b, ir_flatten(b, x), &IR_DIMS(bound), true)};
+  for (int k = 0; k < ir_rank(x); k++) in[1 + k] = ir_length(b, ir_dim(x, k));
+  build_host_op(&(host_op){"rg_print", true, {run_sized_printer, .context = (void *)p}},
+                1 + ir_rank(x), in, 0, NULL);
+}
+
 static const printer *printer_for(trace_args tags) {
   const rg_arg *tag = trace_tag(tags, "RG_LABEL");
   const char *label = tag ? trace_format("%s: ", trace_string(*tag, "RG_LABEL")) : "";
@@ -107,7 +126,11 @@ static void print(const trace_call *c) {
   trace_array *arrays[BASE_MAX_RANK] = {x};
   for (int i = 1; i < p.count; i++) arrays[i] = trace_ends(x, i - 1);
   if (trace_here.recorder) {
-    ir_value *in[BASE_MAX_RANK];
+    ir_value *in[BASE_MAX_RANK] = {trace_read(x)};
+    if (p.count == 1 && ir_is_symbolic(ir_count(in[0])) && !trace_here.recorder->maps_rows) {
+      print_sized(p.printer, in[0]);
+      return;
+    }
     for (int i = 0; i < p.count; i++) {
       require_fixed(arrays[i]);
       in[i] = trace_read(arrays[i]);

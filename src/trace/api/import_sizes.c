@@ -91,31 +91,33 @@ trace_import_call trace_describe_call(import_slots slots, trace_arrays args, boo
   return d.call;
 }
 
-static int64_t largest_value(const ir_block *block) {
-  int64_t largest = 0;
-  for (const ir_op *op = block->first; op; op = op->next) {
-    for (int i = 0; i < op->out_count; i++) largest = base_max(largest, ir_count(op->out[i]));
-    for (int i = 0; i < op->region_count; i++)
-      largest = base_max(largest, largest_value(op->regions[i]));
-  }
-  return largest;
-}
+/* A loop over all pairs of the 256 points of the least bound has 85 lanes for each coordinate. A
+ * loop that stays is taken to have as many trips as that bound. */
+enum { COSTLY_LANES = 32, LIKELY_TRIPS = 256 };
 
-/* A loop over all pairs of the 256 points of the least bound has 85 lanes for each coordinate. */
-enum { COSTLY_LANES = 32 };
+/* The most elements that one op computes. */
+static int64_t most_lanes(const ir_block *block, int64_t trips) {
+  int64_t most = 0;
+  for (const ir_op *op = block->first; op; op = op->next) {
+    if (ir_has_trait(op, IR_ELEMENTWISE)) most = base_max(most, ir_count(op->out[0]) * trips);
+    for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
+      most = base_max(most, most_lanes(op->regions[i], op->code == IR_WHILE ? LIKELY_TRIPS : trips));
+  }
+  return most;
+}
 
 bool trace_wants_closer_bounds(const trace_import_call *call, const import_result *result) {
   int64_t largest = 0;
   for (int i = 0; i < result->ports.len; i++)
     if (result->ports.at[i].varying) largest = base_max(largest, result->ports.at[i].type->count);
-  return largest && !call->is_costly && largest_value(result->func->body) / COSTLY_LANES >= largest;
+  return largest && !call->is_costly && most_lanes(result->func->body, 1) / COSTLY_LANES >= largest;
 }
 
 /* Ports */
 
 ir_value *trace_repacked(const import_port *port, ir_value *x, const ir_dims *shape) {
   ir_builder *b = trace_builder();
-  if (!port->packed) return ir_resized(b, x, shape);
+  if (!port->packed) return ir_resized(b, x, shape, true);
   const int first = shape->len - port->packed;
   ir_dims order = ir_dims_range(0, shape->len), flat[2] = {*ir_shape(x), *shape};
   for (int k = first; port->by_columns && k < shape->len; k++)
@@ -124,7 +126,7 @@ ir_value *trace_repacked(const import_port *port, ir_value *x, const ir_dims *sh
     for (ir_dims *f = &flat[side]; f->len > first + 1; f->len--)
       f->at[f->len - 2] = ir_size_product(f->at[f->len - 2], f->at[f->len - 1]);
   const ir_dims in_memory = ir_dims_pick(shape, &order);
-  x = ir_resized(b, ir_reshape(b, ir_transpose(b, x, &order), &flat[0]), &flat[1]);
+  x = ir_resized(b, ir_reshape(b, ir_transpose(b, x, &order), &flat[0]), &flat[1], true);
   return ir_transpose(b, ir_reshape(b, x, &in_memory), &order);
 }
 

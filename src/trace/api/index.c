@@ -1,6 +1,9 @@
 /* rg_at: NumPy's indexing, as a box and then a gather or a mask. */
 #include "trace/record/lengths.h"
 
+#include "ir/size.h"
+#include "ir/toolkit/lengths.h"
+
 #include <string.h>
 
 /* A formula written out by hand reads a few dozen elements. So many come from a C loop. */
@@ -53,7 +56,34 @@ static int64_t clipped_bound(int64_t bound, int64_t size, int64_t step) {
   return step > 0 ? base_min(base_max(bound, 0), size) : base_min(base_max(bound, -1), size - 1);
 }
 
+/* What rg_varying_dim returns is beyond any real size, and so is C's arithmetic on it. */
+static bool comes_from_symbol(int64_t bound) {
+  const uint64_t size = bound < 0 ? -(uint64_t)bound : (uint64_t)bound;
+  return trace_here.recorder && trace_builder()->module->symbol_count && size >> 47 &&
+         !(size >> 62);
+}
+
+/* The first so many. A shorter axis is an error, since the view must have that size. */
+static void take_first(indexing *ix, int64_t count) {
+  ir_builder *b = trace_builder();
+  if (count != next_size(ix)) {
+    trace_check(ir_compare(b, IR_GT, ir_length(b, count), ir_length(b, next_size(ix))),
+                ir_length(b, count), "a range up to the varying size {} goes beyond its axis");
+    trace_array *by_axis[BASE_MAX_RANK] = {0};
+    by_axis[ix->next] = trace_traced_constant(ir_counting(b, count));
+    ix->x = trace_gather(ix->x, by_axis, &IR_DIMS(count), ix->next);
+  }
+  keep_axis(ix, 0, 1, count, NULL);
+}
+
 static void take_range(indexing *ix, const int64_t bounds[3]) {
+  if (comes_from_symbol(bounds[0]) || comes_from_symbol(bounds[1])) {
+    if (bounds[0] || bounds[2] != 1 || !ir_is_size_in(trace_builder()->module, bounds[1]))
+      TRACE_THROW("a range with a varying size goes from 0 up to it, with the step 1\n"
+                  "  hint: take a part of that one with another rg_at");
+    take_first(ix, bounds[1]);
+    return;
+  }
   const int64_t size = next_size(ix), step = base_max(bounds[2], -INT64_MAX);
   if (!step) TRACE_THROW("RG_RANGE takes a start, a stop and perhaps a step, which is not 0");
   if (ir_is_symbolic(size)) {
@@ -117,6 +147,7 @@ static int64_t start_of(const indexing *ix, rg_arg given, int64_t length, trace_
 
 static void take_slice(indexing *ix, rg_arg slice) {
   const int64_t length = slice.value.integers[2];
+  if (comes_from_symbol(length)) ir_refuse_symbol(trace_here.loc, "RG_SLICE");
   if (length < 0) TRACE_THROW("RG_SLICE has the negative length %" PRId64, length);
   trace_array *index;
   const int64_t start = start_of(ix, slice, length, &index);

@@ -145,7 +145,7 @@ static trace_recorder *begin(trace_fn *fn, trace_arrays arrays, bool quietly) {
   return r;
 }
 
-static trace_program *trace(trace_fn *fn, const signature *s) {
+static trace_program *trace_with(trace_fn *fn, const signature *s, bool fixes_ones) {
   const double start = base_now();
   trace_recorder *r = begin(fn, s->arrays, s->plain != NULL);
   if (!s->plain)
@@ -153,7 +153,7 @@ static trace_program *trace(trace_fn *fn, const signature *s) {
   const trace_arrays leaves =
       s->plain
           ? (trace_arrays){s->plain->arg_count, trace_add_shared(s->plain, s->arrays, s->shares).at}
-          : trace_add_varying(s->varying, s->arrays);
+          : trace_add_varying(s->varying, s->arrays, fixes_ones);
   trace_program *program = call_and_end(fn, leaves, s->arrays);
   if (s->plain && program->operands.len != s->plain->operands.len)
     TRACE_THROW(
@@ -163,12 +163,19 @@ static trace_program *trace(trace_fn *fn, const signature *s) {
   return program;
 }
 
+/* Only the trace shows whether a varying size of 1 may have to broadcast. */
+static trace_program *trace(trace_fn *fn, const signature *s) {
+  trace_program *program = trace_with(fn, s, false);
+  return s->plain || trace_keeps_premises(program, s->arrays) ? program : trace_with(fn, s, true);
+}
+
 trace_program *trace_again(trace_fn *fn, trace_arrays args, const trace_program *known,
                            const trace_trial *trial) {
   trace_recorder *r = begin(fn, args, true);
   r->trial = trial;
   r->unchecked |= trial != NULL;
-  const trace_arrays leaves = trace_add_varying(varying_of(fn), args);
+  const trace_arrays leaves =
+      trace_add_varying(varying_of(fn), args, known->sizes && known->sizes->ones);
   if (trial && known->sizes) trace_adopt_sizes(known->sizes);
   /* A body that is skipped must not take its captures with it. */
   for (int i = known->arg_count; trial && i < known->operands.len; i++)

@@ -115,7 +115,7 @@ void trace_check_varying(const trace_varying *varying, trace_arrays leaves) {
   }
 }
 
-trace_arrays trace_add_varying(const trace_varying *varying, trace_arrays leaves) {
+trace_arrays trace_add_varying(const trace_varying *varying, trace_arrays leaves, bool fixes_ones) {
   int64_t symbols[TRANSFORM_MOST_NAMED];
   for (int i = 0; i < varying->names.len; i++) symbols[i] = trace_new_named_length();
   ir_dims *shapes = TRACE_SCRATCH(ir_dims, leaves.count);
@@ -125,7 +125,10 @@ trace_arrays trace_add_varying(const trace_varying *varying, trace_arrays leaves
     int64_t *size = &shapes[leaf_of(own, leaves)].at[own->axis];
     if (ir_is_symbolic(*size))
       TRACE_THROW("RG_VARYING names axis %d of argument %d twice", own->axis, own->argument);
-    *size = symbols[own->name];
+    if (fixes_ones && *size == 1)
+      trace_here.recorder->program->sizes->ones |= 1u << own->name;
+    else
+      *size = symbols[own->name];
   }
   const trace_arrays stand_ins = trace_arrays_new(leaves.count);
   for (int i = 0; i < leaves.count; i++)

@@ -22,7 +22,8 @@ trace_varying trace_name_by_size(base_arena *arena, const trace_varying *open, t
 trace_arrays trace_pad_varying(const trace_varying *varying, trace_arrays args);
 /* Throws unless the flattened arguments have those axes, with one size for each name. */
 void trace_check_varying(const trace_varying *varying, trace_arrays leaves);
-/* Adds them to a new trace as its arguments, with a symbol for each name. */
-trace_arrays trace_add_varying(const trace_varying *varying, trace_arrays leaves);
+/* Adds them to a new trace as its arguments, with a symbol for each name, unless its size
+ * is 1 and it `fixes_ones`. */
+trace_arrays trace_add_varying(const trace_varying *varying, trace_arrays leaves, bool fixes_ones);
 
 #endif

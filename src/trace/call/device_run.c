@@ -252,7 +252,7 @@ static void hand_back(const call *c, ir_device_array **out, void *const *spans,
   if (written + write_count < end) download(c, end[-1], &fault);
   if (fault) {
     spoil_written(c);
-    trace_throw_fault(program, fault);
+    trace_throw_fault(program, c->operands, fault);
   }
   for (int i = 0; i < program->inputs.len; i++) {
     const trace_input *input = &program->inputs.at[i];

@@ -6,7 +6,8 @@
  *
  *   traced    (x: f32[n])               -> f32[n], n
  *   padded    (x: f32[1024], n: i64)    -> f32[1024], i64
- *   a call    copies f32[700] into f32[1024], runs, and hands out the result's first 700
+ *   a call    takes f32[700] as f32[1024], or copies it there, runs, and hands out the result's
+ * first 700
  *
  * A function whose only symbols are those of cuts has one padded program.
  *
@@ -78,6 +79,7 @@ static trace_program *new_padded(const trace_program *program, trace_arrays oper
   if (counts) padded->code->options.result_aliases = &no_alias;
   padded->arg_count = program->arg_count;
   padded->sites = program->sites;
+  padded->given = &program->sizes->given;
   padded->shares = program->shares;
   padded->writes = program->writes && !counts;
   padded->exchanges = program->exchanges && !counts;
@@ -181,14 +183,36 @@ static trace_array *corner(trace_array *padded, const ir_dims *shape) {
   return trace_box(padded, shape, cuts);
 }
 
-/* Padding may hold anything, so what follows an array in its root will do, if there is enough. */
-static trace_array *extended(trace_array *array, const ir_dims *shape) {
+/* The same memory up to `shape`, where that goes on into the room after the root's elements. */
+static trace_array *into_room(trace_array *array, const ir_dims *shape, bool is_written) {
   trace_array *root = array->root;
-  if (!array->parent || !array->layout.dense || !root->layout.dense) return NULL;
+  const size_t item = base_dtype_bytes(array->dtype), used = trace_bytes(root);
+  if (!root->storage.block || root->storage.holder != TRACE_HOST ||
+      (array->layout.offset + ir_dims_product(shape)) * item > trace_block_bytes(root))
+    return NULL;
+  char *data = is_written ? trace_host_data(root) : (char *)trace_host_source(root);
+  if (!root->storage.has_clean_room) {
+    trace_lock();
+    if (!root->storage.has_clean_room) memset(data + used, 0, trace_block_bytes(root) - used);
+    root->storage.has_clean_room = true;
+    trace_unlock();
+  }
+  trace_array *padded =
+      trace_wrap(data + array->layout.offset * item, array->dtype, shape, NULL, root);
+  padded->storage.computed_at = root->storage.computed_at;
+  return padded;
+}
+
+/* Padding may hold anything, so what follows an array in its root's block will do, if there is
+ * enough. It must not be other elements, if it is written. */
+static trace_array *extended(trace_array *array, const ir_dims *shape, bool is_written) {
+  trace_array *root = array->root;
+  if (!array->layout.dense || !root->layout.dense) return NULL;
   for (int k = 1; k < shape->len; k++)
     if (shape->at[k] != array->shape[k]) return NULL;
   const int64_t start = array->layout.offset, count = ir_dims_product(shape);
-  if (start + count > root->count) return NULL;
+  if (is_written && start + array->count < root->count) return NULL;
+  if (start + count > root->count) return into_room(array, shape, is_written);
   return trace_reshape(trace_rows(trace_reshape(root, &IR_DIMS(root->count)), start, start + count),
                        shape);
 }
@@ -205,7 +229,7 @@ static trace_array *padded_operand(trace_array *array, const trace_operand *oper
     return placeholder;
   }
   if (operand->read) trace_require_contents(array);
-  trace_array *in_place = operand->written ? NULL : extended(array, &shape);
+  trace_array *in_place = extended(array, &shape, operand->written);
   if (in_place) return in_place;
   trace_array *padded = trace_array_new(array->dtype, &shape), *real = corner(padded, &own);
   const size_t skipped = real->layout.dense ? trace_bytes(array) : 0;
@@ -318,7 +342,8 @@ trace_arrays trace_run_padded(trace_program *program, trace_arrays operands,
     if (copy == own || !program->operands.at[i].written) continue;
     if (copy->storage.spoiled) trace_spoil(own);
     const ir_dims shape = trace_shape(own);
-    if (ok) put(own, corner(copy, &shape));
+    if (ok && copy->storage.owner) trace_mend(own); /* it was written where it lies */
+    if (ok && !copy->storage.owner) put(own, corner(copy, &shape));
   }
   if (!ok) base_rethrow(&error);
   const trace_arrays results = real_results(program, c.results, !outs);

@@ -202,7 +202,7 @@ static void execute(const trace_program *program, const ir_executable *executabl
   for (int i = 0; i < operands.count; i++)
     if (program->operands.at[i].written) trace_spoil(operands.at[i]);
   if (!ok) base_rethrow(&error);
-  trace_throw_fault(program, fault);
+  trace_throw_fault(program, operands, fault);
 }
 
 /* A run may count any number of steps on from its start, so the starts lie far apart. */

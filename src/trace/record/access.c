@@ -196,7 +196,7 @@ static void spread_over_mask(ir_builder *b, const trace_array *view, ir_value **
 
 static bool lies_under_gather(trace_array *array) {
   for (; (array = resolved(array))->parent; array = array->parent)
-    if (array->step == TRACE_GATHER) return true;
+    if (array->step == TRACE_GATHER && !array->is_range) return true;
   return false;
 }
 

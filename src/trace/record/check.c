@@ -8,6 +8,7 @@
 
 #include "ir/fault.h"
 #include "transform/emit.h"
+#include "ir/size.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,7 +25,7 @@ static ir_value *integer_like(ir_builder *b, const ir_value *like, int64_t n) {
 
 static bool is_site(const void *item, const void *key) {
   const trace_site *a = &trace_here.recorder->program->sites.at[(intptr_t)item - 1], *b = key;
-  return a->loc.file == b->loc.file && a->loc.line == b->loc.line &&
+  return a->loc.file == b->loc.file && a->loc.line == b->loc.line && a->size == b->size &&
          strcmp(a->message, b->message) == 0;
 }
 
@@ -70,16 +71,11 @@ static ir_value *first_fault(ir_builder *b, ir_value *earlier, ir_value *wrong, 
   return ir_select(b, ir_compare(b, IR_EQ, earlier, integer_like(b, earlier, 0)), word, earlier);
 }
 
-void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) {
+static void check(ir_value *wrong, ir_value *detail, const char *message, int64_t size) {
   if (!ir_count(wrong) || !makes_checks()) return;
-  char message[1024];
-  va_list args;
-  va_start(args, format);
-  vsnprintf(message, sizeof message, format, args);
-  va_end(args);
   ir_builder *b = trace_builder();
   const trace_site site = {trace_here.loc, trace_format("%s: %s", trace_here.name, message),
-                           detail != NULL};
+                           detail != NULL, size};
   ir_value *word = words_like(b, wrong, site_number(site));
   if (detail) {
     detail = ir_clamp(b, integer_like(b, detail, -LARGEST_DETAIL), detail,
@@ -88,6 +84,15 @@ void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) {
     word = ir_binary(b, IR_OR, word, ir_bitcast(b, detail, BASE_U64));
   }
   trace_set(fault_word(), first_fault(b, trace_get(fault_word()), wrong, word));
+}
+
+void trace_check(ir_value *wrong, ir_value *detail, const char *format, ...) {
+  char message[1024];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(message, sizeof message, format, args);
+  va_end(args);
+  check(wrong, detail, message, 0);
 }
 
 /* The checks of derivatives. As ops they would stop a device, so a word is carried past them. */
@@ -133,10 +138,39 @@ void trace_adopt_checks(const ir_op *after) {
     trace_set(fault_word(), first_fault(b, trace_get(fault_word()), NULL, word));
 }
 
-_Noreturn void trace_throw_fault(const trace_program *program, uint64_t word) {
+#define OF_SIZE "an axis of size %" PRId64
+#define OF_UNKNOWN_SIZE "its axis"
+
+/* What a size stands for in this call of a padded program, or -1 if that depends on the data. */
+static int64_t size_in_call(const transform_given_sizes *given, trace_arrays operands,
+                            int64_t size) {
+  const ir_size_parts parts = ir_size_parts_of(size);
+  int64_t product = parts.factor;
+  for (int i = 0; i < parts.count; i++) {
+    const int index = parts.numbers[i] / 2;
+    if (parts.numbers[i] % 2) return -1;
+    const transform_length_rule *rule = &given->rules.at[index];
+    if (index < given->named_count)
+      product *=
+          *(const int64_t *)trace_dense(operands.at[operands.count - given->named_count + index]);
+    else if (rule->step)
+      product *= transform_rule_capacity(rule, size_in_call(given, operands, rule->whole) +
+                                                   size_in_call(given, operands, rule->added));
+    else
+      return -1;
+  }
+  return product;
+}
+
+_Noreturn void trace_throw_fault(const trace_program *program, trace_arrays operands,
+                                 uint64_t word) {
   const trace_site *site = &program->sites.at[(word & ((1 << SITE_BITS) - 1)) - 1];
   const base_loc loc = program->is_one_op ? trace_here.loc : site->loc;
   const char *message = site->message;
+  const int64_t size =
+      site->size && program->given ? size_in_call(program->given, operands, site->size) : -1;
+  const char *axis = size < 0 ? NULL : strstr(message, OF_UNKNOWN_SIZE);
+  if (axis) message = trace_format("%.*s" OF_SIZE, (int)(axis - message), message, size);
   if (program->is_one_op || !loc.file) message = strchr(message, ' ') + 1;
   const char *gap = site->has_detail ? strstr(message, "{}") : NULL;
   if (!gap) base_throw(BASE_INVALID, loc, "%s", message);
@@ -152,9 +186,9 @@ static const char *out_of_range(const char *index, int64_t size, int64_t length)
   const char *what = length == 1 ? trace_format("index %s", index)
                                  : trace_format("a slice of %" PRId64 " from %s", length, index);
   if (ir_is_symbolic(size))
-    return trace_format("%s is out of range for its %s\n  hint: rg_take_or gives a fill value",
-                        what, trace_here.recorder->maps_rows ? "row" : "axis");
-  return trace_format("%s is out of range for an axis of size %" PRId64, what, size);
+    return trace_format("%s is out of range for %s\n  hint: rg_take_or gives a fill value", what,
+                        trace_here.recorder->maps_rows ? "its row" : OF_UNKNOWN_SIZE);
+  return trace_format("%s is out of range for " OF_SIZE, what, size);
 }
 
 int64_t trace_checked_integer(int64_t index, int64_t size, int64_t length, bool checked) {
@@ -199,7 +233,8 @@ ir_value *trace_checked_index(ir_value *index, int64_t size, int64_t length, boo
   ir_value *last = ir_subtract(b, sizes, integer_like(b, index, length));
   ir_value *below = ir_compare(b, IR_LT, start, zero), *above = ir_compare(b, IR_GT, start, last);
   if (checked)
-    trace_check(ir_binary(b, IR_OR, below, above), index, "%s", out_of_range("{}", size, length));
+    check(ir_binary(b, IR_OR, below, above), index, out_of_range("{}", size, length),
+          ir_is_symbolic(size) ? size : 0);
   return ir_binary(b, IR_MAXIMUM, ir_binary(b, IR_MINIMUM, start, last), zero);
 }
 

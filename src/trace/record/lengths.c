@@ -86,7 +86,7 @@ trace_program *trace_end_with_lengths(trace_arrays results) {
   trace_sizes *own = program->sizes;
   if (own) own->length_count = all.count - results.count;
   for (int i = 0; own && i < own->given.named_count; i++)
-    if (!own->capacities[i]) own->is_costly[i] = transform_is_costly(program->code->func->body, i);
+    own->is_costly[i] = own->has_close_bound[i] || transform_is_costly(program->code->func->body, i);
   if (own && own->given.room_count) {
     ir_module *module = program->code->module;
     own->counting_uses = BASE_NEW(&module->arena, bool, own->given.room_count);
@@ -262,7 +262,9 @@ ir_value *trace_range_indices(ir_builder *b, int64_t length, int64_t start, int6
 
 trace_array *trace_range_view(trace_array *x, int axis, int64_t start, int64_t stop, int64_t step) {
   if (start == 0 && stop == RG_END && step == 1) return x;
-  return view_of(x, axis, trace_range_indices(trace_builder(), x->shape[axis], start, stop, step));
+  x = view_of(x, axis, trace_range_indices(trace_builder(), x->shape[axis], start, stop, step));
+  x->is_range = !trace_here.recorder->maps_rows;
+  return x;
 }
 
 /* Joins */
@@ -307,12 +309,13 @@ ir_value *trace_agreeing(ir_builder *b, ir_value *x, const ir_dims *shape) {
     const int axis = ir_rank(x) - back;
     const int64_t own = ir_dim(x, axis), wanted = shape->at[shape->len - back];
     if (own == 1 || !trace_may_agree(own, wanted)) continue;
+    if (!in_row) sizes()->compares = true;
     ir_value *length = ir_length(b, own);
     trace_check(IS(length, NE, wanted), length,
                 "%s has {} elements, and the one that it goes with has another number\n  hint: %s",
                 in_row ? "a row" : "an axis",
                 in_row ? "for all pairs of two rows, use rg_cartesian"
-                       : "an axis of unknown length does not broadcast");
+                       : "of the axes of unknown length, only one that RG_VARYING names broadcasts");
     x = ir_take_at(b, x, ir_counting(b, wanted), axis);
   }
   return x;

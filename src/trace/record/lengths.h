@@ -8,7 +8,13 @@
 typedef struct trace_sizes {
   transform_given_sizes given;
   bool is_costly[TRANSFORM_MOST_NAMED];
-  int64_t capacities[TRANSFORM_MOST_NAMED]; /* 0, or the only one that it is for (premises.h) */
+  /* 0, or the only bound that it is for, and whether that was asked for as costly (premises.h). */
+  int64_t bounds[TRANSFORM_MOST_NAMED];
+  bool has_close_bound[TRANSFORM_MOST_NAMED];
+  /* Whether it checks that two sizes agree. One of 1 would broadcast instead, so it is then for
+   * calls in which just the named sizes with a bit in `ones` are 1, and those are fixed. */
+  bool compares;
+  unsigned ones;
   bool has_cuts;                            /* some lengths are found only as it runs */
   int length_count;  /* its last outputs are the symbolic sizes of the others, axis by axis */
   ir_func *counting; /* if it has rooms: from transform_count_needs, with its flags */

@@ -8,6 +8,7 @@
 #include "ir/toolkit/lengths.h"
 
 void trace_named_lengths(const trace_program *program, trace_arrays operands, int64_t *lengths) {
+  for (int i = 0; i < TRANSFORM_MOST_NAMED; i++) lengths[i] = 1; /* no argument has one of `ones` */
   for (int i = 0; i < program->arg_count; i++) {
     const ir_dims *shape = &program->operands.at[i].form.type->shape;
     for (int k = 0; k < shape->len; k++)
@@ -99,15 +100,15 @@ static int64_t bound_symbol(int number, bool is_costly) {
   if (number % 2 == 0 && index < sizes->given.named_count) {
     int64_t lengths[TRANSFORM_MOST_NAMED];
     trace_named_lengths(r->program, r->given, lengths);
-    sizes->is_costly[index] |= is_costly;
-    sizes->capacities[index] = transform_capacity(lengths[index], sizes->is_costly[index]);
+    sizes->has_close_bound[index] |= is_costly;
+    sizes->bounds[index] = transform_capacity(lengths[index], sizes->has_close_bound[index]);
     return transform_capacity(lengths[index], is_costly);
   }
   const ir_value *mask = number % 2 ? r->row_lengths.at[index].mask : NULL;
   if (mask) return trace_bound_size(ir_count(mask), is_costly);
   const transform_length_rule rule =
       number % 2 ? r->row_lengths.at[index].rule : sizes->given.rules.at[index];
-  if (!rule.step) ir_refuse_symbol(trace_here.loc, "an imported function");
+  if (!rule.step) ir_refuse_symbol(trace_here.loc, "this function");
   return transform_rule_capacity(&rule, trace_bound_size(rule.whole, is_costly) +
                                             trace_bound_size(rule.added, is_costly));
 }
@@ -125,9 +126,11 @@ bool trace_keeps_premises(const trace_program *program, trace_arrays args) {
   const trace_sizes *sizes = program->sizes;
   int64_t lengths[TRANSFORM_MOST_NAMED];
   if (sizes) trace_named_lengths(program, args, lengths);
+  for (int i = 0; sizes && (sizes->compares || sizes->ones) && i < sizes->given.named_count; i++)
+    if (lengths[i] == 1 && !(sizes->ones >> i & 1)) return false;
   for (int i = 0; sizes && i < sizes->given.named_count; i++)
-    if (sizes->capacities[i] &&
-        sizes->capacities[i] != transform_capacity(lengths[i], sizes->is_costly[i]))
+    if (sizes->bounds[i] &&
+        sizes->bounds[i] != transform_capacity(lengths[i], sizes->has_close_bound[i]))
       return false;
   for (int i = 0; i < program->operands.len; i++) {
     const trace_operand *operand = &program->operands.at[i];

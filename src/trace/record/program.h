@@ -62,6 +62,8 @@ typedef struct {
   base_loc loc;
   const char *message;
   bool has_detail;
+  /* 0, or a symbolic size that follows from the call's. The message then gets its number. */
+  int64_t size;
 } trace_site;
 
 /* The bytes that a method's `self` had when it was traced. */
@@ -149,6 +151,8 @@ typedef struct trace_program {
   /* The programs that run in its place if they are not, each for its capacities (call/padded.c). */
   struct trace_program *_Atomic padded;
   const int64_t *capacities;
+  const transform_given_sizes
+      *given; /* of such a program, whose last operands are the named sizes */
   /* rg_jit chains its signatures, and under each the programs for its overlaps. */
   struct trace_program *next, *_Atomic overlapping;
 } trace_program;
@@ -177,6 +181,7 @@ void trace_check_guard(const trace_guard *guard, const char *when);
 bool trace_add_body(base_loc loc, bool has_else);
 
 /* Throws the error that a program's last result stands for (check.c). */
-_Noreturn void trace_throw_fault(const trace_program *program, uint64_t word);
+_Noreturn void trace_throw_fault(const trace_program *program, trace_arrays operands,
+                                 uint64_t word);
 
 #endif

@@ -5,6 +5,7 @@
 #include "trace/object/handle.h"
 #include "trace/storage/allocator.h"
 #include "trace/storage/resident.h"
+#include "transform/sizes/pad.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ static void destroy(void *object) {
   }
   trace_release(array->storage.owner);
   base_blob_release(array->layout.table);
-  trace_block_free(array->storage.block, trace_bytes(array));
+  if (array->storage.block) trace_block_free(array->storage.block, trace_block_bytes(array));
   ir_device_release(array->storage.on_devices);
 }
 
@@ -70,11 +71,24 @@ trace_array *trace_root_new(base_dtype dtype, const ir_dims *shape, size_t extra
   return array;
 }
 
+/* A block has room for the rows that a varying first axis would be padded to, so that a call need
+ * not copy the array (call/padded.c). Until then the room is only addresses, and takes no pages. A
+ * smaller array is copied within a microsecond, and with a larger one the addresses might run out.
+ */
+size_t trace_block_bytes(const trace_array *root) {
+  enum { FEWEST_BYTES = 16 << 10, MOST_BYTES = 256 << 20 };
+  const size_t bytes = trace_bytes(root);
+  if (bytes < FEWEST_BYTES || bytes > MOST_BYTES) return bytes;
+  const int64_t rows = root->shape[0], cheap = transform_capacity(rows, false);
+  const bool is_costly = cheap > 2 * rows || root->count / rows >= TRANSFORM_COSTLY_STEP;
+  return bytes / rows * (is_costly ? transform_capacity(rows, true) : cheap);
+}
+
 trace_array *trace_array_new(base_dtype dtype, const ir_dims *shape) {
   int64_t bytes = checked_bytes(dtype, shape);
   if (bytes <= MOST_INLINE_BYTES) return trace_root_new(dtype, shape, bytes);
   trace_array *array = trace_root_new(dtype, shape, 0);
-  array->storage.data = array->storage.block = trace_block_new(bytes);
+  array->storage.data = array->storage.block = trace_block_new(trace_block_bytes(array));
   if (!array->storage.block) base_throw_no_room(trace_here.loc, trace_array_str(array), bytes);
   return array;
 }

@@ -64,6 +64,8 @@ typedef struct {
   uint64_t computed_at;
   uint64_t influenced_at; /* the same clock, when it was last computed from what a tape watches */
   bool wrapped_in_trace;
+  atomic_bool
+      has_clean_room; /* what its block has after the elements is not left over from others */
   /* A write failed. Assigning all of the storage mends it, or all of the view that was written. */
   bool spoiled;
   int64_t spoiled_count, spoiled_first, spoiled_last;
@@ -85,6 +87,7 @@ struct trace_array {
   trace_cut *cuts;            /* one for each axis of the parent */
   int position, index_rank;   /* a gather's axes in the view; a mask's in the parent */
   trace_array *mask;
+  bool is_range; /* a gather that stands for a range of symbolic size, and so repeats no element */
 
   trace_layout layout;
   trace_storage storage; /* of a root */
@@ -106,6 +109,8 @@ extern const trace_class trace_array_class;
 trace_array *trace_root_new(base_dtype dtype, const ir_dims *shape, size_t extra);
 /* A concrete, dense array whose elements are not set. */
 trace_array *trace_array_new(base_dtype dtype, const ir_dims *shape);
+/* The size of a root's block, if it has one. That may have room after the elements. */
+size_t trace_block_bytes(const trace_array *root);
 /* A view whose cuts and layout are still to be set. */
 trace_array *trace_view_new(trace_array *parent, trace_step step, const ir_dims *shape);
 /* A weak array in scratch memory. It allocates nothing once warm. */

@@ -124,7 +124,7 @@ void trace_allocate_host(trace_array *root) {
   if (atomic_load(&root->storage.holder) != TRACE_DEVICES) return;
   pthread_mutex_lock(&fetching);
   if (!root->storage.data)
-    root->storage.data = root->storage.block = trace_block_new(trace_bytes(root));
+    root->storage.data = root->storage.block = trace_block_new(trace_block_bytes(root));
   pthread_mutex_unlock(&fetching);
   if (!root->storage.data)
     base_throw_no_room(trace_here.loc, trace_array_str(root), trace_bytes(root));

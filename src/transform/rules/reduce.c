@@ -181,7 +181,7 @@ void ad_expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
   } else {
     ir_dims kept = ir_dims_others(ir_rank(x[0]), &op->axes->axes);
     ir_dims reduced = ir_dims_others(ir_rank(x[0]), &kept), order = ir_dims_concat(&reduced, &kept);
-    ir_dims rows = ir_with_leading(ir_count(x[0]) / ir_count(out[0]), shape);
+    ir_dims rows = ir_with_leading(ir_size_quotient(ir_count(x[0]), ir_count(out[0])), shape);
     for (int i = 0; i < n; i++) x[i] = ir_reshape(b, ir_transpose(b, x[i], &order), &rows);
     x = fold_first_axis(b, &f, x);
     for (int i = 0; i < n; i++) x[i] = ir_reshape(b, x[i], shape);

@@ -20,12 +20,9 @@ int64_t transform_rule_capacity(const transform_length_rule *rule, int64_t sum) 
   return base_ceil_div(base_min(base_max(sum - rule->dropped, 0), rule->most), rule->step);
 }
 
-/* As many elements as the smallest capacity for cheap ones. */
-enum { COSTLY_STEP = 256 };
-
 bool transform_has_costly_steps(int64_t count) {
   const ir_size_parts parts = ir_size_parts_of(count);
-  return parts.count > 1 || (parts.count && parts.factor >= COSTLY_STEP);
+  return parts.count > 1 || (parts.count && parts.factor >= TRANSFORM_COSTLY_STEP);
 }
 
 static bool has_costly_steps(const ir_value *value, int index) {

@@ -17,7 +17,9 @@
 #include "transform/sizes/pad.h"
 
 #include "ir/fault.h"
+#include "ir/lapack.h"
 #include "ir/size.h"
+#include "ir/toolkit/argmax.h"
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/lengths.h"
 #include "ir/toolkit/masks.h"
@@ -143,7 +145,9 @@ static ir_value **only(const step *st, ir_value *result) {
 static void fill_with_identities(const step *st, const ir_dims *axes) {
   ir_builder *b = st->p->b;
   const ir_opcode combine = ir_region_opcode(st->op->regions[0]);
-  for (int i = 0; i < st->op->out_count; i++) {
+  /* Padding loses an argmax by its value or its position, and plain positions let it run fast. */
+  const int count = ir_arg_extreme(st->op) != IR_OPCODE_COUNT ? 1 : st->op->out_count;
+  for (int i = 0; i < count; i++) {
     ir_value *fill = st->in[st->op->out_count + i];
     if (combine == IR_ADD || combine == IR_MULTIPLY || combine == IR_XOR)
       fill = ir_splat(b, fill->type, ir_identity(combine, ir_dtype(fill)));
@@ -174,6 +178,16 @@ static ir_value **reduce_window(const step *st) {
 static ir_value **contract(const step *st, const ir_dims *lhs_axes, const ir_dims *rhs_axes) {
   st->in[0] = filled(st->p, st->in[0], shape_in(st, 0), lhs_axes, NULL);
   st->in[1] = filled(st->p, st->in[1], shape_in(st, 1), rhs_axes, NULL);
+  return rebuild(st, NULL);
+}
+
+/* Only its batch can vary. But a routine may take two lanes as one, or be slow to give up on NaN.
+ */
+static ir_value **routine(const step *st) {
+  for (int i = 0; i < st->op->in_count; i++) {
+    const ir_dims axes = ir_dims_range(0, ir_rank(st->in[i]));
+    st->in[i] = filled(st->p, st->in[i], shape_in(st, i), &axes, NULL);
+  }
   return rebuild(st, NULL);
 }
 
@@ -408,7 +422,11 @@ static ir_value **shift(const step *st) {
   if (2 * count < ir_dim(x, run.axis)) return NULL;
   ir_value *real = is_real(st->p, st->in[2], shape_in(st, 2), &IR_DIMS(run.axis));
   ir_value *update = ir_pad_axis(b, st->in[2], NULL, run.axis, run.start, after);
-  if (run.combine != IR_OPCODE_COUNT) update = BINARY(run.combine, x, update);
+  const ir_op *filler = ir_defined_by(st->op->in[0], IR_CONSTANT);
+  if (run.combine != IR_OPCODE_COUNT)
+    update = BINARY(run.combine, x, update);
+  else if (filler && filler->constant->is_blank)
+    return only(st, update);
   return only(st, SELECT(ir_pad_axis(b, real, NULL, run.axis, run.start, after), update, x));
 }
 
@@ -484,7 +502,11 @@ static ir_value **build(const step *st) {
   case IR_DYNAMIC_UPDATE_SLICE: return window_at(st, shape_in(st, 1));
   case IR_GATHER: return gather(st);
   case IR_SCATTER: return scatter(st);
-  case IR_CUSTOM_CALL: ir_refuse_symbol(op->loc, op->custom->target);
+  case IR_CUSTOM_CALL:
+    /* With zeros for its padding, a check fails only for real elements. */
+    if (!ir_is_lapack(op) && !ir_is_fault(op)) ir_refuse_symbol(op->loc, op->custom->target);
+    return routine(st);
+  case IR_FFT: return routine(st);
   /* Any other op that would work along a symbolic axis has been refused when it was built. */
   default: return rebuild(st, NULL);
   }

@@ -49,6 +49,8 @@ ir_dims transform_shape_for(const ir_dims *shape, const int64_t *named);
 int64_t transform_capacity(int64_t length, bool is_costly);
 /* The capacity of a length that follows from two others, whose capacities have this sum. */
 int64_t transform_rule_capacity(const transform_length_rule *rule, int64_t sum);
+/* As many elements as the smallest capacity for cheap ones. */
+enum { TRANSFORM_COSTLY_STEP = 256 };
 /* Whether an array of so many elements has many for each step along a symbolic size. */
 bool transform_has_costly_steps(int64_t count);
 /* Whether the block does much work for each step along a named size. */

@@ -1,17 +1,21 @@
 /* Finding runs. */
 #include "transform/sizes/runs.h"
 
-#include "ir/toolkit/range.h"
+#include "ir/toolkit/compose.h"
 #include "transform/sizes/cuts.h"
 
 /* Of ops behind the indices. The transpose of a range of a join has about ten. */
 enum { DEEPEST = 24 };
 
-static bool small_constant(const ir_value *v, int64_t *n) {
-  ir_wide wide;
-  if (!ir_constant_integer(v, &wide) || wide > INT32_MAX || wide < -INT32_MAX) return false;
-  *n = (int64_t)wide;
+static bool constant_of(const ir_value *v, int64_t *n) {
+  base_scalar value;
+  if (ir_dtype(v) != BASE_I64 || !ir_splat_value(v, &value)) return false;
+  *n = value.i;
   return true;
+}
+
+static bool small_constant(const ir_value *v, int64_t *n) {
+  return constant_of(v, n) && *n <= INT32_MAX && *n >= -INT32_MAX;
 }
 
 /* Only ranges and joins have the positions of such a cut, and they use none that is out of range.
@@ -39,16 +43,11 @@ static bool follow(const ir_value *v, transform_run *run, int depth) {
   }
 }
 
-static bool is_at_least(const ir_value *v, ir_wide least) {
-  ir_wide n;
-  if (ir_defined_by(v, IR_BROADCAST_IN_DIM)) v = v->op->in[0];
-  return ir_constant_integer(v, &n) && n >= least;
-}
-
 /* The transpose of a gather clamps its indices to the axis, by ir_clamp_indices. */
 static const ir_value *unclamped(const ir_value *indices, int64_t size) {
   const ir_op *clamp = ir_defined_by(indices, IR_CLAMP);
-  if (!clamp || !ir_is_splat_of(clamp->in[0], 0) || !is_at_least(clamp->in[2], size - 1))
+  int64_t high;
+  if (!clamp || !ir_is_splat_of(clamp->in[0], 0) || !constant_of(clamp->in[2], &high) || high < size - 1)
     return indices;
   const ir_op *lowered = ir_is_symbolic(size) ? ir_defined_by(clamp->in[1], IR_MINIMUM) : NULL;
   return lowered ? lowered->in[0] : clamp->in[1];
