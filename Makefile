@@ -138,6 +138,12 @@ bench-import: all ## race imported loops against GCC; ARGS go to bench/import/ra
 	@$(SETUP) import jax
 	$(python) bench/import/race.py $(ARGS)
 
+.PHONY: bench-ragged
+bench-ragged: configure ## race the ADL tasks against C loops and Awkward Array; ARGS go to its script
+	@$(SETUP) awkward
+	@$(build_targets) bench_adl
+	.venv-awkward/bin/python bench/adl/with_awkward.py --program $(BUILD)/bench/adl $(ARGS)
+
 .PHONY: bench-mpi
 bench-mpi: ## time exchanges, and the ocean model on 1 and 2 ranks
 	@$(SETUP) build cluster

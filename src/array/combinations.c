@@ -12,15 +12,29 @@ TRACE_UNARY(rg_local_index, local_index, .flags = TRACE_IN_ROWS | TRACE_ANY_LENG
 
 /* Combinations */
 
-/* trace_zeros_for_choices, for any size. */
-static ir_value *zeros_for_choices(ir_builder *b, int64_t size, int64_t shift, int64_t k) {
-  if (ir_is_symbolic(size)) return trace_zeros_for_choices(size, shift, k);
+static int64_t size_of_choices(int64_t size, int64_t shift, int64_t k) {
+  if (ir_is_symbolic(size)) return trace_size_of_choices(size, shift, k);
   int64_t ways = 1;
   for (int64_t i = 0; i < k && ways; i++) {
     ways = ways * base_max(base_min(size + shift, INT32_MAX) - i, 0) / (i + 1);
     if (ways >= INT32_MAX) TRACE_THROW("there would be more than 2^31 - 1 combinations");
   }
-  return ir_full(b, ir_tensor_type(b->module, BASE_I32, &IR_DIMS(ways)), 0);
+  return ways;
+}
+
+/* Repeats each combination for every entry from its `firsts` on, but for those kept back. Returns
+ * `length` indices of the combinations, and as many of the entries. */
+static ir_value **extended(ir_builder *b, int64_t size, ir_value *firsts, int64_t kept_back,
+                           int64_t length) {
+  ir_value **both = ir_is_symbolic(length) ? trace_built_for(length) : ir_new_values(b, 2);
+  if (both[0]) return both;
+  ir_value *choices = BINARY(IR_MAXIMUM, SUB(SUB(size, firsts), kept_back), 0);
+  ir_value *like = ir_is_symbolic(length) ? trace_zeros_for_choices(length) : ir_iota(b, BASE_I32, &IR_DIMS(length), 0);
+  if (trace_here.recorder->maps_rows && ir_is_symbolic(size))
+    return memcpy(both, transform_repeat_in_row(b, choices, firsts, like, size), 2 * sizeof *both);
+  const transform_row_layout runs = transform_rows_of_lengths(b, choices, like);
+  both[0] = runs.owners, both[1] = transform_count_from(b, runs, firsts);
+  return both;
 }
 
 /* They grow by one member at a time. Each combination so far is repeated for every entry that can
@@ -38,17 +52,10 @@ static ir_value *combinations(trace_op_call *c) {
   ir_value *members[MOST_MEMBERS] = {c->in[0]}, *last = ir_iota(b, BASE_I32, &IR_DIMS(size), 0);
   for (int64_t count = 2; count <= k; count++) {
     const int64_t kept_back = repeats ? 0 : k - count;
-    ir_value *firsts = ADD(last, !repeats), *earlier;
-    ir_value *choices = BINARY(IR_MAXIMUM, SUB(SUB(size, firsts), kept_back), 0);
-    ir_value *like = zeros_for_choices(b, size, repeats ? count - 1 : -kept_back, count);
-    if (trace_here.recorder->maps_rows && ir_is_symbolic(size)) {
-      ir_value **both = transform_repeat_in_row(b, choices, firsts, like);
-      earlier = both[0], last = both[1];
-    } else {
-      const transform_row_layout runs = transform_rows_of_lengths(b, choices, like);
-      earlier = runs.owners, last = transform_count_from(b, runs, firsts);
-    }
-    for (int64_t i = 0; i < count - 1; i++) members[i] = ir_take_at(b, members[i], earlier, axis);
+    const int64_t length = size_of_choices(size, repeats ? count - 1 : -kept_back, count);
+    ir_value **both = extended(b, size, ADD(last, !repeats), kept_back, length);
+    last = both[1];
+    for (int64_t i = 0; i < count - 1; i++) members[i] = ir_take_at(b, members[i], both[0], axis);
     members[count - 1] = ir_take_at(b, c->in[0], last, axis);
   }
   for (int64_t i = 0; i < k; i++) trace_yield(c, members[i]);

@@ -11,7 +11,6 @@ static trace_arrays apply_to_many(const trace_call *c) {
     if (given.at[i].tag) trace_check_tags((trace_args){1, &given.at[i]}, op->tags);
   const trace_arrays operands = trace_splice(given, false);
   if (!operands.count) TRACE_THROW("it needs at least one array");
-  for (int i = 0; i < operands.count; i++) trace_refuse_ragged(operands.at[i]);
   return trace_apply_to(op, operands, c->args, tags);
 }
 

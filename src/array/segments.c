@@ -104,11 +104,14 @@ static ir_value *histogram(trace_op_call *c) {
               "`low` must be below `high`, and both must be finite");
   ir_value *width = array_spread(b, DIV(span, bins), x);
   low = array_spread(b, low, x);
-  ir_value *guess = CALL(FLOOR, DIV(SUB(x, low), width)), *bin = ir_convert(b, guess, BASE_I64);
-  bin = SUB(bin, ir_convert(b, IS(x, LT, ADD(MUL(guess, width), low)), BASE_I64));
-  bin = ADD(bin, ir_convert(b, IS(x, GE, ADD(MUL(ADD(guess, 1), width), low)), BASE_I64));
+  const base_dtype dtype = bins < INT32_MAX / 2 ? BASE_I32 : BASE_I64;
+  ir_value *guess = CALL(FLOOR, DIV(SUB(x, low), width)), *bin = ir_convert(b, guess, dtype);
+  bin = SUB(bin, ir_convert(b, IS(x, LT, ADD(MUL(guess, width), low)), dtype));
+  bin = ADD(bin, ir_convert(b, IS(x, GE, ADD(MUL(ADD(guess, 1), width), low)), dtype));
   ir_value *inside = AND(IS(x, GE, low), IS(x, LE, array_spread(b, high, x)));
-  return count_in_bins(c, SELECT(inside, BINARY(IR_MINIMUM, bin, bins - 1), -1), bins);
+  /* What is outside goes to one more bin, since a test for it would be mispredicted. */
+  bin = SELECT(inside, BINARY(IR_MINIMUM, bin, bins - 1), bins);
+  return ir_slice_axis(b, count_in_bins(c, bin, bins + (bins < INT64_MAX)), 0, 0, bins);
 }
 
 rg_array(rg_histogram)(rg_arg x, int64_t bins, rg_arg low, rg_arg high, int count,

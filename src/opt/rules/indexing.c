@@ -327,6 +327,17 @@ static ir_value *add_of_sparse(opt_context *c, ir_op *op) {
   return NULL;
 }
 
+/* x[i] + y[i] → (x + y)[i], where i repeats the elements */
+static ir_value *pair_of_gathers(opt_context *c, ir_op *op) {
+  if (op->in_count != 2) return NULL;
+  const ir_op *x = opt_sole(op->in[0], IR_GATHER, op), *y = opt_sole(op->in[1], IR_GATHER, op);
+  if (!x || !y || x->in[1] != y->in[1] || x->in[0]->type != y->in[0]->type ||
+      !opt_same_attrs(x, y) || ir_count(x->in[0]) >= ir_count(op->out[0]))
+    return NULL;
+  ir_value *both = ir_elementwise_like(c->b, op, (ir_value *[]){x->in[0], y->in[0]});
+  return ir_gather(c->b, both, x->in[1], x->gather);
+}
+
 static const opt_rule rules[] = {
     {"constant_dynamic_slice", IR_DYNAMIC_SLICE, OPT_EXACT, .rewrite = constant_dynamic_slice},
     {"read_of_update", IR_DYNAMIC_SLICE, OPT_EXACT, .rewrite = read_of_update},
@@ -339,6 +350,7 @@ static const opt_rule rules[] = {
     {"update_to_concatenate", IR_DYNAMIC_UPDATE_SLICE, OPT_EXACT, .rewrite = update_to_concatenate},
     {"regular_gather", IR_GATHER, OPT_EXACT, .rewrite = regular_gather},
     {"single_gather", IR_GATHER, OPT_EXACT, .rewrite = single_gather},
+    {"pair_of_gathers", OPT_ELEMENTWISE, OPT_EXACT, .rewrite = pair_of_gathers},
     {"idle_scatter", IR_SCATTER, OPT_EXACT, .rewrite = idle_scatter},
     {"regular_scatter", IR_SCATTER, OPT_EXACT, .rewrite = regular_scatter},
     {"single_scatter", IR_SCATTER, OPT_EXACT, .rewrite = single_scatter},

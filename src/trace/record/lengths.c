@@ -146,6 +146,15 @@ static int64_t size_for(ir_value *mask, transform_length_rule rule) {
   return add_length((trace_row_length){mask, .rule = rule}, given);
 }
 
+ir_value **trace_built_for(int64_t length) {
+  const trace_recorder *r = trace_here.recorder;
+  ir_value **built = r->row_lengths.at[ir_symbol_number(length) / 2].built;
+  for (const trace_region *open = r->region; *built && open; open = open->outer)
+    if (open->builder.block == ir_block_of(*built)) return built;
+  *built = NULL;
+  return built;
+}
+
 /* Rooms */
 
 int64_t trace_new_room(void) {
@@ -165,11 +174,15 @@ static ir_value *choices(ir_builder *b, int64_t size, int64_t shift, int64_t k) 
   return ways;
 }
 
-ir_value *trace_zeros_for_choices(int64_t size, int64_t shift, int64_t k) {
+int64_t trace_size_of_choices(int64_t size, int64_t shift, int64_t k) {
+  return size_for(NULL, (transform_length_rule){size, k, -1, shift, 0});
+}
+
+ir_value *trace_zeros_for_choices(int64_t length) {
   trace_recorder *r = trace_here.recorder;
   ir_builder *b = trace_builder();
-  const int64_t length = size_for(NULL, (transform_length_rule){size, k, -1, shift, 0});
-  ir_value *count = choices(b, size, shift, k);
+  const transform_length_rule rule = meaning_of(ir_symbol_number(length)).rule;
+  ir_value *count = choices(b, rule.whole, rule.most, rule.added);
   if (r->maps_rows) return transform_room(b, count, length);
   int64_t *room = &r->row_lengths.at[ir_symbol_number(length) / 2].room;
   if (!*room) *room = trace_new_room();
@@ -182,7 +195,8 @@ ir_value *trace_zeros_for_choices(int64_t size, int64_t shift, int64_t k) {
 
 ir_value *trace_true_positions(ir_value *mask) {
   const int64_t length = size_for(mask, (transform_length_rule){0});
-  return transform_true_positions(trace_builder(), mask, length);
+  ir_value **built = trace_built_for(length);
+  return *built ? *built : (*built = transform_true_positions(trace_builder(), mask, length));
 }
 
 ir_value *trace_positions_in_rows(ir_value *ends, int64_t capacity) {

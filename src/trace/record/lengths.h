@@ -42,8 +42,12 @@ void trace_require_fixed(const ir_dims *shape);
 ir_value *trace_true_positions(ir_value *mask);
 /* The i64 positions of the values that are in rows with these ends, and not in the padding. */
 ir_value *trace_positions_in_rows(ir_value *ends, int64_t capacity);
-/* As many i32 zeros as there are ways to choose k of `size` plus `shift` things. */
-ir_value *trace_zeros_for_choices(int64_t size, int64_t shift, int64_t k);
+/* The symbol for the ways to choose k of `size` plus `shift` things; and so many i32 zeros. */
+int64_t trace_size_of_choices(int64_t size, int64_t shift, int64_t k);
+ir_value *trace_zeros_for_choices(int64_t length);
+/* Two places in which to keep the indices that make a length, so that all columns share them. They
+ * hold NULL unless what was put there can be used here. They last until the next symbol is made. */
+ir_value **trace_built_for(int64_t length);
 /* A view of the elements of a row where the mask, on `axis`, is true. */
 trace_array *trace_cut_row(trace_array *row, trace_array *mask, int axis);
 /* The i64 indices that RG_RANGE(start, stop, step) picks from an axis of this symbolic size. */

@@ -68,6 +68,7 @@ typedef struct {
   ir_value *mask;             /* NULL, or the mask or the ends of rows whose elements it counts */
   transform_length_rule rule; /* or else this; zeros for a whole row */
   int64_t room;               /* 0, or the size that bounds it if no other does */
+  ir_value *built[2];         /* for trace_built_for */
 } trace_row_length;
 
 typedef struct trace_recorder {

@@ -38,8 +38,9 @@
 #define REPEAT_TARGET "reagent.repeat_in_row"
 
 ir_value **transform_repeat_in_row(ir_builder *b, ir_value *lengths, ir_value *firsts,
-                                   ir_value *like) {
-  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 3, 2, .in = (ir_value *[]){lengths, firsts, like},
+                                   ir_value *like, int64_t size) {
+  ir_value *in[] = {lengths, firsts, like, ir_counting(b, size)};
+  return ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 4, 2, .in = in,
                                 .attrs = &(ir_custom_attrs){.target = REPEAT_TARGET},
                                 .types = (const ir_type *[]){like->type, like->type}})
       ->out;
@@ -258,6 +259,32 @@ static ir_value **length(const step *st) {
   return only(st, ir_convert(st->b, transform_row_lengths(st->b, ends), BASE_I64));
 }
 
+/* Builds a reduction that only counts true elements, along the last length or along all. */
+static ir_value **count_true(const step *st) {
+  ir_builder *b = st->b;
+  const ir_op *op = st->op;
+  const ir_opcode combine = ir_region_opcode(op->regions[0]);
+  const ir_value *mask = op->in[0];
+  if (combine == IR_ADD && ir_is_discrete(mask) && ir_defined_by(mask, IR_CONVERT) &&
+      mask->op->block == op->block)
+    mask = mask->op->in[0];
+  const int rank = ir_rank(mask), reduced = op->axes->axes.len;
+  if (ir_dtype(mask) != BASE_BOOL || st->axes.len != rank ||
+      (mask == op->in[0] && combine != IR_OR && combine != IR_AND) ||
+      !ir_is_identity(op->in[1], combine) ||
+      (reduced < rank && (reduced > 1 || op->axes->axes.at[0] != rank - 1)))
+    return NULL;
+  const ad_grid *grid = grid_of(st, mask);
+  ir_value *x = ir_flatten(b, ir_mapped(st->scope->map, (ir_value *)mask));
+  x = ad_segment_count(b, (reduced < rank ? grid->lines : grid->rows).ends,
+                       combine == IR_AND ? CALL(NOT, x) : x);
+  x = combine == IR_AND  ? IS(x, EQ, 0)
+      : combine == IR_OR ? IS(x, NE, 0)
+                         : ir_convert(b, x, ir_dtype(op->out[0]));
+  const ir_dims shape = ad_shape_for_rows(st->scope, ir_shape(op->out[0]));
+  return only(st, shape.len ? ir_reshape(b, x, &shape) : x);
+}
+
 /* The axes of fixed sizes are reduced first, in place. */
 static ir_value **reduce(const step *st) {
   ir_builder *b = st->b;
@@ -266,6 +293,8 @@ static ir_value **reduce(const step *st) {
   if (!is_along_length(st, &op->axes->axes)) return carry(st, op->attrs);
   if (any_is_batched(st, count)) return NULL;
   if (ir_is_length(op)) return length(st);
+  ir_value **counted = count_true(st);
+  if (counted) return counted;
   ir_axes_attrs fixed = {0};
   ir_dims kept = {0}, sizes = {0};
   int flat = 0;
@@ -307,19 +336,23 @@ static ir_value **sort_or_scan(const step *st) {
 
 /* Indexing. An index into a row is one into all values, once the row's start is added. */
 
-/* An index that is known to be in range. */
+/* What is known of an index that is in range. */
 typedef struct {
-  int64_t size;     /* of the axis that it is for, if it has: */
-  ir_value *places; /* NULL, or the same index among the values of all rows */
+  int64_t size;     /* of the axis that it is for */
+  ir_value *places; /* the same index, among the values of all rows */
 } source;
 
-/* Gives the index into its row of each of these places, and notes them. */
-static ir_value *index_of_places(const step *st, ir_value *places, int64_t size, ir_value *owners) {
+static ir_value *starts_of_size(const step *st, int64_t size) {
+  return transform_row_starts(st->b, rows_of_size(st, size).ends);
+}
+
+/* Builds a result that is an index, from its places, and notes them. */
+static ir_value *index_of_places(const step *st, int result, source known, ir_value *owners) {
   ir_builder *b = st->b;
-  base_map_set(st->scope->sources, st->op->out[0],
-               base_arena_copy(&b->module->arena, &(source){size, places}, 1, sizeof(source)));
-  ir_value *starts = transform_row_starts(b, rows_of_size(st, size).ends);
-  return ir_convert(b, SUB(places, ir_take_at(b, starts, owners, 0)), ir_dtype(st->op->out[0]));
+  const ir_value *one = st->op->out[result];
+  base_map_set(st->scope->sources, one, base_arena_copy(&b->module->arena, &known, 1, sizeof known));
+  ir_value *starts = ir_take_at(b, starts_of_size(st, known.size), owners, 0);
+  return ir_convert(b, SUB(known.places, starts), ir_dtype(one));
 }
 
 /* A gather or a scatter of one row, on its way to one of all. */
@@ -374,11 +407,11 @@ static ir_value *places_of(const step *st, const row_access *a, int indices) {
   if (ir_defined_by(given, IR_RESHAPE)) given = given->op->in[0];
   const source *known = base_map_get(st->scope->sources, given);
   ir_value *starts = base_map_get(st->scope->starts, st->op->in[0]);
-  if (!starts && known && known->places && known->size == ir_dim(st->op->in[0], a->axis) &&
+  if (!starts && known && known->size == ir_dim(st->op->in[0], a->axis) &&
       a->attrs.index_map.len == 1)
     return ir_reshape(b, known->places, ir_shape(a->indices));
   ir_value *index = a->indices;
-  if (!known && st->op->code == IR_GATHER) {
+  if (st->op->code == IR_GATHER) {
     if (ir_dtype(index) != BASE_I32) index = ir_convert(b, index, BASE_I64);
     index = BINARY(IR_MAXIMUM, BINARY(IR_MINIMUM, index, last_starts(st, a, ir_dtype(index))), 0);
   }
@@ -439,7 +472,7 @@ static ir_value **cut(const step *st) {
   ir_value *positions;
   if (op->in_count == 1) {
     ir_value *places = ad_segment_cut(b, whole, end_to_end(st, 0), &left);
-    positions = index_of_places(st, places, size, left.owners);
+    positions = index_of_places(st, 0, (source){size, places}, left.owners);
   } else {
     ir_value *like = whole.owners, *lengths = operand(st, 1);
     ir_value *more = op->in_count == 3 ? rows_of_size(st, ir_count(op->in[2])).owners : NULL;
@@ -469,12 +502,18 @@ static ir_value **room(const step *st) {
 static ir_value **repeat(const step *st) {
   ir_builder *b = st->b;
   const int64_t size = ir_count(st->op->in[0]);
-  ir_value *lengths = SELECT(transform_in_rows(b, rows_of_size(st, size)), end_to_end(st, 0), 0);
+  const transform_row_layout before = rows_of_size(st, size);
+  transform_row_layout after = grid_of(st, st->op->in[2])->rows;
+  ir_value *lengths = SELECT(transform_in_rows(b, before), end_to_end(st, 0), 0);
   const transform_row_layout lines = transform_rows_of_lengths(b, lengths, st->all[2]);
+  /* These are the same owners, for less work. */
+  after.owners = SELECT(transform_in_rows(b, lines), ir_take_at(b, before.owners, lines.owners, 0), st->rows->lanes);
+  ad_define_length(st->scope, ir_count(st->op->in[2]), after);
   ir_value **results = ir_new_values(b, 2);
-  results[0] = index_of_places(st, lines.owners, size, grid_of(st, st->op->in[2])->rows.owners);
-  results[1] = transform_count_from(b, lines, end_to_end(st, 1));
-  base_map_set(st->scope->sources, st->op->out[1], BASE_NEW(&b->module->arena, source, 1));
+  results[0] = index_of_places(st, 0, (source){size, lines.owners}, after.owners);
+  const int64_t target = ir_count(st->op->in[3]);
+  ir_value *firsts = ADD(end_to_end(st, 1), ir_take_at(b, starts_of_size(st, target), before.owners, 0));
+  results[1] = index_of_places(st, 1, (source){target, transform_count_from(b, lines, firsts)}, after.owners);
   return results;
 }
 

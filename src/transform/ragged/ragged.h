@@ -37,9 +37,9 @@ ir_value *transform_count_from(ir_builder *b, transform_row_layout layout, ir_va
 
 /* An op for the function of one row, which transform_map_rows makes faster than the ops that it
  * stands for. It gives the `owners` of transform_rows_of_lengths, and then transform_count_from.
- * Both must be in range for whatever they index. */
+ * The second must be in range for an axis of `size`. */
 ir_value **transform_repeat_in_row(ir_builder *b, ir_value *lengths, ir_value *firsts,
-                                   ir_value *like);
+                                   ir_value *like, int64_t size);
 
 /* Mapping */
 

@@ -47,17 +47,19 @@ ir_value *transform_row_total(ir_builder *b, ir_value *ends) {
   return SELECT(IS(rows, GT, 0), ir_take_at(b, ends, SUB(rows, 1), 0), 0);
 }
 
-/* A value's owner is the number of rows that have ended by then. The zeros are made from `like`,
- * so that a room (transform/sizes/cuts.h) is not dropped as unused. */
+/* Each row writes its number where it starts, and a value has the greatest number so far. An empty
+ * row writes to the first place, which is then mended: a test would be mispredicted. The zeros are
+ * made from `like`, so that a room (transform/sizes/cuts.h) is not dropped as unused. */
 transform_row_layout transform_rows_ending(ir_builder *b, ir_value *ends, ir_value *like) {
-  ir_value *ended = AND(like, 0);
-  const ir_gather_attrs attrs = {.collapsed_axes = IR_DIMS(0),
-                                 .index_map = IR_DIMS(0),
-                                 .index_vector_axis = 1,
-                                 .sorted = true};
-  if (ir_count(like) && ir_count(ends))
-    ended = ir_scatter(b, IR_ADD, ended, ends, ir_full_like(b, ends, 1), &attrs);
-  return (transform_row_layout){ends, ir_scan(b, IR_ADD, ended, 0)};
+  ir_value *starts = transform_row_starts(b, ends), *all = places(b, like);
+  ir_value *targets = SELECT(IS(starts, LT, ends), starts, 0);
+  ir_value *marks =
+      ir_put(b, IR_OPCODE_COUNT, AND(like, 0), &targets, ir_shape(ends), 0, places(b, ends));
+  ir_value *first = ir_reduce(b, IR_ADD, ir_convert(b, IS(ends, EQ, 0), BASE_I32), &IR_DIMS(0));
+  marks = SELECT(IS(all, EQ, 0), ir_broadcast(b, first, ir_shape(all)), marks);
+  ir_value *total = ir_broadcast(b, transform_row_total(b, ends), ir_shape(all));
+  marks = SELECT(IS(all, LT, total), marks, ir_count(ends));
+  return (transform_row_layout){ends, ir_scan(b, IR_MAXIMUM, marks, 0)};
 }
 
 transform_row_layout transform_rows_of_lengths(ir_builder *b, ir_value *lengths, ir_value *like) {
@@ -106,6 +108,16 @@ ir_value **ad_segment_reduce(ir_builder *b, ir_value *ids, bool sorted, int64_t 
   ir_block *region = ir_clone_block(b->module, combine, NULL);
   return ir_build(b, &(ir_spec){IR_SCATTER, 2 * count + 1, count, 1, in, &region, .attrs = &attrs})
       ->out;
+}
+
+/* For each row, the last of these running results before its end. */
+static ir_value *at_ends(ir_builder *b, ir_value *running, ir_value *ends) {
+  return SELECT(IS(ends, GT, 0), ir_take_at(b, running, SUB(ends, 1), 0), 0);
+}
+
+ir_value *ad_segment_count(ir_builder *b, ir_value *ends, ir_value *x) {
+  ir_value *so_far = at_ends(b, ir_scan(b, IR_ADD, ir_convert(b, x, BASE_I32), 0), ends);
+  return transform_row_lengths(b, so_far);
 }
 
 /* Scans */
@@ -204,7 +216,7 @@ ir_value *ad_segment_cut(ir_builder *b, transform_row_layout layout, ir_value *k
   ir_value *targets = SUB(SELECT(keep, kept, ir_count(keep)), 1);
   ir_value *sources =
       ir_put(b, IR_OPCODE_COUNT, ir_full_like(b, all, 0), &targets, ir_shape(all), 0, all);
-  left->ends = SELECT(IS(layout.ends, GT, 0), ir_take_at(b, kept, SUB(layout.ends, 1), 0), 0);
+  left->ends = at_ends(b, kept, layout.ends);
   ir_value *total = ir_broadcast(b, transform_row_total(b, kept), ir_shape(all));
   left->owners =
       SELECT(IS(all, LT, total), ir_take_at(b, layout.owners, sources, 0), ir_count(layout.ends));

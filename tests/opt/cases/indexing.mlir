@@ -221,6 +221,34 @@ func.func @main(%arg0: tensor<9x2xf32>, %arg1: tensor<2xi32>) -> tensor<2x2xf32>
   return %0 : tensor<2x2xf32>
 }
 
+// ----- repeated elements of two arrays
+// FIRES: pair_of_gathers
+// LEAVES: subtract gather
+func.func @main(%arg0: tensor<3xf32>, %arg1: tensor<3xf32>, %arg2: tensor<5xi32>) -> tensor<5xf32> {
+  %0 = "stablehlo.gather"(%arg0, %arg2) {slice_sizes = array<i64: 1>,
+      dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+      : (tensor<3xf32>, tensor<5xi32>) -> tensor<5xf32>
+  %1 = "stablehlo.gather"(%arg1, %arg2) {slice_sizes = array<i64: 1>,
+      dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+      : (tensor<3xf32>, tensor<5xi32>) -> tensor<5xf32>
+  %2 = stablehlo.subtract %0, %1 : tensor<5xf32>
+  return %2 : tensor<5xf32>
+}
+
+// ----- a few elements of two arrays
+// SPARES: pair_of_gathers
+// LEAVES: gather gather subtract
+func.func @main(%arg0: tensor<9xf32>, %arg1: tensor<9xf32>, %arg2: tensor<5xi32>) -> tensor<5xf32> {
+  %0 = "stablehlo.gather"(%arg0, %arg2) {slice_sizes = array<i64: 1>,
+      dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+      : (tensor<9xf32>, tensor<5xi32>) -> tensor<5xf32>
+  %1 = "stablehlo.gather"(%arg1, %arg2) {slice_sizes = array<i64: 1>,
+      dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+      : (tensor<9xf32>, tensor<5xi32>) -> tensor<5xf32>
+  %2 = stablehlo.subtract %0, %1 : tensor<5xf32>
+  return %2 : tensor<5xf32>
+}
+
 // ----- adding nothing
 // FIRES: idle_scatter
 // LEAVES: nothing
