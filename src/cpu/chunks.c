@@ -93,16 +93,17 @@ static int64_t chunk_scatter(const cpu_machine *machine, cpu_nest *nest, int64_t
   const fuse_task *task = nest->stage->tasks.at[0];
   const ir_gather_attrs *attrs = task->op->gather;
   const ir_value *target = task->out[0], *updates = task->op->in[task->op->in_count - 1];
-  const bool is_sorted = attrs->sorted && cpu_may_have_runs(nest);
+  const bool commutes = fuse_reduction_opcode(task->op) != IR_OPCODE_COUNT;
+  nest->shares_runs = wanted > 1 && attrs->sorted && commutes && cpu_may_have_runs(nest) &&
+                      !cpu_separate_axes(task);
   if (task->domain.reduced &&
-      (is_sorted || !(cpu_loop_axes(nest->loops.at) & ~cpu_separate_axes(task)))) {
+      (nest->shares_runs || !(cpu_loop_axes(nest->loops.at) & ~cpu_separate_axes(task)))) {
     nest->chunked_loop = 0;
     return base_min(wanted, nest->loops.at[0].size);
   }
   int64_t partials = base_min(ir_count(updates) / ir_count(target) / UPDATES_PER_PARTIAL,
                               LARGEST_PARTIALS / ir_type_bytes(target->type));
-  if (base_min(wanted, partials) > 1 && task->domain.reduced &&
-      fuse_reduction_opcode(task->op) != IR_OPCODE_COUNT) {
+  if (base_min(wanted, partials) > 1 && task->domain.reduced && commutes) {
     nest->partial_axes = task->domain.reduced;
     nest->chunked_loop = 0;
     return base_min(wanted, partials);

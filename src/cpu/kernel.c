@@ -112,6 +112,10 @@ kir_value *cpu_settled_totals(cpu_kernel_builder *b, const fuse_task *task) {
   return scratch_address(b, task, cpu_is_partial(b->loops, task) ? b->chunk : NULL);
 }
 
+kir_value *cpu_chunk_note(cpu_kernel_builder *b, const fuse_task *task) {
+  return scratch_address(b, task, b->chunk);
+}
+
 static void reserve_scratch(cpu_kernel_builder *b, const void *owner, int64_t *share,
                             int64_t bytes) {
   base_map_set(&b->scratch_offsets, owner, base_arena_copy(b->e.k->arena, share, 1, sizeof *share));
@@ -132,6 +136,8 @@ static void lay_out_scratch(cpu_kernel_builder *b) {
     if (task->is_tiled)
       reserve_scratch(b, task, &b->scratch_per_worker,
                       cpu_tiles_scratch(task, cpu_nest_of(b->loops, task)->tiles));
+    else if (cpu_nest_of(b->loops, task)->shares_runs)
+      reserve_scratch(b, task, &b->scratch_per_chunk, 1);
     else if (cpu_settles_in_memory(b->loops, task))
       reserve_scratch(
           b, task, cpu_is_partial(b->loops, task) ? &b->scratch_per_chunk : &b->scratch_per_worker,
@@ -298,5 +304,6 @@ kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, const fuse_step *
   b.stage = NULL;
   *finish = b.scratch_per_chunk && b.loops->chunks > 1 ? start_function(arena, &b) : NULL;
   sweep_partials(&b, combine_partials);
+  if (b.loops->nests->shares_runs) cpu_finish_runs(&b);
   return k;
 }

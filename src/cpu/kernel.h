@@ -32,11 +32,15 @@ kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, const fuse_step *
 fuse_place cpu_kernel_place(cpu_kernel_builder *b, const ir_value *value);
 /* Where a task that cpu_settles_in_memory has a settled total for each element of its result. */
 kir_value *cpu_settled_totals(cpu_kernel_builder *b, const fuse_task *task);
+/* A byte of this chunk's own, for a scatter whose nest `shares_runs`. */
+kir_value *cpu_chunk_note(cpu_kernel_builder *b, const fuse_task *task);
 /* This chunk's part of `count` things begins at cpu_chunk_start(0) and ends at (1). */
 kir_value *cpu_chunk_start(cpu_kernel_builder *b, int64_t count, int later);
 
 /* nest.c: the loops of b->stage. */
 void cpu_build_nest(cpu_kernel_builder *b);
+/* nest_runs.c: the `finish` of a nest that `shares_runs`. */
+void cpu_finish_runs(cpu_kernel_builder *b);
 /* tile_nest.c: those of a tiled product, and the bytes of scratch that each worker needs for them.
  */
 void cpu_build_tiles(cpu_kernel_builder *b, kir_value *scratch);

@@ -41,7 +41,7 @@ struct ir_attrs_info {
 #define FIELDS_pad(F, T)        F(T, low) F(T, high) F(T, interior)
 #define FIELDS_gather(F, T)     F(T, window_axes) F(T, collapsed_axes) F(T, operand_batch_axes) \
                                 F(T, index_batch_axes) F(T, index_map) F(T, index_vector_axis) \
-                                F(T, slice_sizes) F(T, sorted) F(T, unique)
+                                F(T, slice_sizes) F(T, sorted) F(T, unique) F(T, is_proved)
 #define FIELDS_window(F, T)     F(T, size) F(T, stride) F(T, low) F(T, high) F(T, base_dilation) \
                                 F(T, window_dilation)
 #define FIELDS_dot(F, T)        F(T, lhs_batch) F(T, rhs_batch) F(T, lhs_contract) \

@@ -69,6 +69,7 @@ typedef struct {
   int64_t index_vector_axis;
   ir_dims slice_sizes;
   bool sorted, unique;
+  bool is_proved; /* those two hold by construction; a program's own word may be false */
 } ir_gather_attrs;
 
 /* Every list has an entry for each axis: the parser fills in the defaults. */

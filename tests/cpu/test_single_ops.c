@@ -119,6 +119,22 @@ static ir_value *scattered_in_runs(maker *m) {
   return scatter(m, input(m, BASE_I32, IR_DIMS(base_max(rows - 3, 2))), indices, updates, &attrs);
 }
 
+/* The indices are said to be sorted, and some or none of them are. */
+static ir_value *scattered_on_a_promise(maker *m) {
+  ir_builder *b = &m->b;
+  const ir_dims updates = IR_DIMS(60001);
+  const int64_t run = PICK(m, 1, 4, 700), rows = 900;
+  const ir_gather_attrs attrs = {.collapsed_axes = IR_DIMS(0),
+                                 .index_map = IR_DIMS(0),
+                                 .index_vector_axis = 1,
+                                 .sorted = true};
+  ir_value *runs = DIV(ir_iota(b, BASE_I32, &updates, 0), run);
+  ir_value *indices = SUB(BINARY(IR_REMAINDER, MUL(runs, PICK(m, 1, 1, 389)), rows + 6), 3);
+  ir_value *x = input(m, BASE_I32, IR_DIMS(rows));
+  return ir_scatter(b, PICK(m, IR_ADD, IR_ADD, IR_OPCODE_COUNT), x, indices,
+                    input(m, BASE_I32, updates), &attrs);
+}
+
 static ir_value *scattered_in_rows(maker *m) {
   const int64_t rows = between(m, 2, 200), count = between(m, 20, 300);
   ir_value *x = input(m, BASE_I32, IR_DIMS(rows, 4));
@@ -188,8 +204,11 @@ int main(int argc, char **argv) {
 #build, agrees, .initial_state = &(trial) { build, 0 }                                         \
   }
   const struct CMUnitTest tests[] = {
-      OP(transposed), OP(interleaved),       OP(scanned),           OP(summed),  OP(windowed),
-      OP(searched),   OP(scattered_in_runs), OP(scattered_in_rows), OP(divided),
+      OP(transposed),        OP(interleaved),
+      OP(scanned),           OP(summed),
+      OP(windowed),          OP(searched),
+      OP(scattered_in_runs), OP(scattered_in_rows),
+      OP(divided),           OP(scattered_on_a_promise),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

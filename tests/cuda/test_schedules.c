@@ -219,8 +219,23 @@ static void scatter_integers(ir_builder *b, const sample *s, ir_value *x, ir_val
                      ir_transpose(b, x, &IR_DIMS(1, 0)), &attrs));
 }
 
+/* Each promise, for indices that keep it and for others. */
+static void scatter_on_promises(ir_builder *b, const sample *s, ir_value *x, ir_value *y) {
+  ir_value *rising = ir_iota(b, BASE_I32, &IR_DIMS(s->shape.at[0]), 0);
+  ir_value *rows[] = {rising, DIV(rising, 3), BINARY(IR_REMAINDER, rising, 7),
+                      SUB(DIV(rising, 2), 2)};
+  ir_gather_attrs attrs = {IR_DIMS(1), IR_DIMS(0), .index_map = IR_DIMS(0), .index_vector_axis = 1};
+  for (int i = 0; i < 2 * BASE_COUNT(rows); i++) {
+    attrs.sorted = i % 2, attrs.unique = !attrs.sorted;
+    give(b, ir_scatter(b, (ir_opcode)s->variant, ir_slice_axis(b, y, 0, 0, s->axis), rows[i / 2], x,
+                       &attrs));
+  }
+}
+
 static void scatters_keep_the_order_of_their_updates(void **state) {
   (void)state;
+  check(scatter_on_promises, BASE_F32, (sample){IR_DIMS(50, 2), 40, IR_SUBTRACT}, USUAL);
+  check(scatter_on_promises, BASE_I32, (sample){IR_DIMS(20, 2), 9, IR_OPCODE_COUNT}, LAUNCHED);
   const ir_opcode combiners[] = {IR_ADD, IR_SUBTRACT, IR_MAXIMUM, IR_OPCODE_COUNT};
   for (int i = 0; i < BASE_COUNT(combiners); i++) {
     check(scatter_rows, BASE_F32, (sample){IR_DIMS(20, 3), 2, combiners[i]}, LAUNCHED | RESIDENT);

@@ -124,7 +124,7 @@ static bool pad_convolution(ir_builder *b, const ir_op *op, ir_value **out) {
 typedef struct {
   ir_value **in;
   ir_gather_attrs attrs;
-  ir_value *keys; /* for each window: where it starts, or -1 if it does not fit */
+  ir_value *keys;
 } listing;
 
 /* Brings these axes to the front, as one. */
@@ -134,14 +134,21 @@ static ir_value *listed(ir_builder *b, ir_value *x, const ir_dims *axes, int64_t
   return ir_reshape(b, ir_transpose(b, x, &order), &shape);
 }
 
+/* For each window: where it starts, or -1 if it does not fit. */
+static ir_value *window_keys(ir_builder *b, const ir_op *op) {
+  const ir_dims *window = &op->gather->window_axes;
+  ir_value *keys = prepare_scatter_targets(b, op);
+  for (int i = 0; i < window->len; i++) keys = ir_slice_axis(b, keys, (int)window->at[i], 0, 1);
+  return ir_flatten(b, keys);
+}
+
 static listing list_windows(ir_builder *b, const ir_op *op) {
   const int results = op->out_count;
   const int64_t count = cuda_rival_count(op);
   listing l = {base_arena_copy(&b->module->arena, op->in, op->in_count, sizeof *op->in),
-               *op->gather, prepare_scatter_targets(b, op)};
-  const ir_dims *window = &op->gather->window_axes, batch = ir_dims_others(ir_rank(l.keys), window);
-  for (int i = 0; i < window->len; i++) l.keys = ir_slice_axis(b, l.keys, (int)window->at[i], 0, 1);
-  l.keys = ir_flatten(b, l.keys);
+               *op->gather, window_keys(b, op)};
+  const ir_dims *window = &op->gather->window_axes,
+                batch = ir_dims_others(ir_rank(op->in[op->in_count - 1]), window);
   for (int i = results + 1; i < op->in_count; i++) l.in[i] = listed(b, op->in[i], &batch, count);
   const ir_dims of_indices =
       ir_dims_others(ir_rank(op->in[results]), &IR_DIMS(l.attrs.index_vector_axis));
@@ -168,7 +175,7 @@ static void sort_windows(ir_builder *b, const ir_op *op, listing *l) {
   l->keys = sort->out[0];
   for (int i = op->out_count; i < op->in_count; i++)
     l->in[i] = ir_take_at(b, l->in[i], sort->out[1], 0);
-  l->attrs.sorted = true;
+  l->attrs.sorted = l->attrs.is_proved = true;
 }
 
 static bool has_long_runs(const ir_op *op) {
@@ -226,6 +233,40 @@ static bool share_out_scatter(ir_builder *b, const ir_op *op, ir_value **out, bo
   return true;
 }
 
+static ir_block *scatter_with(const ir_builder *outer, const ir_op *op,
+                              const ir_gather_attrs *attrs) {
+  ir_builder b = ir_region_builder(outer);
+  const ir_op *scatter = ir_rebuild(&b, op, op->in, (ir_changes){.attrs = attrs});
+  for (int i = 0; i < op->out_count; i++) ir_block_add_result(b.module, b.block, scatter->out[i]);
+  return b.block;
+}
+
+/* Threads would race if a program were wrong to call its indices sorted or unique. So the promise
+ * counts only if the windows are seen to rise, with any that do not fit at the end. */
+static bool test_promise(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math) {
+  ir_gather_attrs trusted = *op->gather, plain = trusted;
+  if (trusted.is_proved || !(trusted.sorted || trusted.unique)) return false;
+  trusted.is_proved = true;
+  plain.sorted = plain.unique = false;
+  ir_op unpromised = *op;
+  unpromised.gather = &plain;
+  const ir_op *result;
+  if (cuda_scatter_way(&unpromised, fast_math) != CUDA_IN_TURN || cuda_windows_may_overlap(op) ||
+      cuda_rival_count(op) <= MOST_IN_TURN) {
+    result = ir_rebuild(b, op, op->in, (ir_changes){.attrs = &plain});
+  } else {
+    ir_value *keys = ir_bits_of(b, window_keys(b, op));
+    ir_value *earlier = ir_slice_axis(b, keys, 0, 0, ir_count(keys) - 1);
+    ir_value *later = ir_slice_axis(b, keys, 0, 1, ir_count(keys));
+    ir_value *rises = trusted.unique ? OR(IS(earlier, LT, later), IS(CALL(NOT, later), EQ, 0))
+                                     : IS(earlier, LE, later);
+    result = ir_if(b, ir_reduce(b, IR_AND, rises, &IR_DIMS(0)), scatter_with(b, op, &trusted),
+                   scatter_with(b, op, &plain));
+  }
+  for (int i = 0; i < op->out_count; i++) out[i] = result->out[i];
+  return true;
+}
+
 /* Updates */
 
 /* A border that is set in a new array is a select in the kernel that makes it, and no launch. */
@@ -256,7 +297,9 @@ static bool expand(ir_builder *b, const ir_op *op, ir_value **out, bool fast_mat
   switch (op->code) {
   case IR_TOP_K: top_k_by_sorting(b, op, out); return true;
   case IR_CONVOLUTION: return pad_convolution(b, op, out);
-  case IR_SCATTER: return order_by_windows(b, op, out) || share_out_scatter(b, op, out, fast_math);
+  case IR_SCATTER:
+    return test_promise(b, op, out, fast_math) || order_by_windows(b, op, out) ||
+           share_out_scatter(b, op, out, fast_math);
   case IR_DYNAMIC_UPDATE_SLICE: return update_by_select(b, op, out);
   default: return false;
   }

@@ -146,7 +146,7 @@ static ir_value **batch_dynamic_update(const ir_batcher *v, const ir_op *op, ir_
   ir_gather_attrs scatter = window_per_lane(ir_shape(op->in[1]), true);
   ir_value *starts = ir_clamp_indices(b, start_vectors(v, op, in, 2), in[0], &scatter);
   scatter.slice_sizes = IR_NO_DIMS;
-  scatter.unique = true;
+  scatter.unique = scatter.is_proved = true;
   return only(v, ir_scatter(b, IR_OPCODE_COUNT, in[0], starts, in[1], &scatter));
 }
 

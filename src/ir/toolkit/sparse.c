@@ -12,9 +12,9 @@ ir_value *ir_sparse_product(ir_builder *b, ir_value *const *in, int64_t row_coun
   if (ir_count(values) && ir_count(x)) {
     ir_value *taken = ir_convert(b, ir_take_at(b, x, in[1], 0), wide);
     values = ir_broadcast_in_dim(b, ir_convert(b, values, wide), ir_shape(taken), &IR_DIMS(0));
-    const ir_gather_attrs by_row = {ir_dims_range(1, shape.len), IR_DIMS(0),
-                                    .index_map = IR_DIMS(0), .index_vector_axis = 1,
-                                    .sorted = true};
+    const ir_gather_attrs by_row = {
+        ir_dims_range(1, shape.len), IR_DIMS(0),     .index_map = IR_DIMS(0),
+        .index_vector_axis = 1,      .sorted = true, .is_proved = true};
     sums = ir_scatter(b, IR_ADD, sums, in[0], ir_multiply(b, values, taken), &by_row);
   }
   return ir_convert(b, sums, ir_dtype(x));

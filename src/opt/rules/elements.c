@@ -139,7 +139,7 @@ static ir_value *write_elements(opt_context *c, ir_value *x, ir_value *values,
     for (int axis = 0; axis < rank; axis++) indices[(size_t)i * rank + axis] = start.at[axis];
   }
   ir_gather_attrs attrs = opt_element_indexing(rank);
-  attrs.sorted = attrs.unique = true;
+  attrs.sorted = attrs.unique = attrs.is_proved = true;
   ir_value *where = ir_constant(c->b, BASE_I64, &IR_DIMS(count, rank), indices);
   return ir_scatter(c->b, IR_OPCODE_COUNT, x, where, values, &attrs);
 }

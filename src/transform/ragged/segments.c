@@ -104,7 +104,8 @@ ir_value **ad_segment_reduce(ir_builder *b, ir_value *ids, bool sorted, int64_t 
                                  .collapsed_axes = IR_DIMS(0),
                                  .index_map = IR_DIMS(0),
                                  .index_vector_axis = 1,
-                                 .sorted = sorted};
+                                 .sorted = sorted,
+                                 .is_proved = sorted};
   ir_block *region = ir_clone_block(b->module, combine, NULL);
   return ir_build(b, &(ir_spec){IR_SCATTER, 2 * count + 1, count, 1, in, &region, .attrs = &attrs})
       ->out;
