@@ -215,20 +215,29 @@ static uint64_t *words(const run *r, const kir_value *v) { return r->memory + r-
 
 static outcome run_scope(run *r, const kir_scope *scope);
 
-/* All variables change at once, since one's next value may be another. */
-static void set_variables(const run *r, const kir_scope *body, int operand) {
-  for (int pass = 0; pass < 2; pass++)
-    for (const kir_value *v = body->first; v; v = v->next)
-      if (v->op == KIR_VARIABLE)
-        memcpy(words(r, v) + (pass ? 0 : v->lanes),
-               pass ? words(r, v) + v->lanes : words(r, v->in[operand]),
-               v->lanes * sizeof(uint64_t));
+/* All variables change at once, since one's next value may be another. None stands from `end` on.
+ */
+static void set_variables(const run *r, const kir_scope *body, const kir_value *end, int operand) {
+  for (int pass = 0; pass < 2; pass++) {
+    for (const kir_value *v = body->first; v != end; v = v->next) {
+      if (v->op != KIR_VARIABLE) continue;
+      uint64_t *to = words(r, v) + (pass ? 0 : v->lanes);
+      const uint64_t *from = pass ? to + v->lanes : words(r, v->in[operand]);
+      if (v->lanes == 1)
+        *to = *from;
+      else
+        memcpy(to, from, v->lanes * sizeof *to);
+    }
+  }
 }
 
 static outcome run_loop(run *r, const kir_scope *body) {
+  const kir_value *after_variables = body->first;
+  for (const kir_value *v = body->first; v; v = v->next)
+    if (v->op == KIR_VARIABLE) after_variables = v->next;
   outcome end = GOES_ON;
   for (int operand = 0; end == GOES_ON; operand = 1) {
-    set_variables(r, body, operand);
+    set_variables(r, body, after_variables, operand);
     end = run_scope(r, body);
   }
   return end == RETURNS ? RETURNS : GOES_ON;

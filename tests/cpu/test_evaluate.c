@@ -51,10 +51,31 @@ static void eager_calls_keep_their_bits_when_they_get_hot(void **state) {
   }
 }
 
+/* Later shapes run in blocks. A compiled function has code of its own for each. */
+static rg_array raised(rg_array x) { return rg_pow(x, 1.7); }
+
+static void eager_calls_keep_their_bits_when_shapes_change(void **state) {
+  (void)state;
+  RG_SCOPE;
+  enum { LONGEST = 400 };
+  rg_array all = rg_linspace(RG_F64, 0.1, 4, LONGEST);
+  double whole[LONGEST], part[LONGEST];
+  assert_int_equal(rg_read(rg_call1(rg_jit(rg_func(raised)), all), whole, sizeof whole), RG_OK);
+  for (int n = 10; n <= LONGEST; n += 2) {
+    RG_SCOPE;
+    rg_array x = rg_reshape(rg_at(all, RG_RANGE(0, n)), RG_SHAPE(2, n / 2));
+    assert_int_equal(rg_read(raised(x), part, n * sizeof *part), RG_OK);
+    assert_memory_equal(part, whole, n * sizeof *part);
+    assert_int_equal(rg_read(rg_where(rg_less(x, 9), x, 0), part, n * sizeof *part), RG_OK);
+    assert_true(part[n - 1] > part[n - 2] && part[0] == 0.1);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(generated_programs_agree),
       cmocka_unit_test(eager_calls_keep_their_bits_when_they_get_hot),
+      cmocka_unit_test(eager_calls_keep_their_bits_when_shapes_change),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -210,6 +210,7 @@ static trace_program *build_program(application a) {
   trace_program *program = trace_end(record(&a));
   trace_adopt_orders(program, arrays);
   trace_interpret_if_small(program->code);
+  trace_borrow_blocks(program->code);
   trace_compile(program->code);
   return program;
 }

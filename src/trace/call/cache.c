@@ -66,18 +66,34 @@ void trace_cache_store(const void *key, size_t size, void *object) {
   base_free(dropped);
 }
 
+/* An op's key is longer. */
+static uint64_t key_of(const trace_code *code, trace_code_use use) {
+  return trace_hash_block(code->options.backend, code->func->body) << 1 | use;
+}
+
+trace_code *trace_cache_find_code(const trace_code *like, trace_code_use use) {
+  const uint64_t key = key_of(like, use);
+  trace_code *known = trace_cache_find(&key, sizeof key);
+  base_loc where[2];
+  return known && known->options.backend == like->options.backend &&
+                 trace_same_code(known, like, where)
+             ? known
+             : NULL;
+}
+
+void trace_cache_store_code(trace_code *code, trace_code_use use) {
+  const uint64_t key = key_of(code, use);
+  trace_cache_store(&key, sizeof key, code);
+}
+
 trace_arrays trace_run_once(trace_program *program, trace_arrays operands,
                             const trace_arrays *outs) {
   trace_code *code = program->code;
   trace_interpret_if_small(code);
-  /* An op's key is longer. */
-  const uint64_t key = trace_hash_block(code->options.backend, code->func->body);
-  trace_code *known = trace_cache_find(&key, sizeof key);
-  base_loc where[2];
-  if (known && known->options.backend == code->options.backend &&
-      trace_same_code(known, code, where))
-    return trace_run(program, known, operands, outs);
+  trace_code *known = trace_cache_find_code(code, TRACE_FOR_CALLS);
+  if (known) return trace_run(program, known, operands, outs);
+  trace_borrow_blocks(code);
   trace_compile(code);
-  trace_cache_store(&key, sizeof key, code);
+  trace_cache_store_code(code, TRACE_FOR_CALLS);
   return trace_run(program, code, operands, outs);
 }

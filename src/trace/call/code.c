@@ -34,7 +34,8 @@ static void add_effort(const ir_block *block, effort *total) {
     for (int k = 0; op->code == IR_DOT_GENERAL && k < op->dot->lhs_contract.len; k++)
       elements *= (double)ir_dim(op->in[0], op->dot->lhs_contract.at[k]) / 4 + 1;
     if (op->code == IR_CONVOLUTION) elements *= (double)ir_count(op->in[1]);
-    if (op->code == IR_REDUCE_WINDOW) elements *= (double)ir_dims_product(&op->window->size);
+    if (op->code == IR_REDUCE_WINDOW && ir_scan_axis(op) < 0)
+      elements *= (double)ir_dims_product(&op->window->size);
     total->elements += op->code == IR_WHILE ? INFINITY : elements;
     total->ops++;
     if (op->code == IR_REDUCE || op->code == IR_SORT || op->code == IR_SCATTER) continue;

@@ -6,6 +6,9 @@
 
 /* For eager mode: chooses to make no machine code yet, if that is quicker. */
 void trace_interpret_if_small(trace_code *code);
+/* After that, blocks.c: gives elementwise code an executable that other shapes share, if they do.
+ */
+void trace_borrow_blocks(trace_code *code);
 /* As trace_same_blocks. */
 bool trace_same_code(const trace_code *a, const trace_code *b, base_loc where[2]);
 /* A copy of the function, in a module that the arena owns. */
