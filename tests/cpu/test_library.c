@@ -604,7 +604,7 @@ static void transforms_of_any_length(void **state) {
     ir_dims shape = attrs.length;
     if (attrs.kind == IR_FFT_INVERSE_REAL && shape.at[shape.len - 1])
       shape.at[shape.len - 1] = shape.at[shape.len - 1] / 2 + 1;
-    if (between(&t, 0, 1)) ir_dims_insert(&shape, 0, 3);
+    if (between(&t, 0, 1)) ir_dims_insert(&shape, 0, shape.len == 1 && seed % 3 ? 9 : 3);
     base_dtype dtype = between(&t, 0, 1) ? BASE_F32 : BASE_F64;
     ir_value *x =
         argument(&t, attrs.kind == IR_FFT_REAL ? dtype : base_complex_dtype(dtype), shape);

@@ -88,7 +88,7 @@ static void run(rt_routine *routine, const rt_target *target, const rt_fft *fft,
 }
 
 static void check(rt_routine *routine, const rt_target *target, rt_fft fft, uint64_t *seed) {
-  int64_t count = fft.batch, n = fft.length[fft.rank - 1] *= fft.real ? 2 : 1;
+  int64_t count = fft.batch, n = fft.length[fft.rank - 1];
   for (int i = 0; i < fft.rank; i++) count *= fft.length[i];
   double complex *x = malloc((size_t)count * sizeof *x);
   for (int64_t i = 0; i < count; i++) {
@@ -106,19 +106,13 @@ static void check(rt_routine *routine, const rt_target *target, rt_fft fft, uint
   free(spectrum.numbers);
 }
 
-static int64_t random_length(uint64_t *seed, int64_t most) {
-  for (;;) {
-    int64_t length = test_random_between(seed, 1, most);
-    if (rt_fft_takes(length)) return length;
-  }
-}
-
 void check_fourier_transforms(rt_routine *routine, base_dtype dtype, rt_isa isa) {
   static const rt_fft large[] = {
       {1, {8192}, .rank = 1},      {9, {1024}, .rank = 1},       {2, {1500}, .rank = 1},
       {150, {64}, .rank = 1},      {1, {96, 100}, .rank = 2},    {1, {3, 2048}, .rank = 2},
       {2, {8, 16, 32}, .rank = 3}, {1, {36, 30, 64}, .rank = 3}, {1101, {64}, .rank = 1},
-      {1, {35, 2048}, .rank = 2},
+      {1, {35, 2048}, .rank = 2},  {9, {131}, .rank = 1},        {1, {2 * 157, 10}, .rank = 2},
+      {1, {12 * 139}, .rank = 1},  {2, {5, 3, 37}, .rank = 3},   {1, {300, 125}, .rank = 2},
   };
   uint64_t seed = 5;
   rt_set_threads(3);
@@ -126,9 +120,11 @@ void check_fourier_transforms(rt_routine *routine, base_dtype dtype, rt_isa isa)
     rt_target target = {dtype, isa, (int)test_random_between(&seed, 1, 4)};
     rt_fft fft = {.batch = test_random_between(&seed, 1, i % 3 ? 2 : 20), .rank = i % 3 + 1};
     for (int axis = 0; axis < fft.rank; axis++)
-      fft.length[axis] = random_length(&seed, (int[]){70, 22, 8}[fft.rank - 1]);
+      fft.length[axis] = test_random_between(&seed, 1, (int[]){70, 22, 8}[fft.rank - 1]);
     if (i >= 100) fft = large[(i - 100) / 2];
     fft.real = i % 2;
+    if (fft.real && (i < 100 ? i % 4 == 1 : fft.length[fft.rank - 1] % 2 == 0))
+      fft.length[fft.rank - 1] *= 2;
     check(routine, &target, fft, &seed);
   }
 }

@@ -1,5 +1,5 @@
-/* Fourier transforms. The routine takes lengths with small prime factors, and even real ones. Any
- * other transform is rewritten into those, one axis at a time. */
+/* Fourier transforms. One that the routine does not take is rewritten into those that it does, one
+ * axis at a time. */
 #include "runtime/fft.h"
 #include "cpu/library/parts.h"
 
@@ -106,21 +106,15 @@ static parts chirp(ir_builder *b, base_dtype dtype, int64_t n, int64_t size, int
   return line;
 }
 
-/* The least 2^k, 3 * 2^k or 5 * 2^k that is at least `length`. */
-static int64_t quick_length(int64_t length) {
-  int64_t best = INT64_MAX;
-  for (int64_t odd = 1; odd <= 5; odd += 2) {
-    int64_t candidate = odd;
-    while (candidate < length) candidate *= 2;
-    best = base_min(best, candidate);
-  }
-  return best;
+static bool takes_lines(const ir_value *x, int64_t length, bool real) {
+  const int64_t lines = ir_count(x) / ir_dim(x, ir_rank(x) - 1);
+  return rt_fft_takes(&(rt_fft){lines, {length}, 1, .real = real});
 }
 
 /* Bluestein's method: a transform is a convolution with a chirp, which may be made longer. */
 static parts last_axis_fft(ir_builder *b, parts z, bool inverse) {
-  int64_t n = ir_dim(z.re, last_axis(z)), size = quick_length(2 * n - 1);
-  if (rt_fft_takes(n)) return smooth_fft(b, z, inverse);
+  int64_t n = ir_dim(z.re, last_axis(z)), size = rt_fft_convolved_length(n);
+  if (takes_lines(z.re, n, false)) return smooth_fft(b, z, inverse);
   int sign = inverse ? 1 : -1;
   parts weights = chirp(b, ir_dtype(z.re), n, n, sign, 1);
   parts filter = smooth_fft(b, chirp(b, ir_dtype(z.re), n, size, -sign, inverse ? n : 1), false);
@@ -136,15 +130,13 @@ static parts leading_axes_fft(ir_builder *b, parts z, const rt_fft *fft) {
   return z;
 }
 
-static bool takes_real(int64_t length) { return length % 2 == 0 && rt_fft_takes(length); }
-
 static parts real_fft(ir_builder *b, ir_value *x, int64_t n) {
-  if (takes_real(n)) return split(b, routine_fft(b, x, IR_FFT_REAL, n));
+  if (takes_lines(x, n, true)) return split(b, routine_fft(b, x, IR_FFT_REAL, n));
   return cut(b, last_axis_fft(b, (parts){x, ir_full_like(b, x, 0)}, false), 0, n / 2 + 1);
 }
 
 static ir_value *inverse_real_fft(ir_builder *b, parts z, int64_t n) {
-  if (takes_real(n)) return routine_fft(b, join(b, z), IR_FFT_INVERSE_REAL, n);
+  if (takes_lines(z.re, n, true)) return routine_fft(b, join(b, z), IR_FFT_INVERSE_REAL, n);
   /* The imaginary parts of the points that are their own mirror images count for nothing. */
   int last = last_axis(z);
   parts inner = cut(b, z, 1, (n + 1) / 2);
@@ -178,8 +170,7 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
     return true;
   }
   rt_fft fft = problem_of(op);
-  bool fits = !fft.real || takes_real(fft.length[fft.rank - 1]);
-  for (int i = 0; i < fft.rank; i++) fits &= rt_fft_takes(fft.length[i]);
+  const bool fits = rt_fft_takes(&fft);
   if (!fits) results[0] = by_single_axes(b, op->in[0], &fft);
   return !fits;
 }

@@ -6,6 +6,7 @@
 #include "runtime/simd/vector.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
   vector re, im;
@@ -75,8 +76,7 @@ SIMD_INLINE void butterfly_odd(point *y, point *x, int radix, const element *roo
 
 /* Turns `done` interleaved transforms of radix * rest points into radix * done ones of `rest`. */
 typedef struct {
-  const point *from;
-  point *to;
+  point *from, *to;
   const element *roots;
   int64_t done, rest;
 } stage;
@@ -119,12 +119,8 @@ SIMD_FUNCTION static void prime_stage(stage s, int radix) {
 }
 
 /* Returns whichever of the two buffers holds the result. */
-SIMD_FUNCTION static point *transform(const rt_fft_pass *pass, const element *roots, point *lines,
-                                      point *spare) {
-  stage s = {.roots = roots, .done = 1, .rest = pass->length};
-  for (const uint8_t *radix = pass->radices; *radix; s.done *= *radix++) {
-    s.from = lines;
-    s.to = spare;
+SIMD_FUNCTION __attribute__((noinline)) static point *run_stages(stage s, const uint8_t *radix) {
+  for (; *radix; s.done *= *radix++) {
     s.rest /= *radix;
     switch (*radix) {
     case 2: small_stage(s, 2); break;
@@ -134,10 +130,40 @@ SIMD_FUNCTION static point *transform(const rt_fft_pass *pass, const element *ro
     case 8: small_stage(s, 8); break;
     default: prime_stage(s, *radix);
     }
-    spare = lines;
-    lines = s.to;
+    s = (stage){s.to, s.from, s.roots, s.done, s.rest};
   }
-  return lines;
+  return s.from;
+}
+
+SIMD_INLINE point exchanged(point a) { return (point){a.im, a.re}; }
+
+/* A first stage by Bluestein's method. `room` holds two convolutions. */
+SIMD_FUNCTION static void large_stage(stage s, const rt_fft_pass *pass, const element *tables,
+                                      point *room) {
+  const int64_t radix = pass->large.radix, length = pass->large.length;
+  const element *chirp = tables + pass->large.chirp, *filter = tables + pass->large.filter;
+  for (int64_t p = 0; p < s.rest; p++) {
+    for (int64_t j = 0; j < radix; j++) room[j] = times(s.from[p + j * s.rest], root_at(chirp, j));
+    memset(room + radix, 0, (size_t)(length - radix) * sizeof *room);
+    stage whole = {room, room + length, tables + pass->large.roots, 1, length};
+    point *x = run_stages(whole, pass->large.radices);
+    for (int64_t k = 0; k < length; k++) x[k] = exchanged(times(x[k], root_at(filter, k)));
+    if (x != room) whole.to = room, whole.from = x;
+    x = run_stages(whole, pass->large.radices);
+    for (int64_t k = 0; k < radix; k++)
+      s.to[p * radix + k] =
+          times(exchanged(x[k]), times(root_at(chirp, k), root_at(s.roots, p * k)));
+  }
+}
+
+/* `lines` is followed by the rest of the thread's room. Returns where the result is. */
+SIMD_INLINE point *transform(const rt_fft_pass *pass, const element *tables, point *lines) {
+  const int64_t length = pass->length, large = pass->large.radix;
+  stage s = {lines, lines + length, tables + pass->roots, large, length / large};
+  if (large == 1) return run_stages(s, pass->radices);
+  large_stage(s, pass, tables, lines + 2 * length);
+  s.from = s.to, s.to = lines;
+  return run_stages(s, pass->radices);
 }
 
 #endif

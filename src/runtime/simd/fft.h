@@ -16,7 +16,7 @@
 /* Up to LANES lines in memory. */
 typedef struct {
   element *at;
-  int64_t line_stride, point_stride, lines, length;
+  int64_t line_stride, point_stride, lines, parts; /* which are the real numbers of a line */
   bool exchanged;
   const element *ahead; /* as much memory to fetch meanwhile; the tables, if none is needed */
 } bundle;
@@ -31,14 +31,14 @@ SIMD_INLINE void prefetch_vectors(const element *from, int count) {
 SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
   int64_t swap = from.exchanged, i = 0;
   if (from.line_stride == 2 && from.lines == LANES) {
-    for (const element *at = from.at; i < 2 * from.length; i += 2, at += from.point_stride) {
+    for (const element *at = from.at; i < from.parts; i += 2, at += from.point_stride) {
       vector first = load(at), last = load(at + LANES);
       prefetch_vectors(from.ahead + i * LANES, 2);
       parts[i + swap] = SHUFFLE(first, last, REAL_PARTS);
       parts[i + 1 - swap] = SHUFFLE(first, last, IMAGINARY_PARTS);
     }
   } else if (from.point_stride == 2) {
-    for (; i + LANES <= 2 * from.length; i += LANES) {
+    for (; i + LANES <= from.parts; i += LANES) {
       vector square[LANES];
       prefetch_vectors(from.ahead + i * LANES, LANES);
       SIMD_UNROLL
@@ -50,7 +50,7 @@ SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
       for (int j = 0; j < LANES; j++) parts[i + j + (j % 2 ? -swap : swap)] = square[j];
     }
   }
-  for (; i < 2 * from.length; i++) {
+  for (; i < from.parts; i++) {
     const element *at = from.at + i / 2 * from.point_stride + i % 2;
     element *lanes = (element *)&parts[i ^ swap];
     SIMD_UNROLL
@@ -62,14 +62,14 @@ SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
 SIMD_FUNCTION static void write_lines(bundle to, const vector *parts, element scale) {
   int64_t swap = to.exchanged, i = 0;
   if (to.line_stride == 2 && to.lines == LANES) {
-    for (element *at = to.at; i < 2 * to.length; i += 2, at += to.point_stride) {
+    for (element *at = to.at; i < to.parts; i += 2, at += to.point_stride) {
       vector re = parts[i + swap] * scale, im = parts[i + 1 - swap] * scale;
       prefetch_vectors(to.ahead + i * LANES, 2);
       store(at, SHUFFLE(re, im, ZIP_LOW));
       store(at + LANES, SHUFFLE(re, im, ZIP_HIGH));
     }
   } else if (to.point_stride == 2) {
-    for (; i + LANES <= 2 * to.length; i += LANES) {
+    for (; i + LANES <= to.parts; i += LANES) {
       vector square[LANES];
       prefetch_vectors(to.ahead + i * LANES, LANES);
       SIMD_UNROLL
@@ -80,7 +80,7 @@ SIMD_FUNCTION static void write_lines(bundle to, const vector *parts, element sc
         if (LINE_IN(j) < to.lines) store(to.at + LINE_IN(j) * to.line_stride + i, square[j]);
     }
   }
-  for (; i < 2 * to.length; i++) {
+  for (; i < to.parts; i++) {
     element *at = to.at + i / 2 * to.point_stride + i % 2;
     const element *lanes = (const element *)&parts[i ^ swap];
     SIMD_UNROLL
@@ -93,6 +93,17 @@ SIMD_INLINE void twist(point *lines, int64_t length, const element *of_group,
                        const point *of_lanes) {
   for (int64_t k = 1; k < length; k++)
     lines[k] = times(lines[k], times(of_lanes[k], root_at(of_group, k)));
+}
+
+/* Makes complex lines of an odd length from real ones, or from halves of their spectra, whose parts
+ * are exchanged. */
+SIMD_INLINE void make_whole(point *lines, int64_t length, bool from_spectrum) {
+  if (!from_spectrum) {
+    for (int64_t k = length - 1; k >= 0; k--) lines[k] = (point){((vector *)lines)[k], splat(0)};
+    return;
+  }
+  lines[0].re = splat(0);
+  for (int64_t k = 1; 2 * k < length; k++) lines[length - k] = (point){-lines[k].re, lines[k].im};
 }
 
 /* Here a vector holds LANES / 2 whole complex numbers. */
@@ -162,7 +173,7 @@ SIMD_INLINE bundle bundle_at(const fourier *slab, const rt_fft_pass *pass, const
                   view->line,
                   view->point,
                   base_min(pass->lines - line, LANES),
-                  pass->length,
+                  2 * pass->length,
                   plan->inverse,
                   .ahead = (const element *)plan->tables};
   if (view->buffer == RT_FFT_TEMP || (pass->from.buffer == RT_FFT_OUT && plan->slabs > 1))
@@ -188,8 +199,16 @@ SIMD_FUNCTION static void run_groups(const fourier *slab, const rt_fft_pass *pas
       tangle(to.at, from.at, pass->length, tables + pass->roots, slab->plan->inverse);
       continue;
     }
+    if (pass->is_odd_real) {
+      bundle *signal = from.exchanged ? &to : &from, *spectrum = from.exchanged ? &from : &to;
+      signal->parts = pass->length, spectrum->parts = pass->length + 1;
+      signal->exchanged = false;
+    }
     read_lines((vector *)lines, from);
-    point *result = transform(pass, tables + pass->roots, lines, lines + pass->length);
+    if (pass->is_odd_real) make_whole(lines, pass->length, from.exchanged);
+    point *result = transform(pass, tables, lines);
+    for (int64_t k = 0; pass->is_odd_real && from.exchanged && k < pass->length; k++)
+      ((vector *)result)[k] = result[k].im;
     if (pass->lane_twists)
       twist(result, pass->length, tables + pass->group_twists + 2 * group * pass->length,
             (const point *)(tables + pass->lane_twists));
