@@ -115,14 +115,18 @@ static trace_array *checked_indices(const indexing *ix, trace_array *given, int6
   int64_t *starts = (int64_t *)trace_host_data(copy);
   const void *elements = trace_dense(given);
   const base_dtype dtype = given->dtype;
-  for (int64_t i = 0, count = given->count; i < count; i++) {
-    int64_t index = dtype == BASE_I64   ? ((const int64_t *)elements)[i]
-                    : dtype == BASE_I32 ? ((const int32_t *)elements)[i]
-                                        : base_load(dtype, elements, i).i;
-    if (dtype == BASE_U64 && index < 0) index = INT64_MAX;
-    starts[i] = index + (size & -(int64_t)(index < 0));
-    if (starts[i] < 0 || starts[i] > size - length)
-      starts[i] = trace_checked_integer(index, size, length, ix->checked);
+  const int64_t count = given->count, *wide = dtype == BASE_I64 ? elements : starts;
+  for (int64_t i = 0; dtype == BASE_I32 && i < count; i++)
+    starts[i] = ((const int32_t *)elements)[i];
+  for (int64_t i = 0; dtype != BASE_I32 && dtype != BASE_I64 && i < count; i++) {
+    starts[i] = base_load(dtype, elements, i).i;
+    if (dtype == BASE_U64 && starts[i] < 0) starts[i] = INT64_MAX;
+  }
+  const uint64_t choices = base_max(size - length + 1, 0);
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t index = wide[i], start = index + (size & -(int64_t)(index < 0));
+    starts[i] =
+        (uint64_t)start < choices ? start : trace_checked_integer(index, size, length, ix->checked);
   }
   return copy;
 }
@@ -177,20 +181,25 @@ static void take_indices(indexing *ix, trace_array *checked) {
 static void take_true_elements(indexing *ix, const trace_array *mask) {
   trace_require_contents(mask);
   const uint8_t *is_true = trace_dense(mask);
-  int64_t count = 0, inner = mask->count;
-  for (int64_t i = 0; i < mask->count; i++) count += is_true[i] != 0;
-  for (int k = 0; k < mask->rank; k++) {
+  const int last = mask->rank - 1;
+  const int64_t length = mask->shape[last];
+  int64_t count = 0, *lists[BASE_MAX_RANK], row[BASE_MAX_RANK] = {0};
+  for (int64_t i = 0, all = mask->count; i < all; i++) count += is_true[i] != 0;
+  for (int k = 0; k <= last; k++) {
     trace_array *indices = trace_array_new(BASE_I64, &IR_DIMS(count));
-    int64_t *next = (int64_t *)trace_host_data(indices);
-    if (count) inner /= mask->shape[k];
-    /* Each element writes, and only a true one moves on, since a test would be mispredicted. */
-    const int64_t *end = next + count, size = mask->shape[k];
-    for (int64_t i = 0, index = 0, left = inner; next < end; i++) {
-      *next = index;
-      next += is_true[i] != 0;
-      if (--left == 0) left = inner, index = index + 1 < size ? index + 1 : 0;
-    }
+    lists[k] = (int64_t *)trace_host_data(indices);
     take_indices(ix, indices);
+  }
+  for (int64_t found = 0, *columns = lists[last]; found < count; is_true += length) {
+    const int64_t first = found;
+    /* Each element writes, and only a true one moves on, since a test would be mispredicted. */
+    for (int64_t i = 0; i < length && found < count; i++) {
+      columns[found] = i;
+      found += is_true[i] != 0;
+    }
+    for (int k = 0; k < last; k++)
+      for (int64_t i = first, index = row[k]; i < found; i++) lists[k][i] = index;
+    for (int k = last - 1; k >= 0 && ++row[k] == mask->shape[k]; k--) row[k] = 0;
   }
 }
 

@@ -23,21 +23,24 @@
 static void share_layout(trace_array *view) {
   const trace_layout *parent = &view->parent->layout;
   view->layout.offset = parent->offset;
-  view->layout.table = parent->table ? base_blob_retain(parent->table) : NULL;
+  view->layout.table = trace_retain(parent->table);
   view->layout.may_repeat = parent->may_repeat;
 }
 
-/* Gives the view a table in row-major order, and returns its entries. */
-static int64_t *new_table(trace_array *view) {
-  const ir_dims shape = trace_shape(view), strides = ir_dims_strides(&shape);
-  const int64_t bytes = base_shape_bytes(BASE_I64, shape.len, shape.at);
-  base_blob_release(view->layout.table);
-  view->layout.table = bytes < 0 ? NULL : base_blob_new(bytes);
-  if (!view->layout.table) base_throw_no_memory();
-  memcpy(view->layout.strides, strides.at, view->rank * sizeof *strides.at);
+/* The table has the view's shape. */
+static void set_table(trace_array *view, trace_array *table) {
+  trace_release(view->layout.table);
+  view->layout.table = trace_retain(table);
+  memcpy(view->layout.strides, table->layout.strides, view->rank * sizeof(int64_t));
   view->layout.offset = 0;
   view->layout.dense = false;
-  return view->layout.table->data;
+}
+
+/* Gives the view a table, and returns its entries. */
+static int64_t *new_table(trace_array *view) {
+  const ir_dims shape = trace_shape(view);
+  set_table(view, trace_array_new(BASE_I64, &shape));
+  return (int64_t *)trace_host_data(view->layout.table);
 }
 
 /* Boxes */
@@ -144,6 +147,11 @@ trace_array *trace_reshape(trace_array *parent, const ir_dims *shape) {
 static void add_index(const trace_array *view, trace_side positions, const trace_array *index,
                       int64_t stride) {
   const int64_t *given = trace_dense(index);
+  if (index->count == view->count) {
+    for (int64_t i = 0, count = index->count; i < count; i++)
+      ((int64_t *)positions.data)[i] += given[i] * stride;
+    return;
+  }
   int64_t *scaled = TRACE_SCRATCH(int64_t, index->count);
   for (int64_t i = 0; i < index->count; i++) scaled[i] = given[i] * stride;
   ir_dims strides = trace_broadcast_strides(index, view->position + view->index_rank);
@@ -154,17 +162,22 @@ static void add_index(const trace_array *view, trace_side positions, const trace
 
 static void lay_out_gather(trace_array *view) {
   const trace_layout *parent = &view->parent->layout;
+  view->layout.may_repeat = true;
+  /* The indices of a whole vector are its positions. */
+  if (view->parent->rank == 1 && parent->dense && !parent->offset) {
+    set_table(view, view->cuts[0].index);
+    return;
+  }
   int64_t *table = new_table(view), strides[BASE_MAX_RANK] = {0};
   const trace_side positions = {.data = (char *)table, .strides = view->layout.strides};
-  view->layout.may_repeat = true;
   for (int k = 0; k < view->parent->rank; k++)
     if (view->cuts[k].axis >= 0) strides[view->cuts[k].axis] = parent->strides[k];
   trace_move_elements(TRACE_POSITIONS, BASE_I64, view->rank, view->shape, positions,
                       (trace_side){.offset = parent->offset, .strides = strides});
   for (int k = 0; k < view->parent->rank; k++)
     if (view->cuts[k].index) add_index(view, positions, view->cuts[k].index, parent->strides[k]);
-  for (int64_t i = 0; parent->table && i < view->count; i++)
-    table[i] = ((const int64_t *)parent->table->data)[table[i]];
+  const int64_t *outer = parent->table ? trace_dense(parent->table) : NULL;
+  for (int64_t i = 0; outer && i < view->count; i++) table[i] = outer[table[i]];
 }
 
 trace_array *trace_gather(trace_array *parent, trace_array *const *indices,

@@ -26,7 +26,7 @@ static void destroy(void *object) {
     base_error_clear(&error);
   }
   trace_release(array->storage.owner);
-  base_blob_release(array->layout.table);
+  trace_release(array->layout.table);
   if (array->storage.block) trace_block_free(array->storage.block, trace_block_bytes(array));
   ir_device_release(array->storage.on_devices);
 }

@@ -32,9 +32,9 @@ typedef struct {
 /* Element i is at data[p], or at data[table[p]], where p = offset + Σ i[k] strides[k]. */
 typedef struct {
   int64_t offset, *strides;
-  base_blob *table;
-  bool dense;      /* row-major without gaps, and no table */
-  bool may_repeat; /* two elements may be one */
+  struct trace_array *table; /* a dense root of i64, which never changes */
+  bool dense;                /* row-major without gaps, and no table */
+  bool may_repeat;           /* two elements may be one */
 } trace_layout;
 
 typedef enum {

@@ -128,7 +128,7 @@ void trace_mend(const trace_array *array) {
 static trace_side side_of(const trace_array *array, bool may_write) {
   const trace_layout *layout = &array->layout;
   return (trace_side){host_memory(array, may_write), layout->offset, layout->strides,
-                      layout->table ? layout->table->data : NULL};
+                      layout->table ? trace_dense(layout->table) : NULL};
 }
 
 trace_side trace_side_of(const trace_array *array) { return side_of(array, true); }
