@@ -19,26 +19,33 @@ static ir_value *ndtr(trace_op_call *c) {
   return array_narrow(c, array_normal_cdf(c->b, array_widen(c->b, c->in[0])));
 }
 
-/* The quantile of a small p: Abramowitz and Stegun's 26.2.23, and then two steps of Halley's. */
-static ir_value *lower_tail(ir_builder *b, ir_value *p) {
-  static const double above[] = {2.515517, 0.802853, 0.010328};
-  static const double below[] = {1, 1.432788, 0.189269, 0.001308};
-  ir_value *t = CALL(SQRT, MUL(CALL(LOG, p), -2));
-  ir_value *z = SUB(DIV(POLYNOMIAL(t, above), POLYNOMIAL(t, below)), t);
-  for (int step = 0; step < 2; step++) {
-    ir_value *density = DIV(CALL(EXP, MUL(MUL(z, z), -0.5)), sqrt(2 * M_PI));
-    ir_value *excess = DIV(SUB(array_normal_cdf(b, z), p), density);
-    z = SUB(z, DIV(excess, ADD(MUL(MUL(z, excess), 0.5), 1)));
-  }
-  return SELECT(IS(p, EQ, 0), -INFINITY, z);
-}
-
-/* 2p - 1 would round away the digits of a small p. */
+/* Wichura's algorithm AS 241: a ratio of polynomials in the middle, and two more in the tails. */
 static ir_value *ndtri(trace_op_call *c) {
+  static const double middle[2][8] = {
+      {3.3871328727963665, 133.14166789178438, 1971.5909503065513, 13731.69376550946,
+       45921.95393154987, 67265.7709270087, 33430.57558358813, 2509.0809287301227},
+      {1.0, 42.31333070160091, 687.1870074920579, 5394.196021424751, 21213.794301586597,
+       39307.89580009271, 28729.085735721943, 5226.495278852854}};
+  static const double tail[2][8] = {
+      {1.4234371107496835, 4.630337846156546, 5.769497221460691, 3.6478483247632045,
+       1.2704582524523684, 0.2417807251774506, 0.022723844989269184, 0.0007745450142783414},
+      {1.0, 2.053191626637759, 1.6763848301838038, 0.6897673349851, 0.14810397642748008,
+       0.015198666563616457, 0.0005475938084995345, 1.0507500716444169e-09}};
+  static const double far_tail[2][8] = {
+      {6.657904643501103, 5.463784911164114, 1.7848265399172913, 0.29656057182850487,
+       0.026532189526576124, 0.0012426609473880784, 2.7115555687434876e-05, 2.0103343992922881e-07},
+      {1.0, 0.599832206555888, 0.1369298809227358, 0.014875361290850615, 0.0007868691311456133,
+       1.8463183175100548e-05, 1.421511758316446e-07, 2.0442631033899397e-15}};
   ir_builder *b = c->b;
-  ir_value *p = array_widen(b, c->in[0]);
-  ir_value *middle = MUL(CALL(ERF_INV, SUB(MUL(p, 2), 1)), M_SQRT2);
-  return array_narrow(c, SELECT(IS(p, LT, 0.1), lower_tail(b, p), middle));
+  ir_value *p = array_widen(b, c->in[0]), *offset = SUB(p, 0.5), *is_low = IS(offset, LT, 0);
+  ir_value *is_middle = IS(CALL(ABS, offset), LE, 0.425), *t = SUB(0.180625, MUL(offset, offset));
+  ir_value *depth = CALL(SQRT, CALL(NEGATE, CALL(LOG, SELECT(is_low, p, SUB(1, p))))), *parts[2];
+  for (int i = 0; i < 2; i++)
+    parts[i] = SELECT(is_middle, POLYNOMIAL(t, middle[i]),
+                      SELECT(IS(depth, LE, 5), POLYNOMIAL(SUB(depth, 1.6), tail[i]),
+                             POLYNOMIAL(SUB(depth, 5), far_tail[i])));
+  ir_value *ratio = SELECT(IS(depth, EQ, INFINITY), depth, DIV(parts[0], parts[1]));
+  return array_narrow(c, MUL(ratio, SELECT(is_middle, offset, CALL(SIGN, offset))));
 }
 
 /* The gamma function's family */
@@ -64,13 +71,17 @@ static ir_value *zeta(trace_op_call *c) {
   return SELECT(AND(IS(c->in[0], GT, 1), ir_is_gamma_pole(b, c->in[1])), INFINITY, one_op(c));
 }
 
-/* In f64, because the exponential magnifies the logarithm's rounding. */
+/* In f64, because the exponential magnifies the logarithm's rounding. The logarithm of a negative x
+ * would be left to libm, so it comes from Γ(x) Γ(1 - x) = π / sin πx. */
 static ir_value *gamma_function(trace_op_call *c) {
   ir_builder *b = c->b;
   ir_value *x = ir_convert(b, c->in[0], BASE_F64), *whole = CALL(FLOOR, x);
-  ir_value *size = CALL(EXP, CALL(LGAMMA, x));
+  ir_value *reflects = IS(x, LT, 0), *logarithm = CALL(LGAMMA, SELECT(reflects, SUB(1, x), x));
+  ir_value *sine = CALL(SIN, MUL(SELECT(reflects, SUB(x, CALL(ROUND_EVEN, x)), 0.5), M_PI));
+  ir_value *reflected = SUB(CALL(LOG, DIV(M_PI, CALL(ABS, sine))), logarithm);
+  ir_value *size = CALL(EXP, SELECT(reflects, reflected, logarithm));
   ir_value *y = SELECT(IS(BINARY(IR_REMAINDER, whole, 2), EQ, -1), CALL(NEGATE, size), size);
-  y = SELECT(AND(IS(x, LT, 0), IS(x, EQ, whole)), NAN, y);
+  y = SELECT(AND(reflects, IS(x, EQ, whole)), NAN, y);
   return array_narrow(c, SELECT(IS(x, EQ, 0), DIV(1, x), y));
 }
 

@@ -498,7 +498,8 @@ static value math_lgamma(kir *k, value x) {
   value rest = FMA(inverse, POLYNOMIAL(square, STIRLING), NUMBER(0.41893853320467274));
   value usual = SELECT(large, FMA(OP(SUB, x, NUMBER(0.5)), OP(SUB, log, NUMBER(1)), rest), small);
   value unusual = OP(OR, OP(LT, x, NUMBER(0)), OP(LT, NUMBER(0x1p100), x));
-  return unless(k, unusual, usual, IR_LGAMMA, x, NULL);
+  /* The other lanes go to libm too, which answers for 1 at once. */
+  return unless(k, unusual, usual, IR_LGAMMA, SELECT(unusual, x, NUMBER(1)), NULL);
 }
 
 kir_value *kir_math(kir *k, ir_opcode code, kir_value *x, kir_value *y) {
