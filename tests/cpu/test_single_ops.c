@@ -4,6 +4,8 @@
 #include "array/reduction.h"
 #include "cpu/any_machine.h"
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/loop.h"
+#include "ir/toolkit/masks.h"
 #include "ir/toolkit/scan.h"
 #include "support/program.h"
 #include "text/text.h"
@@ -156,6 +158,55 @@ static ir_value *divided(maker *m) {
   return ir_binary(b, PICK(m, IR_DIVIDE, IR_REMAINDER), SUB(MUL(x, scale), AND(x, 1)), y);
 }
 
+static ir_value *scrambled(maker *m, base_dtype dtype, int64_t length) {
+  ir_builder *b = &m->b;
+  ir_value *x = ADD(ir_iota(b, dtype, &IR_DIMS(length), 0), input(m, dtype, IR_DIMS(length)));
+  return MUL(x, dtype == BASE_U64 ? 0x5851F42D4C957F2D : 1103515245);
+}
+
+static ir_value *divided_by_a_number(maker *m) {
+  ir_builder *b = &m->b;
+  ir_value *x = scrambled(m, BASE_U64, 999);
+  return BINARY(IR_REMAINDER, x, PICK(m, 0, 1, 3, 1000, (1 << 20) - 1, (1 << 20) + 1));
+}
+
+/* From no true element to all, with room for too few and for too many. */
+static ir_value *found(maker *m) {
+  ir_builder *b = &m->b;
+  const int64_t length = between(m, 0, 5) ? between(m, 1, 300) : 140001;
+  ir_value *x = SHR(scrambled(m, BASE_I32, length), 22);
+  ir_value *mask = IS(x, LT, PICK(m, 0, 9, 500, 1024));
+  ir_value *positions = ir_find_true(b, mask, length * PICK(m, 1, 4, 5) / 4 + 1);
+  return between(m, 0, 1) ? positions : BINARY(IR_REMAINDER, positions, length);
+}
+
+/* Each lane counts down by `step` while that is positive, but for `most` trips at most. */
+static ir_value **count_down(maker *m, ir_value *start, ir_value *step, int64_t most) {
+  ir_loop loop = ir_counted_begin(&m->b, ir_values_of(1, &start));
+  const bool is_costly = between(m, 0, 1);
+  ir_value *masks[2];
+  for (int i = 0; i < 2; i++) {
+    ir_builder *b = i ? &loop.body : &loop.test;
+    ir_value *x = i ? loop.state[0] : loop.seen[0];
+    masks[i] = IS(is_costly ? DIV(x, step) : x, GT, 0);
+  }
+  ir_builder *b = &loop.body;
+  loop.state[0] = SELECT(masks[1], SUB(loop.state[0], step), loop.state[0]);
+  b = &loop.test;
+  ir_value *any = ir_reduce(b, IR_OR, masks[0], &IR_DIMS(0));
+  return ir_loop_end(&loop, AND(any, ir_counted_test(&loop, ir_index(&m->b, most))))->out;
+}
+
+/* The second loop captures the result of the first. */
+static ir_value *looped_in_lanes(maker *m) {
+  ir_builder *b = &m->b;
+  ir_value *x = SHR(scrambled(m, BASE_I32, PICK(m, 256, 700, 1031)), 24);
+  ir_value *first = count_down(m, x, ADD(AND(x, 7), 4), PICK(m, 3, 40, 999))[0];
+  ir_value **second = count_down(m, x, ADD(CALL(ABS, first), 5), PICK(m, 30, 999));
+  ir_value *trips = ir_broadcast(b, ir_convert(b, second[1], BASE_I32), ir_shape(x));
+  return between(m, 0, 1) ? second[0] : ADD(second[0], trips);
+}
+
 typedef struct {
   ir_value *(*build)(maker *m);
   uint64_t seed;
@@ -204,11 +255,19 @@ int main(int argc, char **argv) {
 #build, agrees, .initial_state = &(trial) { build, 0 }                                         \
   }
   const struct CMUnitTest tests[] = {
-      OP(transposed),        OP(interleaved),
-      OP(scanned),           OP(summed),
-      OP(windowed),          OP(searched),
-      OP(scattered_in_runs), OP(scattered_in_rows),
-      OP(divided),           OP(scattered_on_a_promise),
+      OP(transposed),
+      OP(interleaved),
+      OP(scanned),
+      OP(summed),
+      OP(windowed),
+      OP(searched),
+      OP(scattered_in_runs),
+      OP(scattered_in_rows),
+      OP(divided),
+      OP(divided_by_a_number),
+      OP(found),
+      OP(looped_in_lanes),
+      OP(scattered_on_a_promise),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,8 @@
 #include <assert.h>
 
 static const cpu_library_part *const parts[] = {
-    &cpu_library_dot, &cpu_library_conv, &cpu_library_fft, &cpu_library_sort, &cpu_library_lapack,
+    &cpu_library_dot,  &cpu_library_conv, &cpu_library_fft,
+    &cpu_library_sort, &cpu_library_find, &cpu_library_lapack,
 };
 
 typedef struct {

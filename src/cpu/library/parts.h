@@ -18,7 +18,7 @@ typedef struct {
 } cpu_library_part;
 
 extern const cpu_library_part cpu_library_dot, cpu_library_conv, cpu_library_fft, cpu_library_sort,
-    cpu_library_lapack;
+    cpu_library_find, cpu_library_lapack;
 
 static inline rt_target cpu_library_target(const cpu_machine *machine, base_dtype dtype) {
   return (rt_target){base_real_dtype(dtype), machine->isa, machine->threads};

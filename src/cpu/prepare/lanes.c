@@ -188,7 +188,7 @@ static void relate_control(cpu_axes *a, const ir_op *op) {
     relate_each(a, block->args.len, op->out, block->args.at);
     if (!is_test) relate_each(a, op->out_count, op->out, block->results.at);
     IR_FOR_OPS (inner, block)
-      if (!is_test || !cpu_mask_of(op) || inner != block->results.at[0]->op) relate_op(a, inner);
+      if (!is_test || inner != cpu_any_of(op)) relate_op(a, inner);
   }
 }
 
@@ -245,13 +245,20 @@ int cpu_lane_axis(const cpu_lanes *lanes, const ir_value *v) {
 
 /* Lanes that have ended */
 
+ir_op *cpu_any_of(const ir_op *loop) {
+  const ir_block *test = loop->regions[CONDITION];
+  const ir_op *both = ir_defined_by(test->results.at[0], IR_AND);
+  for (int i = 0; i < 2; i++) {
+    ir_op *any = ir_defined_by(both ? both->in[i] : test->results.at[0], IR_REDUCE);
+    if (any && any->block == test && any->out[0]->uses <= 1 && opt_reduce_combine(any) == IR_OR &&
+        opt_splat_is(any->in[1], 0))
+      return any;
+  }
+  return NULL;
+}
+
 ir_value *cpu_mask_of(const ir_op *loop) {
-  const ir_value *goes_on = loop->regions[CONDITION]->results.at[0];
-  const ir_op *any = ir_defined_by(goes_on, IR_REDUCE);
-  return any && any->block == loop->regions[CONDITION] && goes_on->uses == 1 &&
-                 opt_reduce_combine(any) == IR_OR && opt_splat_is(any->in[1], 0)
-             ? any->in[0]
-             : NULL;
+  return cpu_any_of(loop) ? cpu_any_of(loop)->in[0] : NULL;
 }
 
 /* Whether a value of the body is computed from the lanes' state as this one of the test is. */
@@ -278,7 +285,7 @@ static const ir_value *before_spreading(const ir_value *v) {
   return v;
 }
 
-static bool is_the_mask(const cpu_lanes *lanes, const ir_op *loop, const ir_value *v) {
+bool cpu_is_the_mask(const cpu_lanes *lanes, const ir_op *loop, const ir_value *v) {
   v = before_spreading(v);
   return cpu_lane_axis(lanes, v) >= 0 &&
          is_alike(lanes, loop, before_spreading(cpu_mask_of(loop)), v, &(int){MOST_COMPARISONS});
@@ -289,9 +296,10 @@ static bool stays_once_ended(const cpu_lanes *lanes, const ir_op *loop, int i) {
   const ir_value *arg = loop->regions[BODY]->args.at[i], *next = loop->regions[BODY]->results.at[i];
   const ir_op *op = next->op;
   if (next == arg) return true;
-  if (op && op->code == IR_SELECT) return op->in[2] == arg && is_the_mask(lanes, loop, op->in[0]);
+  if (op && op->code == IR_SELECT)
+    return op->in[2] == arg && cpu_is_the_mask(lanes, loop, op->in[0]);
   return op && op->code == IR_AND && (op->in[0] == arg || op->in[1] == arg) &&
-         is_the_mask(lanes, loop, arg);
+         cpu_is_the_mask(lanes, loop, arg);
 }
 
 static bool may_end_sooner(const cpu_lanes *lanes, const ir_op *op) {

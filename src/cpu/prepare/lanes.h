@@ -19,8 +19,12 @@ cpu_axes *cpu_relate_axes(base_arena *arena, const ir_op *loop);
 cpu_lanes cpu_lanes_along(cpu_axes *axes, const ir_value *v, int axis);
 /* Which axis of a value that the loop makes or captures has the lanes, or -1. */
 int cpu_lane_axis(const cpu_lanes *lanes, const ir_value *v);
-/* The mask of a loop whose test is whether any element of that holds, or NULL. */
+/* The op that asks whether any element of a mask holds, if the loop's test is that, or that and
+ * something else; and the mask. Both are NULL for another loop. */
+ir_op *cpu_any_of(const ir_op *loop);
 ir_value *cpu_mask_of(const ir_op *loop);
+/* Whether a value of the body of such a loop holds what its mask does, in any shape. */
+bool cpu_is_the_mask(const cpu_lanes *lanes, const ir_op *loop, const ir_value *v);
 
 /* The type that v has with `count` lanes. */
 const ir_type *cpu_type_with_lanes(const cpu_lanes *lanes, ir_module *module, const ir_value *v,
