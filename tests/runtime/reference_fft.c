@@ -9,6 +9,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum { LARGEST_PRIME = 157 }; /* of the lengths below */
+
 /* By the defining sum, split once by the least prime factor at each level. */
 static void transform_line(double complex *to, const double complex *from, int64_t stride,
                            int64_t n, const double complex *roots, int64_t root_step) {
@@ -23,7 +25,7 @@ static void transform_line(double complex *to, const double complex *from, int64
     transform_line(to + j * rest, from + j * stride, stride * radix, rest, roots,
                    root_step * radix);
   for (int64_t k = 0; k < rest; k++) {
-    double complex sums[RT_FFT_MAX_RADIX] = {0};
+    double complex sums[LARGEST_PRIME] = {0};
     for (int64_t i = 0; i < radix; i++)
       for (int64_t j = 0; j < radix; j++)
         sums[i] += to[j * rest + k] * roots[j * (i * rest + k) % n * root_step];
