@@ -15,15 +15,23 @@
 enum { MOST_CALL_OPERANDS = 8 };
 
 kir_evaluator kir_evaluator_new(base_arena *arena, const kir_function *code) {
-  kir_evaluator f = {code, BASE_NEW(arena, size_t, code->value_count),
+  kir_evaluator f = {code, BASE_NEW(arena, kir_places, code->value_count),
                      BASE_NEW(arena, uint64_t, code->value_count), 0};
   for (int id = 0; id < code->value_count; id++) {
     const kir_value *v = code->values[id];
     /* A variable also has room for its next value, and a stack block lies behind its address. */
     const int64_t words = v->op == KIR_STACK ? 2 + base_ceil_div(v->immediate, sizeof(uint64_t))
                                              : v->lanes * (1 + (v->op == KIR_VARIABLE));
-    f.offsets[id] = f.words;
+    f.places[id].own = (uint32_t)f.words;
     f.words += base_round_up(words, 2);
+  }
+  for (int id = 0; id < code->value_count; id++) {
+    const kir_value *v = code->values[id];
+    const int last = v->in_count - 1;
+    if (last < 0) continue;
+    f.places[id].x = f.places[v->in[0]->id].own;
+    f.places[id].y = f.places[v->in[last > 0]->id].own;
+    f.places[id].z = f.places[v->in[last]->id].own;
   }
   return f;
 }
@@ -201,7 +209,7 @@ static uint64_t with_products(const kir_value *v, uint64_t total, const uint64_t
 /* Running */
 
 typedef struct {
-  const size_t *offsets;
+  const kir_places *places;
   uint64_t *memory;
   kir_caller *caller;
   void *context;
@@ -211,7 +219,9 @@ typedef struct {
 
 typedef enum { GOES_ON, LEAVES_LOOP, RETURNS } outcome;
 
-static uint64_t *words(const run *r, const kir_value *v) { return r->memory + r->offsets[v->id]; }
+static uint64_t *words(const run *r, const kir_value *v) {
+  return r->memory + r->places[v->id].own;
+}
 
 static outcome run_scope(run *r, const kir_scope *scope);
 
@@ -249,13 +259,13 @@ static uint64_t run_call(const run *r, const kir_value *call) {
   return r->caller(r->context, call, in);
 }
 
-static outcome run_instruction(run *r, const kir_value *v) {
+__attribute__((always_inline)) static inline outcome run_instruction(run *r, const kir_value *v) {
   if (v->op == KIR_LOOP) return run_loop(r, v->arms);
   if (!v->in_count) return GOES_ON; /* a fence */
-  const int lanes = v->lanes, last = v->in_count - 1;
-  uint64_t *out = words(r, v);
-  const uint64_t *x = words(r, v->in[0]), *y = words(r, v->in[last > 0]),
-                 *z = words(r, v->in[last]);
+  const int lanes = v->lanes;
+  const kir_places at = r->places[v->id];
+  uint64_t *out = r->memory + at.own;
+  const uint64_t *x = r->memory + at.x, *y = r->memory + at.y, *z = r->memory + at.z;
   switch (v->op) {
   case KIR_SELECT: EACH_LANE(x[i] ? y[i] : z[i]);
   case KIR_PRODUCTS: EACH_LANE(with_products(v, x[i], y, z, i));
@@ -279,6 +289,10 @@ static outcome run_instruction(run *r, const kir_value *v) {
   case KIR_LOAD:
   case KIR_GATHER: {
     const int bytes = kir_bytes(v->type);
+    if (v->op == KIR_LOAD && bytes == sizeof *out) {
+      memcpy(out, address(*x), lanes * sizeof *out);
+      break;
+    }
     EACH_LANE(read_lane(address(*x + (v->op == KIR_LOAD ? (uint64_t)i : y[i]) * bytes), bytes));
   }
   case KIR_STORE:
@@ -314,7 +328,7 @@ static outcome run_scope(run *r, const kir_scope *scope) {
 
 int kir_evaluate(const kir_evaluator *f, const uint64_t *parameters, uint64_t *memory,
                  kir_caller *caller, void *context) {
-  run r = {f->offsets, memory, caller, .context = context};
+  run r = {f->places, memory, caller, .context = context};
   for (int id = 0; id < f->code->value_count; id++) {
     const kir_value *v = f->code->values[id];
     const int lanes = v->lanes;

@@ -4,11 +4,16 @@
 
 #include "kir/function.h"
 
+/* Where in the memory of a run a value has its words, and its first, second and last operands. */
+typedef struct {
+  uint32_t own, x, y, z;
+} kir_places;
+
 typedef struct {
   const kir_function *code;
-  size_t *offsets;   /* of each value's words in the memory of a run, by id */
-  uint64_t *symbols; /* by id: the word of each symbol, which the caller sets */
-  size_t words;      /* of memory that a run needs */
+  kir_places *places; /* by id */
+  uint64_t *symbols;  /* by id: the word of each symbol, which the caller sets */
+  size_t words;       /* of memory that a run needs */
 } kir_evaluator;
 
 /* Makes a call, whose operands are the words of `in`, and returns the word of its result. A word

@@ -5,6 +5,7 @@
 #include "trace/call/code.h"
 
 #include "ir/lapack.h"
+#include "ir/toolkit/compose.h"
 #include "runtime/lapack.h"
 #include "trace/call/order.h"
 
@@ -77,6 +78,20 @@ ir_func *trace_copy_code(const trace_code *code, base_arena *arena, ir_module **
   return ir_import_func(*module, code->func);
 }
 
+/* Whether it computes no float, so that every back end gives the same bits. */
+static bool is_exact(const ir_block *block) {
+  IR_FOR_OPS (op, block) {
+    if (ir_has_trait(op, IR_MOVES) || op->code == IR_CONSTANT || op->code == IR_GATHER ||
+        op->code == IR_DYNAMIC_SLICE || op->code == IR_DYNAMIC_UPDATE_SLICE ||
+        op->code == IR_SELECT)
+      continue;
+    if (op->region_count && op->code != IR_REDUCE) return false;
+    for (int i = 0; i < op->in_count + op->out_count; i++)
+      if (ir_is_inexact(i < op->in_count ? op->in[i] : op->out[i - op->in_count])) return false;
+  }
+  return true;
+}
+
 static ir_executable *compile_copy(const trace_code *code, const int *aliases,
                                    bool no_machine_code) {
   base_arena *temp = base_temp_open();
@@ -86,6 +101,8 @@ static ir_executable *compile_copy(const trace_code *code, const int *aliases,
   compile_options options = code->options;
   options.result_aliases = aliases;
   options.no_machine_code = no_machine_code;
+  /* The reference interpreter needs no plan, and so starts sooner. */
+  if (no_machine_code && is_exact(func->body)) options.backend = COMPILE_INTERP;
   ir_executable *executable = compile_executable(module, func, &options, NULL);
   base_temp_close(temp);
   return executable;
