@@ -39,6 +39,8 @@ FACTORS = sorted(
 )
 # The Python side of these only states the answer, and does other work than the C side.
 NO_RACE = r"^x$|^x \+ 0j$|\* nan$|\* inf$|^0 \* |^-log\(exp|^signbit\(nan_to_num\(x\)"
+# These give new arrays, where NumPy may give views. So NumPy's are copied.
+NO_VIEWS = r"^rg_(real|bitcast|diagonal|einsum|broadcast_arrays)\("
 SQUARES = ("s33", "b244", "c33")
 COUNTS = ("i23", "picks", "labels")  # integers whose range should grow with the sizes
 
@@ -121,7 +123,14 @@ def read_rows() -> Iterator[Row]:
 
 def time_numpy(row: Row, scope: dict[str, Any], seconds: float) -> float:
     lazy = row.python.startswith("map(")
-    timer = timeit.Timer(f"list({row.python})" if lazy else row.python, globals=scope)
+    call = f"list({row.python})" if lazy else row.python
+    if re.search(NO_VIEWS, row.c):
+        got = eval(call, scope)
+        if isinstance(got, list | tuple):
+            call = f"[each.copy() for each in {call}]"
+        elif np.may_share_memory(got, scope["x"]):
+            call = f"({call}).copy()"
+    timer = timeit.Timer(call, globals=scope)
     calls, samples = 1, [timer.timeit(1)]
     end = time.perf_counter() + seconds
     while len(samples) < 2 or (len(samples) < 100 and time.perf_counter() < end):
