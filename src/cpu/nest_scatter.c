@@ -3,10 +3,31 @@
  * is one in another thread's rows, so each is tested once, where its loops start. */
 #include "cpu/nest.h"
 
+/* Single elements of a large target miss every cache, so a later update's is fetched meanwhile. */
+static void prefetch_target(cpu_nest_builder *n, const fuse_task *task) {
+  /* With random indices, that saved a quarter of the time at 25 MB, and nothing at 8 MB. */
+  enum { LARGE_BYTES = 16 << 20, UPDATES_AHEAD = 32 };
+  const ir_value *target = task->out[0];
+  if (n->nest->loops.len != 1 || !task->domain.reduced || ir_type_bytes(target->type) < LARGE_BYTES)
+    return;
+  kir_indexer *x = &n->e->x;
+  const kir_index *now = n->at[0];
+  n->at[0] = kir_index_clamp(x, kir_index_affine(x, now, 1, UPDATES_AHEAD), 0,
+                             n->nest->loops.at[0].size - 1);
+  kir_value *inside;
+  const fuse_point point = cpu_nest_point(n, task, 0),
+                   to = fuse_scatter_target(n->e, task->op, &point, &inside);
+  n->at[0] = now;
+  kir_prefetch(n->e->k, kir_index_address(x, cpu_kernel_place(n->b, target).address,
+                                          fuse_position(n->e, target, &to),
+                                          base_dtype_bytes(ir_dtype(target))));
+}
+
 void cpu_scatter_point(cpu_nest_builder *n, const fuse_task *task, const fuse_point *point) {
   const ir_op *op = task->op;
   kir_value **elements = BASE_NEW(n->e->k->arena, kir_value *, 2 * (size_t)op->out_count), *inside;
   fuse_point to = fuse_scatter_target(n->e, op, point, &inside);
+  prefetch_target(n, task);
   for (int i = 0; i < op->out_count; i++) {
     elements[i] = cpu_nest_load(n, op->out[i], &to);
     elements[op->out_count + i] = fuse_read(n->e, op->in[op->out_count + 1 + i], point);

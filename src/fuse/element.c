@@ -308,7 +308,7 @@ int fuse_element_cost(const ir_op *op) {
   case IR_SQRT: return 8;
   case IR_RSQRT: return 14;
   case IR_DIVIDE: return is_float ? 6 : 12;
-  case IR_REMAINDER:
+  case IR_REMAINDER: return is_float ? 20 : 12;
   case IR_POWER: return is_float ? 60 : 12;
   case IR_SIN:
   case IR_COS: return ir_dtype(op->in[0]) == BASE_F64 ? 48 : 36; /* with two polynomials */

@@ -84,7 +84,7 @@ static void list_chunk(void *context, int64_t chunk, int64_t worker) {
   list_marks(s->marks, length * chunk / s->chunks, length * (chunk + 1) / s->chunks,
              s->list + s->starts[chunk], s->list + s->starts[chunk + 1]);
   fill(s->list + found + missing * chunk / s->chunks,
-       s->list + found + missing * (chunk + 1) / s->chunks, length);
+       s->list + found + missing * (chunk + 1) / s->chunks, s->plan->missing);
 }
 
 int rt_find_true(const void *opaque, void *const *buffers, void *scratch) {
@@ -94,7 +94,7 @@ int rt_find_true(const void *opaque, void *const *buffers, void *scratch) {
               .chunks = base_min(plan->length / CHUNK_MARKS, MOST_CHUNKS)};
   if (s.chunks < 2 || plan->threads == 1) {
     const int32_t *full = s.list + plan->size;
-    fill(list_marks(s.marks, 0, plan->length, s.list, full), full, plan->length);
+    fill(list_marks(s.marks, 0, plan->length, s.list, full), full, plan->missing);
     return 0;
   }
   rt_parallel_for(count_chunk, &s, s.chunks, plan->threads);

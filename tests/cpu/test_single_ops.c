@@ -170,6 +170,12 @@ static ir_value *divided_by_a_number(maker *m) {
   return BINARY(IR_REMAINDER, x, PICK(m, 0, 1, 3, 1000, (1 << 20) - 1, (1 << 20) + 1));
 }
 
+static ir_value *counted(maker *m) {
+  ir_value *marks = input(m, BASE_BOOL, IR_DIMS(between(m, 1, 3), PICK(m, 4096, 9001)));
+  return ir_reduce(&m->b, IR_ADD, ir_convert(&m->b, marks, PICK(m, BASE_U8, BASE_I32, BASE_I64)),
+                   &IR_DIMS(0, 1));
+}
+
 /* From no true element to all, with room for too few and for too many. */
 static ir_value *found(maker *m) {
   ir_builder *b = &m->b;
@@ -255,19 +261,13 @@ int main(int argc, char **argv) {
 #build, agrees, .initial_state = &(trial) { build, 0 }                                         \
   }
   const struct CMUnitTest tests[] = {
-      OP(transposed),
-      OP(interleaved),
-      OP(scanned),
-      OP(summed),
-      OP(windowed),
-      OP(searched),
-      OP(scattered_in_runs),
-      OP(scattered_in_rows),
-      OP(divided),
-      OP(divided_by_a_number),
-      OP(found),
-      OP(looped_in_lanes),
-      OP(scattered_on_a_promise),
+      OP(transposed),        OP(interleaved),
+      OP(scanned),           OP(summed),
+      OP(windowed),          OP(searched),
+      OP(scattered_in_runs), OP(scattered_in_rows),
+      OP(divided),           OP(divided_by_a_number),
+      OP(counted),           OP(found),
+      OP(looped_in_lanes),   OP(scattered_on_a_promise),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,17 +1,11 @@
-/* Finding the true elements of a mask. StableHLO has no op for it, so JAX and ir_find_true both
- * write two scans and a scatter:
- *
- *   mask                              0 1 0 1 1
- *   its running sum                   0 1 1 2 3
- *   how often each sum comes          1 2 1 1
- *   the running sum of that           1 3 4 5      the positions, and then the length
- *
- * A custom call stands for all that, and a routine does it in one pass. */
+/* Finding the true elements of a mask. A custom call stands for the two scans and the scatter of
+ * ir_find_true, and a routine does their work in one pass. */
 #include "runtime/find.h"
 #include "cpu/library/parts.h"
-#include "ir/toolkit/formula.h"
+#include "ir/toolkit/masks.h"
 #include "ir/toolkit/range.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static const char find_target[] = "reagent.find_true";
@@ -20,62 +14,26 @@ static bool takes(const ir_op *op) {
   return op->code == IR_CUSTOM_CALL && strcmp(op->custom->target, find_target) == 0;
 }
 
-static bool is_splat_of(const ir_value *v, ir_wide wanted) {
-  ir_wide number;
-  return ir_constant_integer(v, &number) && number == wanted;
-}
-
-/* Whether the type holds any count below 2^31. */
-static bool holds_counts(const ir_value *v) {
-  return base_is(ir_dtype(v), BASE_KIND_INTEGER) && base_dtype_bytes(ir_dtype(v)) >= 4;
-}
-
-/* Goes back through the ops that leave a list of counts as it is. */
-static ir_value *source_of_counts(ir_value *v) {
-  while (v->op && holds_counts(v) &&
-         (v->op->code == IR_RESHAPE || v->op->code == IR_CONVERT ||
-          (v->op->code == IR_MAXIMUM && is_splat_of(v->op->in[1], 0))))
-    v = v->op->in[0];
-  return v;
-}
-
-/* The source of the terms, if this is a vector's running sum from its first element. */
-static ir_value *summed_by(const ir_op *op) {
-  const bool sums = op && op->out_count == 1 && ir_scan_axis(op) == 0 && ir_rank(op->in[0]) == 1 &&
-                    op->window->low.at[0] > 0 && holds_counts(op->out[0]) &&
-                    ir_region_opcode(op->regions[0]) == IR_ADD && is_splat_of(op->in[1], 0);
-  return sums ? source_of_counts(op->in[0]) : NULL;
-}
-
-/* The source of the indices, if this counts how often each comes. */
-static ir_value *counted_by(const ir_value *v) {
-  const ir_op *op = v ? ir_defined_by(v, IR_SCATTER) : NULL;
-  const bool counts = op && op->out_count == 1 && ir_rank(v) == 1 && holds_counts(v) &&
-                      op->gather->index_map.len == 1 && op->gather->collapsed_axes.len == 1 &&
-                      ir_region_opcode(op->regions[0]) == IR_ADD && is_splat_of(op->in[0], 0) &&
-                      is_splat_of(op->in[2], 1);
-  return counts ? source_of_counts(op->in[1]) : NULL;
-}
-
-static ir_value *find_by_routine(ir_builder *b, const ir_op *op) {
-  const ir_value *sums = counted_by(summed_by(op));
-  ir_value *mask = sums ? summed_by(sums->op) : NULL;
-  if (!mask || ir_dtype(mask) != BASE_BOOL || ir_count(mask) > INT32_MAX) return NULL;
-  const ir_type *type = ir_with_dtype(b->module, op->out[0]->type, BASE_I32);
-  const ir_custom_attrs attrs = {.target = find_target};
+/* `missing` stands for each position that is not found. */
+static ir_value *find_by_routine(ir_builder *b, ir_value *mask, const ir_type *type,
+                                 int64_t missing) {
+  const ir_type *narrow = ir_with_dtype(b->module, type, BASE_I32);
+  ir_setting setting = {"missing", base_arena_format(&b->module->arena, "%" PRId64, missing)};
+  const ir_custom_attrs attrs = {find_target, .settings = {1, &setting}};
   const ir_op *call =
-      ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 1, 1, .in = &mask, .types = &type, .attrs = &attrs});
-  return ir_convert(b, call->out[0], ir_dtype(op->out[0]));
+      ir_build(b, &(ir_spec){IR_CUSTOM_CALL, 1, 1, .in = &mask, .types = &narrow, .attrs = &attrs});
+  return ir_convert(b, call->out[0], type->dtype);
 }
 
-/* JAX goes on to take the positions modulo the length, which needs no division. */
-static ir_value *wrapped_positions(ir_builder *b, const ir_op *op) {
-  const ir_op *find =
-      ir_defined_by(op->in[0], IR_CONVERT) ? op->in[0]->op->in[0]->op : op->in[0]->op;
-  if (!find || !takes(find) || !holds_counts(op->out[0]) ||
-      !is_splat_of(op->in[1], ir_count(find->in[0])))
-    return NULL;
-  return SELECT(IS(op->in[0], EQ, op->in[1]), 0, op->in[0]);
+/* JAX goes on to take the positions modulo the length, which only turns missing ones into 0. */
+static ir_value *mask_of_wrapped(const ir_op *op) {
+  if (op->code != IR_REMAINDER || base_dtype_bytes(ir_dtype(op->out[0])) < 4) return NULL;
+  const ir_op *find = op->in[0]->op;
+  if (find && find->code == IR_CONVERT) find = find->in[0]->op;
+  ir_wide divisor;
+  const bool wraps = find && takes(find) && ir_constant_integer(op->in[1], &divisor) &&
+                     divisor == ir_count(find->in[0]);
+  return wraps ? find->in[0] : NULL;
 }
 
 static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
@@ -84,15 +42,17 @@ static bool prepare(ir_builder *b, const ir_op *op, const cpu_machine *machine,
   if (takes(op))
     base_throw(BASE_UNSUPPORTED, op->loc, "the custom call @%s is reserved for the compiler",
                find_target);
-  ir_value *made = op->code == IR_REMAINDER ? wrapped_positions(b, op) : find_by_routine(b, op);
-  if (made) results[0] = made;
-  return made;
+  ir_value *wrapped = mask_of_wrapped(op), *mask = wrapped ? wrapped : ir_searched_mask(op);
+  if (mask) results[0] = find_by_routine(b, mask, op->out[0]->type, wrapped ? 0 : ir_count(mask));
+  return mask;
 }
 
 static cpu_library_call plan(base_arena *arena, const ir_op *op, const ir_dims *strides,
                              const cpu_machine *machine) {
   (void)strides;
-  const rt_find_plan made = {ir_count(op->in[0]), ir_count(op->out[0]), machine->threads};
+  const rt_find_plan made = {ir_count(op->in[0]), ir_count(op->out[0]),
+                             (int64_t)ir_setting_number(op->custom->settings, "missing", 0),
+                             machine->threads};
   return (cpu_library_call){"rt_find_true", base_arena_copy(arena, &made, 1, sizeof made),
                             sizeof made, 0, .flops = made.length};
 }

@@ -11,5 +11,8 @@ ir_value *ir_running_true(ir_builder *b, ir_value *mask);
 /* The i64 positions of the first `size`, and the mask's length, which is a number, for any that
  * are missing. */
 ir_value *ir_find_true(ir_builder *b, ir_value *mask, int64_t size);
+/* The mask, if the op ends such a search, as ir_find_true and JAX write it; else NULL. The mask may
+ * have any shape, and has fewer than 2^31 elements. */
+ir_value *ir_searched_mask(const ir_op *op);
 
 #endif

@@ -1,6 +1,8 @@
 /* Interval analysis of integers. */
 #include "ir/toolkit/range.h"
 
+#include "ir/toolkit/masks.h"
+
 static ir_wide least(ir_wide a, ir_wide b) { return a < b ? a : b; }
 static ir_wide most(ir_wide a, ir_wide b) { return a > b ? a : b; }
 
@@ -116,6 +118,7 @@ static ir_range unwrapped_range(const ir_range_source *source, const ir_op *op) 
     return (ir_range){0, ir_dim(op->out[0], op->axis->axis) - 1};
   if (op->in_count == 0 || !ir_is_discrete(op->in[0])) return unknown;
   if (ir_has_trait(op, IR_MOVES)) return joined_operands(source, op, 0, op->in_count);
+  if (ir_searched_mask(op)) return (ir_range){0, ir_count(ir_searched_mask(op))};
   ir_range x = range_of(source, op->in[0]);
   switch (op->code) {
   case IR_CONVERT:

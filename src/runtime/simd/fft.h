@@ -34,6 +34,7 @@ SIMD_FUNCTION static void read_lines(vector *parts, bundle from) {
     for (const element *at = from.at; i < from.parts; i += 2, at += from.point_stride) {
       vector first = load(at), last = load(at + LANES);
       prefetch_vectors(from.ahead + i * LANES, 2);
+      prefetch_vectors(at + 4 * LANES, 2); /* no hardware follows so many rows */
       parts[i + swap] = SHUFFLE(first, last, REAL_PARTS);
       parts[i + 1 - swap] = SHUFFLE(first, last, IMAGINARY_PARTS);
     }
