@@ -27,13 +27,17 @@ typedef struct {
 /* From two uniform numbers. */
 typedef candidate proposal(ir_builder *b, ir_value *const *parameters, ir_value *u, ir_value *v);
 
-static ir_value *by_rejection(trace_op_call *c, proposal *propose, ir_value *const *parameters) {
+/* The loop has the form of a batched one over a vector, so a back end can let the last few elements
+ * finish by themselves. */
+static ir_value *by_rejection(trace_op_call *c, proposal *propose, int count,
+                              ir_value **parameters) {
   ir_builder *b = c->b;
-  const ir_dims shape = *ir_shape(parameters[0]);
+  const ir_dims *whole = ir_shape(parameters[0]), shape = IR_DIMS(ir_count(parameters[0]));
+  for (int i = 0; i < count; i++) parameters[i] = ir_flatten(b, parameters[i]);
   ir_value *key = array_next_words(c, &IR_NO_DIMS);
   ir_value *counters = MUL(ir_convert(b, ir_positions(b, &shape), BASE_U64), 2);
   ir_value *start[] = {ir_full_like(b, parameters[0], 0),
-                       ir_full(b, ir_tensor_type(b->module, BASE_BOOL, &shape), 0),
+                       ir_full(b, ir_tensor_type(b->module, BASE_BOOL, &shape), 1),
                        ir_scalar(b, BASE_U64, 0)};
   ir_loop loop = ir_loop_begin(b, ir_values_of(3, start));
   ir_value **s = loop.state;
@@ -42,11 +46,12 @@ static ir_value *by_rejection(trace_op_call *c, proposal *propose, ir_value *con
   ir_value *u = fractions_of(b, array_threefry(b, key, counters));
   const candidate next =
       propose(b, parameters, u, fractions_of(b, array_threefry(b, key, ADD(counters, 1))));
-  s[0] = SELECT(s[1], s[0], next.value);
-  s[1] = OR(s[1], next.is_accepted);
+  s[0] = SELECT(s[1], next.value, s[0]);
+  s[1] = AND(s[1], CALL(NOT, next.is_accepted));
   s[2] = ADD(s[2], 2 * ir_count(counters));
   b = &loop.test;
-  return ir_loop_end(&loop, CALL(NOT, array_reduce_all(b, IR_AND, loop.seen[1])))->out[0];
+  return ir_reshape(c->b, ir_loop_end(&loop, array_reduce_all(b, IR_OR, loop.seen[1]))->out[0],
+                    whole);
 }
 
 /* Operand i, as f64 of the shape. A wrong one fails the call, and must not hang the loop. */
@@ -94,7 +99,8 @@ static ir_value *log_gamma_draw(trace_op_call *c, int operand, const char *what,
   ir_builder *b = c->b, body = ir_region_builder(b);
   ir_value *a = parameter(c, operand, what, shape, IR_GT, LARGEST_PARAMETER);
   ir_value *is_small = IS(a, LT, 1), *raised = SELECT(is_small, ADD(a, 1), a);
-  ir_value *x = by_rejection(c, propose_gamma, &(ir_value *){transform_stop_gradient(b, raised)});
+  ir_value *x =
+      by_rejection(c, propose_gamma, 1, &(ir_value *){transform_stop_gradient(b, raised)});
   ir_block_add_arg(b->module, body.block, a->type);
   ir_block_add_result(b->module, body.block, x);
   x = transform_custom(b, IR_CUSTOM_JVP, body.block, quantile_rule(b, a->type), &raised)->out[0];
@@ -183,7 +189,8 @@ static ir_value *poisson_draw(trace_op_call *c) {
   mean = transform_stop_gradient(b, mean);
   ir_value *is_small = IS(mean, LT, SMALL_MEAN), *low = SELECT(is_small, mean, 0);
   ir_value *small = small_count(c, CALL(EXP, CALL(NEGATE, low)), low, ir_full_like(b, low, 0));
-  ir_value *large = by_rejection(c, propose_poisson, &(ir_value *){SELECT(is_small, 1000, mean)});
+  ir_value *large =
+      by_rejection(c, propose_poisson, 1, &(ir_value *){SELECT(is_small, 1000, mean)});
   return array_drawn(c, ir_convert(b, SELECT(is_small, small, large), BASE_I64));
 }
 
@@ -199,7 +206,7 @@ static ir_value *binomial_draw(trace_op_call *c) {
   ir_value *odds = DIV(p, SUB(1, p)), *none = CALL(EXP, MUL(few, CALL(LOG1P, CALL(NEGATE, p))));
   ir_value *small = BINARY(IR_MINIMUM, small_count(c, none, MUL(few, odds), odds), n);
   ir_value *large = by_rejection(
-      c, propose_binomial, (ir_value *[]){SELECT(is_small, 1000, n), SELECT(is_small, 0.5, p)});
+      c, propose_binomial, 2, (ir_value *[]){SELECT(is_small, 1000, n), SELECT(is_small, 0.5, p)});
   ir_value *k = SELECT(is_small, small, large);
   return array_drawn(c, ir_convert(b, SELECT(counts_failures, SUB(n, k), k), BASE_I64));
 }
