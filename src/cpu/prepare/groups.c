@@ -275,8 +275,12 @@ static void split_loops(grouper *g, ir_block *block, int nesting) {
     for (int i = 0; i < op->in_count; i++) op->in[i] = ir_mapped(&g->replaced, op->in[i]);
     const bool is_loop = op->code == IR_WHILE;
     if (is_loop && nesting < MOST_NESTING && try_to_split(g, op)) continue;
+    /* Groups inside a masked loop would hide its lanes, and its stragglers would get no copy. */
+    const ir_value *mask = is_loop ? cpu_mask_of(op) : NULL;
+    const bool looks_inside =
+        ir_is_control(op) && !(mask && ir_count(mask) >= CPU_LANES_FOR_STRAGGLERS);
     for (int r = 0; r < op->region_count; r++)
-      split_loops(g, op->regions[r], ir_is_control(op) ? nesting + is_loop : MOST_NESTING);
+      split_loops(g, op->regions[r], looks_inside ? nesting + is_loop : MOST_NESTING);
   }
   for (int i = 0; i < block->results.len; i++)
     block->results.at[i] = ir_mapped(&g->replaced, block->results.at[i]);
