@@ -176,6 +176,12 @@ static ir_value *counted(maker *m) {
                    &IR_DIMS(0, 1));
 }
 
+static ir_value *checked(maker *m) {
+  ir_builder *b = &m->b;
+  ir_value *x = scrambled(m, BASE_U64, 5000), *is_wrong = IS(SHR(x, 52), LT, PICK(m, 0, 1, 99));
+  return ir_reduce(b, IR_MAXIMUM, SELECT(is_wrong, x, 0), &IR_DIMS(0));
+}
+
 /* From no true element to all, with room for too few and for too many. */
 static ir_value *found(maker *m) {
   ir_builder *b = &m->b;
@@ -261,13 +267,21 @@ int main(int argc, char **argv) {
 #build, agrees, .initial_state = &(trial) { build, 0 }                                         \
   }
   const struct CMUnitTest tests[] = {
-      OP(transposed),        OP(interleaved),
-      OP(scanned),           OP(summed),
-      OP(windowed),          OP(searched),
-      OP(scattered_in_runs), OP(scattered_in_rows),
-      OP(divided),           OP(divided_by_a_number),
-      OP(counted),           OP(found),
-      OP(looped_in_lanes),   OP(scattered_on_a_promise),
+      OP(transposed),
+      OP(interleaved),
+      OP(scanned),
+      OP(summed),
+      OP(windowed),
+      OP(searched),
+      OP(scattered_in_runs),
+      OP(scattered_in_rows),
+      OP(divided),
+      OP(divided_by_a_number),
+      OP(counted),
+      OP(checked),
+      OP(found),
+      OP(looped_in_lanes),
+      OP(scattered_on_a_promise),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

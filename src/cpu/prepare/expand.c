@@ -26,7 +26,7 @@ bool cpu_expand_types(ir_module *module, ir_func *func, const cpu_machine *machi
 }
 
 static bool expand(ir_builder *b, const ir_op *op, ir_value **out) {
-  return prepare_expand_op(&cpu_fuse_machine, b, op, out);
+  return cpu_expand_integer_op(b, op, out) || prepare_expand_op(&cpu_fuse_machine, b, op, out);
 }
 
 void cpu_expand_ops(ir_module *module, ir_func *func) {

@@ -23,5 +23,7 @@ void cpu_split_stragglers(ir_module *module, ir_func *func);
 void cpu_skip_masked_blocks(ir_module *module, ir_func *func);
 void cpu_split_components(ir_module *module, ir_func *func);
 void cpu_expand_ops(ir_module *module, ir_func *func);
+/* A part of that, as a lower_expansion. */
+bool cpu_expand_integer_op(ir_builder *b, const ir_op *op, ir_value **out);
 
 #endif
