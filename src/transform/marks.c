@@ -176,8 +176,9 @@ static void jvp_past_rules(ir_builder *b, ir_op *op, ir_value *const *din, ir_va
 }
 
 const ad_rule_table ad_mark_rules = {
-    [IR_STOP_GRADIENT] = {.traits = AD_FLAT},
-    [IR_PAST_RULES] = {.jvp = jvp_past_rules},
-    [IR_CUSTOM_JVP] = {.jvp = jvp_custom_jvp, .traits = AD_POLE},
-    [IR_CUSTOM_VJP] = {.jvp = jvp_custom_vjp, .transpose = transpose_custom_vjp, .traits = AD_POLE},
+    [IR_STOP_GRADIENT] = AD_RULE(.traits = AD_FLAT),
+    [IR_PAST_RULES] = AD_RULE(.jvp = jvp_past_rules),
+    [IR_CUSTOM_JVP] = AD_RULE(.jvp = jvp_custom_jvp, .traits = AD_POLE),
+    [IR_CUSTOM_VJP] =
+        AD_RULE(.jvp = jvp_custom_vjp, .transpose = transpose_custom_vjp, .traits = AD_POLE),
 };

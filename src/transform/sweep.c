@@ -26,16 +26,15 @@ static void jvp_missing(ir_builder *b, ir_op *op, ir_value *const *din, ir_value
 const ad_rule ad_missing_rule = {.jvp = jvp_missing};
 
 const ad_rule *ad_rule_for(const ir_op *op) {
-  static const ad_rule *const tables[] = {ad_elementwise_rules, ad_function_rules, ad_norm_rules,
-                                          ad_shape_rules,       ad_index_rules,    ad_reduce_rules,
-                                          ad_product_rules,     ad_linalg_rules,   ad_mark_rules};
+  static const ad_rule *const *const tables[] = {
+      ad_elementwise_rules, ad_function_rules, ad_norm_rules,   ad_shape_rules, ad_index_rules,
+      ad_reduce_rules,      ad_product_rules,  ad_linalg_rules, ad_mark_rules};
   const ad_rule *norm = ad_norm_rule(op);
   if (norm) return norm;
   if (ir_is_exchange(op)) return ad_exchange_rule(op);
   for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
-    const ad_rule *rule = &tables[i][op->code];
-    if (rule->choose) return rule->choose(op);
-    if (rule->partial || rule->jvp || rule->expand || rule->traits) return rule;
+    const ad_rule *rule = tables[i][op->code];
+    if (rule) return rule->choose ? rule->choose(op) : rule;
   }
   return &ad_missing_rule;
 }

@@ -241,10 +241,11 @@ static void jvp_top_k(ir_builder *b, ir_op *op, ir_value *const *din, ir_value *
 }
 
 const ad_rule_table ad_index_rules = {
-    [IR_DYNAMIC_SLICE] = {.jvp = ad_jvp_linear, .transpose = transpose_dynamic_slice},
-    [IR_DYNAMIC_UPDATE_SLICE] = {.jvp = ad_jvp_linear, .transpose = transpose_dynamic_update},
-    [IR_GATHER] = {.jvp = ad_jvp_linear, .transpose = transpose_gather},
-    [IR_SCATTER] = {.choose = choose_scatter},
-    [IR_SORT] = {.jvp = jvp_sort, .traits = AD_PAIRWISE},
-    [IR_TOP_K] = {.jvp = jvp_top_k, .traits = AD_DISCARDS},
+    [IR_DYNAMIC_SLICE] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_dynamic_slice),
+    [IR_DYNAMIC_UPDATE_SLICE] =
+        AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_dynamic_update),
+    [IR_GATHER] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_gather),
+    [IR_SCATTER] = AD_RULE(.choose = choose_scatter),
+    [IR_SORT] = AD_RULE(.jvp = jvp_sort, .traits = AD_PAIRWISE),
+    [IR_TOP_K] = AD_RULE(.jvp = jvp_top_k, .traits = AD_DISCARDS),
 };

@@ -118,7 +118,8 @@ static const ad_rule *choose_routine(const ir_op *op) {
 }
 
 const ad_rule_table ad_linalg_rules = {
-    [IR_CHOLESKY] = {.jvp = jvp_cholesky, .traits = TRAITS},
-    [IR_TRIANGULAR_SOLVE] = {.jvp = jvp_solve, .transpose = transpose_solve, .traits = TRAITS},
-    [IR_CUSTOM_CALL] = {.choose = choose_routine},
+    [IR_CHOLESKY] = AD_RULE(.jvp = jvp_cholesky, .traits = TRAITS),
+    [IR_TRIANGULAR_SOLVE] =
+        AD_RULE(.jvp = jvp_solve, .transpose = transpose_solve, .traits = TRAITS),
+    [IR_CUSTOM_CALL] = AD_RULE(.choose = choose_routine),
 };

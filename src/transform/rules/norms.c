@@ -399,6 +399,6 @@ static const ad_rule *choose_sign(const ir_op *op) {
 }
 
 const ad_rule_table ad_norm_rules = {
-    [IR_ABS] = {.choose = choose_abs},
-    [IR_SIGN] = {.choose = choose_sign},
+    [IR_ABS] = AD_RULE(.choose = choose_abs),
+    [IR_SIGN] = AD_RULE(.choose = choose_sign),
 };

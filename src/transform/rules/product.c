@@ -198,7 +198,7 @@ static void transpose_fft(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
 }
 
 const ad_rule_table ad_product_rules = {
-    [IR_DOT_GENERAL] = {.jvp = jvp_product, .transpose = transpose_dot},
-    [IR_CONVOLUTION] = {.jvp = jvp_product, .transpose = transpose_convolution},
-    [IR_FFT] = {.jvp = ad_jvp_linear, .transpose = transpose_fft},
+    [IR_DOT_GENERAL] = AD_RULE(.jvp = jvp_product, .transpose = transpose_dot),
+    [IR_CONVOLUTION] = AD_RULE(.jvp = jvp_product, .transpose = transpose_convolution),
+    [IR_FFT] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_fft),
 };

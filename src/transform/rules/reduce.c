@@ -360,7 +360,8 @@ void ad_expand_select_and_scatter(ir_builder *b, const ir_op *op, ir_value **out
 }
 
 const ad_rule_table ad_reduce_rules = {
-    [IR_REDUCE] = {.choose = choose_reduction},
-    [IR_REDUCE_WINDOW] = {.choose = choose_reduction},
-    [IR_SELECT_AND_SCATTER] = {.expand = ad_expand_select_and_scatter, .traits = AD_FLAT_IN_FIRST},
+    [IR_REDUCE] = AD_RULE(.choose = choose_reduction),
+    [IR_REDUCE_WINDOW] = AD_RULE(.choose = choose_reduction),
+    [IR_SELECT_AND_SCATTER] =
+        AD_RULE(.expand = ad_expand_select_and_scatter, .traits = AD_FLAT_IN_FIRST),
 };

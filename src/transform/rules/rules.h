@@ -58,7 +58,8 @@ typedef struct ad_rule {
   unsigned traits;
 } ad_rule;
 
-typedef ad_rule ad_rule_table[IR_OPCODE_COUNT];
+typedef const ad_rule *ad_rule_table[IR_OPCODE_COUNT];
+#define AD_RULE(...) (&(const ad_rule){__VA_ARGS__})
 
 extern const ad_rule_table ad_elementwise_rules, ad_function_rules, ad_norm_rules, ad_shape_rules,
     ad_index_rules, ad_reduce_rules, ad_product_rules, ad_linalg_rules, ad_mark_rules;

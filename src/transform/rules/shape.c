@@ -126,13 +126,13 @@ static void jvp_barrier(ir_builder *b, ir_op *op, ir_value *const *din, ir_value
 }
 
 const ad_rule_table ad_shape_rules = {
-    [IR_BROADCAST_IN_DIM] = {.jvp = ad_jvp_linear, .transpose = transpose_broadcast},
-    [IR_RESHAPE] = {.jvp = ad_jvp_linear, .transpose = transpose_reshape},
-    [IR_TRANSPOSE] = {.jvp = ad_jvp_linear, .transpose = transpose_transpose},
-    [IR_REVERSE] = {.jvp = ad_jvp_linear, .transpose = transpose_itself},
-    [IR_SHARDING] = {.jvp = ad_jvp_linear, .transpose = transpose_itself},
-    [IR_SLICE] = {.jvp = ad_jvp_linear, .transpose = transpose_slice},
-    [IR_PAD] = {.jvp = ad_jvp_linear, .transpose = transpose_pad},
-    [IR_CONCATENATE] = {.jvp = ad_jvp_linear, .transpose = transpose_concatenate},
-    [IR_BARRIER] = {.jvp = jvp_barrier, .traits = AD_PAIRWISE},
+    [IR_BROADCAST_IN_DIM] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_broadcast),
+    [IR_RESHAPE] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_reshape),
+    [IR_TRANSPOSE] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_transpose),
+    [IR_REVERSE] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_itself),
+    [IR_SHARDING] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_itself),
+    [IR_SLICE] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_slice),
+    [IR_PAD] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_pad),
+    [IR_CONCATENATE] = AD_RULE(.jvp = ad_jvp_linear, .transpose = transpose_concatenate),
+    [IR_BARRIER] = AD_RULE(.jvp = jvp_barrier, .traits = AD_PAIRWISE),
 };
