@@ -124,8 +124,9 @@ int main(int argc, char **argv) {
   rg_array found[TASKS];
   double seconds[TASKS];
   bool all_met = true;
-  for (int task = 0; task < TASKS; task++) if (!getenv("TASK") || strchr(getenv("TASK"), '1' + task))
-    all_met &= race(task, &all, columns, &found[task], &seconds[task]);
+  for (int task = 0; task < TASKS; task++)
+    if (!getenv("TASK") || strchr(getenv("TASK"), '1' + task))
+      all_met &= race(task, &all, columns, &found[task], &seconds[task]);
   if (argc > 2) save(argv[2], columns, found, seconds);
   return rg_failed() || !all_met;
 }

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 
 enum { EVENTS = 1000000, MOST_MUONS = 8, BINS = 64, HEIGHT = 48, ZOOM = 4 };
-static const float least_pt = 20, widest_eta = 2.4F; /* transverse momentum in GeV; pseudorapidity */
+static const float least_pt = 20,
+                   widest_eta = 2.4F; /* transverse momentum in GeV; pseudorapidity */
 static const float lightest = 59.5F, heaviest = 123.5F, z_mass = 91.19F, z_width = 2.5F;
 
 enum { PT, ETA, PHI, CHARGE, FIELDS };
@@ -103,7 +104,8 @@ int main(void) {
   check("the peak's distance from the Z's mass", fabs(peak - z_mass), 0.5);
   /* Rounding may move a pair across the edge of a bin. */
   check("the share of pairs in another bin",
-        rg_item(rg_sum(rg_abs(rg_sub(counts, rg_wrap(expected, RG_I64, RG_SHAPE(BINS)))))) / pairs, 1e-4);
+        rg_item(rg_sum(rg_abs(rg_sub(counts, rg_wrap(expected, RG_I64, RG_SHAPE(BINS)))))) / pairs,
+        1e-4);
   write_picture("particles.png", rg_list_of(bars(counts)));
   return rg_failed();
 }

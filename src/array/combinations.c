@@ -29,7 +29,8 @@ static ir_value **extended(ir_builder *b, int64_t size, ir_value *firsts, int64_
   ir_value **both = ir_is_symbolic(length) ? trace_built_for(length) : ir_new_values(b, 2);
   if (both[0]) return both;
   ir_value *choices = BINARY(IR_MAXIMUM, SUB(SUB(size, firsts), kept_back), 0);
-  ir_value *like = ir_is_symbolic(length) ? trace_zeros_for_choices(length) : ir_iota(b, BASE_I32, &IR_DIMS(length), 0);
+  ir_value *like = ir_is_symbolic(length) ? trace_zeros_for_choices(length)
+                                          : ir_iota(b, BASE_I32, &IR_DIMS(length), 0);
   if (trace_here.recorder->maps_rows && ir_is_symbolic(size))
     return memcpy(both, transform_repeat_in_row(b, choices, firsts, like, size), 2 * sizeof *both);
   const transform_row_layout runs = transform_rows_of_lengths(b, choices, like);

@@ -84,7 +84,9 @@ static bool counts_along(const ir_value *positions, int64_t axis) {
     return op->axes->axes.at[0] == axis && counts_along(op->in[0], 0);
   return op && op->code == IR_IOTA && op->axis->axis == axis &&
          base_is(ir_dtype(positions), BASE_KIND_INTEGER) &&
-         base_dtype_bytes(ir_dtype(positions)) >= (ir_dim(positions, axis) < INT32_MAX || ir_is_symbolic(ir_dim(positions, axis)) ? 4 : 8);
+         base_dtype_bytes(ir_dtype(positions)) >=
+             (ir_dim(positions, axis) < INT32_MAX || ir_is_symbolic(ir_dim(positions, axis)) ? 4
+                                                                                             : 8);
 }
 
 ir_opcode ir_arg_extreme(const ir_op *op) {

@@ -46,8 +46,7 @@ ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape, bool is_b
                                      .unique = true};
       ir_value *rest = ir_full(b, ir_tensor_type(b->module, ir_dtype(x), &next), 0);
       if (is_blank) ir_make_blank(b, rest);
-      x = ir_scatter(b, IR_OPCODE_COUNT, rest, ir_counting(b, own),
-                     x, &along);
+      x = ir_scatter(b, IR_OPCODE_COUNT, rest, ir_counting(b, own), x, &along);
     }
   }
   return x;

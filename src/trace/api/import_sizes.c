@@ -101,7 +101,8 @@ static int64_t most_lanes(const ir_block *block, int64_t trips) {
   for (const ir_op *op = block->first; op; op = op->next) {
     if (ir_has_trait(op, IR_ELEMENTWISE)) most = base_max(most, ir_count(op->out[0]) * trips);
     for (int i = 0; ir_is_control(op) && i < op->region_count; i++)
-      most = base_max(most, most_lanes(op->regions[i], op->code == IR_WHILE ? LIKELY_TRIPS : trips));
+      most =
+          base_max(most, most_lanes(op->regions[i], op->code == IR_WHILE ? LIKELY_TRIPS : trips));
   }
   return most;
 }

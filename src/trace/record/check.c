@@ -7,8 +7,8 @@
 #include "trace/record/program.h"
 
 #include "ir/fault.h"
-#include "transform/emit.h"
 #include "ir/size.h"
+#include "transform/emit.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -86,7 +86,8 @@ trace_program *trace_end_with_lengths(trace_arrays results) {
   trace_sizes *own = program->sizes;
   if (own) own->length_count = all.count - results.count;
   for (int i = 0; own && i < own->given.named_count; i++)
-    own->is_costly[i] = own->has_close_bound[i] || transform_is_costly(program->code->func->body, i);
+    own->is_costly[i] =
+        own->has_close_bound[i] || transform_is_costly(program->code->func->body, i);
   if (own && own->given.room_count) {
     ir_module *module = program->code->module;
     own->counting_uses = BASE_NEW(&module->arena, bool, own->given.room_count);
@@ -328,8 +329,9 @@ ir_value *trace_agreeing(ir_builder *b, ir_value *x, const ir_dims *shape) {
     trace_check(IS(length, NE, wanted), length,
                 "%s has {} elements, and the one that it goes with has another number\n  hint: %s",
                 in_row ? "a row" : "an axis",
-                in_row ? "for all pairs of two rows, use rg_cartesian"
-                       : "of the axes of unknown length, only one that RG_VARYING names broadcasts");
+                in_row
+                    ? "for all pairs of two rows, use rg_cartesian"
+                    : "of the axes of unknown length, only one that RG_VARYING names broadcasts");
     x = ir_take_at(b, x, ir_counting(b, wanted), axis);
   }
   return x;

@@ -15,7 +15,7 @@ typedef struct trace_sizes {
    * calls in which just the named sizes with a bit in `ones` are 1, and those are fixed. */
   bool compares;
   unsigned ones;
-  bool has_cuts;                            /* some lengths are found only as it runs */
+  bool has_cuts;     /* some lengths are found only as it runs */
   int length_count;  /* its last outputs are the symbolic sizes of the others, axis by axis */
   ir_func *counting; /* if it has rooms: from transform_count_needs, with its flags */
   bool *counting_uses;

@@ -350,7 +350,8 @@ static ir_value *starts_of_size(const step *st, int64_t size) {
 static ir_value *index_of_places(const step *st, int result, source known, ir_value *owners) {
   ir_builder *b = st->b;
   const ir_value *one = st->op->out[result];
-  base_map_set(st->scope->sources, one, base_arena_copy(&b->module->arena, &known, 1, sizeof known));
+  base_map_set(st->scope->sources, one,
+               base_arena_copy(&b->module->arena, &known, 1, sizeof known));
   ir_value *starts = ir_take_at(b, starts_of_size(st, known.size), owners, 0);
   return ir_convert(b, SUB(known.places, starts), ir_dtype(one));
 }
@@ -507,13 +508,16 @@ static ir_value **repeat(const step *st) {
   ir_value *lengths = SELECT(transform_in_rows(b, before), end_to_end(st, 0), 0);
   const transform_row_layout lines = transform_rows_of_lengths(b, lengths, st->all[2]);
   /* These are the same owners, for less work. */
-  after.owners = SELECT(transform_in_rows(b, lines), ir_take_at(b, before.owners, lines.owners, 0), st->rows->lanes);
+  after.owners = SELECT(transform_in_rows(b, lines), ir_take_at(b, before.owners, lines.owners, 0),
+                        st->rows->lanes);
   ad_define_length(st->scope, ir_count(st->op->in[2]), after);
   ir_value **results = ir_new_values(b, 2);
   results[0] = index_of_places(st, 0, (source){size, lines.owners}, after.owners);
   const int64_t target = ir_count(st->op->in[3]);
-  ir_value *firsts = ADD(end_to_end(st, 1), ir_take_at(b, starts_of_size(st, target), before.owners, 0));
-  results[1] = index_of_places(st, 1, (source){target, transform_count_from(b, lines, firsts)}, after.owners);
+  ir_value *firsts =
+      ADD(end_to_end(st, 1), ir_take_at(b, starts_of_size(st, target), before.owners, 0));
+  results[1] = index_of_places(st, 1, (source){target, transform_count_from(b, lines, firsts)},
+                               after.owners);
   return results;
 }
 

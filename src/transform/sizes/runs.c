@@ -47,7 +47,8 @@ static bool follow(const ir_value *v, transform_run *run, int depth) {
 static const ir_value *unclamped(const ir_value *indices, int64_t size) {
   const ir_op *clamp = ir_defined_by(indices, IR_CLAMP);
   int64_t high;
-  if (!clamp || !ir_is_splat_of(clamp->in[0], 0) || !constant_of(clamp->in[2], &high) || high < size - 1)
+  if (!clamp || !ir_is_splat_of(clamp->in[0], 0) || !constant_of(clamp->in[2], &high) ||
+      high < size - 1)
     return indices;
   const ir_op *lowered = ir_is_symbolic(size) ? ir_defined_by(clamp->in[1], IR_MINIMUM) : NULL;
   return lowered ? lowered->in[0] : clamp->in[1];
