@@ -195,7 +195,28 @@ static ir_block *better_of_two(const ir_builder *outer, base_dtype dtype, ir_dir
   return b->block;
 }
 
+/* The least of integers that have a value's rank in their upper half, and its index in the lower.
+ * All rows are then searched by one plain scatter, which is several times as fast as one of pairs.
+ */
+static ir_value *index_by_packing(ir_builder *b, ir_opcode combine, ir_value *x, int axis) {
+  const bool is_float = ir_is_inexact(x);
+  ir_value *rank =
+      ir_convert(b, ir_dtype(x) == BASE_U32 ? XOR(x, 1U << 31) : x, is_float ? BASE_F32 : BASE_I32);
+  if (is_float) {
+    rank = ir_reinterpret(b, rank, BASE_I32);
+    rank = SELECT(IS(rank, LT, 0), SUB(INT32_MIN, rank), rank);
+  }
+  if (combine == IR_MAXIMUM) rank = CALL(NOT, rank);
+  if (is_float) rank = SELECT(ir_is_nan(b, x), INT32_MIN, rank);
+  ir_value *index = ir_convert(b, ir_iota(b, BASE_I32, ir_shape(x), axis), BASE_I64);
+  ir_value *packed = OR(SHL(ir_convert(b, rank, BASE_I64), 32), index);
+  return SAR(SHL(ir_reduce(b, IR_MINIMUM, packed, &IR_DIMS(axis)), 32), 32);
+}
+
 ir_value *array_index_of_extreme(ir_builder *b, ir_opcode combine, ir_value *x, int axis) {
+  if (ir_is_symbolic(ir_dim(x, axis)) && trace_here.recorder->maps_rows &&
+      base_dtypes[ir_dtype(x)].bits <= 32)
+    return index_by_packing(b, combine, x, axis);
   const ir_axes_attrs attrs = {IR_DIMS(axis)};
   ir_value *in[] = {
       x, ir_iota(b, BASE_U64, ir_shape(x), axis),

@@ -1,4 +1,7 @@
 /* rg_at: NumPy's indexing, as a box and then a gather or a mask. */
+#include "trace/api/index.h"
+
+#include "trace/api/ragged/ragged.h"
 #include "trace/record/lengths.h"
 
 #include "ir/size.h"
@@ -132,6 +135,15 @@ static trace_array *checked_indices(const indexing *ix, trace_array *given, int6
 }
 
 /* Where `length` elements start. If that is traced, it is 0 and `index` is set. */
+static int64_t start_at(const indexing *ix, trace_array *array, int64_t length,
+                        trace_array **index) {
+  if (array->rank) TRACE_THROW("RG_SLICE starts at one integer, not %s", trace_array_str(array));
+  array = checked_indices(ix, array, length);
+  *index = array->trace ? array : NULL;
+  return array->trace ? 0 : *(const int64_t *)trace_dense(array);
+}
+
+/* The same for a C integer too. */
 static int64_t start_of(const indexing *ix, rg_arg given, int64_t length, trace_array **index) {
   *index = NULL;
   given.tag = NULL;
@@ -141,12 +153,7 @@ static int64_t start_of(const indexing *ix, rg_arg given, int64_t length, trace_
     if (!ir_is_symbolic(next_size(ix)))
       return trace_checked_integer(n, next_size(ix), length, ix->checked);
   }
-  trace_array *array = trace_operand_arg(given);
-  if (array->rank) TRACE_THROW("RG_SLICE starts at one integer, not %s", trace_array_str(array));
-  array = checked_indices(ix, array, length);
-  if (!array->trace) return *(const int64_t *)trace_dense(array);
-  *index = array;
-  return 0;
+  return start_at(ix, trace_operand_arg(given), length, index);
 }
 
 static void take_slice(indexing *ix, rg_arg slice) {
@@ -227,7 +234,7 @@ static trace_array *masked(const indexing *ix, trace_array *box) {
     base_throw(BASE_UNSUPPORTED, trace_here.loc,
                "in a trace, a mask cannot go with other index arrays, or apart from an integer\n"
                "  hint: index in two steps, and mask last");
-  if (trace_here.recorder->maps_rows && ir_is_symbolic(ix->mask->shape[0]))
+  if (trace_here.recorder->maps_rows && ix->mask->rank == 1 && ir_is_symbolic(ix->mask->count))
     return trace_cut_row(box, ix->mask, ix->mask_position);
   ir_dims shape = ix->shape;
   for (int k = 1; k < ix->mask->rank; k++) ir_dims_remove(&shape, ix->mask_position);
@@ -240,25 +247,38 @@ static trace_array *masked(const indexing *ix, trace_array *box) {
 
 /* All the indices */
 
+static int axes_of_array(const trace_array *array) {
+  trace_refuse_ragged(array);
+  return array->dtype == BASE_BOOL ? array->rank : 1;
+}
+
 static int axes_taken(rg_arg index) {
   if (is_tag(index, "RG_NEW_AXIS") || is_tag(index, "RG_ELLIPSIS")) return 0;
-  if (index.tag || index.kind != RG_KIND_HANDLE) return 1;
-  const trace_array *array = trace_array_arg(index);
-  return array->dtype == BASE_BOOL ? array->rank : 1;
+  return index.tag || index.kind != RG_KIND_HANDLE ? 1 : axes_of_array(trace_array_arg(index));
 }
 
 static void take_whole(indexing *ix, int count) {
   while (count-- > 0) keep_axis(ix, 0, 1, next_size(ix), NULL);
 }
 
-static void take_untagged(indexing *ix, rg_arg index) {
+static void take_array(indexing *ix, trace_array *array) {
   note_picking(ix);
-  trace_array *array = index.kind == RG_KIND_HANDLE ? trace_array_arg(index) : NULL;
-  if (array && array->dtype == BASE_BOOL) {
+  if (array->dtype == BASE_BOOL) {
     take_mask(ix, array);
-  } else if (array && array->rank) {
+  } else if (array->rank) {
     take_indices(ix, checked_indices(ix, array, 1));
   } else {
+    trace_array *index;
+    const int64_t start = start_at(ix, array, 1, &index);
+    ix->cuts[ix->next++] = (trace_cut){-1, start, 1, index};
+  }
+}
+
+static void take_untagged(indexing *ix, rg_arg index) {
+  if (index.kind == RG_KIND_HANDLE) {
+    take_array(ix, trace_array_arg(index));
+  } else {
+    note_picking(ix);
     take_integer(ix, index);
   }
 }
@@ -279,8 +299,8 @@ static void take_tagged(indexing *ix, rg_arg index, int *spare) {
   }
 }
 
-static void take_all(indexing *ix, trace_args indices) {
-  int spare = ix->x->rank;
+static void take_all(indexing *ix, trace_array *first, trace_args indices) {
+  int spare = ix->x->rank - (first ? axes_of_array(first) : 0);
   for (int i = 0; i < indices.count; i++) {
     const char *tag = indices.at[i].tag;
     if (tag && !trace_names_tag("RG_RANGE RG_SLICE RG_NEW_AXIS RG_ELLIPSIS", tag))
@@ -290,6 +310,7 @@ static void take_all(indexing *ix, trace_args indices) {
     spare -= axes_taken(indices.at[i]);
   }
   if (spare < 0) TRACE_THROW("too many indices for %s", trace_array_str(ix->x));
+  if (first) take_array(ix, first);
   for (int i = 0; i < indices.count; i++) {
     if (indices.at[i].tag) {
       take_tagged(ix, indices.at[i], &spare);
@@ -313,17 +334,21 @@ static void count_scalar_read(trace_array *x) {
                           trace_array_str(x->root)));
 }
 
-static void *at(const trace_call *c) {
-  trace_args indices = c->tags;
+trace_array *trace_index(trace_array *x, trace_array *first, trace_args indices) {
+  if (x->partition) return trace_index_ragged(x, first, indices);
   const trace_args tags = trace_split_tags(&indices, "RG_UNCHECKED RG_ALLOW_SCALAR");
-  indexing ix = {.x = trace_array_arg(c->args.at[0]), .checked = !trace_tag(tags, "RG_UNCHECKED")};
-  take_all(&ix, indices);
+  indexing ix = {.x = x, .checked = !trace_tag(tags, "RG_UNCHECKED")};
+  take_all(&ix, first, indices);
   trace_array *box = trace_box(ix.x, &ix.shape, ix.cuts);
   if (ix.mask) return masked(&ix, box);
   if (ix.index_count)
     return trace_gather(box, ix.indices, &ix.index_shape, ix.are_apart ? 0 : ix.position);
   if (box->trace && box->count == 1 && !trace_tag(tags, "RG_ALLOW_SCALAR")) count_scalar_read(box);
   return box;
+}
+
+static void *at(const trace_call *c) {
+  return trace_index(trace_any_array_arg(c->args.at[0]), NULL, c->tags);
 }
 
 rg_array(rg_at)(rg_array x, int count, const rg_arg *indices) {

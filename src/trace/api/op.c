@@ -1,6 +1,7 @@
 /* Applying an op: promoting its operands, and then recording it or running it. */
 #include "trace/api/op.h"
 
+#include "trace/api/ragged/ragged.h"
 #include "trace/call/cache.h"
 #include "trace/call/code.h"
 #include "trace/call/order.h"
@@ -10,15 +11,6 @@
 #include "trace/record/program.h"
 
 #include <string.h>
-
-/* `arrays` are the operands, and then the arrays among the tags. */
-typedef struct {
-  const trace_op *op;
-  trace_arrays arrays;
-  int operand_count;
-  const bool *promoted; /* for each operand */
-  trace_args params, tags;
-} application;
 
 const char *trace_value_str(const ir_value *value) {
   return trace_type_str(ir_dtype(value), ir_rank(value), ir_shape(value)->at);
@@ -46,7 +38,7 @@ ir_value *trace_tag_value(trace_op_call *c, const char *name, base_dtype dtype) 
 
 /* Promotion */
 
-static base_dtype common_dtype(const application *a) {
+static base_dtype common_dtype(const trace_application *a) {
   trace_dtype common = {BASE_BOOL, true};
   for (int i = 0; i < a->operand_count; i++)
     if (a->promoted[i])
@@ -77,11 +69,9 @@ static void broadcast_operands(trace_op_call *c) {
     int other = 0;
     for (ir_dims pair = *ir_shape(c->in[i]); trace_broadcast_shapes(&pair, ir_shape(c->in[other]));)
       other++;
-    TRACE_THROW("the shapes of %s and %s do not broadcast\n  hint: %s",
-                trace_value_str(c->in[other]), trace_value_str(c->in[i]),
-                ir_symbolic_axis(&shape) >= 0 && trace_here.recorder->maps_rows
-                    ? "rows go together if one mask, or ranges of one length, cut them"
-                    : "from the last axis back, sizes must be equal or 1");
+    TRACE_THROW("the shapes of %s and %s do not broadcast\n"
+                "  hint: from the last axis back, sizes must be equal or 1",
+                trace_value_str(c->in[other]), trace_value_str(c->in[i]));
   }
   for (int i = 0; i < c->count; i++) c->in[i] = ir_broadcast(c->b, c->in[i], &shape);
 }
@@ -94,7 +84,7 @@ static ir_value *read_operand(const trace_op *op, trace_array *array) {
   return value;
 }
 
-static void read_operands(const application *a, trace_op_call *c) {
+static void read_operands(const trace_application *a, trace_op_call *c) {
   const trace_op *op = a->op;
   const base_dtype dtype = op->flags & TRACE_PROMOTE ? common_dtype(a) : BASE_BOOL;
   c->in = TRACE_SCRATCH(ir_value *, c->count + a->tags.count);
@@ -121,7 +111,7 @@ static void require_fixed_parameter(const ir_builder *b, rg_arg given) {
   trace_require_fixed(&sizes);
 }
 
-static trace_arrays record(const application *a) {
+static trace_arrays record(const trace_application *a) {
   trace_op_call c = {trace_builder(), a->op, a->operand_count, .params = a->params.at,
                      .tags = a->tags};
   read_operands(a, &c);
@@ -182,7 +172,7 @@ static size_t most_words(trace_args args) {
   return words;
 }
 
-static key key_of(const application *a) {
+static key key_of(const trace_application *a) {
   enum { ORDER_FOLLOWS = 1 << 16 }; /* unlike any type, or kind of argument */
   key k = {TRACE_SCRATCH(int64_t, 2 + (size_t)a->arrays.count * 2 * (1 + BASE_MAX_RANK) +
                                       most_words(a->params) + most_words(a->tags)),
@@ -202,7 +192,7 @@ static key key_of(const application *a) {
   return k;
 }
 
-static trace_program *build_program(application a) {
+static trace_program *build_program(trace_application a) {
   const trace_arrays arrays = a.arrays;
   trace_begin()->program->is_one_op = true;
   a.arrays = trace_arrays_new(arrays.count);
@@ -215,7 +205,9 @@ static trace_program *build_program(application a) {
   return program;
 }
 
-static trace_arrays apply(const application *a) {
+trace_arrays trace_apply_now(const trace_application *a) {
+  for (int i = 0; i < a->arrays.count; i++)
+    if (a->arrays.at[i]->partition) return trace_apply_to_ragged(a);
   if (trace_here.recorder) return record(a);
   const key k = key_of(a);
   trace_program *program = trace_cache_find(k.words, k.len * sizeof *k.words);
@@ -228,18 +220,18 @@ static trace_arrays apply(const application *a) {
 
 /* From arguments to arrays */
 
-static void add_tag_arrays(application *a) {
+static void add_tag_arrays(trace_application *a) {
   for (int i = 0; i < a->tags.count; i++) {
     rg_arg tag = a->tags.at[i];
     tag.tag = NULL;
-    if (tag.kind == RG_KIND_HANDLE) a->arrays.at[a->arrays.count++] = trace_array_arg(tag);
+    if (tag.kind == RG_KIND_HANDLE) a->arrays.at[a->arrays.count++] = trace_any_array_arg(tag);
   }
 }
 
 trace_arrays trace_apply_to(const trace_op *op, trace_arrays operands, trace_args params,
                             trace_args tags) {
   bool *promoted = TRACE_SCRATCH(bool, operands.count);
-  application a = {
+  trace_application a = {
       op, trace_arrays_new(operands.count + tags.count), operands.count, promoted, params, tags};
   for (int i = 0; i < operands.count; i++) {
     a.arrays.at[i] = operands.at[i];
@@ -247,12 +239,12 @@ trace_arrays trace_apply_to(const trace_op *op, trace_arrays operands, trace_arg
   }
   a.arrays.count = operands.count;
   add_tag_arrays(&a);
-  return apply(&a);
+  return trace_apply_now(&a);
 }
 
 /* A C scalar is converted on the host, where an integer that does not fit is found at once. Until
  * the common type is known, it is a passing array of its own type. */
-static void settle_scalars(application *a, trace_args args, const int *firsts) {
+static void settle_scalars(trace_application *a, trace_args args, const int *firsts) {
   const bool promotes = a->op->flags & TRACE_PROMOTE;
   const base_dtype common = promotes ? common_dtype(a) : BASE_BOOL;
   for (int i = 0; i < args.count; i++) {
@@ -282,12 +274,12 @@ static trace_arrays apply_call(const trace_call *c) {
   }
   const int count = firsts[args.count];
   bool *promoted = TRACE_SCRATCH(bool, count);
-  application a = {op,
-                   trace_arrays_new(count + c->tags.count),
-                   count,
-                   promoted,
-                   {c->args.count - args.count, args.at + args.count},
-                   c->tags};
+  trace_application a = {op,
+                         trace_arrays_new(count + c->tags.count),
+                         count,
+                         promoted,
+                         {c->args.count - args.count, args.at + args.count},
+                         c->tags};
   a.arrays.count = count;
   for (int i = 0; i < args.count; i++) {
     const bool is_scalar = trace_is_scalar(args.at[i]);
@@ -299,12 +291,11 @@ static trace_arrays apply_call(const trace_call *c) {
                            ? trace_passing_scalar(args.at[i], trace_scalar_dtype(args.at[i]))
                            : trace_any_array_arg(args.at[i]);
       trace_require_in_reach(a.arrays.at[k]);
-      trace_refuse_ragged(a.arrays.at[k]);
     }
   }
   if (has_scalars) settle_scalars(&a, args, firsts);
   add_tag_arrays(&a);
-  return apply(&a);
+  return trace_apply_now(&a);
 }
 
 static void *make_array(const trace_call *c) { return apply_call(c).at[0]; }

@@ -215,8 +215,6 @@ static trace_array *view_of(trace_array *row, int axis, ir_value *indices) {
 }
 
 trace_array *trace_cut_row(trace_array *row, trace_array *mask, int axis) {
-  if (mask->rank != 1)
-    TRACE_THROW("a row is cut by a mask of one axis, not %s", trace_array_str(mask));
   return view_of(row, axis, trace_true_positions(trace_read(mask)));
 }
 
