@@ -86,6 +86,8 @@ static rg_array sample_in_trace(rg_shape shape) { return rg_uniform(rg_rng_new(5
   X(rg_add(rg_sort(z), rg_argsort(z, RG_AXIS(0), RG_DESCENDING)))                                  \
   X(rg_get(rg_top_k(rg_negative(z), 2), 0))                                                        \
   X(rg_mul(rg_cumsum(z, RG_AXIS(0)), rg_cumsum(rg_div(1, z), RG_AXIS(1))))                         \
+  X(rg_add(rg_searchsorted(rg_sort(y), x), rg_interp(x, rg_sort(y), rg_sin(y))))                   \
+  X(rg_mul(rg_isin(rg_floor(rg_mul(z, 30)), rg_floor(rg_mul(y, 30))), z))                          \
   X(rg_cumulative_sum(y, RG_INCLUDE_INITIAL))                                                      \
   X(rg_cumsum(z))                                                                                  \
   X(rg_matmul(rg_transpose(rg_sqrt(z)), rg_div(1, x)))                                             \
@@ -427,7 +429,7 @@ static rg_array cut_in_branch(rg_array y) {
   X(orthonormal(z), "leave the axis out of RG_VARYING")                                            \
   X(rg_get(rg_cg(rg_func(centred), y), 0), "leave the axis out of RG_VARYING")                     \
   X(rg_fft(y), "leave the axis out of RG_VARYING")                                                 \
-  X(rg_searchsorted(y, x), "leave the axis out of RG_VARYING")                                     \
+  X(rg_searchsorted(rg_ravel(z), x), "not sorted")                                                 \
   X(rg_poisson(rg_rng_new(1), RG_SHAPE(N), 1), "leave the axis out of RG_VARYING")                 \
   X(rg_call1(rg_vmap(rg_func(sum_of_positives)), FIXED(2, 3)), "rg_where")                         \
   X(rg_call1(rg_grad(rg_func(cut_in_branch)), y), "rg_where")
