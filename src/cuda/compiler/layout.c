@@ -272,7 +272,7 @@ static void lay_out_rows(cuda_layout *l, const fuse_kernel *kernel, room r) {
 static void lay_out_scatter(cuda_layout *l, const fuse_kernel *kernel, bool fast_math, room r) {
   const fuse_task *task = kernel->tasks.at[0];
   const cuda_scattering way = cuda_scatter_way(task->op, fast_math);
-  const ir_dims rivals = cuda_rival_axes(task->op);
+  const ir_dims rivals = ir_rival_axes(task->op);
   uint64_t along = 0;
   for (int axis = 0; way == CUDA_IN_TURN && axis < task->domain.sizes.len; axis++)
     if (cuda_windows_may_overlap(task->op) ||

@@ -6,19 +6,8 @@
 
 static const ir_value *updates_of(const ir_op *op) { return op->in[op->in_count - 1]; }
 
-ir_dims cuda_rival_axes(const ir_op *op) {
-  const ir_gather_attrs *attrs = op->gather;
-  const ir_dims listing = ir_dims_others(ir_rank(updates_of(op)), &attrs->window_axes);
-  ir_dims rivals = IR_NO_DIMS;
-  for (int i = 0; i < listing.len; i++)
-    if (ir_dim(updates_of(op), listing.at[i]) > 1 &&
-        ir_dims_find(&attrs->index_batch_axes, i + (i >= attrs->index_vector_axis)) < 0)
-      ir_dims_push(&rivals, listing.at[i]);
-  return rivals;
-}
-
 int64_t cuda_rival_count(const ir_op *op) {
-  const ir_dims axes = cuda_rival_axes(op);
+  const ir_dims axes = ir_rival_axes(op);
   const ir_dims sizes = ir_dims_pick(ir_shape(updates_of(op)), &axes);
   return ir_dims_product(&sizes);
 }
@@ -61,13 +50,13 @@ cuda_scattering cuda_scatter_way(const ir_op *op, bool fast_math) {
   const bool may_overlap = cuda_windows_may_overlap(op);
   if (cuda_rival_count(op) == 1 || (op->gather->unique && !may_overlap)) return CUDA_AT_ONCE;
   if (atomic_operation(op, fast_math)) return CUDA_ATOMICALLY;
-  return op->gather->sorted && !may_overlap && cuda_rival_axes(op).len == 1 ? CUDA_BY_RUNS
-                                                                            : CUDA_IN_TURN;
+  return op->gather->sorted && !may_overlap && ir_rival_axes(op).len == 1 ? CUDA_BY_RUNS
+                                                                          : CUDA_IN_TURN;
 }
 
 /* Code */
 
-static int axis_of_windows(const ir_op *op) { return (int)cuda_rival_axes(op).at[0]; }
+static int axis_of_windows(const ir_op *op) { return (int)ir_rival_axes(op).at[0]; }
 
 static void apply_update(cuda_kernel_builder *b, const ir_op *op, const fuse_point *point,
                          kir_value **elements) {

@@ -2,7 +2,7 @@
 #ifndef CUDA_COMPILER_SCATTER_H
 #define CUDA_COMPILER_SCATTER_H
 
-#include "ir/ir.h"
+#include "ir/toolkit/repeats.h"
 
 typedef enum {
   CUDA_AT_ONCE,    /* no two updates meet, so each has its thread */
@@ -14,9 +14,7 @@ typedef enum {
 cuda_scattering cuda_scatter_way(const ir_op *op, bool fast_math);
 /* Whether two windows can share some elements and not all. */
 bool cuda_windows_may_overlap(const ir_op *op);
-/* The axes of the updates along which lie windows that may meet, and how many those are. Windows of
- * two batches never do. */
-ir_dims cuda_rival_axes(const ir_op *op);
+/* How many windows may meet, as ir_rival_axes has them. */
 int64_t cuda_rival_count(const ir_op *op);
 
 #endif

@@ -43,7 +43,8 @@ ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape, bool is_b
                                      .collapsed_axes = IR_DIMS(k),
                                      .index_map = IR_DIMS(k),
                                      .index_vector_axis = 1,
-                                     .unique = true};
+                                     .unique = true,
+                                     .is_proved = true};
       ir_value *rest = ir_full(b, ir_tensor_type(b->module, ir_dtype(x), &next), 0);
       if (is_blank) ir_make_blank(b, rest);
       x = ir_scatter(b, IR_OPCODE_COUNT, rest, ir_counting(b, own), x, &along);

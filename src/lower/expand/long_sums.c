@@ -4,6 +4,8 @@
  * widened for the same reason. */
 #include "lower/expand/parts.h"
 
+#include "ir/toolkit/repeats.h"
+
 enum { MOST_TERMS = 256 }; /* so many equal f32 terms lose 2.4e-6 of their sum */
 
 static base_dtype wide_dtype(base_dtype dtype) {
@@ -58,7 +60,7 @@ static base_dtype dtype_to_scatter_in(const ir_op *op) {
   const ir_opcode combine = ir_region_opcode(op->regions[0]);
   const base_dtype own = ir_dtype(op->out[0]);
   if ((combine != IR_ADD && combine != IR_SUBTRACT) || !base_is(own, BASE_KIND_FLOAT) ||
-      !ir_count(target) || !ir_count(updates) || op->gather->unique)
+      !ir_count(target) || !ir_count(updates) || ir_has_no_repeats(op))
     return own;
   const ir_dims window = ir_dims_pick(ir_shape(updates), &op->gather->window_axes);
   const int64_t most = ir_count(updates) / ir_dims_product(&window);

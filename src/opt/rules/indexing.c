@@ -1,5 +1,6 @@
 /* Dynamic slices and updates, gathers and scatters become the simplest op that their indices allow.
  */
+#include "ir/toolkit/repeats.h"
 #include "opt/analysis.h"
 #include "opt/match.h"
 
@@ -314,7 +315,7 @@ static ir_value *add_of_sparse(opt_context *c, ir_op *op) {
       return update_window(c->b, x, IR_ADD, sparse->in[1], sparse->in + 2);
     if (sparse->code == IR_SCATTER && opt_adds_nothing(c, sparse->in[0], x) &&
         opt_scatter_combine(sparse, &combine) && combine == IR_ADD &&
-        (sparse->gather->unique || opt_obeys_algebra(c, x)))
+        (ir_has_no_repeats(sparse) || opt_obeys_algebra(c, x)))
       return ir_scatter(c->b, IR_ADD, x, sparse->in[1], sparse->in[2], sparse->gather);
     if (!opt_sole_pad(op->in[side], op) || !opt_adds_nothing(c, sparse->in[1], x) ||
         !ir_dims_all(&sparse->pad->interior, 0) || ir_count(sparse->in[0]) > ir_count(x) / 64 ||

@@ -53,7 +53,8 @@ void trace_write_part(trace_array *view, trace_array *source, trace_move move) {
   const ir_gather_attrs attrs = {.collapsed_axes = IR_DIMS(0),
                                  .index_map = IR_DIMS(0),
                                  .index_vector_axis = 1,
-                                 .unique = true};
+                                 .unique = true,
+                                 .is_proved = true};
   trace_begin();
   trace_array *root = trace_add_whole(args[0], false);
   ir_value *whole = trace_read(root), *positions = positions_of(view, args[1]);

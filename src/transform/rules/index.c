@@ -4,6 +4,7 @@
  * and a scatter drops it. A read adds its cotangent into the operand's in place, so that a loop
  * which reads a little of a large array costs a little at each step. */
 #include "ir/toolkit/lengths.h"
+#include "ir/toolkit/repeats.h"
 #include "transform/rules/rules.h"
 
 static void transpose_dynamic_slice(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
@@ -59,55 +60,6 @@ static ir_value *lands(ir_builder *b, const ir_op *scatter) {
   return ir_broadcast_in_dim(b, inside, ir_shape(updates), &axes);
 }
 
-static bool has_no_repeats(const ir_op *scatter) {
-  return scatter->gather->unique ||
-         ir_count(indices_of(scatter)) == scatter->gather->index_map.len; /* one window */
-}
-
-/* Adding or subtracting. */
-static void transpose_scatter_add(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
-  ir_builder *b = s->b;
-  ad_accumulate(s, op->in[0], ct[0]);
-  if (!ad_is_active(s, op->in[2])) return;
-  ir_value *read = ir_mask(b, lands(b, op), ir_scatter_targets(b, op, ct[0]));
-  bool subtracts = ir_region_opcode(op->regions[0]) == IR_SUBTRACT;
-  ad_accumulate(s, op->in[2], subtracts ? ir_unary(b, IR_NEGATE, read) : read);
-}
-
-/* Of repeated writes, the one that wins gets the cotangent. */
-static void transpose_scatter_set(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
-  ir_builder *b = s->b;
-  ir_value *updates = op->in[2], *wins;
-  ad_accumulate(s, op->in[0],
-                write_targets(b, op, IR_OPCODE_COUNT, ct[0],
-                              ir_any_zeros(b, ir_dtype(ct[0]), ir_shape(updates))));
-  if (!ad_is_active(s, updates)) return;
-  if (has_no_repeats(op)) {
-    wins = lands(b, op);
-  } else {
-    ir_value *names = ir_positions(b, ir_shape(updates));
-    ir_value *nobody = ir_full(b, ir_with_dtype(b->module, ct[0]->type, BASE_I64), -1);
-    ir_value *winners = write_targets(b, op, IR_OPCODE_COUNT, nobody, names);
-    wins = ir_compare(b, IR_EQ, ir_scatter_targets(b, op, winners), names);
-  }
-  ad_accumulate(s, updates, ir_mask(b, wins, ir_scatter_targets(b, op, ct[0])));
-}
-
-/* The mean of the tangents of all that tie for the extreme. */
-static void jvp_scatter_extreme(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout) {
-  ir_value *y = op->out[0];
-  base_dtype dtype = ir_dtype(y), wide = ir_sum_dtype(dtype);
-  ir_value *stays = ir_compare(b, IR_EQ, ir_convert(b, op->in[0], dtype), y);
-  ir_value *wins =
-      ir_compare(b, IR_EQ, ir_convert(b, op->in[2], dtype), ir_scatter_targets(b, op, y));
-  ir_value *ties =
-      write_targets(b, op, IR_ADD, ir_convert(b, stays, wide), ir_convert(b, wins, wide));
-  ir_value *own = ir_convert(b, ir_or_zeros(b, ir_mask(b, stays, din[0]), y), wide);
-  if (din[2])
-    own = write_targets(b, op, IR_ADD, own, ir_convert(b, ir_mask(b, wins, din[2]), wide));
-  dout[0] = ir_convert(b, ir_divide(b, own, ties), dtype);
-}
-
 const ir_gather_attrs ad_flat_scatter = {
     .collapsed_axes = {1, {0}}, .index_map = {1, {0}}, .index_vector_axis = 1};
 
@@ -140,6 +92,63 @@ static ir_value *shifted(ir_builder *b, ir_value *x, int64_t shift, double fill)
   return ir_pad_axis(b, x, ir_scalar(b, ir_dtype(x), fill), 0, shift, -shift);
 }
 
+static ir_value *ends_run(ir_builder *b, ir_value *targets) {
+  return ir_compare(b, IR_NE, targets, shifted(b, targets, -1, -1));
+}
+
+/* For each update, whether it is the last one of its target. */
+static ir_value *wins_its_target(ir_builder *b, const ir_op *op) {
+  enum { FEW_UPDATES = 256 }; /* sorting an update costs about as much as filling so many places */
+  if (ir_has_no_repeats(op)) return lands(b, op);
+  const ir_value *x = op->in[0], *updates = op->in[2];
+  if (!ir_is_symbolic(ir_count(x)) && ir_count(updates) < ir_count(x) / FEW_UPDATES) {
+    const ir_op *sorted = sort_keys(b, flat_targets(b, op));
+    ir_value *is_last = ends_run(b, sorted->out[0]);
+    is_last = scatter_flat(b, IR_OPCODE_COUNT, is_last, sorted->out[1], is_last);
+    return ir_binary(b, IR_AND, ir_reshape(b, is_last, ir_shape(updates)), lands(b, op));
+  }
+  ir_value *names = ir_positions(b, ir_shape(updates));
+  ir_value *nobody = ir_full(b, ir_with_dtype(b->module, x->type, BASE_I64), -1);
+  ir_value *winners = write_targets(b, op, IR_OPCODE_COUNT, nobody, names);
+  return ir_compare(b, IR_EQ, ir_scatter_targets(b, op, winners), names);
+}
+
+/* Adding or subtracting. */
+static void transpose_scatter_add(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
+  ir_builder *b = s->b;
+  ad_accumulate(s, op->in[0], ct[0]);
+  if (!ad_is_active(s, op->in[2])) return;
+  ir_value *read = ir_mask(b, lands(b, op), ir_scatter_targets(b, op, ct[0]));
+  bool subtracts = ir_region_opcode(op->regions[0]) == IR_SUBTRACT;
+  ad_accumulate(s, op->in[2], subtracts ? ir_unary(b, IR_NEGATE, read) : read);
+}
+
+/* Of repeated writes, the one that wins gets the cotangent. */
+static void transpose_scatter_set(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
+  ir_builder *b = s->b;
+  ir_value *updates = op->in[2];
+  ad_accumulate(s, op->in[0],
+                write_targets(b, op, IR_OPCODE_COUNT, ct[0],
+                              ir_any_zeros(b, ir_dtype(ct[0]), ir_shape(updates))));
+  if (!ad_is_active(s, updates)) return;
+  ad_accumulate(s, updates, ir_mask(b, wins_its_target(b, op), ir_scatter_targets(b, op, ct[0])));
+}
+
+/* The mean of the tangents of all that tie for the extreme. */
+static void jvp_scatter_extreme(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout) {
+  ir_value *y = op->out[0];
+  base_dtype dtype = ir_dtype(y), wide = ir_sum_dtype(dtype);
+  ir_value *stays = ir_compare(b, IR_EQ, ir_convert(b, op->in[0], dtype), y);
+  ir_value *wins =
+      ir_compare(b, IR_EQ, ir_convert(b, op->in[2], dtype), ir_scatter_targets(b, op, y));
+  ir_value *ties =
+      write_targets(b, op, IR_ADD, ir_convert(b, stays, wide), ir_convert(b, wins, wide));
+  ir_value *own = ir_convert(b, ir_or_zeros(b, ir_mask(b, stays, din[0]), y), wide);
+  if (din[2])
+    own = write_targets(b, op, IR_ADD, own, ir_convert(b, ir_mask(b, wins, din[2]), wide));
+  dout[0] = ir_convert(b, ir_divide(b, own, ties), dtype);
+}
+
 /* Sorts the updates by target, and multiplies up each target's run by doubling. */
 static ir_value *scatter_product(ir_builder *b, const ir_op *op, ir_value *x, ir_value *updates) {
   const ir_op *sorted = sort_keys(b, flat_targets(b, op));
@@ -149,8 +158,8 @@ static ir_value *scatter_product(ir_builder *b, const ir_op *op, ir_value *x, ir
     ir_value *earlier = shifted(b, product, reach, 1);
     product = ir_multiply(b, product, ir_select(b, same, earlier, ir_full_like(b, earlier, 1)));
   }
-  ir_value *ends_run = ir_compare(b, IR_NE, targets, shifted(b, targets, -1, -1));
-  targets = ir_select(b, ends_run, targets, ir_full_like(b, targets, (double)ir_count(x)));
+  targets =
+      ir_select(b, ends_run(b, targets), targets, ir_full_like(b, targets, (double)ir_count(x)));
   ir_value *ones = ir_full_like(b, x, 1);
   return ir_multiply(b, x, scatter_flat(b, IR_OPCODE_COUNT, ones, targets, product));
 }
@@ -184,7 +193,7 @@ void ad_expand_scatter(ir_builder *b, const ir_op *op, ir_value **out) {
     updates[i] = ir_convert(b, update_of(op, i), ir_dtype(op->out[i]));
   }
   if (ir_count(updates[0]) == 0) return;
-  if (has_no_repeats(op)) {
+  if (ir_has_no_repeats(op)) {
     for (int i = 0; i < n; i++) values[i] = ir_scatter_targets(b, op, out[i]);
     ad_combine(b, op->regions[0], values, updates);
     for (int i = 0; i < n; i++) out[i] = write_targets(b, op, IR_OPCODE_COUNT, out[i], values[i]);

@@ -20,10 +20,10 @@ func.func @gather_in_batches(%x: tensor<2x5xf64>, %i: tensor<3x2xi32>) -> (tenso
   return %y : tensor<3x2x2xf64>
 }
 
-// These repeat a row, and have two out of range.
+// These repeat a row, and have two out of range. They falsely promise sorted and unique indices.
 func.func @scatter_add(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
   %i = stablehlo.constant dense<[2, 0, 2, 5, -1, 2]> : tensor<6xi32>
-  %y = "stablehlo.scatter"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  %y = "stablehlo.scatter"(%x, %i, %u) <{indices_are_sorted = true, unique_indices = true, scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
     %r = stablehlo.add %a, %b : tensor<f64>
     stablehlo.return %r : tensor<f64>
@@ -33,7 +33,7 @@ func.func @scatter_add(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2x
 
 func.func @scatter_subtract(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
   %i = stablehlo.constant dense<[2, 0, 2, 5, -1, 2]> : tensor<6xi32>
-  %y = "stablehlo.scatter"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  %y = "stablehlo.scatter"(%x, %i, %u) <{indices_are_sorted = true, unique_indices = true, scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
     %r = stablehlo.subtract %a, %b : tensor<f64>
     stablehlo.return %r : tensor<f64>
@@ -43,7 +43,7 @@ func.func @scatter_subtract(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor
 
 func.func @scatter_multiply(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
   %i = stablehlo.constant dense<[2, 0, 2, 5, -1, 2]> : tensor<6xi32>
-  %y = "stablehlo.scatter"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  %y = "stablehlo.scatter"(%x, %i, %u) <{indices_are_sorted = true, unique_indices = true, scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
     %r = stablehlo.multiply %a, %b : tensor<f64>
     stablehlo.return %r : tensor<f64>
@@ -53,7 +53,7 @@ func.func @scatter_multiply(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor
 
 func.func @scatter_maximum(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
   %i = stablehlo.constant dense<[2, 0, 2, 5, -1, 2]> : tensor<6xi32>
-  %y = "stablehlo.scatter"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  %y = "stablehlo.scatter"(%x, %i, %u) <{indices_are_sorted = true, unique_indices = true, scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
     %r = stablehlo.maximum %a, %b : tensor<f64>
     stablehlo.return %r : tensor<f64>
@@ -63,7 +63,7 @@ func.func @scatter_maximum(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<
 
 func.func @scatter_set(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
   %i = stablehlo.constant dense<[2, 0, 2, 5, -1, 2]> : tensor<6xi32>
-  %y = "stablehlo.scatter"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  %y = "stablehlo.scatter"(%x, %i, %u) <{indices_are_sorted = true, unique_indices = true, scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
     stablehlo.return %b : tensor<f64>
   }) : (tensor<3x2xf64>, tensor<6xi32>, tensor<6x2xf64>) -> tensor<3x2xf64>
@@ -73,13 +73,25 @@ func.func @scatter_set(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2x
 // This body neither commutes nor associates.
 func.func @scatter_in_order(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
   %i = stablehlo.constant dense<[2, 0, 2, 5, -1, 2]> : tensor<6xi32>
-  %y = "stablehlo.scatter"(%x, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  %y = "stablehlo.scatter"(%x, %i, %u) <{indices_are_sorted = true, unique_indices = true, scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
   ^bb0(%a: tensor<f64>, %b: tensor<f64>):
     %s = stablehlo.sine %a : tensor<f64>
     %r = stablehlo.multiply %s, %b : tensor<f64>
     stablehlo.return %r : tensor<f64>
   }) : (tensor<3x2xf64>, tensor<6xi32>, tensor<6x2xf64>) -> tensor<3x2xf64>
   return %y : tensor<3x2xf64>
+}
+
+func.func @scatter_set_in_large(%x: tensor<3x2xf64>, %u: tensor<6x2xf64>) -> (tensor<3x2xf64>) {
+  %i = stablehlo.constant dense<[2, 0, 2, 5000, -1, 2]> : tensor<6xi32>
+  %zero = stablehlo.constant dense<0.0> : tensor<f64>
+  %large = stablehlo.pad %x, %zero, low = [0, 0], high = [1997, 0], interior = [0, 0] : (tensor<3x2xf64>, tensor<f64>) -> tensor<2000x2xf64>
+  %y = "stablehlo.scatter"(%large, %i, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  ^bb0(%a: tensor<f64>, %b: tensor<f64>):
+    stablehlo.return %b : tensor<f64>
+  }) : (tensor<2000x2xf64>, tensor<6xi32>, tensor<6x2xf64>) -> tensor<2000x2xf64>
+  %top = stablehlo.slice %y [0:3, 0:2] : (tensor<2000x2xf64>) -> tensor<3x2xf64>
+  return %top : tensor<3x2xf64>
 }
 
 func.func @scatter_windows_add(%x: tensor<2x5xf64>, %i: tensor<1x2x4xi32>, %u: tensor<3x2x4xf64>) -> (tensor<2x5xf64>) {
