@@ -219,6 +219,17 @@ static ir_value *looped_in_lanes(maker *m) {
   return between(m, 0, 1) ? second[0] : ADD(second[0], trips);
 }
 
+/* The mask follows the counter, so a lane that is false at one trip may be true at a later one. */
+static ir_value *looped_while_any(maker *m) {
+  ir_builder *b = &m->b;
+  ir_value *x = SHR(scrambled(m, BASE_I32, PICK(m, 256, 1031)), 8);
+  ir_loop loop = ir_counted_begin(&m->b, ir_values_of(0, NULL));
+  b = &loop.test;
+  ir_value *divisor = ir_broadcast(b, ir_convert(b, ADD(loop.seen[0], 5), BASE_I32), ir_shape(x));
+  ir_value *any = ir_reduce(b, IR_OR, IS(BINARY(IR_REMAINDER, x, divisor), EQ, 1), &IR_DIMS(0));
+  return ir_loop_end(&loop, AND(any, ir_counted_test(&loop, ir_index(&m->b, 9999))))->out[0];
+}
+
 typedef struct {
   ir_value *(*build)(maker *m);
   uint64_t seed;
@@ -281,6 +292,7 @@ int main(int argc, char **argv) {
       OP(checked),
       OP(found),
       OP(looped_in_lanes),
+      OP(looped_while_any),
       OP(scattered_on_a_promise),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

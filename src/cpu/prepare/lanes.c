@@ -302,12 +302,23 @@ static bool stays_once_ended(const cpu_lanes *lanes, const ir_op *loop, int i) {
          cpu_is_the_mask(lanes, loop, arg);
 }
 
+/* The mask must guard some state. Only that shows that it reads nothing but the lanes' own state,
+ * and not a counter, which could wake a lane that has ended. */
+static bool lanes_stay_ended(const cpu_lanes *lanes, const ir_op *loop) {
+  const ir_block *body = loop->regions[BODY];
+  bool is_guarded = false;
+  for (int i = 0; i < loop->out_count; i++) {
+    const bool has_lanes = cpu_lane_axis(lanes, loop->out[i]) >= 0;
+    if (has_lanes ? !stays_once_ended(lanes, loop, i) : loop != lanes->loop && loop->out[i]->uses)
+      return false;
+    is_guarded |= has_lanes && body->results.at[i] != body->args.at[i];
+  }
+  return is_guarded;
+}
+
 static bool may_end_sooner(const cpu_lanes *lanes, const ir_op *op) {
   const ir_value *mask = op->code == IR_WHILE ? cpu_mask_of(op) : NULL;
-  for (int i = 0; mask && cpu_lane_axis(lanes, mask) >= 0 && i < op->out_count; i++)
-    if (cpu_lane_axis(lanes, op->out[i]) >= 0 ? !stays_once_ended(lanes, op, i)
-                                              : op != lanes->loop && op->out[i]->uses)
-      return false;
+  if (mask && cpu_lane_axis(lanes, mask) >= 0 && !lanes_stay_ended(lanes, op)) return false;
   for (int r = 0; ir_is_control(op) && r < op->region_count; r++)
     IR_FOR_OPS (inner, op->regions[r])
       if (!may_end_sooner(lanes, inner)) return false;
