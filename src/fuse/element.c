@@ -63,20 +63,34 @@ static kir_value *with_sign_of(kir *k, double magnitude, kir_value *x) {
 }
 
 /* The two orders of the operands give different results only at a NaN or at zeros of both signs.
- * The union of their bits is then NaN or -0, and the intersection +0. */
+ * Their sum is then the maximum. A single float takes this way, since its bits would have to visit
+ * a general register. */
+static kir_value *scalar_extreme(kir *k, kir_opcode op, kir_value *x, kir_value *y) {
+  kir_value *one = kir_binary(k, op, x, y), *other = kir_binary(k, op, y, x);
+  kir_value *sum = op == KIR_MAX
+                       ? kir_add(k, one, other)
+                       : kir_unary(k, KIR_NEG, kir_sub(k, kir_unary(k, KIR_NEG, one), other));
+  return kir_select(k, kir_binary(k, KIR_LT, number_like(k, x, 0), kir_unary(k, KIR_ABS, sum)), one,
+                    sum);
+}
+
+/* The instruction gives y at a NaN and at a tie. The union of the bits of both orders is then the
+ * minimum. A maximum is negative only if x is, and it is made in few registers. */
 static kir_value *float_extreme(kir *k, kir_opcode op, kir_value *x, kir_value *y) {
   if (kir_has_extremes(k, x)) return kir_binary(k, op == KIR_MIN ? KIR_MINIMUM : KIR_MAXIMUM, x, y);
   if (x->op == KIR_CONSTANT && y->op != KIR_CONSTANT) return float_extreme(k, op, y, x);
   if (y->op == KIR_CONSTANT && kir_constant_number(y) != 0) return kir_binary(k, op, y, x);
   if (y->op == KIR_CONSTANT && op == KIR_MAX && y->immediate == 0)
     return kir_select(k, kir_binary(k, KIR_LE, x, y), y, x);
-  kir_value *bits =
-      kir_binary(k, op == KIR_MIN ? KIR_OR : KIR_AND, bits_of(k, kir_binary(k, op, x, y)),
-                 bits_of(k, kir_binary(k, op, y, x)));
-  if (op == KIR_MAX)
-    bits =
-        kir_binary(k, KIR_OR, bits, kir_convert(k, kir_binary(k, KIR_UNORDERED, x, y), bits->type));
-  return kir_bitcast(k, bits, x->type);
+  if (x->lanes == 1 && y->lanes == 1) return scalar_extreme(k, op, x, y);
+  kir_value *bits = bits_of(k, kir_binary(k, op, x, y));
+  if (op == KIR_MIN)
+    return kir_bitcast(k, kir_binary(k, KIR_OR, bits, bits_of(k, kir_binary(k, op, y, x))),
+                       x->type);
+  kir_value *but_sign = kir_int(k, bits->type, INT64_MAX >> (64 - width(x)));
+  bits = kir_binary(k, KIR_AND, bits, kir_binary(k, KIR_OR, bits_of(k, x), but_sign));
+  kir_value *is_nan = kir_convert(k, kir_binary(k, KIR_UNORDERED, x, x), bits->type);
+  return kir_bitcast(k, kir_binary(k, KIR_OR, bits, is_nan), x->type);
 }
 
 static kir_value *float_binary(kir *k, ir_opcode code, kir_value *x, kir_value *y) {

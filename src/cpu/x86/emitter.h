@@ -25,6 +25,7 @@ typedef struct {
   int user_count;
   const kir_value *user, *loop; /* its last user; the innermost loop around it */
   const kir_value *becomes;     /* the variable whose next value it is */
+  const kir_value *rests_as;    /* see find_resting in lives.c; or NULL */
   bool escapes;                 /* a loop that it is not in reads it */
   bool is_passed;               /* to a variable or a merge */
   bool is_folded;               /* it has no instruction: each reader computes it */

@@ -186,6 +186,23 @@ const kir_value *x86_next_passed(const kir_value *owner, const kir_value *after)
   return v && is_passing(v) && (v->op == KIR_VARIABLE) == (owner->op == KIR_LOOP) ? v : NULL;
 }
 
+/* A variable that only a rare arm uses, such as the settled total of a long sum, needs no register.
+ * It rests in its slot, which it shares with the merge that gives its next value. */
+static void find_resting(x86_emitter *e, const kir_value *variable) {
+  const kir_value *merge = x86_root(variable->in[1]);
+  if (merge->op != KIR_MERGE || merge->in[1] != variable || merge->scope != variable->scope) return;
+  x86_life *life = x86_life_of(e, variable);
+  int end = x86_life_of(e, merge)->time;
+  while (e->by_time.at[end]) end--;
+  for (int i = 0; i < life->reads.len; i++) {
+    const int time = life->reads.at[i];
+    const kir_value *reader = e->by_time.at[time];
+    if (time > end || (reader ? !x86_life_of(e, reader)->is_rare : time != end)) return;
+  }
+  if (life->reads.len > 1 && !life->is_rare)
+    life->rests_as = x86_life_of(e, merge)->rests_as = variable;
+}
+
 void x86_find_lives(x86_emitter *e) {
   const kir_function *f = e->f;
   e->lives = BASE_NEW(e->arena, x86_life, f->value_count);
@@ -199,4 +216,6 @@ void x86_find_lives(x86_emitter *e) {
   }
   for (int id = 0; id < f->value_count; id++) e->lives[id].is_folded = folds(e, f->values[id]);
   note_reads(e, f->body, NULL);
+  for (int id = 0; id < f->value_count; id++)
+    if (f->values[id]->op == KIR_VARIABLE) find_resting(e, f->values[id]);
 }

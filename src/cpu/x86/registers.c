@@ -59,6 +59,7 @@ static x86_operand slot_of(x86_emitter *e, const kir_value *v) {
     return x86_pooled_splat(&e->code, bits_of(v), x86_is_vector(v) ? x86_lane_bytes(e, v) : 8);
   if (v->op == KIR_SYMBOL) return (x86_operand){X86_SYMBOL, .index = X86_NONE, .symbol = v->symbol};
   x86_life *life = x86_life_of(e, v);
+  if (life->rests_as) life = x86_life_of(e, life->rests_as);
   if (life->slot < 0) {
     const int64_t bytes = !x86_is_vector(v) ? 8 : x86_width(e, v) ? 32 : 16;
     life->slot = x86_new_slot(e, v->op == KIR_STACK ? v->immediate : bytes).offset;
@@ -339,7 +340,7 @@ static int peak_of(const x86_emitter *e, const kir_value *loop, uint32_t class) 
   for (int time = span->time + 1; time < span->end; time++) {
     const kir_value *v = e->by_time.at[time];
     const x86_life *life = v ? x86_life_of(e, v) : NULL;
-    if (v && life->last > time && class_of(v) == class && !life->is_rare) {
+    if (v && life->last > time && class_of(v) == class && !life->is_rare && !life->rests_as) {
       const int last = life->loop == loop && life->gap_end ? life->gap_start : life->last;
       ends[base_max(base_min(last, span->end), time) - span->time]++;
       live++;
@@ -403,7 +404,7 @@ static void choose_for_loop(x86_emitter *e, const kir_value *loop, uint32_t clas
   uint32_t left = x86_life_of(e, loop)->has_call ? class & X86_CALLEE_SAVED : class;
   int room = __builtin_popcount(class) - peak_of(e, loop, class) - FOR_OPERANDS;
   for (const kir_value *v = x86_next_passed(loop, NULL); v; v = x86_next_passed(loop, v)) {
-    if (class_of(v) != class) continue;
+    if (class_of(v) != class || x86_life_of(e, v)->rests_as) continue;
     x86_life_of(e, v)->home = left ? settle(e, top, &left, v, x86_root(v->in[0])) : X86_NONE;
     if (x86_life_of(e, v)->home != X86_NONE) top->unsaved |= x86_bit(x86_life_of(e, v)->home);
   }
@@ -444,7 +445,7 @@ void x86_choose_merges(x86_emitter *e, const kir_value *branch, int arm) {
   }
   for (const kir_value *v = x86_next_passed(branch, NULL); v; v = x86_next_passed(branch, v)) {
     uint32_t own = left & class_of(v);
-    if (!own) continue;
+    if (!own || x86_life_of(e, v)->rests_as) continue;
     const int reg = settle(e, &after, &own, v, x86_root(v->in[arm]));
     left &= ~x86_bit(reg);
     after.unsaved |= x86_bit(reg);
