@@ -111,8 +111,8 @@ static int64_t chunk_scatter(const cpu_machine *machine, cpu_nest *nest, int64_t
   ir_dims window = ir_dims_pick(ir_shape(updates), &attrs->window_axes);
   bool by_rows = ir_dims_find(&attrs->collapsed_axes, 0) >= 0 ||
                  ir_dims_find(&attrs->operand_batch_axes, 0) >= 0;
-  if (!by_rows || ir_dims_product(&window) < WIDE_WINDOW) return 1;
-  return base_min(base_min(wanted, machine->threads), ir_dim(target, 0));
+  nest->shares_target = wanted > 1 && by_rows && ir_dims_product(&window) >= WIDE_WINDOW;
+  return nest->shares_target ? base_min(base_min(wanted, machine->threads), ir_dim(target, 0)) : 1;
 }
 
 int64_t cpu_choose_chunks(cpu_loops *loops, const cpu_machine *machine, int64_t wanted) {

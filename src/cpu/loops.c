@@ -467,6 +467,15 @@ static int64_t bytes_among(const base_map *arrays, const fuse_step *step) {
   return bytes;
 }
 
+/* Transforms and sorts of fewer elements stay on one thread, and factorisations mostly do. */
+static bool is_threaded_routine(const fuse_step *step) {
+  enum { FEWEST_SHARED = 1 << 15 };
+  if (step->kind != FUSE_ROUTINE) return false;
+  const bool goes_by_size = step->op->code == IR_FFT || step->op->code == IR_TOP_K ||
+                            (step->op->code == IR_CUSTOM_CALL && step->op->in_count);
+  return !goes_by_size || ir_count(step->op->in[0]) >= FEWEST_SHARED;
+}
+
 /* In a long program, weights come from memory, which two cores read faster than one. A step of
  * decoding was 4% faster for it. */
 static bool streams_weights(const fuse_step *step) {
@@ -490,7 +499,7 @@ static void choose_for_sequence(const chooser *c, const fuse_sequence *sequence)
       choose_for_sequence(c, &step->regions[j]);
     if (fuse_has_function(step)) works[i] = choose_for_kernel(c, step);
     if (works[i] >= SLIGHT_WORK) total += works[i], counted++;
-    if (step->repeats == 1 && (step->kind == FUSE_ROUTINE || works[i] >= WORK_FOR_THREADS))
+    if (step->repeats == 1 && (is_threaded_routine(step) || works[i] >= WORK_FOR_THREADS))
       note_arrays(&spread, step);
   }
   for (int i = 0; i < sequence->steps.len; i++) {
@@ -522,17 +531,24 @@ static bool takes_threads(const chooser *c, const fuse_step *step, const cpu_sca
   return takes;
 }
 
-/* For the same reason, and likewise a kernel that does little to the arrays of a loop on one
- * thread. Conjugate gradients on 16,384 sparse rows took a third longer on two threads than on one.
+static bool is_serial(const chooser *c, const fuse_step *step, const cpu_scalar_step *scalars) {
+  if (step->kind == FUSE_WHILE) return !takes_threads(c, step, scalars);
+  if (step->kind == FUSE_ROUTINE) return !is_threaded_routine(step);
+  const cpu_loops *loops = &c->table[step->id];
+  return loops->kernel && loops->kernel->tasks.at[0]->kind == FUSE_SCATTER && loops->chunks == 1 &&
+         !loops->nests->shares_target && loops->work >= SLIGHT_WORK;
+}
+
+/* For the same reason, and likewise a kernel that does little to the arrays of a loop, a scatter or
+ * a routine on one thread. Conjugate gradients on 16,384 sparse rows took a third longer on two
+ * threads than on one.
  */
 static void follow_serial_loops(const chooser *c, const fuse_sequence *sequence,
                                 const cpu_scalar_step *scalars, bool follows) {
   base_map near = {.arena = c->plan->arena};
   follows |= has_serial_loop(sequence, scalars);
   for (int i = 0; i < sequence->steps.len; i++)
-    if (sequence->steps.at[i]->kind == FUSE_WHILE &&
-        !takes_threads(c, sequence->steps.at[i], scalars))
-      note_arrays(&near, sequence->steps.at[i]);
+    if (is_serial(c, sequence->steps.at[i], scalars)) note_arrays(&near, sequence->steps.at[i]);
   for (int i = 0; i < sequence->steps.len; i++) {
     const fuse_step *step = sequence->steps.at[i];
     for (int j = 0; step->regions && j < step->op->region_count; j++)

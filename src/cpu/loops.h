@@ -35,6 +35,7 @@ typedef struct {
   int block; /* the innermost loop takes so many trips at once (kir/index_block.c); or 1 */
   uint64_t partial_axes;  /* a task that reduces one of these has a partial result for each chunk */
   bool shares_runs;       /* chunks take stretches of a sorted scatter (nest_runs.c) */
+  bool shares_target;     /* each thread makes a scatter's updates of its own rows */
   const cpu_tiles *tiles; /* in place of the loops, for a tiled product */
 } cpu_nest;
 

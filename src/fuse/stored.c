@@ -72,6 +72,7 @@ static int terms_of(const ir_op *op) {
 static int own_cost(const ir_op *op) {
   if (ir_has_trait(op, IR_ELEMENTWISE)) return fuse_element_cost(op);
   if (op->code == IR_GATHER) return 4;
+  if (op->code == IR_REDUCE_WINDOW && op->out_count > 1) return (int)ir_count_ops(op->regions[0]);
   return op->code == IR_CONSTANT || fuse_is_view(op) ? 0 : 1;
 }
 
