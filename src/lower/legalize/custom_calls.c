@@ -1,6 +1,7 @@
 /* Legalisation: the custom calls that exporters write where StableHLO lacks an op, or lacks one for
  * symbolic shapes. Nothing has checked their operands yet. */
 #include "ir/fault.h"
+#include "ir/toolkit/sort.h"
 #include "lower/legalize/builtin.h"
 
 #include <inttypes.h>
@@ -78,17 +79,7 @@ static void bottom_k(const lower_call *c, int64_t k) {
   ir_value *x = c->site->in[0];
   int axis = ir_rank(x) - 1;
   lower_require(c, axis >= 0 && c->site->op->out_count == 2, "an array, and two results");
-  ir_value *in[2] = {x, ir_iota(b, BASE_I32, ir_shape(x), axis)}, *args[4];
-  ir_builder less = ir_region_builder(b);
-  for (int i = 0; i < 4; i++)
-    args[i] =
-        ir_block_add_arg(b->module, less.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
-  ir_compare_attrs order = {IR_LT, base_is(ir_dtype(x), BASE_KIND_FLOAT)};
-  ir_block_add_result(
-      b->module, less.block,
-      ir_build(&less, &(ir_spec){IR_COMPARE, 2, 1, .in = args, .attrs = &order})->out[0]);
-  const ir_op *sort = ir_build(
-      b, &(ir_spec){IR_SORT, 2, 2, 1, in, &less.block, .attrs = &(ir_sort_attrs){axis, true}});
+  const ir_op *sort = ir_sort_pairs(b, x, ir_iota(b, BASE_I32, ir_shape(x), axis), axis, IR_LT);
   for (int i = 0; i < 2; i++) c->site->out[i] = ir_slice_axis(b, sort->out[i], axis, 0, k);
 }
 

@@ -9,6 +9,7 @@
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/lengths.h"
 #include "ir/toolkit/scan.h"
+#include "ir/toolkit/sort.h"
 
 static ir_value **only(ir_builder *b, ir_value *result) {
   ir_value **results = ir_new_values(b, 1);
@@ -177,16 +178,8 @@ static ir_value **along_last(ir_builder *b, const ir_op *op) {
 /* The start of a stable sort. */
 static ir_value **top_k(ir_builder *b, const ir_op *op) {
   const int last = ir_rank(op->in[0]) - 1;
-  ir_value *in[] = {op->in[0], ir_iota(b, ir_dtype(op->out[1]), ir_shape(op->in[0]), last)};
-  ir_builder before = ir_region_builder(b);
-  for (int i = 0; i < 4; i++)
-    ir_block_add_arg(b->module, before.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
-  const ir_compare_attrs how = {IR_GT, .total_order = base_is(ir_dtype(in[0]), BASE_KIND_FLOAT)};
-  const ir_spec test = {IR_COMPARE, 2, 1, .in = before.block->args.at, .attrs = &how};
-  ir_block_add_result(b->module, before.block, ir_build(&before, &test)->out[0]);
-  const ir_sort_attrs attrs = {last, .stable = true};
-  ir_value **sorted =
-      ir_build(b, &(ir_spec){IR_SORT, 2, 2, 1, in, &before.block, .attrs = &attrs})->out;
+  ir_value *positions = ir_iota(b, ir_dtype(op->out[1]), ir_shape(op->in[0]), last);
+  ir_value **sorted = ir_sort_pairs(b, op->in[0], positions, last, IR_GT)->out;
   ir_value **out = ir_new_values(b, 2);
   for (int i = 0; i < 2; i++) out[i] = ir_take_at(b, sorted[i], places(b, op->top_k->k), last);
   return out;

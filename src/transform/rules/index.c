@@ -5,6 +5,7 @@
  * which reads a little of a large array costs a little at each step. */
 #include "ir/toolkit/lengths.h"
 #include "ir/toolkit/repeats.h"
+#include "ir/toolkit/sort.h"
 #include "transform/rules/rules.h"
 
 static void transpose_dynamic_slice(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
@@ -78,13 +79,7 @@ static ir_value *flat_targets(ir_builder *b, const ir_op *scatter) {
 
 /* A stable sort of the keys, and where each came from. */
 static ir_op *sort_keys(ir_builder *b, ir_value *keys) {
-  ir_value *in[] = {keys, ir_positions(b, ir_shape(keys))}, *args[4];
-  ir_builder less = ir_region_builder(b);
-  for (int i = 0; i < 4; i++)
-    args[i] = ir_block_add_arg(b->module, less.block, ir_scalar_type(b->module, BASE_I64));
-  ir_block_add_result(b->module, less.block, ir_compare(&less, IR_LT, args[0], args[1]));
-  return ir_build(
-      b, &(ir_spec){IR_SORT, 2, 2, 1, in, &less.block, .attrs = &(ir_sort_attrs){0, true}});
+  return ir_sort_pairs(b, keys, ir_positions(b, ir_shape(keys)), 0, IR_LT);
 }
 
 /* x[i - shift], or `fill` beyond the ends. */
