@@ -56,14 +56,18 @@ static void chains(compile_job *j) { cpu_block_chains(j->module, j->entry); }
 
 static void masked_blocks(compile_job *j) { cpu_skip_masked_blocks(j->module, j->entry); }
 
-/* The parts of a complex constant leave arithmetic that is known or idle. */
-static void tidy_types(compile_job *j) {
-  static const opt_options tidy = {.only = "merge_equal_ops,elementwise_of_splats,neutral_operand,"
-                                           "decided_select,negation"};
+static void tidy(compile_job *j, const opt_options *rules) {
   if (j->options->no_opt)
     opt_clean(j->module, j->entry);
   else
-    opt_optimize(j->module, j->entry, &tidy);
+    opt_optimize(j->module, j->entry, rules);
+}
+
+/* The parts of a complex constant leave arithmetic that is known or idle. */
+static void tidy_types(compile_job *j) {
+  static const opt_options rules = {.only = "merge_equal_ops,elementwise_of_splats,neutral_operand,"
+                                            "decided_select,negation"};
+  tidy(j, &rules);
 }
 
 static void expand_types(compile_job *j) {
@@ -126,8 +130,10 @@ static void assemble(compile_job *j) {
   j->report->load_s += cpu_assemble(&j->source, j->plan.machine.isa, j->program);
 }
 
+/* If the indices of a scatter in a loop never change, they are then sorted only once. */
 static void expand_for_cuda(compile_job *j) {
-  cuda_expand_ops(j->module, j->entry, j->cuda.fast_math);
+  static const opt_options hoist = {.only = "merge_equal_ops,hoist_invariant"};
+  if (cuda_expand_ops(&j->cuda, j->module, j->entry)) tidy(j, &hoist);
 }
 static void placement(compile_job *j) { cuda_place_steps(&j->cuda); }
 static void launches(compile_job *j) { cuda_generate_steps(&j->cuda); }

@@ -232,9 +232,21 @@ static void scatter_on_promises(ir_builder *b, const sample *s, ir_value *x, ir_
   }
 }
 
+/* NaNs and zeros of both signs. Dividing 1 by the result tells those zeros apart. */
+static void scatter_odd_numbers(ir_builder *b, const sample *s, ir_value *x, ir_value *y) {
+  x = SELECT(IS(x, GT, 0), MUL(y, 0), SELECT(IS(ADD(x, y), GT, 1), NAN, x));
+  y = SELECT(IS(x, LT, y), y, MUL(x, -1));
+  scatter_rows(b, s, x, y);
+  give(b, DIV(1, b->block->results.at[0]));
+}
+
 static void scatters_keep_the_order_of_their_updates(void **state) {
   (void)state;
-  check(scatter_on_promises, BASE_F32, (sample){IR_DIMS(50, 2), 40, IR_SUBTRACT}, USUAL);
+  check(scatter_on_promises, BASE_F32, (sample){IR_DIMS(50, 2), 40, IR_SUBTRACT}, USUAL | NARROW);
+  check(scatter_on_promises, BASE_I16, (sample){IR_DIMS(400, 2), 5, IR_ADD}, NARROW);
+  check(scatter_rows, BASE_F32, (sample){IR_DIMS(2100, 1), 90, IR_SUBTRACT}, USUAL);
+  check(scatter_odd_numbers, BASE_F32, (sample){IR_DIMS(90, 4), 80, IR_MINIMUM}, USUAL);
+  check(scatter_odd_numbers, BASE_F64, (sample){IR_DIMS(90, 4), 80, IR_MAXIMUM}, USUAL);
   check(scatter_on_promises, BASE_I32, (sample){IR_DIMS(20, 2), 9, IR_OPCODE_COUNT}, LAUNCHED);
   const ir_opcode combiners[] = {IR_ADD, IR_SUBTRACT, IR_MAXIMUM, IR_OPCODE_COUNT};
   for (int i = 0; i < BASE_COUNT(combiners); i++) {
@@ -245,6 +257,33 @@ static void scatters_keep_the_order_of_their_updates(void **state) {
           LAUNCHED);
     check(scatter_integers, BASE_I16, (sample){IR_DIMS(300, 2), 3, combiners[i]}, USUAL);
   }
+}
+
+/* The gradient of pooling. `axis` is the window's size, and `variant` its stride. */
+
+static void route_to_largest(ir_builder *b, const sample *s, ir_value *x, ir_value *y) {
+  const ir_window_attrs window = {IR_DIMS(s->axis, 1, 2),     IR_DIMS(s->variant, 1, 2),
+                                  IR_DIMS(s->axis - 1, 0, 2), IR_DIMS(1, 0, 0),
+                                  IR_DIMS(1, 1, 1),           IR_DIMS(1, 1, 1)};
+  ir_builder larger = ir_region_builder(b);
+  for (int i = 0; i < 2; i++)
+    ir_block_add_arg(b->module, larger.block, ir_scalar_type(b->module, ir_dtype(x)));
+  give(&larger, ir_compare(&larger, IR_GE, larger.block->args.at[0], larger.block->args.at[1]));
+  ir_value *one = ir_scalar(b, ir_dtype(x), 1);
+  ir_block *regions[] = {larger.block, ir_binary_region(b, IR_SUBTRACT, ir_dtype(x))};
+  ir_block *sum = ir_binary_region(b, IR_ADD, ir_dtype(x));
+  const ir_spec pool = {IR_REDUCE_WINDOW, 2, 1, 1, (ir_value *[]){y, one}, &sum, .attrs = &window};
+  ir_value *in[] = {x, ir_build(b, &pool)->out[0], one};
+  give(b, ir_build(b, &(ir_spec){IR_SELECT_AND_SCATTER, 3, 1, 2, in, regions, .attrs = &window})
+              ->out[0]);
+}
+
+static void each_window_reaches_the_element_that_it_selects(void **state) {
+  (void)state;
+  static const int windows[][2] = {{2, 2}, {3, 2}, {4, 1}, {2, 5}, {12, 1}, {8, 7}};
+  for (int i = 0; i < BASE_COUNT(windows); i++)
+    check(route_to_largest, BASE_I32, (sample){IR_DIMS(11, 2, 7), windows[i][0], windows[i][1]},
+          i % 2 ? USUAL : NARROW);
 }
 
 /* Loops. `axis` is the number of trips, which for a `variant` only the data tell. */
@@ -348,6 +387,7 @@ int main(void) {
       cmocka_unit_test(tiled_products_agree),
       cmocka_unit_test(sorts_are_stable_at_any_length),
       cmocka_unit_test(scatters_keep_the_order_of_their_updates),
+      cmocka_unit_test(each_window_reaches_the_element_that_it_selects),
       cmocka_unit_test(loops_hand_their_arrays_on),
       cmocka_unit_test(division_by_a_constant_is_exact),
       cmocka_unit_test(rare_arguments_need_no_libm),

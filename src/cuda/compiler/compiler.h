@@ -33,8 +33,9 @@ typedef struct {
   BASE_LIST(cuda_function) kernels; /* no two are equal */
 } cuda_plan;
 
-/* prepare.c: rewrites what neither fusion nor a library takes, or would take slowly. */
-void cuda_expand_ops(ir_module *module, ir_func *func, bool fast_math);
+/* prepare.c: rewrites what neither fusion nor a library takes, or would take slowly. Returns
+ * whether it has. */
+bool cuda_expand_ops(const cuda_plan *plan, ir_module *module, ir_func *func);
 /* placement.c: chooses what is resident and which loops are written out, and sizes the scratch. */
 void cuda_place_steps(cuda_plan *plan);
 /* steps.c: builds the kernels, and the program's steps. */

@@ -43,7 +43,7 @@ int cuda_add_kernel(cuda_generator *g, const kir *k, const ir_op *named_after, i
                "  hint: stack the arrays that are treated alike into one",
                k->parameters.len, MOST_PARAMETERS);
   cuda_plan *plan = g->plan;
-  known_kernel added = {{NULL, kir_finish(g->arena, k), threads}, plan->kernels.len};
+  known_kernel added = {{NULL, kir_finish(g->arena, k), .threads = threads}, plan->kernels.len};
   const uint64_t hash = kir_hash(added.function.code);
   const known_kernel *known = base_map_find(&g->kernels, hash, is_same_kernel, &added);
   if (known) return known->number;

@@ -1,53 +1,22 @@
-/* Rewrites the ops that a GPU runs in its own way: sorts, convolutions, scatters and updates.
- *
- * Atomic additions of floats would give other bits at each call. So the updates of a scatter are
- * sorted by their targets, which keeps their order for each target, and one thread makes each run:
- *
- *   x[2] += a;  x[0] += b;  x[2] += c      becomes      x[0] += b;  x[2] += a, c
- *
- * Where the runs are long, as in a histogram, a scan first totals each, and only the totals are
- * scattered. */
+/* Rewrites the ops that a GPU runs in its own way: sorts, convolutions, pooling and updates.
+ * Scatters are in prepare_scatter.c. */
 #include "cuda/compiler/compiler.h"
 
 #include "cuda/compiler/scatter.h"
 #include "cuda/compiler/sort.h"
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/range.h"
-#include "ir/toolkit/scan.h"
+#include "ir/toolkit/sort.h"
 #include "lower/expand/expand.h"
-#include "opt/opt.h"
 #include "prepare/prepare.h"
 
 /* Reasoned, not timed. */
 enum {
-  MOST_IN_TURN = 32,   /* windows, at a wait for memory each, that take less time than a sort */
-  LONG_RUN = 64,       /* updates of one element, on average, that take longer than a scan */
-  MOST_RESIDENT = 256, /* elements of a sort in a loop, that a network takes without a launch */
+  MOST_NEAR_WINDOWS = 9, /* of pooling, that hold one element; each adds to the code */
+  MOST_RESIDENT = 256,   /* elements of a sort in a loop, that a network takes without a launch */
 };
 
 /* Sorts */
-
-static ir_op *sort_along(ir_builder *b, int count, ir_value *const *in, ir_block *comparator,
-                         int axis) {
-  const ir_sort_attrs attrs = {axis, true};
-  return ir_build(b, &(ir_spec){IR_SORT, count, count, 1, in, &comparator, .attrs = &attrs});
-}
-
-/* Sorts the keys along their last axis, and the positions with them. */
-static ir_op *sort_pairs(ir_builder *b, ir_value *keys, ir_value *positions,
-                         ir_direction direction) {
-  const int last = ir_rank(keys) - 1;
-  ir_value *in[] = {keys, positions}, *args[4];
-  ir_builder body = ir_region_builder(b);
-  for (int i = 0; i < 4; i++)
-    args[i] =
-        ir_block_add_arg(b->module, body.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
-  const ir_compare_attrs attrs = {direction, base_is(ir_dtype(keys), BASE_KIND_FLOAT)};
-  ir_block_add_result(
-      b->module, body.block,
-      ir_build(&body, &(ir_spec){IR_COMPARE, 2, 1, .in = args, .attrs = &attrs})->out[0]);
-  return sort_along(b, 2, in, body.block, last);
-}
 
 /* Nothing is lower in the total order. */
 static ir_value *lowest_of(ir_builder *b, base_dtype dtype) {
@@ -57,8 +26,9 @@ static ir_value *lowest_of(ir_builder *b, base_dtype dtype) {
 }
 
 static void keep_largest(ir_builder *b, ir_value **pair, int64_t k) {
-  const ir_op *sort = sort_pairs(b, pair[0], pair[1], IR_GT);
-  for (int i = 0; i < 2; i++) pair[i] = ir_slice_axis(b, sort->out[i], ir_rank(pair[0]) - 1, 0, k);
+  const int last = ir_rank(pair[0]) - 1;
+  const ir_op *sort = ir_sort_pairs(b, pair[0], pair[1], last, IR_GT);
+  for (int i = 0; i < 2; i++) pair[i] = ir_slice_axis(b, sort->out[i], last, 0, k);
 }
 
 /* Only the k largest of each tile can be among the k largest of all. The sort is stable, so the
@@ -118,152 +88,38 @@ static bool pad_convolution(ir_builder *b, const ir_op *op, ir_value **out) {
   return (out[0] = ir_convolution(b, padded, op->in[1], &attrs, ir_dtype(op->out[0])));
 }
 
-/* Scatters */
+/* The gradient of pooling. Each element looks at the few windows that may have selected it, in
+ * their order, so nothing is scattered. */
 
-/* A scatter whose windows lie along the first axis of its indices and of its updates. */
-typedef struct {
-  ir_value **in;
-  ir_gather_attrs attrs;
-  ir_value *keys;
-} listing;
-
-/* Brings these axes to the front, as one. */
-static ir_value *listed(ir_builder *b, ir_value *x, const ir_dims *axes, int64_t count) {
-  const ir_dims others = ir_dims_others(ir_rank(x), axes), order = ir_dims_concat(axes, &others);
-  const ir_dims rest = ir_dims_pick(ir_shape(x), &others), shape = ir_with_leading(count, &rest);
-  return ir_reshape(b, ir_transpose(b, x, &order), &shape);
-}
-
-/* For each window: where it starts, or -1 if it does not fit. */
-static ir_value *window_keys(ir_builder *b, const ir_op *op) {
-  const ir_dims *window = &op->gather->window_axes;
-  ir_value *keys = prepare_scatter_targets(b, op);
-  for (int i = 0; i < window->len; i++) keys = ir_slice_axis(b, keys, (int)window->at[i], 0, 1);
-  return ir_flatten(b, keys);
-}
-
-static listing list_windows(ir_builder *b, const ir_op *op) {
-  const int results = op->out_count;
-  const int64_t count = cuda_rival_count(op);
-  listing l = {base_arena_copy(&b->module->arena, op->in, op->in_count, sizeof *op->in),
-               *op->gather, window_keys(b, op)};
-  const ir_dims *window = &op->gather->window_axes,
-                batch = ir_dims_others(ir_rank(op->in[op->in_count - 1]), window);
-  for (int i = results + 1; i < op->in_count; i++) l.in[i] = listed(b, op->in[i], &batch, count);
-  const ir_dims of_indices =
-      ir_dims_others(ir_rank(op->in[results]), &IR_DIMS(l.attrs.index_vector_axis));
-  l.in[results] = listed(b, op->in[results], &of_indices, count);
-  l.attrs.window_axes = ir_dims_range(1, 1 + window->len);
-  l.attrs.index_vector_axis = 1;
-  return l;
-}
-
-/* Each element of the updates is a window, in a target that is flat. */
-static listing list_elements(ir_builder *b, const ir_op *op) {
-  listing l = {ir_new_values(b, op->in_count),
-               {.collapsed_axes = IR_DIMS(0), .index_map = IR_DIMS(0), .index_vector_axis = 1},
-               ir_flatten(b, prepare_scatter_targets(b, op))};
-  for (int i = 0; i < op->in_count; i++)
-    l.in[i] = i == op->out_count ? l.keys : ir_flatten(b, op->in[i]);
-  return l;
-}
-
-static void sort_windows(ir_builder *b, const ir_op *op, listing *l) {
-  if (ir_count(op->in[0]) < INT32_MAX) l->keys = ir_convert(b, l->keys, BASE_I32);
-  const base_dtype dtype = ir_count(l->keys) < INT32_MAX ? BASE_I32 : BASE_I64;
-  const ir_op *sort = sort_pairs(b, l->keys, ir_iota(b, dtype, ir_shape(l->keys), 0), IR_LT);
-  l->keys = sort->out[0];
-  for (int i = op->out_count; i < op->in_count; i++)
-    l->in[i] = ir_take_at(b, l->in[i], sort->out[1], 0);
-  l->attrs.sorted = l->attrs.is_proved = true;
-}
-
-static bool has_long_runs(const ir_op *op) {
-  const ir_block *body = op->regions[0];
-  const bool overwrites = op->out_count == 1 && body->results.at[0] == body->args.at[1];
-  return (overwrites || fuse_reduction_opcode(op) != IR_OPCODE_COUNT) &&
-         op->gather->index_map.len &&
-         ir_count(op->in[op->in_count - 1]) / LONG_RUN > ir_count(op->in[0]);
-}
-
-/* The last update of each run becomes its total, and the others get an index that is out of range.
- */
-static void total_runs(ir_builder *b, const ir_op *op, listing *l) {
-  const ir_opcode combine = fuse_reduction_opcode(op);
-  const int64_t count = ir_count(l->keys);
-  ir_value *next = ir_pad_axis(b, ir_slice_axis(b, l->keys, 0, 1, count),
-                               ir_scalar(b, ir_dtype(l->keys), -1), 0, 0, 1);
-  ir_value *is_last =
-      ir_broadcast_in_dim(b, IS(l->keys, NE, next), ir_shape(l->in[1]), &IR_DIMS(0));
-  l->in[1] = SELECT(is_last, ir_convert(b, l->in[1], BASE_I64), -1);
-  if (combine != IR_OPCODE_COUNT)
-    l->in[2] = ir_scan_segments(b, combine, l->in[2], ADD(l->keys, 1));
-  l->attrs.unique = true;
-}
-
-/* Windows that overlap must be written one after another, so their own axes come last. */
-static bool order_by_windows(ir_builder *b, const ir_op *op, ir_value **out) {
-  ir_gather_attrs attrs = *op->gather;
-  const ir_dims others = ir_dims_others(ir_rank(op->in[op->in_count - 1]), &attrs.window_axes);
-  const ir_dims order = ir_dims_concat(&others, &attrs.window_axes);
-  if (!cuda_windows_may_overlap(op) || cuda_rival_count(op) == 1 || ir_dims_is_identity(&order))
+static bool gather_selections(ir_builder *b, const ir_op *op, ir_value **out) {
+  ir_value *x = op->in[0], *source = op->in[1];
+  const ir_window_attrs *window = op->window;
+  const ir_opcode combine = ir_region_opcode(op->regions[1]);
+  ir_dims near = *ir_shape(source);
+  for (int axis = 0; axis < near.len; axis++)
+    near.at[axis] =
+        base_min(near.at[axis], base_ceil_div(window->size.at[axis], window->stride.at[axis]));
+  if (combine == IR_OPCODE_COUNT || !ir_count(x) || !ir_count(source) ||
+      ir_dtype(source) != ir_dtype(op->out[0]) || ir_dims_product(&near) > MOST_NEAR_WINDOWS)
     return false;
-  ir_value **in = base_arena_copy(&b->module->arena, op->in, op->in_count, sizeof *in);
-  for (int i = op->out_count + 1; i < op->in_count; i++) in[i] = ir_transpose(b, in[i], &order);
-  attrs.window_axes = ir_dims_range(others.len, order.len);
-  const ir_op *scatter = ir_rebuild(b, op, in, (ir_changes){.attrs = &attrs});
-  for (int i = 0; i < op->out_count; i++) out[i] = scatter->out[i];
-  return true;
-}
-
-static bool share_out_scatter(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math) {
-  const cuda_scattering way = cuda_scatter_way(op, fast_math);
-  const bool by_elements = cuda_windows_may_overlap(op) || op->gather->operand_batch_axes.len;
-  const int64_t in_turn =
-      cuda_windows_may_overlap(op) ? ir_count(op->in[op->in_count - 1]) : cuda_rival_count(op);
-  if (!ir_count(op->in[0]) ||
-      (way == CUDA_IN_TURN ? in_turn <= MOST_IN_TURN : way != CUDA_BY_RUNS || !has_long_runs(op)))
-    return false;
-  listing l = (by_elements ? list_elements : list_windows)(b, op);
-  sort_windows(b, op, &l);
-  if (has_long_runs(op)) total_runs(b, op, &l);
-  const ir_op *scatter = ir_rebuild(b, op, l.in, (ir_changes){.attrs = &l.attrs});
-  for (int i = 0; i < op->out_count; i++)
-    out[i] = ir_reshape(b, scatter->out[i], ir_shape(op->out[i]));
-  return true;
-}
-
-static ir_block *scatter_with(const ir_builder *outer, const ir_op *op,
-                              const ir_gather_attrs *attrs) {
-  ir_builder b = ir_region_builder(outer);
-  const ir_op *scatter = ir_rebuild(&b, op, op->in, (ir_changes){.attrs = attrs});
-  for (int i = 0; i < op->out_count; i++) ir_block_add_result(b.module, b.block, scatter->out[i]);
-  return b.block;
-}
-
-/* Threads would race if a program were wrong to call its indices sorted or unique. So the promise
- * counts only if the windows are seen to rise, with any that do not fit at the end. */
-static bool test_promise(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math) {
-  ir_gather_attrs trusted = *op->gather, plain = trusted;
-  if (trusted.is_proved || !(trusted.sorted || trusted.unique)) return false;
-  trusted.is_proved = true;
-  plain.sorted = plain.unique = false;
-  ir_op unpromised = *op;
-  unpromised.gather = &plain;
-  const ir_op *result;
-  if (cuda_scatter_way(&unpromised, fast_math) != CUDA_IN_TURN || cuda_windows_may_overlap(op) ||
-      cuda_rival_count(op) <= MOST_IN_TURN) {
-    result = ir_rebuild(b, op, op->in, (ir_changes){.attrs = &plain});
-  } else {
-    ir_value *keys = ir_bits_of(b, window_keys(b, op));
-    ir_value *earlier = ir_slice_axis(b, keys, 0, 0, ir_count(keys) - 1);
-    ir_value *later = ir_slice_axis(b, keys, 0, 1, ir_count(keys));
-    ir_value *rises = trusted.unique ? OR(IS(earlier, LT, later), IS(CALL(NOT, later), EQ, 0))
-                                     : IS(earlier, LE, later);
-    result = ir_if(b, ir_reduce(b, IR_AND, rises, &IR_DIMS(0)), scatter_with(b, op, &trusted),
-                   scatter_with(b, op, &plain));
+  ir_value *chosen = ir_flatten(b, lower_selected_positions(b, op));
+  ir_value *own = ir_positions(b, ir_shape(x)), *first = ir_full_like(b, own, 0);
+  for (int axis = 0; axis < near.len; axis++) {
+    ir_value *padded = ADD(ir_iota(b, BASE_I64, ir_shape(x), axis), window->low.at[axis]);
+    ir_value *start = SUB(DIV(padded, window->stride.at[axis]), near.at[axis] - 1);
+    start = BINARY(IR_MINIMUM, BINARY(IR_MAXIMUM, start, 0), ir_dim(source, axis) - near.at[axis]);
+    first = ADD(MUL(first, ir_dim(source, axis)), start);
   }
-  for (int i = 0; i < op->out_count; i++) out[i] = result->out[i];
+  const ir_dims strides = ir_dims_strides(ir_shape(source));
+  out[0] = ir_broadcast(b, op->in[2], ir_shape(x));
+  for (int64_t i = 0; i < ir_dims_product(&near); i++) {
+    int64_t offset = 0, rest = i;
+    for (int axis = near.len - 1; axis >= 0; rest /= near.at[axis--])
+      offset += rest % near.at[axis] * strides.at[axis];
+    ir_value *at = ADD(first, offset);
+    out[0] = SELECT(IS(ir_convert(b, ir_take_at(b, chosen, at, 0), BASE_I64), EQ, own),
+                    BINARY(combine, out[0], ir_take_at(b, ir_flatten(b, source), at, 0)), out[0]);
+  }
   return true;
 }
 
@@ -293,13 +149,12 @@ static bool update_by_select(ir_builder *b, const ir_op *op, ir_value **out) {
 
 static bool expand(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math) {
   if (op->code == IR_SORT && suits_sort_kernels(b, op)) return sort_along_last_axis(b, op, out);
+  if (op->code == IR_SELECT_AND_SCATTER && gather_selections(b, op, out)) return true;
   if (prepare_expand_op(&cuda_fuse_machine, b, op, out)) return true;
   switch (op->code) {
   case IR_TOP_K: top_k_by_sorting(b, op, out); return true;
   case IR_CONVOLUTION: return pad_convolution(b, op, out);
-  case IR_SCATTER:
-    return test_promise(b, op, out, fast_math) || order_by_windows(b, op, out) ||
-           share_out_scatter(b, op, out, fast_math);
+  case IR_SCATTER: return cuda_expand_scatter(b, op, out, fast_math);
   case IR_DYNAMIC_UPDATE_SLICE: return update_by_select(b, op, out);
   default: return false;
   }
@@ -313,8 +168,8 @@ static bool expand_for_fast_math(ir_builder *b, const ir_op *op, ir_value **out)
   return expand(b, op, out, true);
 }
 
-void cuda_expand_ops(ir_module *module, ir_func *func, bool fast_math) {
+bool cuda_expand_ops(const cuda_plan *plan, ir_module *module, ir_func *func) {
+  cuda_drop_idle_promises(plan, module, func->body);
   ir_count_uses(func->body);
-  if (lower_expand_all(module, func, fast_math ? expand_for_fast_math : expand_exactly))
-    opt_clean(module, func);
+  return lower_expand_all(module, func, plan->fast_math ? expand_for_fast_math : expand_exactly);
 }

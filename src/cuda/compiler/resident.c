@@ -336,6 +336,7 @@ cuda_launch *cuda_build_resident(cuda_generator *g) {
       run_item(&r, item++);
   r.l.launch->kernel =
       cuda_add_kernel(g, r.l.base.k, steps.len ? steps.at[steps.len - 1]->op : NULL, r.l.threads);
+  g->plan->kernels.at[r.l.launch->kernel].is_alone = true;
   r.l.launch->row =
       cuda_add_row(g, g->plan->kernels.at[r.l.launch->kernel].name, 0, steps.len, steps.at);
   base_temp_close(arena);

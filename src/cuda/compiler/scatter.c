@@ -1,4 +1,4 @@
-/* One point of a scatter. prepare.c has sorted the updates of any that would take long in turn. */
+/* One point of a scatter. prepare_scatter.c has rewritten any that would take long in turn. */
 #include "cuda/compiler/scatter.h"
 
 #include "cuda/compiler/kernel.h"

@@ -2,6 +2,8 @@
 #ifndef CUDA_COMPILER_SCATTER_H
 #define CUDA_COMPILER_SCATTER_H
 
+#include "cuda/compiler/compiler.h"
+#include "ir/build.h"
 #include "ir/toolkit/repeats.h"
 
 typedef enum {
@@ -16,5 +18,10 @@ cuda_scattering cuda_scatter_way(const ir_op *op, bool fast_math);
 bool cuda_windows_may_overlap(const ir_op *op);
 /* How many windows may meet, as ir_rival_axes has them. */
 int64_t cuda_rival_count(const ir_op *op);
+
+/* prepare_scatter.c. The first takes away each promise of sorted or unique indices that would cost
+ * as much to test as it saves. The second is a lower_expansion, and tests the others. */
+void cuda_drop_idle_promises(const cuda_plan *plan, ir_module *module, ir_block *block);
+bool cuda_expand_scatter(ir_builder *b, const ir_op *op, ir_value **out, bool fast_math);
 
 #endif

@@ -312,6 +312,7 @@ void cuda_print_module(base_text *out, int count, const cuda_function *kernels) 
     for (int i = 0; i < kernel->code->parameter_count; i++)
       base_text_format(out, "%s.param .u64 p%d", i ? ", " : "", i);
     base_text_format(out, ")\n.maxntid %d, 1, 1\n", kernel->threads);
+    if (kernel->is_alone) base_text_put(out, ".minnctapersm 1\n");
     print_body(out, kernel->code, true);
   }
   base_temp_close(seen.arena);

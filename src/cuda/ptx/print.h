@@ -8,7 +8,8 @@
 typedef struct {
   const char *name;
   const kir_function *code;
-  int threads; /* of a block */
+  int threads;   /* of a block */
+  bool is_alone; /* it is launched as one block, which may have all the registers that it can use */
 } cuda_function;
 
 /* Of all the function's stack blocks. */

@@ -56,7 +56,9 @@ typedef bool lower_lapack_expansion(ir_builder *b, base_lapack_options options, 
 bool lower_expand_lapack(ir_builder *b, const ir_op *op, ir_value **out,
                          lower_lapack_expansion *own);
 bool lower_is_form_q(const ir_op *custom_call);
-/* A select_and_scatter, as a reduce_window and a scatter. */
+/* For each window of a select_and_scatter, the row-major position that it selects, or -1. */
+ir_value *lower_selected_positions(ir_builder *b, const ir_op *op);
+/* A select_and_scatter, as that reduce_window and a scatter. */
 ir_value *lower_select_then_scatter(ir_builder *b, const ir_op *op);
 
 #endif

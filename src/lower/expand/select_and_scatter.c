@@ -18,17 +18,21 @@ static ir_block *selecting_region(ir_builder *outer, const ir_op *op, base_dtype
   return b.block;
 }
 
-/* A reduce_window finds the position that each window selects, and a scatter writes there. */
-ir_value *lower_select_then_scatter(ir_builder *b, const ir_op *op) {
-  ir_value *x = op->in[0], *source = op->in[1];
+ir_value *lower_selected_positions(ir_builder *b, const ir_op *op) {
+  ir_value *x = op->in[0];
   base_dtype position = ir_count(x) < INT32_MAX ? BASE_I32 : BASE_I64;
-  ir_dims flat = IR_DIMS(ir_count(x));
-  ir_value *in[] = {x, ir_reshape(b, ir_iota(b, position, &flat, 0), ir_shape(x)),
+  ir_value *in[] = {x, ir_reshape(b, ir_iota(b, position, &IR_DIMS(ir_count(x)), 0), ir_shape(x)),
                     ir_full(b, ir_scalar_type(b->module, ir_dtype(x)), 0),
                     ir_scalar(b, position, -1)};
-  ir_block *select = selecting_region(b, op, position), *combine = op->regions[1];
-  ir_value *chosen =
-      ir_build(b, &(ir_spec){IR_REDUCE_WINDOW, 4, 2, 1, in, &select, .attrs = op->window})->out[1];
+  ir_block *select = selecting_region(b, op, position);
+  return ir_build(b, &(ir_spec){IR_REDUCE_WINDOW, 4, 2, 1, in, &select, .attrs = op->window})
+      ->out[1];
+}
+
+ir_value *lower_select_then_scatter(ir_builder *b, const ir_op *op) {
+  ir_value *x = op->in[0], *source = op->in[1], *chosen = lower_selected_positions(b, op);
+  ir_dims flat = IR_DIMS(ir_count(x));
+  ir_block *combine = op->regions[1];
   ir_gather_attrs attrs = {
       .collapsed_axes = IR_DIMS(0), .index_map = IR_DIMS(0), .index_vector_axis = ir_rank(source)};
   ir_value *scatter_in[] = {ir_broadcast(b, op->in[2], &flat), chosen, source};

@@ -95,6 +95,19 @@ func.func @main(%x: tensor<50xi32>, %at: tensor<100x1xui32>, %terms: tensor<100x
 // AFTER: ptx
 // CHECK: red.global.add.u32
 
+// ----- an overwrite finds the last update of each target by atomics, with no sort
+func.func @main(%x: tensor<50xf32>, %at: tensor<100x1xui32>, %new: tensor<100xf32>) -> tensor<50xf32> {
+  %0 = "stablehlo.scatter"(%x, %at, %new) <{scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    stablehlo.return %b : tensor<f32>
+  }) : (tensor<50xf32>, tensor<100x1xui32>, tensor<100xf32>) -> tensor<50xf32>
+  return %0 : tensor<50xf32>
+}
+// AFTER: launches
+// CHECK-NOT: launch sort_
+// AFTER: ptx
+// CHECK: max.s32
+
 // ----- many small products are tiled, a warp to each, and need no library
 func.func @main(%x: tensor<1024x16x16xf32>) -> tensor<1024x16x16xf32> {
   %signs = stablehlo.sign %x : tensor<1024x16x16xf32>

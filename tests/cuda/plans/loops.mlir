@@ -67,3 +67,27 @@ func.func @main(%x: tensor<60000xi32>) -> tensor<60000xi32> {
 // CHECK: steps, with
 // CHECK: while work
 // CHECK-NOT: copy
+
+// ----- indices that never change are sorted once, before the loop, and need no test
+func.func @main(%x: tensor<300xf32>, %at: tensor<300x1xui32>) -> tensor<300xf32> {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %trips = stablehlo.constant dense<10> : tensor<i32>
+  %0:2 = stablehlo.while(%i = %zero, %now = %x) : tensor<i32>, tensor<300xf32> cond {
+    %1 = stablehlo.compare LT, %i, %trips : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %1 : tensor<i1>
+  } do {
+    %1 = "stablehlo.scatter"(%x, %at, %now) <{indices_are_sorted = true, scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+    ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+      %2 = stablehlo.add %a, %b : tensor<f32>
+      stablehlo.return %2 : tensor<f32>
+    }) : (tensor<300xf32>, tensor<300x1xui32>, tensor<300xf32>) -> tensor<300xf32>
+    %3 = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %3, %1 : tensor<i32>, tensor<300xf32>
+  }
+  return %0#1 : tensor<300xf32>
+}
+// AFTER: launches
+// CHECK: launch sort_
+// CHECK-NOT: launch sort_
+// CHECK-NOT: branch on
