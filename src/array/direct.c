@@ -7,7 +7,7 @@
 
 /* Rounding leaves a residual of about epsilon |A| |x|. That reaches this share of b only if x is
  * so large that a quarter of its digits at most can be right. */
-double array_direct_tolerance(base_dtype dtype) { return pow(array_epsilon(dtype), 0.25); }
+double array_direct_tolerance(base_dtype dtype) { return pow(base_epsilon(dtype), 0.25); }
 
 ir_value *array_size_of(ir_builder *b, ir_value *x) {
   return array_reduce_all(b, IR_MAXIMUM, CALL(ABS, x));

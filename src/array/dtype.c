@@ -109,7 +109,7 @@ static ir_value *limit(trace_op_call *c) {
   if (base_is(dtype, BASE_KIND_INTEGER))
     return ir_splat(c->b, ir_scalar_type(c->b->module, dtype),
                     ir_identity(which == LARGEST ? IR_MINIMUM : IR_MAXIMUM, dtype));
-  const double limits[] = {array_largest(dtype), -array_largest(dtype), array_epsilon(dtype),
+  const double limits[] = {array_largest(dtype), -array_largest(dtype), base_epsilon(dtype),
                            ldexp(1, 1 - base_dtypes[dtype].bias)};
   return ir_scalar(c->b, dtype, limits[which]);
 }

@@ -41,8 +41,6 @@ ir_value *array_wrap_index(ir_builder *b, ir_value *index, int64_t size) {
   return SELECT(IS(rest, LT, 0), ADD(rest, size), rest);
 }
 
-double array_epsilon(base_dtype dtype) { return ldexp(1, -base_dtypes[dtype].mantissa_bits); }
-
 double array_largest(base_dtype dtype) {
-  return ldexp(2 - array_epsilon(dtype), base_dtypes[dtype].bias);
+  return ldexp(2 - base_epsilon(dtype), base_dtypes[dtype].bias);
 }

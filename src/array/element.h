@@ -18,7 +18,6 @@ ir_value *array_log_add_exp(ir_builder *b, ir_value *x, ir_value *y);
 ir_value *array_normal_cdf(ir_builder *b, ir_value *x);
 /* The integers modulo a positive size: never negative. */
 ir_value *array_wrap_index(ir_builder *b, ir_value *index, int64_t size);
-double array_epsilon(base_dtype dtype);
 double array_largest(base_dtype dtype);
 
 #endif

@@ -46,10 +46,6 @@ static ir_value *hermitian_part(trace_op_call *c) {
   return ADD(MUL(a, 0.5), MUL(ir_dagger(b, a), 0.5));
 }
 
-static ir_value *identity_like(ir_builder *b, const ir_value *a) {
-  return ir_convert(b, ir_in_band(b, a, IR_EQ), ir_dtype(a));
-}
-
 /* x, with NaN for each matrix of the batch where `is_sound` is false. As a factor, that reaches
  * derivatives too. */
 static ir_value *only_where(ir_builder *b, ir_value *is_sound, ir_value *x) {
@@ -93,7 +89,8 @@ static singular decompose(ir_builder *b, ir_value *a, bool vectors, bool full) {
   ir_value *values = unless_failed(b, op, op->out[1]);
   if (!vectors) return (singular){.values = values};
   if (!ir_count(a)) /* LAPACK then writes no vectors */
-    return (singular){identity_like(b, op->out[2]), values, identity_like(b, op->out[3])};
+    return (singular){ir_identity_matrix_like(b, op->out[2]), values,
+                      ir_identity_matrix_like(b, op->out[3])};
   return (singular){unless_failed(b, op, op->out[2]), values, unless_failed(b, op, op->out[3])};
 }
 
@@ -166,7 +163,7 @@ static ir_value *has_sound_pivots(ir_builder *b, ir_value *products) {
   const int last = ir_rank(products) - 1;
   products = transform_stop_gradient(b, products);
   ir_value *noise =
-      MUL(ir_band(b, products, IR_GT), NOISE_IN_EPSILONS * array_epsilon(ir_dtype(products)));
+      MUL(ir_band(b, products, IR_GT), NOISE_IN_EPSILONS * base_epsilon(ir_dtype(products)));
   ir_value *is_sound =
       IS(array_diagonal(b, products, 0), GT, ir_reduce(b, IR_ADD, noise, &IR_DIMS(last)));
   return ir_reduce(b, IR_AND, is_sound, &IR_DIMS(last - 1));
@@ -207,7 +204,7 @@ static ir_value *tag_cutoff(trace_op_call *c) {
   const ir_value *a = c->in[0];
   const base_dtype dtype = base_real_dtype(ir_dtype(a));
   ir_value *given = trace_tag_value(c, "RG_RTOL", dtype);
-  const double usual = array_epsilon(dtype) * (double)base_max(ir_rows(a), ir_columns(a));
+  const double usual = base_epsilon(dtype) * (double)base_max(ir_rows(a), ir_columns(a));
   ir_dims batch = *ir_shape(a);
   batch.len -= 2;
   return array_fit(c->b, given ? given : ir_scalar(c->b, dtype, usual), "RG_RTOL", &batch);
@@ -308,7 +305,7 @@ static ir_value *solve(trace_op_call *c) {
 
 static ir_value *inverse(trace_op_call *c) {
   ir_value *a = square(matrix(c));
-  return solve_square(c->b, a, identity_like(c->b, a), c);
+  return solve_square(c->b, a, ir_identity_matrix_like(c->b, a), c);
 }
 
 static ir_value *pseudo_inverse(trace_op_call *c) { return pseudo_inverse_of(c, matrix(c)); }
@@ -345,7 +342,7 @@ static ir_value *matrix_power(trace_op_call *c) {
     if (bits & 1) result = result ? array_matmul(b, result, a) : a;
     if (bits > 1) a = array_matmul(b, a, a);
   }
-  return result ? result : identity_like(b, a);
+  return result ? result : ir_identity_matrix_like(b, a);
 }
 
 rg_array(rg_matrix_power)(rg_arg x, int64_t power) {
@@ -374,7 +371,7 @@ static ir_value *without_zero_pivots(ir_builder *b, ir_value *factors, const ir_
   ir_value *is_zero = IS(sizes, EQ, 0);
   ir_value *least = ir_reduce(b, IR_MINIMUM, SELECT(is_zero, INFINITY, sizes), both);
   ir_value *tiny =
-      BINARY(IR_MAXIMUM, MUL(SELECT(ir_is_infinite(b, least), 0, least), array_epsilon(real)),
+      BINARY(IR_MAXIMUM, MUL(SELECT(ir_is_infinite(b, least), 0, least), base_epsilon(real)),
              ldexp(1, 1 - base_dtypes[real].bias));
   tiny = array_unreduce(b, ir_convert(b, tiny, ir_dtype(factors)), factors, both);
   return SELECT(AND(is_zero, ir_in_band(b, factors, IR_EQ)),
@@ -394,7 +391,7 @@ static ir_value *cofactors(ir_builder *b, ir_value *a, const ir_dims *both) {
                           ir_iota(b, ir_dtype(position), ir_shape(pivots), last));
   ir_value *least = ir_reduce(b, IR_ADD, SELECT(is_least, pivots, 0), &along);
   ir_value *others = ir_reduce(b, IR_MULTIPLY, SELECT(is_least, 1, pivots), &along);
-  ir_value *scaled = MUL(identity_like(b, a), array_unreduce(b, least, a, both));
+  ir_value *scaled = MUL(ir_identity_matrix_like(b, a), array_unreduce(b, least, a, both));
   return MUL(array_unreduce(b, others, a, both),
              ir_transposed(b, array_solve_by_lu(b, factors, ir_swap_rows(b, scaled, swaps))));
 }
@@ -501,7 +498,7 @@ enum { PADE_DEGREE = 7 };
 #define PADE_REACH 0.95
 
 static ir_value *pade_exponential(ir_builder *b, ir_value *a) {
-  ir_value *squared = ir_matmul(b, a, a), *power = identity_like(b, a), *sums[2] = {0};
+  ir_value *squared = ir_matmul(b, a, a), *power = ir_identity_matrix_like(b, a), *sums[2] = {0};
   double coefficient = 1;
   for (int k = 0; k <= PADE_DEGREE; k++) {
     if (k && k % 2 == 0) power = k == 2 ? squared : ir_matmul(b, power, squared);

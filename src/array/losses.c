@@ -15,7 +15,7 @@ static ir_value *reduced(trace_op_call *c, ir_value *losses) {
  * rounding error, which in bf16 is 1/128. */
 static void check_probabilities(trace_op_call *c, ir_value *p) {
   ir_builder *b = c->b;
-  const double slack = 2 * array_epsilon(BASE_BF16);
+  const double slack = 2 * base_epsilon(BASE_BF16);
   if (array_checks_values(c))
     trace_check(OR(IS(p, LT, -slack), IS(p, GT, 1 + slack)), NULL,
                 "a target is a probability, and must be from 0 to 1");

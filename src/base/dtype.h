@@ -84,6 +84,10 @@ static inline bool base_is(base_dtype dtype, base_kind kinds) {
   return (base_dtypes[dtype].kind & kinds) != 0;
 }
 static inline int base_dtype_bytes(base_dtype dtype) { return (base_dtypes[dtype].bits + 7) / 8; }
+/* From 1 to the next float. */
+static inline double base_epsilon(base_dtype dtype) {
+  return 1.0 / (double)(1ULL << base_dtypes[dtype].mantissa_bits);
+}
 /* The type of a complex type's parts; any other type itself. */
 static inline base_dtype base_real_dtype(base_dtype dtype) {
   return dtype == BASE_C64 ? BASE_F32 : dtype == BASE_C128 ? BASE_F64 : dtype;

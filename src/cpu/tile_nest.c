@@ -50,10 +50,6 @@ static fuse_point point_in_tile(tiler *n, int row, int64_t column, int lanes) {
   return point;
 }
 
-static kir_value *zero_of(kir *k, kir_type type) {
-  return kir_is_float(type) ? kir_float(k, type, 0) : kir_int(k, type, 0);
-}
-
 /* Factors */
 
 /* One multiplication of vectors for each sum of the tile. */
@@ -75,7 +71,7 @@ static kir_value *spread(kir *k, kir_value *x, int count, int period, int lanes)
   int8_t picks[KIR_MAX_LANES];
   int width = (int)base_max(count, 2);
   for (int i = 0; i < lanes; i++) picks[i] = (int8_t)(i % period < count ? i % period : width);
-  return kir_shuffle(k, kir_splat(k, x, width), kir_splat(k, zero_of(k, x->type), width), lanes,
+  return kir_shuffle(k, kir_splat(k, x, width), kir_splat(k, kir_zero(k, x->type), width), lanes,
                      picks);
 }
 
@@ -101,7 +97,7 @@ static kir_value *compute_factor(tiler *n, int side, int row, int across, step s
   kir_value *terms[KIR_MOST_GROUP];
   for (int i = 0; i < t->group; i++) {
     terms[i] = i < s.count ? read_terms(n, side, point, kir_index_affine(n->x, s.first, 1, i))
-                           : zero_of(n->k, terms[0]->type);
+                           : kir_zero(n->k, terms[0]->type);
     terms[i] = kir_splat(n->k, terms[i], t->lanes);
   }
   return interleave(n->k, terms, t->group, 1);
@@ -329,7 +325,7 @@ static void build_block(tiler *n, const kir_index *row_block, const kir_index *c
   if (t->is_staged) sum_along(n, t->cut, number(n, 0));
   n->row = open_tiles(n, &rows, &t->rows, row_block, &down);
   n->slot = kir_index_add(n->x, down, across, t->rows.block);
-  kir_value *zero = zero_of(n->k, fuse_element_type(ir_dtype(n->op->out[0])));
+  kir_value *zero = kir_zero(n->k, fuse_element_type(ir_dtype(n->op->out[0])));
   for (int i = 0; i < n->sum_count; i++) n->sums[i] = kir_splat(n->k, zero, t->lanes);
   sum_along(n, t->cut, number(n, 0));
   finish_tile(n);

@@ -117,10 +117,6 @@ const ir_op *fuse_fused_product(const ir_op *op) {
 
 static kir_type type_of(const ir_value *value) { return fuse_element_type(ir_dtype(value)); }
 
-static kir_value *zero_of(kir *k, kir_type type) {
-  return kir_is_float(type) ? kir_float(k, type, 0) : kir_int(k, type, 0);
-}
-
 /* Stands for any element in a dry run. */
 static kir_value *unknown(fuse_eval *e, const ir_value *value, int cost) {
   e->probe->cost += cost;
@@ -144,7 +140,7 @@ static kir_value *load(fuse_eval *e, const ir_value *value, const fuse_place *pl
   }
   const kir_index *position = fuse_position(e, value, point);
   if (place->registers) return pick_register(e, place->registers, position);
-  if (!place->address) return zero_of(e->k, type_of(value));
+  if (!place->address) return kir_zero(e->k, type_of(value));
   if (place->origin) position = kir_index_add(&e->x, position, place->origin, -1);
   int bytes = base_dtype_bytes(ir_dtype(value));
   if (place->prefetch && kir_index_is_contiguous(position) &&
@@ -195,7 +191,7 @@ static kir_value *element_of(fuse_eval *e, const ir_value *value, const fuse_poi
 }
 
 kir_value *fuse_read(fuse_eval *e, const ir_value *value, const fuse_point *point) {
-  if (!ir_count(value)) return zero_of(e->k, type_of(value));
+  if (!ir_count(value)) return kir_zero(e->k, type_of(value));
   kir_value *bound = base_map_get(&e->bound, value);
   return bound ? bound : element_of(e, value, point, true);
 }
@@ -240,7 +236,7 @@ static kir_value *iota_element(fuse_eval *e, const ir_value *value, const fuse_p
   const kir_index *index = point->at[value->op->axis->axis];
   if (e->probe) e->probe->tangled |= kir_index_depends(index);
   if (point->part && base_is(ir_dtype(value), BASE_KIND_COMPLEX))
-    return zero_of(e->k, type_of(value));
+    return kir_zero(e->k, type_of(value));
   kir_type type = kir_index_type(&e->x, index);
   return fuse_element_convert(e->k, kir_index_value(&e->x, index, type),
                               type == KIR_I32 ? BASE_I32 : BASE_I64,
@@ -248,7 +244,7 @@ static kir_value *iota_element(fuse_eval *e, const ir_value *value, const fuse_p
 }
 
 static kir_value *part_of(fuse_eval *e, const ir_value *value, const fuse_point *point, int part) {
-  if (part && !base_is(ir_dtype(value), BASE_KIND_COMPLEX)) return zero_of(e->k, type_of(value));
+  if (part && !base_is(ir_dtype(value), BASE_KIND_COMPLEX)) return kir_zero(e->k, type_of(value));
   fuse_point of_part = *point;
   of_part.part = part;
   return fuse_read(e, value, &of_part);
@@ -309,5 +305,5 @@ static kir_value *build_element(fuse_eval *e, const ir_value *value, const fuse_
   if (op->code == IR_BITCAST || ir_has_trait(op, IR_ELEMENTWISE)) return elementwise(e, op, point);
   if (fuse_is_reduction(op)) return fuse_compute_reduction(e, value, point);
   kir_value *moved = fuse_compute_move(e, op, point);
-  return moved ? moved : zero_of(e->k, type_of(value));
+  return moved ? moved : kir_zero(e->k, type_of(value));
 }

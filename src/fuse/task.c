@@ -141,7 +141,7 @@ static fuse_span span_of(fuse_eval *e, const ir_value *value, const kir_index *p
   fuse_strides_of(position, strides, &(uint64_t){0});
   if (strides[0]) position = kir_index_add(&e->x, position, run->counters[0], -strides[0]);
   const int64_t count = base_max(ir_count(value), 1);
-  const int64_t turns = kir_floor_div(position->low / 2 + position->high / 2 + count / 2, count);
+  const int64_t turns = base_floor_div(position->low / 2 + position->high / 2 + count / 2, count);
   return (fuse_span){strides[0], position->low - turns * count, position->high - turns * count};
 }
 
@@ -211,7 +211,7 @@ static void note_test(fuse_eval *e, const kir_index *index, int64_t bound, bool 
     for (int side = 0; side < 2; side++) {
       int64_t gap = bound - (side ? rest->high : rest->low);
       int64_t at =
-          t->factor > 0 ? -kir_floor_div(-gap, t->factor) : kir_floor_div(-gap, -t->factor) + 1;
+          t->factor > 0 ? -base_floor_div(-gap, t->factor) : base_floor_div(-gap, -t->factor) + 1;
       if (at > 0 && at < run->task->domain.sizes.at[axis])
         BASE_PUSH(run->plan->arena, &run->task->cuts, (fuse_cut){axis, at, major});
     }

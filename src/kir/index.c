@@ -160,7 +160,7 @@ static int64_t common_period(const kir_index *a, int64_t divisor) {
 /* Whether no multiple of the period falls between two lanes. */
 static bool lanes_share_quotient(const kir_index *a, int64_t period) {
   int64_t last = a->constant + a->lane_step * (a->lanes - 1);
-  return period && kir_floor_div(a->constant, period) == kir_floor_div(last, period);
+  return period && base_floor_div(a->constant, period) == base_floor_div(last, period);
 }
 
 static const kir_index *without_lanes(kir_indexer *x, const kir_index *a) {
@@ -176,7 +176,7 @@ static kir_value *lane_quotients(kir *k, kir_type type, const kir_index *a, int6
                                  int64_t *values) {
   kir_value *vector = NULL;
   for (int lane = 0; lane < a->lanes; lane++) {
-    values[lane] = kir_floor_div(a->constant + lane * a->lane_step, divisor);
+    values[lane] = base_floor_div(a->constant + lane * a->lane_step, divisor);
     kir_value *value = kir_int(k, type, values[lane]);
     vector = lane ? kir_insert(k, vector, value, lane) : kir_splat(k, value, a->lanes);
   }
@@ -194,8 +194,8 @@ static const kir_index *divide_in_phase(kir_indexer *x, const kir_index *a, int6
                   .lane_values = values};
   own.low = base_min(values[0], values[a->lanes - 1]);
   own.high = base_max(values[0], values[a->lanes - 1]);
-  kir_atom whole = {shared, kir_floor_div(terms->low, divisor),
-                    .high = kir_floor_div(terms->high, divisor)};
+  kir_atom whole = {shared, base_floor_div(terms->low, divisor),
+                    .high = base_floor_div(terms->high, divisor)};
   return kir_index_add(x, kir_index_atom(x, whole), kir_index_atom(x, own), 1);
 }
 
@@ -207,7 +207,7 @@ static const kir_index *divide_at_run_time(kir_indexer *x, const kir_index *a, i
                        .varies = keeps_phase ? 0 : kir_index_varies(a)};
   int64_t period = common_period(a, divisor);
   if (lanes_share_quotient(a, period)) /* and so do neighbours, as 4 i and 4 i + 1 do for 16 */
-    a = kir_index_affine(x, kir_index_terms(x, a), 1, kir_floor_div(a->constant, period) * period);
+    a = kir_index_affine(x, kir_index_terms(x, a), 1, base_floor_div(a->constant, period) * period);
   else if (period == divisor)
     return divide_in_phase(x, a, divisor);
   kir_type type = kir_index_type(x, a);
@@ -243,7 +243,7 @@ const kir_index *kir_index_divide(kir_indexer *x, const kir_index *a, int64_t di
     whole->lanes = a->lanes;
     quotient = finish(x, whole);
     const kir_index *rest = kir_index_add(x, a, quotient, -divisor);
-    int64_t shift = kir_floor_div(rest->low, divisor);
+    int64_t shift = base_floor_div(rest->low, divisor);
     rest = kir_index_affine(x, rest, 1, -shift * divisor);
     quotient = kir_index_affine(x, quotient, 1, shift);
     if (rest->high >= divisor)

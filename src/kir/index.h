@@ -119,6 +119,4 @@ kir_value *kir_index_load_in_block(kir_indexer *x, kir_type type, kir_value *arr
 bool kir_index_store_in_block(kir_indexer *x, kir_value *array, const kir_index *position,
                               int parts, kir_value *const *values);
 
-static inline int64_t kir_floor_div(int64_t n, int64_t d) { return n / d - (n % d < 0); }
-
 #endif

@@ -45,6 +45,9 @@ static inline bool kir_has_extremes(const kir *k, const kir_value *x) {
 
 kir_value *kir_int(kir *k, kir_type type, int64_t number);
 kir_value *kir_float(kir *k, kir_type type, double number); /* rounded to the type */
+static inline kir_value *kir_zero(kir *k, kir_type type) {
+  return kir_is_float(type) ? kir_float(k, type, 0) : kir_int(k, type, 0);
+}
 static inline kir_value *kir_i64(kir *k, int64_t number) { return kir_int(k, KIR_I64, number); }
 double kir_constant_number(const kir_value *float_constant);
 /* The address of a function. The name must outlive the builder. */

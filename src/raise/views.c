@@ -45,9 +45,6 @@ typedef struct {
 } view;
 
 static int64_t size_of(int64_t factor) { return base_max(factor, -factor); }
-static int64_t floor_divide(int64_t x, int64_t positive) {
-  return x / positive - (x % positive < 0);
-}
 
 /* Strands */
 
@@ -200,7 +197,7 @@ static void push_positions(const view *w, const level *l, ir_dims *positions) {
 static bool set_digits(view *w, int64_t first) {
   level *top = &w->levels[w->level_count - 1];
   first -= w->origin;
-  top->start = floor_divide(first, top->unit);
+  top->start = base_floor_div(first, top->unit);
   first -= top->start * top->unit;
   for (level *l = w->levels; l < top; l++) {
     l->size = l[1].unit / l->unit;
@@ -217,7 +214,7 @@ static void lay_out(view *w) {
   int64_t first = w->base;
   for (const level *l = w->levels; l <= top; l++) first += (int64_t)l->range.low * l->unit;
   if (!set_digits(w, first)) {
-    w->origin = first - floor_divide(first, top->unit) * top->unit;
+    w->origin = first - base_floor_div(first, top->unit) * top->unit;
     set_digits(w, first);
   }
   /* The array as it is, if it is whole rows and holds them all. Else just those rows, or all. */
@@ -225,8 +222,8 @@ static void lay_out(view *w) {
   const bool is_whole =
       !w->origin && w->total % top->unit == 0 && low >= 0 && high < w->total / top->unit;
   if (is_whole || !top->is_bounded) {
-    low = floor_divide(-w->origin, top->unit);
-    high = floor_divide(w->total - 1 - w->origin, top->unit);
+    low = base_floor_div(-w->origin, top->unit);
+    high = base_floor_div(w->total - 1 - w->origin, top->unit);
   }
   w->origin += low * top->unit;
   top->start -= low;

@@ -202,7 +202,7 @@ static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list arg
   search s = {
       solver_tag_count(c->tags, "RG_HISTORY", 10), solver_tag_count(c->tags, "RG_MAX_STEPS", 1000),
       solver_tag_count(c->tags, "RG_PROGRESS", 0), array_tag_tolerance(c->tags, "RG_ATOL", 1e-5),
-      .epsilon = array_epsilon(c->args.at[0]->dtype)};
+      .epsilon = base_epsilon(c->args.at[0]->dtype)};
   if (!s.history) TRACE_THROW("RG_HISTORY must be 1 or more");
   if (trace_tag(c->tags, "RG_AT_LEAST") || trace_tag(c->tags, "RG_AT_MOST")) {
     array_require_kind(trace_read(c->args.at[0]), "a start that has bounds", BASE_KIND_FLOAT);

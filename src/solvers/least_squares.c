@@ -90,7 +90,7 @@ static void try_step(const fit *s, rg_fn residual) {
 
 static rg_list record(const solver_call *c, rg_fn f, rg_array start, rg_list args) {
   const rg_dtype dtype = rg_dtype_of(start);
-  const double epsilon = array_epsilon(c->args.at[0]->dtype);
+  const double epsilon = base_epsilon(c->args.at[0]->dtype);
   const int64_t max_steps = solver_tag_count(c->tags, "RG_MAX_STEPS", 1000);
   const int64_t progress = solver_tag_count(c->tags, "RG_PROGRESS", 0);
   fit s = {f,

@@ -61,7 +61,7 @@ static void run_method(ir_builder *b, solver_system s, ir_value *rhs, ir_value *
 solver_system solver_system_for(const solver_call *c, solver_function f, solver_method *method,
                                 const ir_value *x) {
   const double rtol =
-      method ? pow(array_epsilon(ir_dtype(x)), 0.75) : array_direct_tolerance(ir_dtype(x));
+      method ? pow(base_epsilon(ir_dtype(x)), 0.75) : array_direct_tolerance(ir_dtype(x));
   /* Restarts slow GMRES down, even on a small system. */
   const int64_t steps = 10 * base_min(ir_count(x), INT32_MAX) + (method == solver_gmres ? 1000 : 0);
   solver_system s = {f, method, .settings = {.rtol = rtol, .max_steps = steps, USUAL_RESTART}};
@@ -161,7 +161,7 @@ static ir_value *solves(ir_builder *b, const solver_system *s, ir_value *rhs, ir
   ir_value *noise = scaled(b, array_size_of(b, x), DIV(residual, array_spread(b, miss, residual)));
   ir_value *roundings = ADD(ir_convert(b, found[SOLVER_STEPS], ir_dtype(miss)), SPARE_ROUNDINGS);
   ir_value *drift = MUL(array_size_of(b, solver_evaluate(b, &s->f, noise)),
-                        MUL(roundings, array_epsilon(ir_dtype(miss))));
+                        MUL(roundings, base_epsilon(ir_dtype(miss))));
   /* The tolerance is for the Euclidean length, which is at most sqrt(n) times the size. */
   ir_value *asked = ADD(MUL(array_size_of(b, rhs), s->settings.rtol * sqrt((double)ir_count(x))),
                         s->settings.atol);

@@ -244,7 +244,7 @@ static problem problem_of(const solver_call *c, rg_fn f, rg_array start, rg_list
                .rtol = array_tag_tolerance(c->tags, "RG_RTOL", real == BASE_F64 ? 1e-6 : 1e-4),
                array_tag_tolerance(c->tags, "RG_ATOL", real == BASE_F64 ? 1e-9 : 1e-6),
                array_tag_tolerance(c->tags, "RG_LONGEST_STEP", array_largest(real)),
-               array_epsilon(real),
+               base_epsilon(real),
                trace_tag(c->tags, "RG_STIFF") ? SOLVER_STIFF_ORDER : SOLVER_EXPLICIT_ORDER,
                solver_tag_count(c->tags, "RG_MAX_STEPS", USUAL_MAX_STEPS + times->count),
                solver_tag_count(c->tags, "RG_PROGRESS", 0)};

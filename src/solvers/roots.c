@@ -106,7 +106,7 @@ static trace_arrays build_newton(const solver_call *c) {
   const problem p = problem_of(c, &t, false);
   ir_builder *b = trace_builder();
   ir_value *start = transform_stop_gradient(b, trace_read(c->args.at[0]));
-  const double epsilon = array_epsilon(ir_dtype(start));
+  const double epsilon = base_epsilon(ir_dtype(start));
   const search s = {solver_constant(b, p.f),
                     p.system.helpers[0],
                     {.kind = p.kind,

@@ -52,8 +52,7 @@ static void close_guard(builder *s, guard g) {
   for (int i = 0; i < s->held_count; i++) {
     kir_value *now = s->held[i];
     if (now == g.before[i] || (!g.before[i] && kir_is_visible(now))) continue;
-    kir_value *zero =
-        kir_is_float(now->type) ? kir_float(k, now->type, 0) : kir_int(k, now->type, 0);
+    kir_value *zero = kir_zero(k, now->type);
     s->held[i] = kir_merge(k, now, g.before[i] ? g.before[i] : kir_splat(k, zero, now->lanes));
   }
 }

@@ -27,6 +27,10 @@ ir_value *ir_in_band(ir_builder *b, const ir_value *like, ir_direction direction
   return ir_compare(b, direction, row, ir_iota(b, BASE_I32, ir_shape(like), ir_rank(like) - 1));
 }
 
+ir_value *ir_identity_matrix_like(ir_builder *b, const ir_value *like) {
+  return ir_convert(b, ir_in_band(b, like, IR_EQ), ir_dtype(like));
+}
+
 ir_value *ir_band(ir_builder *b, ir_value *x, ir_direction direction) {
   return ir_mask(b, ir_in_band(b, x, direction), x);
 }

@@ -16,6 +16,7 @@ ir_value *ir_resize_matrix(ir_builder *b, ir_value *x, int64_t rows, int64_t col
 /* Where `row direction column` holds; and x there, with zeros elsewhere. IR_GE is the lower
  * triangle. */
 ir_value *ir_in_band(ir_builder *b, const ir_value *like, ir_direction direction);
+ir_value *ir_identity_matrix_like(ir_builder *b, const ir_value *like);
 ir_value *ir_band(ir_builder *b, ir_value *x, ir_direction direction);
 /* The strict lower triangle, with ones on the diagonal. */
 ir_value *ir_unit_lower(ir_builder *b, ir_value *x);

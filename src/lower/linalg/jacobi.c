@@ -28,8 +28,6 @@ static ir_value *info_of_scale(ir_builder *b, ir_value *scale) {
   return SUB(ir_convert(b, CALL(IS_FINITE, scale), BASE_I32), 1);
 }
 
-static double epsilon(base_dtype dtype) { return ldexp(1, -base_dtypes[dtype].mantissa_bits); }
-
 typedef struct {
   ir_value *cosine, *sine; /* [batch, pairs] */
 } rotation;
@@ -63,7 +61,7 @@ static rotation find_rotation(ir_builder *b, ir_value *a, bool is_hermitian) {
   ir_value *zeta = DIV(SUB(yy, xx), MUL(overlap, 2));
   ir_value *tangent =
       DIV(phase_of(b, zeta), ADD(CALL(ABS, zeta), CALL(SQRT, ADD(MUL(zeta, zeta), 1))));
-  const double unit = epsilon(ir_dtype(xx));
+  const double unit = base_epsilon(ir_dtype(xx));
   ir_value *size = MUL(CALL(SQRT, CALL(ABS, xx)), CALL(SQRT, CALL(ABS, yy)));
   ir_value *noise =
       is_hermitian ? MUL(ADD(size, unit), unit) : MUL(size, unit * sqrt((double)ir_dim(a, ROW)));

@@ -154,12 +154,6 @@ static bool tests_against_variables(const ad_sweep *s, const ir_value *decision,
   return reads(s, decision, is_same, v, &(int){MOST_STEPS}) && ad_reads_variables(s, decision);
 }
 
-static const ir_value *unmoved(const ir_value *v) {
-  while (v->op && (v->op->code == IR_BROADCAST_IN_DIM || v->op->code == IR_RESHAPE))
-    v = v->op->in[0];
-  return v;
-}
-
 /* The point that is tested becomes one end or the other, wherever it lies. The ends are two carried
  * values, or the halves of one. */
 static bool replaces_an_end(const ad_sweep *s, const ir_block *body, const ir_value *end) {
@@ -168,7 +162,7 @@ static bool replaces_an_end(const ad_sweep *s, const ir_block *body, const ir_va
   const ir_op *x = ir_defined_by(choice->in[1], IR_CONCATENATE),
               *y = ir_defined_by(choice->in[2], IR_CONCATENATE);
   for (int side = 0; side < 2 && x && y && x->in_count == 2 && y->in_count == 2; side++)
-    if (unmoved(x->in[side]) == unmoved(y->in[!side]) &&
+    if (ad_unmoved(x->in[side]) == ad_unmoved(y->in[!side]) &&
         reads(s, x->in[side], is_same, end, &(int){MOST_STEPS}))
       return tests_against_variables(s, choice->in[0], end);
   for (int i = 0; i < body->results.len && choice->in[1] == end; i++) {

@@ -16,12 +16,6 @@ static ir_value *operand_of(const ir_value *v, ir_opcode code) {
   return v && ir_defined_by(v, code) ? v->op->in[0] : NULL;
 }
 
-static ir_value *unmoved(ir_value *v) {
-  while (v->op && (v->op->code == IR_BROADCAST_IN_DIM || v->op->code == IR_RESHAPE))
-    v = v->op->in[0];
-  return v;
-}
-
 typedef bool op_test(const ir_op *op, const ir_value *x);
 
 /* An op that v is computed from, and that passes the test; or NULL. */
@@ -36,9 +30,9 @@ static const ir_op *find(const ir_value *v, op_test *passes, const ir_value *x, 
 
 /* x, if the predicate is `x direction 0`, or says whether that holds of any element; else NULL. */
 static ir_value *tested_for_zero(ir_value *predicate, ir_direction direction) {
-  const ir_op *op = unmoved(predicate)->op;
+  const ir_op *op = ad_unmoved(predicate)->op;
   if (op && op->code == IR_REDUCE && ir_region_opcode(op->regions[0]) == IR_OR)
-    op = unmoved(op->in[0])->op;
+    op = ad_unmoved(op->in[0])->op;
   bool is_test = op && op->code == IR_COMPARE && op->compare->direction == direction;
   return is_test && is_zeros(op->in[1]) ? op->in[0] : NULL;
 }
@@ -54,8 +48,8 @@ typedef struct {
 static patch patch_of(const ir_op *select) {
   ir_value *test = select->in[0], *x = tested_for_zero(test, IR_EQ);
   if (x) return (patch){x, select->in[1], select->in[2], false};
-  const ir_op *either = ir_defined_by(unmoved(test), IR_OR);
-  const ir_op *nan = either ? ir_defined_by(unmoved(either->in[1]), IR_COMPARE) : NULL;
+  const ir_op *either = ir_defined_by(ad_unmoved(test), IR_OR);
+  const ir_op *nan = either ? ir_defined_by(ad_unmoved(either->in[1]), IR_COMPARE) : NULL;
   const bool passes_nan = nan && nan->in[0] == nan->in[1];
   x = tested_for_zero(passes_nan ? either->in[0] : test, IR_NE);
   return (patch){x, select->in[2], select->in[1], passes_nan};
@@ -65,13 +59,13 @@ static patch patch_of(const ir_op *select) {
 static ir_value *cofactor_of(patch p) {
   const ir_op *product = ir_defined_by(p.formula, IR_MULTIPLY);
   for (int side = 0; product && side < 2; side++)
-    if (unmoved(product->in[side]) == unmoved(p.x)) return product->in[1 - side];
+    if (ad_unmoved(product->in[side]) == ad_unmoved(p.x)) return product->in[1 - side];
   return NULL;
 }
 
 static bool is_logarithm(ir_value *v) {
-  const ir_op *op = unmoved(v)->op;
-  if (op && op->code == IR_REDUCE) op = unmoved(op->in[0])->op;
+  const ir_op *op = ad_unmoved(v)->op;
+  if (op && op->code == IR_REDUCE) op = ad_unmoved(op->in[0])->op;
   if (op && op->code == IR_CONVERT) op = op->in[0]->op;
   return op && op->code == IR_LOG;
 }

@@ -22,10 +22,6 @@ static ir_value *flip_columns(ir_builder *b, ir_value *q, ir_value *tau) {
   return MUL(q, ir_by_column(b, signs, q));
 }
 
-static ir_value *identity_like(ir_builder *b, const ir_value *like) {
-  return ir_convert(b, ir_in_band(b, like, IR_EQ), ir_dtype(like));
-}
-
 static bool comes_from_qr(const ir_value *tau) {
   if (!tau->op || !ir_is_lapack(tau->op)) return false;
   base_lapack_routine routine = ir_lapack_decode(tau->op).options.routine;
@@ -36,7 +32,7 @@ static bool comes_from_qr(const ir_value *tau) {
 static ir_value *product_of_reflectors(ir_builder *b, ir_value *packed, ir_value *given_tau,
                                        int64_t columns) {
   int64_t m = ir_rows(packed), count = ir_dim(given_tau, ir_rank(given_tau) - 1);
-  ir_value *identity = identity_like(b, ir_resize_matrix(b, packed, m, columns));
+  ir_value *identity = ir_identity_matrix_like(b, ir_resize_matrix(b, packed, m, columns));
   if (count == 0) return identity;
   bool flips = comes_from_qr(given_tau);
   ir_value *tau = flips ? always_reflecting(b, given_tau) : given_tau;
@@ -69,7 +65,7 @@ static ir_value *reflector_tangents(ir_builder *b, ir_value *packed, ir_value *t
   ir_value *v = ir_unit_lower(b, ir_resize_matrix(b, packed, ir_rows(q), k)),
            *v1 = ir_resize_matrix(b, v, k, k);
   ir_value *q1 = ir_resize_matrix(b, flip_columns(b, q, tau), k, k);
-  ir_value *u = ir_solve(b, v1, SUB(identity_like(b, q1), q1), by_v);
+  ir_value *u = ir_solve(b, v1, SUB(ir_identity_matrix_like(b, q1), q1), by_v);
   ir_value *y = ir_solve(b, u, CALL(NEGATE, flip_columns(b, dq, tau)), by_u);
   ir_value *x = ir_solve(b, v1, ir_resize_matrix(b, y, k, k), by_v);
   *dtau = MUL(ir_diagonal(b, x), always_reflecting(b, tau));

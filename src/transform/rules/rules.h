@@ -75,6 +75,13 @@ static inline bool ad_is_branching(const ir_op *op) {
 
 /* Shared by the rules */
 
+/* What v broadcasts or reshapes, or else v. */
+static inline ir_value *ad_unmoved(ir_value *v) {
+  while (v->op && (v->op->code == IR_BROADCAST_IN_DIM || v->op->code == IR_RESHAPE))
+    v = v->op->in[0];
+  return v;
+}
+
 /* The op itself, on the tangents. */
 ad_jvp_rule ad_jvp_linear;
 ad_expansion ad_expand_composite, ad_expand_reduction, ad_expand_scatter,

@@ -22,9 +22,7 @@ static double next_random(checker *c) {
   return ldexp((double)(c->random >> 11), -52) - 1;
 }
 
-static double epsilon_of(const trace_array *array) {
-  return ldexp(1, -base_dtypes[array->dtype].mantissa_bits);
-}
+static double epsilon_of(const trace_array *array) { return base_epsilon(array->dtype); }
 
 /* An array as real numbers: a complex element is two. */
 typedef struct {
