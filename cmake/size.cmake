@@ -28,3 +28,12 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     "-fno-align-functions;-fno-align-jumps;-fno-align-labels;-freorder-blocks-algorithm=simple;-fno-inline-functions"
     ${passes} src/trace/api/*.c src/trace/record/*.c)
 endif()
+
+# A shape has 264 bytes, and an eager call clears and copies several. GCC would do that with string
+# instructions, which are slow to start on x86.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_release_options(-mstringop-strategy=libcall
+    src/array/creation.c src/array/views.c src/ir/dims.c src/trace/api/index.c src/trace/api/op.c
+    src/trace/api/reshape.c src/trace/call/run.c src/trace/object/*.c src/trace/record/view.c
+    src/trace/storage/*.c)
+endif()
