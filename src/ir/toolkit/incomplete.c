@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-/* The slowest cases are a small parameter with x near 1, which takes about 100 terms, and x
- * near a large parameter a, which takes 9 sqrt(a). */
-enum { FEWEST_TERMS = 120 };
+/* With a small parameter, a fraction takes about 100 / x terms, and a series below 3 takes 28. An x
+ * near a large parameter a takes 9 sqrt(a) more. */
+enum { FRACTION_TERMS = 120, SERIES_TERMS = 30 };
 #define LARGEST_PARAMETER 1e12
 
 ir_value *ir_largest_count(ir_builder *b, ir_value *counts) {
@@ -20,8 +20,8 @@ ir_value *ir_counter_like(ir_builder *b, ir_value *counter, const ir_value *like
   return ir_broadcast(b, ir_convert(b, counter, BASE_F64), ir_shape(like));
 }
 
-static ir_value *terms_for(ir_builder *b, ir_value *a) {
-  return ir_largest_count(b, ADD(MUL(CALL(SQRT, a), 9), FEWEST_TERMS));
+static ir_value *terms_for(ir_builder *b, ir_value *a, ir_value *fewest) {
+  return ir_largest_count(b, ADD(MUL(CALL(SQRT, a), 9), fewest));
 }
 
 static ir_value *is_parameter(ir_builder *b, ir_value *a) {
@@ -42,32 +42,44 @@ static ir_value *gamma_weight(ir_builder *b, ir_value *a, ir_value *x) {
   return CALL(EXP, SELECT(AND(IS(a, GE, 100), IS(excess, GT, -0.9)), large, plain));
 }
 
-/* log P for a tiny a, where `sum` is Σ (-x)^k / (k! (a + k)) from k = 1 on. */
-static ir_value *log_lower(ir_builder *b, ir_value *a, ir_value *x, ir_value *sum) {
+/* log P for a tiny a, from Σ (-x)^k / (k! (a + k)) for k = 1 on. It takes no trips if none is tiny.
+ */
+static ir_value *log_lower(ir_builder *b, ir_value *a, ir_value *x, ir_value *is_tiny) {
   /* lgamma(1 + a) / a: minus Euler's constant, and then ±zeta(k) / k. */
   static const double series[] = {-0.5772156649015329, 0.8224670334241132, -0.4006856343865314,
                                   0.2705808084277845, -0.2073855510286740};
+  ir_value *zero = ir_full_like(b, x, 0);
+  ir_value *terms = ir_largest_count(b, SELECT(is_tiny, SERIES_TERMS, zero));
+  a = SELECT(is_tiny, a, 0), x = SELECT(is_tiny, x, 1);
+  ir_loop loop = ir_counted_begin(b, ir_values_of(1, &zero));
+  b = &loop.body;
+  ir_value *k = ir_counter_like(b, SUB(terms, loop.counter), x);
+  loop.state[0] = DIV(MUL(x, ADD(loop.state[0], DIV(1, ADD(a, k)))), CALL(NEGATE, k));
+  ir_value *sum = ir_counted_end(&loop, terms)->out[0];
+  b = loop.outer;
   return ADD(MUL(a, SUB(CALL(LOG, x), POLYNOMIAL(a, series))), CALL(LOG1P, MUL(a, sum)));
 }
 
-/* P and Q, each with its own digits where it is the smaller. */
+/* P and Q, each with its own digits where it is the smaller. P takes the series a little further,
+ * to where the fraction is quicker, unless it is so near 1 that its slopes would lose digits. */
 static ir_value *inner_gamma(ir_builder *outer, ir_value *a, ir_value *x, bool upper) {
   ir_builder *b = outer;
-  ir_value *terms = terms_for(b, a), *is_low = IS(x, LT, ADD(a, 1));
-  /* Here P is so near 1 that Q needs a series of its own. */
-  ir_value *is_tiny = AND(is_low, IS(a, LT, 1e-3)), *zero = ir_full_like(b, x, 0);
+  ir_value *is_low = IS(x, LT, ADD(a, 1));
+  if (!upper) is_low = OR(is_low, AND(IS(x, LT, 3), IS(a, GE, 0.1)));
+  ir_value *terms = terms_for(b, a, SELECT(is_low, SERIES_TERMS, ADD(DIV(FRACTION_TERMS, x), 4)));
+  ir_value *zero = ir_full_like(b, x, 0);
   ir_loop loop = ir_counted_begin(b, ir_values_of(1, &zero));
   b = &loop.body;
   ir_value *k = ir_counter_like(b, SUB(terms, loop.counter), x), *rest = loop.state[0];
   ir_value *above = SELECT(is_low, MUL(x, ADD(rest, 1)), MUL(k, SUB(a, k)));
   ir_value *below = SELECT(is_low, ADD(a, k), ADD(ADD(SUB(x, a), ADD(MUL(k, 2), 1)), rest));
-  above = SELECT(is_tiny, MUL(x, ADD(MUL(rest, below), 1)), above);
-  loop.state[0] = DIV(above, SELECT(is_tiny, MUL(CALL(NEGATE, k), below), below));
+  loop.state[0] = DIV(above, below);
   rest = ir_counted_end(&loop, terms)->out[0];
   b = outer;
   ir_value *tail = DIV(MUL(gamma_weight(b, a, x), SELECT(is_low, ADD(rest, 1), 1)),
                        SELECT(is_low, a, ADD(ADD(SUB(x, a), 1), rest)));
-  ir_value *logarithm = log_lower(b, SELECT(is_tiny, a, 0), x, rest);
+  /* Here P is so near 1 that Q needs a series of its own. */
+  ir_value *is_tiny = AND(is_low, IS(a, LT, 1e-3)), *logarithm = log_lower(b, a, x, is_tiny);
   if (!upper) return SELECT(is_tiny, CALL(EXP, logarithm), SELECT(is_low, tail, SUB(1, tail)));
   return SELECT(is_tiny, CALL(NEGATE, CALL(EXPM1, logarithm)), SELECT(is_low, SUB(1, tail), tail));
 }
@@ -110,7 +122,8 @@ ir_value *ir_log_beta(ir_builder *b, ir_value *x, ir_value *y) {
 
 /* 1 + d1 / (1 + d2 / (1 + …)), two terms a trip. */
 static ir_value *beta_fraction(ir_builder *b, ir_value *p, ir_value *q, ir_value *x) {
-  ir_value *terms = terms_for(b, BINARY(IR_MINIMUM, p, q)), *one = ir_full_like(b, x, 1);
+  ir_value *terms = terms_for(b, BINARY(IR_MINIMUM, p, q), ir_full_like(b, x, FRACTION_TERMS));
+  ir_value *one = ir_full_like(b, x, 1);
   ir_loop loop = ir_counted_begin(b, ir_values_of(1, &one));
   b = &loop.body;
   ir_value *next = ir_counter_like(b, SUB(terms, loop.counter), x), *m = SUB(next, 1);
