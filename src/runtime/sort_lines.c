@@ -4,9 +4,9 @@
  * are sorted, and each run of them that ties is sorted again: by what is left of the key, and then
  * by the next key. The positions keep ties in order, and finally fetch the results.
  *
- * There are three short cuts. Keys of 4 bytes that are themselves the only result need no
- * positions, and are sorted as narrow words. Short lines are sorted side by side, one in each lane.
- * And where few elements are kept, most are never sorted. */
+ * There are three short cuts. Keys that are themselves the only result need no positions: those of
+ * 4 bytes are sorted as narrow words, and integers of one byte are counted. Short lines are sorted
+ * side by side, one in each lane. And where few elements are kept, most are never sorted. */
 #include "runtime/sort.h"
 
 #include "base/alloc.h"
@@ -18,8 +18,9 @@ typedef uint64_t __attribute__((may_alias)) item;
 
 enum {
   LONGEST_IN_LANES = 64,
-  HEAP_SHARE = 64,  /* a heap pays while at most one in this many is kept */
-  FILTER_SHARE = 8, /* and a filter, while one in this many is */
+  FEWEST_COUNTED = 512, /* bytes, which repay going through all their values */
+  HEAP_SHARE = 64,      /* a heap pays while at most one in this many is kept */
+  FILTER_SHARE = 8,     /* and a filter, while one in this many is */
   MOST_PARTS = 64,
 };
 
@@ -278,19 +279,19 @@ static int64_t drop_greatest(const sorter *s) {
   return left;
 }
 
-/* Narrow words */
+/* Keys alone */
 
 /* Whether the only result is the key, in this many lines. A float that is sorted as NumPy does it
  * has another key only if it is -0 or an unusual NaN. */
-static bool sorts_narrow_keys(const sorter *s, int64_t lines) {
+static bool sorts_only_keys(const sorter *s, int bytes, int64_t lines) {
   const rt_sort_plan *plan = s->plan;
   const rt_sort_result result = plan->results[0];
-  if (plan->key_count > 1 || plan->result_count > 1 || plan->keys[0].bytes != 4 ||
-      result.bytes != 4 || result.operand == RT_SORT_POSITIONS || plan->kept < plan->length ||
+  if (plan->key_count > 1 || plan->result_count > 1 || plan->keys[0].bytes != bytes ||
+      result.bytes != bytes || result.operand == RT_SORT_POSITIONS || plan->kept < plan->length ||
       plan->length > INT32_MAX)
     return false;
-  const char *keys = line_of(s, 0, 4), *source = line_of(s, result.operand, 4);
-  return keys == source || !memcmp(keys, source, (size_t)(4 * lines * plan->length));
+  const char *keys = line_of(s, 0, bytes), *source = line_of(s, result.operand, bytes);
+  return keys == source || !memcmp(keys, source, (size_t)(bytes * lines * plan->length));
 }
 
 static void sort_narrow_line(const sorter *s) {
@@ -299,6 +300,22 @@ static void sort_narrow_line(const sorter *s) {
   s->narrow->convert(s->spare, line_of(s, 0, 4), plan->length, plan->keys, false);
   s->narrow->sort(result, s->spare, plan->length, 0, s->crew);
   s->narrow->convert(result, result, plan->length, plan->keys, true);
+}
+
+/* Neighbours go to different tables, so that equal ones do not wait for each other. */
+static void sort_byte_line(const sorter *s) {
+  enum { TABLES = 4 };
+  const uint8_t *keys = (const uint8_t *)line_of(s, 0, 1);
+  int32_t tables[256][TABLES] = {{0}};
+  for (int64_t i = 0; i < s->plan->length; i++) tables[keys[i]][i & (TABLES - 1)]++;
+  char *next = line_of(s, s->plan->operand_count, 1);
+  for (int rank = 0; rank < 256; rank++) {
+    const int byte = rank ^ (int)s->plan->keys[0].flip;
+    size_t count = 0;
+    for (int i = 0; i < TABLES; i++) count += (size_t)tables[byte][i];
+    memset(next, byte, count);
+    next += count;
+  }
 }
 
 /* Lines */
@@ -374,7 +391,10 @@ static void sort_some_lines(void *context, int64_t task, int64_t worker) {
   while (s.line < end) {
     const int64_t group_end =
         base_min(s.line + (plan->length > LONGEST_IN_LANES ? 1 : narrow), end);
-    if (!sorts_narrow_keys(&s, group_end - s.line)) {
+    if (plan->length >= FEWEST_COUNTED && !plan->keys[0].sign && sorts_only_keys(&s, 1, 1)) {
+      sort_byte_line(&s);
+      s.line++;
+    } else if (!sorts_only_keys(&s, 4, group_end - s.line)) {
       while (s.line + s.wide->lanes <= group_end) sort_wide_lanes(&s, rows);
       for (; s.line < group_end; s.line++) sort_line(&s);
     } else if (s.line + narrow == group_end && plan->length <= 4 * narrow) {

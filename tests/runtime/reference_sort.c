@@ -84,5 +84,6 @@ void check_sorts(rt_routine *routine, base_dtype dtype, rt_isa isa) {
     p.kept = test_random_between(&seed, 1, 1 + length / (i % 4 < 2 ? 50 : 7));
     check(routine, &target, p, &seed);
     check(routine, &target, (problem){BASE_I32, lines, length, length, 1, true}, &seed);
+    if (i % 2) check(routine, &target, (problem){BASE_I8, lines, length, length, 1, true}, &seed);
   }
 }

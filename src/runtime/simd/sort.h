@@ -10,7 +10,7 @@
  *   buckets    15 12 38 30 | 71 77 95
  *
  * A bin that is too full for a network is dealt out again, by its own range. If the range is so
- * small that each bin has one value, dealing is all that is needed. */
+ * small that each bin has one value, dealing is all that is needed, or even counting. */
 #ifndef RUNTIME_SIMD_SORT_H
 #define RUNTIME_SIMD_SORT_H
 
@@ -173,9 +173,21 @@ SIMD_FUNCTION static void visit_words(void *context, int64_t thread, int64_t wor
   }
 }
 
+/* Writes a run of equal words for each bin, from its count. */
+SIMD_FUNCTION static void write_runs(const dealer *d) {
+  word *next = d->sorted, *end = next;
+  for (int64_t bin = 0; bin < d->bins; bin++) {
+    for (int thread = 0; thread < d->crew.threads; thread++)
+      end += ((const int64_t *)room_of(d, thread))[bin];
+    const word_vector same = (word_vector){0} + (word)(d->least + bin);
+    for (; end - next >= LANES; next += LANES) store((element *)next, (vector)same);
+    while (next < end) *next++ = same[0];
+  }
+}
+
+/* Moves the words to their bins, once they are counted. */
 SIMD_FUNCTION static void deal(dealer *d) {
   const int threads = d->crew.threads;
-  rt_parallel_for(visit_words, d, threads, threads);
   for (int64_t bin = 0, place = 0; bin < d->bins; bin++) {
     for (int thread = 0; thread < threads; thread++) {
       int64_t *entry = (int64_t *)room_of(d, thread) + bin, count = *entry;
@@ -239,7 +251,11 @@ SIMD_FUNCTION static void sort_range(dealer *d, bool is_whole) {
     while (span >> d->shift >= base_min(bins, RT_SORT_MOST_BINS)) d->shift++;
   }
   d->bins = (span >> d->shift) + 1;
-  deal(d);
+  rt_parallel_for(visit_words, d, d->crew.threads, d->crew.threads);
+  if (is_enough && !d->low)
+    write_runs(d);
+  else
+    deal(d);
   if (is_enough) return;
   const int tasks = d->crew.threads > 1 ? MOST_SORT_TASKS : 1;
   make_buckets(d, tasks);
