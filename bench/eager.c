@@ -64,9 +64,10 @@ static int rising(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-/* Small calls get machine code only after up to 256 calls. */
+/* Small work gets machine code only after up to 256 calls. */
 static double time_row(row *run, const rg_array *in, double seconds) {
-  time_batch(run, in, rg_size(in[0]) < 1000 ? 300 : rg_size(in[0]) < 100000 ? 30 : 1);
+  const double warm_by = now() + (rg_size(in[0]) < 100000 ? 0.05 : 0.005);
+  for (int i = 0; i < 300 && now() < warm_by; i++) time_batch(run, in, 1);
   int calls = 1, count = 0;
   double samples[MOST_SAMPLES];
   for (double end = now() + seconds; !count || (count < MOST_SAMPLES && now() < end);) {

@@ -3,7 +3,9 @@
 #include "array/matrix.h"
 #include "array/reduction.h"
 #include "array/shape.h"
+#include "compile/compile.h"
 #include "ir/size.h"
+#include "trace/object/settings.h"
 
 /* Filled arrays */
 
@@ -40,9 +42,16 @@ static rg_array assigned(rg_array array, rg_arg value) {
   return rg_assign(array, value) == RG_OK ? rg_keep(array) : (rg_array){0};
 }
 
+static void *unfilled(const trace_call *c) {
+  const ir_dims shape = trace_shape_arg(c->args.at[1]);
+  return trace_array_new(trace_dtype_arg(c->args.at[0]), &shape);
+}
+
 rg_array(rg_full)(rg_dtype dtype, rg_shape shape, rg_arg value, int count, const rg_arg *tags) {
   TRACE_COMPOSITE;
-  return assigned((rg_zeros)(dtype, shape, count, tags), value);
+  if (trace_here.recorder || count || compile_has_devices(trace_backend()))
+    return assigned((rg_zeros)(dtype, shape, count, tags), value);
+  return assigned(TRACE_MAKE(rg_array, unfilled, .args = TRACE_ARGS(dtype, shape)), value);
 }
 
 rg_array(rg_full_like)(rg_arg x, rg_arg value, int count, const rg_arg *tags) {

@@ -104,7 +104,8 @@ static void simplify(expression *e, ir_labelled *t) {
     if (ir_dim(t->value, axis) != e->sizes[label]) {
       t->value = array_pick(e->b, t->value, axis, 0);
     } else if (first < axis) {
-      ir_value *square = ir_move_axis(e->b, ir_move_axis(e->b, t->value, axis, last), first, last);
+      ir_value *square =
+          ir_move_axis(e->b, ir_move_axis(e->b, t->value, axis, last), first, last - 1);
       t->value = ir_move_axis(e->b, array_diagonal(e->b, square, 0), last - 1, first);
     } else {
       continue;
