@@ -3,8 +3,6 @@
 #include "support/stand_in.h"
 #include "support/test.h"
 
-#include <stdlib.h>
-
 static void our_declarations_agree_with_the_headers(void **state) {
   (void)state;
   test_need_command("c++");
@@ -17,21 +15,16 @@ static void our_declarations_agree_with_the_headers(void **state) {
   test_succeeded(outcome);
 }
 
-/* ptxas takes a while for each, so all the conformance files are left to REAGENT_TEST_ALL. */
-static void ptxas_accepts_every_module(void **state) {
+/* .ci/run does the same for the modules of all the tests. */
+static void ptxas_accepts_a_sample_of_modules_and_no_bad_one(void **state) {
   (void)state;
   test_need_command("ptxas");
   test_use_stand_in();
-  const bool all = getenv("REAGENT_TEST_ALL");
   test_succeeded(test_shell(
       "mkdir kept && export STAND_IN_CUDA_KEEP=$PWD/kept && \"$BUILD/tests/cuda/cuda_own_code\" && "
-      "\"$BUILD/tests/cuda/cuda_generated\" %d && { reagent check --no-cache --backend cuda %s || "
-      "true; } && "
-      "for card in sm_80 sm_90; do ls kept/*.ptx | xargs -n 1 -P 2 ptxas -O0 -arch $card -c -o "
-      "/dev/null || exit; done",
-      all ? 500 : 20,
-      all ? "\"$SOURCE\"/../shared/conformance/*/*.mlir \"$SOURCE\"/../shared/cases/traps/*.mlir"
-          : "\"$SOURCE\"/tests/text/checks/jax.mlir"));
+      "\"$BUILD/tests/cuda/cuda_generated\" 20 && \"$SOURCE/scripts/assemble-ptx\" kept && "
+      "sed -i s/ld.global/ld.nowhere/ $(grep -l ^.extern..shared kept/*) && "
+      "! \"$SOURCE/scripts/assemble-ptx\" kept"));
 }
 
 static void the_manuals_example_compiles(void **state) {
@@ -45,7 +38,7 @@ static void the_manuals_example_compiles(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(our_declarations_agree_with_the_headers),
-      cmocka_unit_test(ptxas_accepts_every_module),
+      cmocka_unit_test(ptxas_accepts_a_sample_of_modules_and_no_bad_one),
       cmocka_unit_test(the_manuals_example_compiles),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
