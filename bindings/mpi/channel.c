@@ -6,7 +6,9 @@
  * if it waits for one that is gone.
  *
  * A rank that ends in good order sends nothing, since that would take every pair of ranks a message
- * in each run. But it stays until all have ended, and answers those who ask after it. */
+ * in each run. But it stays until all have ended, and answers those who ask after it. So does any
+ * rank that waits. A question carries the counts of the messages between the two, which
+ * tell whether the asker waits in vain, or its message is only slow. */
 #include "channel.h"
 
 #include <sched.h>
@@ -17,6 +19,11 @@
 #include <string.h>
 
 enum { GONE, QUESTION }; /* the tags of notices */
+
+typedef struct {
+  int64_t stage;
+  contact counts;
+} question;
 
 static channel *_Atomic newest; /* it only grows, so it is read with no lock */
 static _Thread_local char error_text[2 * NOTICE_BYTES];
@@ -42,8 +49,27 @@ static void tell(const channel *c, int rank, const char *notice) {
   MPI_Send(notice, (int)strlen(notice) + 1, MPI_CHAR, rank, GONE, c->notices);
 }
 
-void ask_whether_ended(channel *c, int rank) {
-  MPI_Send(NULL, 0, MPI_CHAR, rank, QUESTION, c->notices);
+void ask_after(channel *c, int rank) {
+  const question q = {c->stage, c->peers[rank]};
+  MPI_Send(&q, sizeof q, MPI_CHAR, rank, QUESTION, c->notices);
+}
+
+/* The counts wrap round. */
+static bool exceeds(uint32_t a, uint32_t b) { return (int32_t)(a - b) > 0; }
+
+/* What this rank does, if the asker waits for it in vain; else NULL. At a later stage than the
+ * asker's, it has started every message that it will in that one. */
+static const char *excuse(const channel *c, int asker, const char *notice) {
+  question q;
+  memcpy(&q, notice, sizeof q);
+  const contact *own = &c->peers[asker];
+  if (!c->is_open) return "has ended without making this exchange";
+  const bool is_awaited = exceeds(q.counts.awaited, own->sent);
+  if (c->stage > q.stage && (is_awaited || exceeds(q.counts.sent, own->awaited)))
+    return "has ended its call without making this exchange";
+  if (is_awaited && exceeds(own->awaited, q.counts.sent))
+    return "and a rank that it waits for each want the other to send first";
+  return NULL;
 }
 
 static bool take_notice(channel *c, int tag) {
@@ -54,15 +80,17 @@ static bool take_notice(channel *c, int tag) {
   const int rank = status.MPI_SOURCE;
   MPI_Recv(notice, sizeof notice, MPI_CHAR, rank, tag, c->notices, MPI_STATUS_IGNORE);
   if (tag == GONE) {
-    c->is_gone[rank] = true;
+    c->peers[rank].is_gone = true;
     if (!c->heard[0]) memcpy(c->heard, notice, sizeof notice);
-  } else if (!c->is_open && !c->is_gone[rank]) {
-    snprintf(notice, sizeof notice,
-             "rank %d has ended without making this exchange\n"
-             "  hint: every rank of a communicator must make each call on it",
-             c->ranks.rank);
-    tell(c, rank, notice);
+    return true;
   }
+  const char *what = c->peers[rank].is_gone ? NULL : excuse(c, rank, notice);
+  if (!what) return true;
+  snprintf(notice, sizeof notice,
+           "rank %d %s\n  hint: every rank of a communicator must make each call on it, and each "
+           "message needs a sender and a receiver",
+           c->ranks.rank, what);
+  tell(c, rank, notice);
   return true;
 }
 
@@ -102,8 +130,8 @@ static void release(channel *c) {
     MPI_Comm_free(&c->data);
     MPI_Comm_free(&c->notices);
   }
-  free(c->is_gone);
-  c->is_gone = NULL;
+  free(c->peers);
+  c->peers = NULL;
 }
 
 /* With NULL, all of them at once: a rank may be waiting for this one on any. */
@@ -130,7 +158,9 @@ static void close_channels(const channel *only) {
 /* MPI_Comm_free calls this with the communicator's channel, and MPI_Finalize first with NULL. */
 static int on_delete(MPI_Comm comm, int key, void *its_channel, void *unused) {
   (void)comm, (void)key, (void)unused;
-  close_channels(its_channel);
+  channel *c = its_channel;
+  close_channels(c);
+  if (c) c->is_spare = true;
   return MPI_SUCCESS;
 }
 
@@ -184,9 +214,19 @@ static const char *connect_ranks(channel *c, MPI_Comm comm) {
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&largest_tag, &has_tag);
   c->tag_count = (unsigned)*largest_tag;
   find_grid(c);
-  c->is_gone = calloc(c->ranks.size, sizeof *c->is_gone);
-  c->is_open = c->is_gone;
+  c->peers = calloc(c->ranks.size, sizeof *c->peers);
+  c->is_open = c->peers;
   return c->is_open ? NULL : say("out of memory");
+}
+
+/* It is closed, and in the list. */
+static channel *unused_channel(void) {
+  channel *c = newest;
+  while (c && !atomic_exchange(&c->is_spare, false)) c = c->older;
+  if (c || !(c = malloc(sizeof *c))) return c;
+  *c = (channel){newest, {.channel = -1}, .closing = MPI_REQUEST_NULL};
+  while (!atomic_compare_exchange_weak(&newest, &c->older, c)) continue;
+  return c;
 }
 
 static const char *channel_of(MPI_Comm comm, bool renews, channel **found) {
@@ -207,13 +247,11 @@ static const char *channel_of(MPI_Comm comm, bool renews, channel **found) {
   }
   MPI_Comm_test_inter(comm, &is_between);
   if (is_between) return say("this is an intercommunicator\n  hint: use MPI_Intercomm_merge");
-  channel *c = *found = calloc(1, sizeof *c);
+  channel *c = *found = unused_channel();
   if (!c) return say("out of memory");
   c->ranks.channel = comm == MPI_COMM_WORLD ? 0 : ++last_number;
   const char *error = connect_ranks(c, comm);
   MPI_Comm_set_attr(comm, key, c);
-  c->older = newest;
-  while (!atomic_compare_exchange_weak(&newest, &c->older, c)) continue;
   return error;
 }
 

@@ -19,6 +19,12 @@ typedef struct group {
   int count, members[];
 } group;
 
+/* What a rank knows of another. */
+typedef struct {
+  uint32_t sent, awaited; /* how many messages have been started, to it and from it */
+  bool is_gone;           /* it has failed or ended */
+} contact;
+
 typedef struct channel {
   struct channel *older;
   base_ranks ranks;
@@ -28,7 +34,10 @@ typedef struct channel {
   int neighbours[BASE_MAX_RANK][2];
   group *groups;
   bool is_open;
-  bool *is_gone;              /* by rank: it has failed or ended */
+  _Atomic bool is_spare; /* its communicator has been freed, so another may have it */
+  contact *peers;
+  int64_t stage;              /* it counts up as BASE_FINISH begins, and as that ends */
+  int64_t surplus;            /* of all the messages sent over those awaited */
   char heard[NOTICE_BYTES];   /* the first notice from another rank */
   char failure[NOTICE_BYTES]; /* empty until this rank has given up */
 } channel;
@@ -49,8 +58,8 @@ void give_up(int number, const char *why);
 const char *pass_on_notice(channel *c);
 /* Takes in the notices that have come. */
 void listen_for_notices(channel *c);
-/* Has the rank send a notice if it is closing. */
-void ask_whether_ended(channel *c, int rank);
+/* Has the rank send a notice if this one waits for it in vain. */
+void ask_after(channel *c, int rank);
 
 /* messages.c */
 
@@ -60,8 +69,8 @@ typedef struct {
   void *data;
 } transfer;
 
-/* On failure it has given up. `what` is for the error. */
+/* It uses up the receives. On failure it has given up. `what` is for the error. */
 const char *move_all(channel *c, const char *what, int send_count, const transfer *sends,
-                     int receive_count, const transfer *receives);
+                     int receive_count, transfer *receives);
 
 #endif

@@ -213,6 +213,18 @@ static const char *run_messages(channel *c, const base_exchange *plan, const int
   return move_all(c, plan->what, plan->in_count, all, plan->out_count, all + plan->in_count);
 }
 
+/* A message that nobody has taken would be taken for one of the next call. */
+static const char *finish(const meeting *m) {
+  int64_t surplus = m->c->surplus;
+  m->c->stage++;
+  const char *error = meet(m, (transfer){.form = {.bytes = sizeof surplus}, &surplus},
+                           &(reduction){MPI_SUM, MPI_INT64_T, 1});
+  m->c->stage++;
+  if (error || !surplus) return error;
+  return say("a message was sent that no rank received\n"
+             "  hint: each message needs a sender and a receiver, in the same call");
+}
+
 static const char *count_strangers(const channel *c, int other, int32_t *count) {
   channel *inner;
   const char *error = find_channel(other, &inner);
@@ -257,7 +269,7 @@ static const char *run(channel *c, const base_exchange *plan, const int32_t *pee
   const char *error = convene(c, plan, peers, &m);
   if (error) return error;
   if (plan->kind >= BASE_PLACE) return answer(&m, plan, arrays[0]);
-  if (plan->kind == BASE_FINISH) return meet(&m, (transfer){0}, NULL);
+  if (plan->kind == BASE_FINISH) return finish(&m);
   return run_collective(&m, plan, arrays[0], arrays[1]);
 }
 

@@ -17,8 +17,8 @@ typedef enum {
   BASE_ALL_TO_ALL,     /* takes a stack, and gives that of this member's items */
   BASE_BROADCAST,      /* from the member `number` */
   /* Sends the operands and receives the results, all at once. The peers are a rank for each, and
-   * then a label for each. Between two ranks, messages are matched in order, and must agree in
-   * their labels. From BASE_NO_RANK or MPI_PROC_NULL come zeros. */
+   * then a label for each. A rank's messages arrive in order, and each goes to the first result
+   * that has its label and type. From BASE_NO_RANK or MPI_PROC_NULL come zeros. */
   BASE_MESSAGES,
   BASE_FINISH, /* ends a call: it returns once every rank has come this far. It has no arrays */
   /* The rest involve no other rank. */

@@ -83,19 +83,20 @@ static ir_value *plan_for(ir_builder *b, const ir_op *op, const ir_exchange_attr
 
 /* The pass */
 
+typedef BASE_LIST(int) channels;
+
 typedef struct {
   ir_module *module;
-  BASE_LIST(int) channels;
+  channels used, shared; /* those that are only asked about are not shared */
   base_loc last;
 } lowering;
 
 /* They are kept in the order of their making, which is the same on every rank. */
-static void note_channel(lowering *l, int channel) {
-  for (int i = 0; i < l->channels.len; i++)
-    if (l->channels.at[i] == channel) return;
-  BASE_PUSH(&l->module->arena, &l->channels, channel);
-  for (int *at = l->channels.at + l->channels.len - 1; at > l->channels.at && at[-1] > channel;
-       at--) {
+static void note_channel(base_arena *arena, channels *list, int channel) {
+  for (int i = 0; i < list->len; i++)
+    if (list->at[i] == channel) return;
+  BASE_PUSH(arena, list, channel);
+  for (int *at = list->at + list->len - 1; at > list->at && at[-1] > channel; at--) {
     at[0] = at[-1];
     at[-1] = channel;
   }
@@ -111,7 +112,8 @@ static void lower_op(lowering *l, ir_op *op) {
   op->in_count += PEERS;
   static const ir_routine routine = {.call = run_exchange};
   ir_set_routine(l->module, op, &routine);
-  if (how.kind != BASE_WITHDRAW) note_channel(l, how.channel);
+  if (how.kind != BASE_WITHDRAW) note_channel(&l->module->arena, &l->used, how.channel);
+  if (how.kind < BASE_WITHDRAW) note_channel(&l->module->arena, &l->shared, how.channel);
   if (how.kind < BASE_FINISH) l->last = op->loc;
 }
 
@@ -123,12 +125,11 @@ static void lower_block(lowering *l, ir_block *block) {
 }
 
 int ranks_lower(ir_module *module, ir_func *entry) {
-  const bool waits = ir_block_holds_exchange(entry->body);
   lowering l = {.module = module};
   lower_block(&l, entry->body);
   ir_builder end = {module, entry->body, NULL, l.last};
-  for (int i = 0; waits && i < l.channels.len; i++)
-    lower_op(&l, ir_exchange(&end, (ir_exchange_attrs){BASE_FINISH, .channel = l.channels.at[i]},
+  for (int i = 0; i < l.shared.len; i++)
+    lower_op(&l, ir_exchange(&end, (ir_exchange_attrs){BASE_FINISH, .channel = l.shared.at[i]},
                              NULL, (ir_values){0}, 0, NULL));
-  return l.channels.len;
+  return l.used.len;
 }

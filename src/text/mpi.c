@@ -75,7 +75,6 @@ typedef struct text_message {
   ir_message message;
   const ir_block *block;
   const char *at;
-  int64_t tag;     /* 0 if it is not known */
   ir_op *stand_in; /* of one that is received: a select, whose last operand is to be its array */
 } text_message;
 
@@ -139,7 +138,7 @@ static void complete(text_parser *p, text_op *op) {
     if (!stand_in) continue;
     stand_in->in[2] = *received++;
     base_map_set(&late, stand_in->in[2], stand_in);
-    if (!start || stand_in->out[0]->id < start->out[0]->id) start = stand_in;
+    if (!start) start = stand_in;
   }
   if (start) move_users(p, op->at, start, exchange, &late);
   p->messages.len = first;
@@ -154,8 +153,6 @@ static void build_message(text_parser *p, text_op *op) {
   text_expect_counts(p, op, OPERANDS, receives + is_request);
   ir_value *flat = flat_buffer(p, op, op->in.at[COUNT]), *peer = op->in.at[PEER];
   text_message m = {{peer, .label = op->in.at[TAG]}, b->block, .at = op->at};
-  base_scalar tag;
-  if (ir_splat_value(op->in.at[TAG], &tag)) m.tag = tag.i;
   if (receives) { /* from MPI_PROC_NULL, the array stays as it was */
     m.message.received = flat->type;
     ir_value *in[] = {ir_broadcast(b, IS(peer, LT, 0), ir_shape(flat)), flat, flat};
@@ -164,14 +161,10 @@ static void build_message(text_parser *p, text_op *op) {
   } else {
     m.message.sent = flat;
   }
-  /* MPI matches messages by their tags, and we match them in order. So both ranks sort them. */
-  const int first = first_under_way(p, b->block);
   BASE_PUSH(p->arena, &p->messages, m);
-  for (text_message *at = p->messages.at + p->messages.len - 1;
-       at > p->messages.at + first && at[-1].tag > m.tag; *--at = m)
-    at[0] = at[-1];
   if (is_request) text_add_result(p, op, ir_scalar(b, BASE_I32, 0));
-  if (!is_request || p->messages.len - first > BASE_MOST_MESSAGES) complete(p, op);
+  if (!is_request || p->messages.len - first_under_way(p, b->block) > BASE_MOST_MESSAGES)
+    complete(p, op);
 }
 
 #define FORM(name, build, kind)                                                                    \

@@ -104,6 +104,20 @@ static void beside_own_calls(void) {
   CHECK(own == (rank + size - 1) % size);
 }
 
+/* Only the first rank asks about the other communicator. */
+static rg_comm other;
+static rg_array asks_alone(rg_array x) {
+  return rg_all_reduce(rank ? x : rg_add(x, rg_comm_size(other)), world, RG_BY_SUM);
+}
+
+static void questions(void) {
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  other = rg_comm_new(copy);
+  CHECK(rg_item(rg_call1(rg_jit(rg_func(asks_alone)), rg_copy(1.0))) == 2 * size);
+  MPI_Barrier(copy);
+}
+
 int main(void) {
   RG_SCOPE;
   begin();
@@ -112,5 +126,6 @@ int main(void) {
   halos(0);
   halos(1);
   beside_own_calls();
+  questions();
   return end();
 }
