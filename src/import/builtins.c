@@ -276,6 +276,10 @@ static import_value shared_bytes(const invocation *c) {
   return real(c, import_i64(c->t, import_shared_bytes(c->args[0], c->args[1])));
 }
 
+static import_value is_known(const invocation *c) {
+  return real(c, import_integer(c->t, BASE_I32, import_is_known(c->args[0].number, &(int64_t){0})));
+}
+
 /* clang-format off */
 static const builtin builtins[] = {
   {"sqrt", 1, unary, .code = IR_SQRT}, {"cbrt", 1, unary, .code = IR_CBRT},
@@ -349,6 +353,7 @@ static const builtin builtins[] = {
   {"experimental.noalias", 0, .build = nothing},
 
   {"reagent_refuse", 0, .build = refuse}, {"reagent_shared_bytes", 2, .build = shared_bytes},
+  {"reagent_is_known", 1, .build = is_known},
 };
 /* clang-format on */
 

@@ -13,11 +13,18 @@ const char *import_comm_spec(base_arena *arena, const base_ranks *ranks) {
   return base_arena_format(arena, SPEC_NAME "=%d %d %d", ranks->channel, ranks->rank, ranks->size);
 }
 
+/* A rank that has nothing to exchange must still end the call with the others. */
+static void take_part(import_translator *t, int channel) {
+  ir_exchange(t->b, (ir_exchange_attrs){BASE_MESSAGES, .channel = channel}, NULL, (ir_values){0}, 0,
+              NULL);
+}
+
 void import_take_comm(import_translator *t, const import_specs *specs) {
   for (import_spec *spec = specs->all.at; spec < specs->all.at + specs->all.len; spec++) {
     if (strcmp(spec->name, SPEC_NAME) != 0) continue;
     import_comm *c = &t->comm; /* NOLINTNEXTLINE(cert-err34-c): we wrote these numbers */
     spec->is_used = sscanf(spec->value, "%d %d %d", &c->channel, &c->rank, &c->size) == 3;
+    take_part(t, c->channel);
   }
 }
 
@@ -146,7 +153,6 @@ enum {
 typedef struct {
   ir_message message;
   buffer data;
-  int64_t tag; /* 0 if it is not known */
 } noted_message;
 
 /* Returns false for one that is known to have no peer. */
@@ -156,16 +162,15 @@ static bool read_message(import_translator *t, import_scalar record, import_comm
   for (int i = 0; i < MEMBERS; i++)
     members[i] =
         import_read(t, import_offset(t, record, import_i64(t, 8 + 4 * i)), BASE_I32).number;
-  if (import_is(members[PEER], t->unit->sources.proc_null)) return false;
   const import_comm own = comm_of(t, members[MESSAGE_COMM]);
   if (comm->channel >= 0 && comm->channel != own.channel)
     IMPORT_REFUSE(t,
                   "requests on two communicators are under way\n  hint: wait for each's in turn");
   *comm = own;
+  if (import_is(members[PEER], t->unit->sources.proc_null)) return false;
   *m = (noted_message){{members[PEER], .label = members[TAG]},
                        .data = buffer_of(t, import_read(t, record, IMPORT_POINTER), members[ITEMS],
                                          members[ITEM_TYPE])};
-  import_is_known(members[TAG], &m->tag);
   if (known(t, members[IS_SEND], "which messages are under way"))
     m->message.sent = read_buffer(t, &m->data);
   else
@@ -173,20 +178,15 @@ static bool read_message(import_translator *t, import_scalar record, import_comm
   return true;
 }
 
-/* MPI matches messages by their tags, and we match them in order. So both ranks sort them by tag.
- */
 static void messages(import_translator *t, import_scalar records, ir_value *noted_count) {
   const int most = known(t, noted_count, "the number of messages that are under way");
-  noted_message *all = BASE_NEW(t->arena, noted_message, most), next;
+  noted_message *all = BASE_NEW(t->arena, noted_message, most);
   import_comm comm = {.channel = -1};
   int count = 0;
-  for (int64_t i = 0; i < most; i++) {
-    if (!read_message(t, import_offset(t, records, import_i64(t, i * RECORD_BYTES)), &comm, &next))
-      continue;
-    int at = count++;
-    for (; at && all[at - 1].tag > next.tag; at--) all[at] = all[at - 1];
-    all[at] = next;
-  }
+  for (int64_t i = 0; i < most; i++)
+    count += read_message(t, import_offset(t, records, import_i64(t, i * RECORD_BYTES)), &comm,
+                          &all[count]);
+  if (most && !count) take_part(t, comm.channel);
   if (!count) return;
   require_answer(t, comm, 2, t->unit->sources.proc_null,
                  "the code was compiled for another MPI's MPI_PROC_NULL\n  hint: for MPICH, "
@@ -209,11 +209,11 @@ bool import_call_mpi(import_translator *t, const char *symbol, llvm_ref call,
   static const char prefix[] = "reagent_mpi_";
   if (!import_starts_with(symbol, prefix)) {
     if (strncasecmp(symbol, "mpi_", 4) == 0)
-      IMPORT_REFUSE(
-          t,
-          "%s is not among the routines of MPI that can be imported\n  hint: call it "
-          "outside; inside, use MPI_Allreduce, MPI_Bcast, MPI_Sendrecv, MPI_Isend and MPI_Irecv",
-          symbol);
+      IMPORT_REFUSE(t,
+                    "%s is not among the routines of MPI that can be imported\n  hint: call it "
+                    "outside; inside, use MPI_Allreduce, MPI_Bcast, MPI_Sendrecv, MPI_Send, "
+                    "MPI_Recv, MPI_Isend and MPI_Irecv",
+                    symbol);
     return false;
   }
   import_scalar args[LAST + 1] = {0};

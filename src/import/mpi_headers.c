@@ -56,6 +56,8 @@ static const char c_declarations[] =
     "int MPI_Bcast(void *, int, int, int, int);\n"
     "int MPI_Sendrecv(const void *, int, int, int, int, void *, int, int, int, int, int, "
     "MPI_Status *);\n"
+    "int MPI_Send(const void *, int, int, int, int, int);\n"
+    "int MPI_Recv(void *, int, int, int, int, int, MPI_Status *);\n"
     "int MPI_Isend(const void *, int, int, int, int, int, int *);\n"
     "int MPI_Irecv(void *, int, int, int, int, int, int *);\n"
     "int MPI_Wait(int *, MPI_Status *), MPI_Waitall(int, int *, MPI_Status *);\n"
@@ -76,7 +78,7 @@ const char import_mpi_module[] =
     "module mpi\n"
     "  include 'mpif.h'\n"
     "  external MPI_Allreduce, MPI_Bcast, MPI_Sendrecv, MPI_Isend, MPI_Irecv, MPI_Wait\n"
-    "  external MPI_Waitall, MPI_Barrier, MPI_Comm_rank, MPI_Comm_size\n"
+    "  external MPI_Waitall, MPI_Send, MPI_Recv, MPI_Barrier, MPI_Comm_rank, MPI_Comm_size\n"
     "end module\n";
 
 static void put_constant(base_text *text, bool for_fortran, const char *name, int value) {

@@ -8,6 +8,7 @@
 #include "sparse/colour.h"
 #include "sparse/dependence.h"
 #include "text/text.h"
+#include "trace/api/ranks.h"
 #include "trace/call/cache.h"
 #include "trace/object/handle.h"
 
@@ -115,6 +116,7 @@ static const solver_sparsity *answer_to(const question *q, bool with_diagonal) {
 /* NULL if it has more than `most` entries. */
 static const solver_sparsity *sparsity_of(const solver_function *f, int32_t most,
                                           bool with_diagonal) {
+  trace_refuse_exchanges(f->block);
   base_arena *temp = base_temp_open();
   ir_module *module = ir_module_in(temp);
   ir_values outer = {0};

@@ -112,6 +112,7 @@ static ir_value **batch_loop(const ad_batcher *v, ir_op *op, ir_value **in) {
   ad_flow flow = ad_flow_of(temp, v->b, (ad_range){op->block, op->prev, op});
   ir_values sources = batched_sources(v, op, true);
   for (int i = 0; i < sources.len; i++) ad_flow_mark(&flow, sources.at[i], AD_BATCHED);
+  ad_mark_received(&flow, (ad_range){op->block, op->prev, op}, AD_BATCHED);
   ad_flow_spread(&flow, AD_BATCHED);
   for (int i = 0; i < op->in_count; i++)
     if (ad_flow_facts(&flow, op->out[i]) & AD_BATCHED) in[i] = ad_batched(v, in[i], op->in[i]);
@@ -199,7 +200,8 @@ static ir_value **batch_op(const ad_batcher *v, ir_op *op) {
   if (v->active && base_map_get(v->map, op)) return batch_masked_update(v, op);
   ir_value **in = ir_new_values(v->b, op->in_count);
   for (int i = 0; i < op->in_count; i++) in[i] = ir_mapped(v->map, op->in[i]);
-  if (batched_sources(v, op, true).len == 0) {
+  /* What is one for all lanes here may differ between them on another rank. */
+  if (batched_sources(v, op, true).len == 0 && !ir_holds_exchange(op)) {
     bool may_not_end = op->region_count &&
                        (ad_is_branching(op) || ir_has_trait(op, IR_MARK) || op->code == IR_WHILE);
     bool masked = v->active && (may_not_end || op->code == IR_CUSTOM_CALL);

@@ -39,6 +39,7 @@ ir_value **ad_inner_adjoint(ir_builder *b, ad_range range, ir_values inputs, ir_
 
 ir_value **ad_adjoint(ir_builder *b, ad_range range, ir_values inputs, ir_values outputs,
                       ir_value *const *seeds) {
+  ad_share_inputs(b, range, inputs);
   ir_value **gradients = ad_inner_adjoint(b, range, inputs, outputs, seeds, AD_OUTERMOST);
   range = ad_range_close(b, range);
   ad_refuse_repeated_effects(b, range, ir_values_of(inputs.len, gradients));

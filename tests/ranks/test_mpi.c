@@ -74,7 +74,7 @@ static void examples_agree_with_one_process(void **state) {
 
 static void a_failure_reaches_every_rank(void **state) {
   const mpi *m = need(state);
-  passes(m, "tests/ranks/programs/faults.c", m == &mpich ? "2" : "3");
+  passes(m, "tests/ranks/programs/faults.c", m == &mpich ? "2" : "4");
   const test_outcome killed =
       launch(m, 2, "./program killed && exit 0 || exit $(($? == 124 ? 124 : 1))");
   assert_int_equal(killed.status, 1);
@@ -82,7 +82,10 @@ static void a_failure_reaches_every_rank(void **state) {
 
 static void imported_code_exchanges(void **state) {
   test_need_command("flang-new-19");
-  passes(need(state), "tests/ranks/programs/imports.c", "2");
+  const mpi *m = need(state);
+  passes(m, "tests/ranks/programs/imports.c", m == &mpich ? "2" : "3");
+  test_failed(test_shell("reagent import " SOURCES "/rounds.c --function gathers --arg 'x: [4]'"),
+              1, "", "which requests are under way is not known");
   test_failed(
       test_shell("reagent import " SOURCES
                  "/diffuse.c --function leaves_a_request --arg 'x: [1]' --arg 'request: [1]'"),

@@ -10,6 +10,8 @@
 _Noreturn void reagent_fail(const char *message);
 /* The import fails if the translator gets here. */
 void reagent_refuse(const char *message);
+/* Whether x is known before the call. */
+int reagent_is_known(int x);
 /* The size of an object that both may point into, or else 0. It is known before the call. */
 long reagent_shared_bytes(const void *a, const void *b);
 

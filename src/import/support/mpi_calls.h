@@ -11,6 +11,10 @@ struct {
 } STATE;
 
 static int note(int is_send, const void *data, int count, int type, int peer, int tag, int comm) {
+  if (!reagent_is_known(STATE.noted_count))
+    reagent_refuse("which requests are under way is not known before the call\n  hint: make that "
+                   "depend only on C integers among the arguments, and on the rank, which RG_COMM "
+                   "fixes; or name MPI_PROC_NULL for a message that is not needed");
   if (STATE.unclaimed)
     reagent_refuse(
         "this message starts while an earlier request has yet to be waited for, and "
@@ -38,6 +42,7 @@ ROUTINE void reagent_end_of_mpi(void) {
 }
 
 ROUTINE int MPI_Wait(MPI_Request *request, MPI_Status *status) {
+  if (reagent_is_known(*request) && *request == MPI_REQUEST_NULL) return MPI_SUCCESS;
   return MPI_Waitall(1, request, status);
 }
 
@@ -50,6 +55,17 @@ ROUTINE int MPI_Isend(const void *data, int count, int type, int to, int tag, in
 ROUTINE int MPI_Irecv(void *data, int count, int type, int from, int tag, int comm, int *request) {
   *request = 1;
   return note(0, data, count, type, from, tag, comm);
+}
+
+ROUTINE int MPI_Send(const void *data, int count, int type, int to, int tag, int comm) {
+  note(1, data, count, type, to, tag, comm);
+  return MPI_Waitall(1, 0, 0);
+}
+
+ROUTINE int MPI_Recv(void *data, int count, int type, int from, int tag, int comm,
+                     MPI_Status *status) {
+  note(0, data, count, type, from, tag, comm);
+  return MPI_Waitall(1, 0, status);
 }
 
 ROUTINE int MPI_Sendrecv(const void *out, int out_count, int out_type, int to, int out_tag,
@@ -95,6 +111,10 @@ FORTRAN(mpi_isend_, MPI_Isend(data, *n, *type, *to, *tag, *comm, request),
         void *data, int *n, int *type, int *to, int *tag, int *comm, int *request)
 FORTRAN(mpi_irecv_, MPI_Irecv(data, *n, *type, *from, *tag, *comm, request),
         void *data, int *n, int *type, int *from, int *tag, int *comm, int *request)
+FORTRAN(mpi_send_, MPI_Send(data, *n, *type, *to, *tag, *comm),
+        void *data, int *n, int *type, int *to, int *tag, int *comm)
+FORTRAN(mpi_recv_, MPI_Recv(data, *n, *type, *from, *tag, *comm, 0),
+        void *data, int *n, int *type, int *from, int *tag, int *comm, int *status)
 FORTRAN(mpi_sendrecv_,
         MPI_Sendrecv(out, *m, *out_type, *to, *out_tag, in, *n, *in_type, *from, *in_tag, *comm, 0),
         void *out, int *m, int *out_type, int *to, int *out_tag,

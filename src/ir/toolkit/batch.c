@@ -270,7 +270,7 @@ static ir_value **batch_exchange(const ir_batcher *v, const ir_op *op, ir_value 
   if (is_batched(op, in, 0)) return NULL;
   const ir_exchange_attrs how = ir_exchange_of(op);
   batch_operands(v, op, in, 1, op->in_count);
-  if (how.kind != BASE_MESSAGES) {
+  if (how.kind != BASE_MESSAGES && op->out_count) {
     ir_value *x = ir_move_axis(v->b, in[1], 0, ir_takes_stack(how.kind));
     x = ir_collective(v->b, how, in[0], x);
     return only(v, ir_move_axis(v->b, x, ir_gives_stack(how.kind), 0));

@@ -1,5 +1,6 @@
 /* Calling functions. */
 #include "trace/api/fn.h"
+#include "trace/api/ranks.h"
 #include "trace/call/run.h"
 
 static bool runs_as_program(const trace_fn *fn) {
@@ -7,15 +8,16 @@ static bool runs_as_program(const trace_fn *fn) {
 }
 
 trace_arrays trace_fn_call(trace_fn *fn, trace_arrays args) {
-  return runs_as_program(fn) ? trace_fn_run(fn, args, NULL) : fn->kind->apply(fn, args);
+  if (runs_as_program(fn)) return trace_fn_run(fn, args, NULL);
+  if (!trace_here.recorder) trace_here.others_wait = false; /* C code's own calls tell */
+  return fn->kind->apply(fn, args);
 }
 
 /* The function is held, because its own code may free its handle. Until its program runs, nothing
  * tells whether other ranks take part in the call. */
 static trace_fn *callee(const trace_call *c) {
-  trace_fn *fn = trace_fn_arg(c->args.at[0]);
-  trace_here.others_wait |= runs_as_program(fn);
-  return trace_hold(trace_retain(fn));
+  trace_expect_ranks();
+  return trace_hold(trace_retain(trace_fn_arg(c->args.at[0])));
 }
 
 /* So may it free those of its arguments, if it is C code that runs now. */

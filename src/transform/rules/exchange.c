@@ -14,11 +14,7 @@
  *     any size, and repeats all the exchanges of each step that it repeats (checkpoints.c). */
 #include "transform/rules/rules.h"
 
-#include <math.h>
-
-#include "ir/fault.h"
 #include "ir/toolkit/formula.h"
-#include "transform/transform.h"
 
 static void mark_each(ad_flow *flow, int count, ir_value *const *values, unsigned facts) {
   for (int i = 0; i < count; i++)
@@ -37,7 +33,19 @@ void ad_activate_exchanges(ad_flow *flow, ad_range range) {
   }
 }
 
+void ad_mark_received(ad_flow *flow, ad_range range, ad_fact fact) {
+  AD_FOR_OPS (op, range) {
+    for (int r = 0; r < op->region_count; r++)
+      ad_mark_received(flow, ad_range_of(op->regions[r]), fact);
+    if (op->region_count || !ir_holds_exchange(op)) continue;
+    for (int i = 0; i < op->out_count; i++) ad_flow_mark(flow, op->out[i], fact);
+  }
+}
+
 /* Messages */
+
+/* Derivatives get other labels than values, so that no rank takes the one for the other. */
+enum { TANGENT_LABELS = 1 << 20, COTANGENT_LABELS = 1 << 25 };
 
 static void jvp_messages(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout) {
   ir_message *messages = ir_messages_of(b, op);
@@ -46,6 +54,7 @@ static void jvp_messages(ir_builder *b, ir_op *op, ir_value *const *din, ir_valu
     ir_message m = messages[i];
     if (!base_is(m.sent ? ir_dtype(m.sent) : m.received->dtype, BASE_KIND_INEXACT)) continue;
     if (m.sent) m.sent = ir_or_zeros(b, din[1 + i], m.sent);
+    m.label = ADD(m.label, TANGENT_LABELS);
     messages[count++] = m;
   }
   ir_value **received = ir_messages(b, ir_exchange_of(op).channel, count, messages);
@@ -53,19 +62,21 @@ static void jvp_messages(ir_builder *b, ir_op *op, ir_value *const *din, ir_valu
     if (ir_is_inexact(op->out[i])) dout[i] = *received++;
 }
 
+/* They go back last first, for a peer that takes them one at a time. */
 static void transpose_messages(ad_sweep *s, const ir_op *op, ir_value *const *ct) {
-  ir_message *messages = ir_messages_of(s->b, op);
+  ir_builder *b = s->b;
+  const ir_message *there = ir_messages_of(b, op);
   const int sends = op->in_count - 1;
+  ir_message *messages = BASE_NEW(&b->module->arena, ir_message, sends + op->out_count);
   int count = 0;
-  for (int i = 0; i < sends + op->out_count; i++) {
+  for (int i = sends + op->out_count - 1; i >= 0; i--) {
     const ir_value *v = i < sends ? op->in[1 + i] : op->out[i - sends];
     if (!ir_is_inexact(v)) continue;
-    messages[count++] =
-        (ir_message){messages[i].peer, messages[i].label,
-                     i < sends ? NULL : ir_or_zeros(s->b, ct[i - sends], v), v->type};
+    messages[count++] = (ir_message){there[i].peer, ADD(there[i].label, COTANGENT_LABELS),
+                                     i < sends ? NULL : ir_or_zeros(b, ct[i - sends], v), v->type};
   }
-  ir_value **received = ir_messages(s->b, ir_exchange_of(op).channel, count, messages);
-  for (int i = 1; i < op->in_count; i++)
+  ir_value **received = ir_messages(b, ir_exchange_of(op).channel, count, messages);
+  for (int i = sends; i > 0; i--)
     if (ir_is_inexact(op->in[i])) ad_accumulate(s, op->in[i], *received++);
 }
 
@@ -90,7 +101,18 @@ static void transpose_collective(ad_sweep *s, const ir_op *op, ir_value *const *
   ad_accumulate(s, op->in[1], found);
 }
 
-/* A minimum, maximum or product gets the rule of that reduction over all the members' values. */
+/* The members that hold a minimum or maximum share its derivative equally. */
+static void jvp_extreme(ir_builder *b, ir_op *op, ir_value *const *din, ir_value **dout) {
+  ir_exchange_attrs sum = ir_exchange_of(op);
+  sum.combiner = BASE_SUM;
+  ir_value *x = op->in[1], *holds = IS(x, EQ, op->out[0]);
+  ir_value *holders = ir_collective(b, sum, op->in[0], ir_convert(b, holds, BASE_I32));
+  ir_value *share =
+      DIV(ir_or_zeros(b, din[1], x), ir_convert(b, BINARY(IR_MAXIMUM, holders, 1), ir_dtype(x)));
+  dout[0] = ir_collective(b, sum, op->in[0], ir_mask(b, holds, share));
+}
+
+/* Any other that is no sum gets the rule of that reduction over all the members' values. */
 static void expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
   ir_exchange_attrs how = ir_exchange_of(op);
   if (!how.members)
@@ -105,64 +127,11 @@ static void expand_reduction(ir_builder *b, const ir_op *op, ir_value **out) {
 const ad_rule *ad_exchange_rule(const ir_op *op) {
   static const ad_rule messages = {.jvp = jvp_messages, .transpose = transpose_messages},
                        collective = {.jvp = jvp_collective, .transpose = transpose_collective},
+                       extreme = {.jvp = jvp_extreme, .traits = AD_DISCARDS},
                        reduction = {.expand = expand_reduction, .traits = AD_DISCARDS};
   const ir_exchange_attrs how = ir_exchange_of(op);
   if (how.kind == BASE_MESSAGES) return &messages;
   const bool is_sum = !ir_combines(how.kind) || how.combiner == BASE_SUM;
-  return is_sum || !ir_is_inexact(op->in[1]) ? &collective : &reduction;
-}
-
-/* Losses */
-
-typedef struct {
-  BASE_LIST(int) numbers;
-  base_loc last;
-} channels;
-
-/* Each once, and that of the last exchange last. */
-static void list_channels(base_arena *arena, const ir_op *first, channels *found) {
-  for (const ir_op *op = first; op; op = op->next) {
-    for (int r = 0; r < op->region_count; r++) list_channels(arena, op->regions[r]->first, found);
-    if (!ir_is_exchange(op) || !ir_holds_exchange(op)) continue;
-    const int channel = ir_exchange_of(op).channel;
-    int kept = 0;
-    for (int i = 0; i < found->numbers.len; i++)
-      if (found->numbers.at[i] != channel) found->numbers.at[kept++] = found->numbers.at[i];
-    found->numbers.len = kept;
-    BASE_PUSH(arena, &found->numbers, channel);
-    found->last = op->loc;
-  }
-}
-
-/* The comparison is of integers, so that a second derivative passes it by. */
-static void require_shared(ir_builder *b, int channel, ir_value *loss) {
-  const double close_units = ldexp(1, base_dtypes[BASE_F32].mantissa_bits / 2);
-  ir_value *size = CALL(ABS, ir_convert(b, transform_stop_gradient(b, loss), BASE_F32));
-  ir_value *units = ir_convert(b, ir_bitcast(b, size, BASE_I32), BASE_I64);
-  units = ir_reshape(b, SELECT(IS(loss, LT, 0), CALL(NEGATE, units), units), &IR_DIMS(1));
-  const ir_exchange_attrs largest = {BASE_ALL_REDUCE, channel, .combiner = BASE_MAXIMUM};
-  ir_value *ends = ir_concatenate(b, 2, (ir_value *[]){units, CALL(NEGATE, units)}, 0);
-  ir_value *spread = ir_reduce(b, IR_ADD, ir_collective(b, largest, NULL, ends), &IR_DIMS(0));
-  ir_fail_if(b, AND(IS(spread, GT, close_units), IS(loss, EQ, loss)), spread,
-             "the loss differs from rank to rank, and a gradient is of one loss that all ranks "
-             "share\n  hint: add up the ranks' parts with rg_all_reduce, or use rg_vjp");
-}
-
-/* If each of P ranks began with 1, the transposed sums would count a shared loss P times. */
-ir_value *ad_share_of_seed(ir_builder *at, const ir_op *first, ir_value *loss) {
-  channels used = {0};
-  list_channels(&at->module->arena, first, &used);
-  ir_value *one = ir_full_like(at, loss, 1);
-  if (!used.numbers.len) return one;
-  ir_builder *b = &(ir_builder){at->module, at->block, at->before, used.last};
-  ir_exchange_attrs question = {BASE_STRANGERS, .channel = used.numbers.at[--used.numbers.len]};
-  for (int i = 0; i < used.numbers.len; i++) {
-    question.number = used.numbers.at[i];
-    ir_fail_if(b, IS(ir_ask_rank(b, question, NULL, 0), GT, 0), ir_index(b, 0),
-               "the function's last exchange leaves out ranks of an earlier one, so it is not "
-               "clear which share the loss\n  hint: end with rg_all_reduce over all of them");
-  }
-  require_shared(b, question.channel, loss);
-  question.kind = BASE_PLACE;
-  return DIV(one, ir_convert(b, ir_ask_rank(b, question, NULL, 1), ir_dtype(loss)));
+  if (is_sum || !ir_is_inexact(op->in[1])) return &collective;
+  return how.kind == BASE_ALL_REDUCE && how.combiner != BASE_PRODUCT ? &extreme : &reduction;
 }

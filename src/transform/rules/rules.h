@@ -132,6 +132,10 @@ bool ad_reads_variables(const ad_sweep *s, const ir_value *v);
 const ad_rule *ad_exchange_rule(const ir_op *op);
 /* Marks what the range's exchanges take as useful, and what they give as active. */
 void ad_activate_exchanges(ad_flow *flow, ad_range range);
+/* Marks all that the range's exchanges give. */
+void ad_mark_received(ad_flow *flow, ad_range range, ad_fact fact);
+/* Prepares the range for reverse mode, if it says that the ranks share some inputs (shared.c). */
+void ad_share_inputs(const ir_builder *b, ad_range range, ir_values inputs);
 /* For ad_seed_of_loss. */
 ir_value *ad_share_of_seed(ir_builder *at, const ir_op *first, ir_value *loss);
 

@@ -23,6 +23,17 @@ static rg_array lopsided(rg_array x) {
   return total(rank == size - 1 ? x : rg_mul(x, got));
 }
 
+/* The first rank's operands are one for all lanes. */
+static rg_array lane(rg_array x) {
+  rg_array y = rg_copy(rank ? x : rg_copy(0.5));
+  RG_FOR (t, 0, 2) {
+    rg_assign(y, rg_sin(rg_send_receive(y, world, (rank + 1) % size, (rank + size - 1) % size)));
+  }
+  return rg_mul(x, y);
+}
+
+static rg_array lanes(rg_array x) { return total(rg_call1(rg_vmap(rg_func(lane)), x)); }
+
 /* Only the first rank's steps are nonlinear, and only it has much to keep. */
 static void step(rg_array u) {
   rg_exchange_halo(u, line, 1);
@@ -89,7 +100,34 @@ static rg_array ridge(rg_array given) {
                 rg_sum(rg_square(w)));
 }
 
+/* w³ + w, where w is marked twice over, in a loop, and is also used as it came. */
+static rg_array cubic(rg_array w) {
+  rg_array sum = rg_copy(w);
+  RG_FOR (t, 0, 2) {
+    rg_array part = rg_div(rg_pow(rg_replicated(rg_replicated(w, world), world), 3), 2 * size);
+    rg_add_at(sum, rg_all_reduce(part, world, RG_BY_SUM));
+  }
+  return sum;
+}
+
+static rg_array after_a_step(rg_array w) {
+  return cubic(rg_sub(w, rg_mul(0.1, rg_call1(rg_grad(rg_func(cubic)), w))));
+}
+
+/* The first element is shared, and the second is this rank's. */
+static rg_array partly_shared(rg_array x) {
+  return rg_all_reduce(rg_mul(rg_replicated(rg_at(x, 0), world), rg_at(x, 1)), world, RG_BY_SUM);
+}
+
+static rg_array tied(rg_array x) { return rg_all_reduce(x, world, RG_BY_MIN); }
+
 static void shared_variable(void) {
+  rg_array one = rg_copy(1.0);
+  CHECK(is_near(rg_item(rg_call1(rg_grad(rg_func(cubic)), one)), 4));
+  CHECK(is_near(rg_item(rg_call1(rg_grad(rg_func(after_a_step)), one)), (3 * 0.36 + 1) * 0.4));
+  rg_array parts = rg_call1(rg_grad(rg_func(partly_shared)), rg_ones(RG_F64, RG_SHAPE(2)));
+  CHECK(rg_item(rg_at(parts, 0)) == size && rg_item(rg_at(parts, 1)) == 1);
+  CHECK(is_near(rg_item(rg_call1(rg_grad(rg_func(tied)), one)), 1.0 / size));
   rg_array best = rg_get(rg_lbfgs(rg_func(ridge), rg_full(RG_F64, RG_SHAPE(1), 9)), 0);
   CHECK(is_near(rg_item(best), size * (size - 1) / 2.0 / (size + 1)));
 }
@@ -104,6 +142,7 @@ int main(void) {
   check_derivatives(rg_func(lopsided), RG_SHAPE(3));
   check_derivatives(rg_func(counted), RG_SHAPE(rank ? 5 : 40, 3));
   check_derivatives(rg_func(until_small), RG_SHAPE(4 + rank));
+  check_derivatives(rg_func(lanes), RG_SHAPE(2));
   second_order();
   eager_tape();
   shared_variable();

@@ -3,10 +3,6 @@
 
 #include <signal.h>
 
-static void stay_quiet(void *context, rg_status status, const char *message) {
-  (void)context, (void)status, (void)message;
-}
-
 /* Checks the error, and then that the communicator can be put back in use. */
 #define CHECK_FAILURE(text) check_failure(text, __LINE__)
 static void check_failure(const char *text, int line) {
@@ -37,6 +33,17 @@ static void disagreements(void) {
   CHECK_FAILURE("there is no rank");
 }
 
+/* On four ranks, the first and the last never meet as a call ends. */
+static void lone_messages(void) {
+  const int nobody = MPI_PROC_NULL, last = size - 1;
+  rg_send_receive(1.0, world, rank ? nobody : last, nobody);
+  CHECK_FAILURE("no rank received");
+  rg_send_receive(1.0, world, nobody, rank ? nobody : last);
+  CHECK_FAILURE("has ended its call");
+  rg_send_receive(1.0, world, nobody, last - rank);
+  CHECK_FAILURE("each want the other to send first");
+}
+
 static rg_array sums_then_indexes(rg_array x, rg_array i) {
   return rg_copy(rg_at(rg_all_reduce(x, world, RG_BY_SUM), i));
 }
@@ -57,6 +64,8 @@ static rg_array multiplies_then_sums(rg_array x, rg_array y) {
 static rg_array own_loss(rg_array x) {
   return rg_sum(rg_mul(x, rg_all_reduce(x, world, RG_BY_SUM)));
 }
+static rg_array shared_loss(rg_array x) { return rg_all_reduce(rg_sum(x), world, RG_BY_SUM); }
+static rg_array marks_a_sum(rg_array x) { return rg_replicated(shared_loss(x), world); }
 static rg_array indexes(rg_array x, rg_array i) { return rg_copy(rg_at(x, i)); }
 
 static void errors_of_one_rank(void) {
@@ -73,6 +82,22 @@ static void errors_of_one_rank(void) {
   CHECK_FAILURE("the loss differs from rank to rank");
   rg_call(rg_hessian(rg_func(own_loss)), x);
   CHECK_FAILURE("rg_jvp or rg_vjp");
+  rg_sparse_jacobian(rg_func(own_loss), x);
+  CHECK(strstr(rg_error_message(), "rg_jvp or rg_vjp"));
+  rg_clear_error();
+  rg_check_gradient(rg_func(own_loss), x);
+  CHECK(strstr(rg_error_message(), "rg_jvp or rg_vjp"));
+  rg_clear_error();
+  rg_call(rg_grad(rg_func(marks_a_sum)), x);
+  CHECK_FAILURE("would count its gradient on each rank");
+  rg_call(rank == 1 ? (rg_fn){0} : rg_jit(rg_func(shared_loss)), x);
+  CHECK_FAILURE("an argument is invalid");
+  rg_call(rg_func(shared_loss), rank == 1 ? (rg_array){0} : x);
+  CHECK_FAILURE("an argument is invalid");
+  rg_tape tape = rg_watch(x);
+  rg_array loss = shared_loss(x);
+  rg_backward(tape, rank == 1 ? x : loss);
+  CHECK_FAILURE("needs a real scalar");
 
   /* An error that concerns no other rank stays at home. */
   rg_call(rg_jit(rg_func(indexes)), x, i);
@@ -86,6 +111,8 @@ static void freed(void) {
   MPI_Comm_dup(MPI_COMM_WORLD, &copy);
   rg_comm comm = rg_comm_new(copy);
   MPI_Comm_free(&copy);
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  CHECK(rg_item(rg_all_reduce(1, rg_comm_new(copy), RG_BY_SUM)) == size);
   rg_all_reduce(1, comm, RG_BY_SUM);
   CHECK_FAILURE("has been freed");
 }
@@ -100,6 +127,7 @@ int main(int argc, char **argv) {
     return 0;
   }
   disagreements();
+  if (size == 4) lone_messages();
   errors_of_one_rank();
   freed();
   if (rank != 1) {

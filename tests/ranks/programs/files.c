@@ -14,10 +14,6 @@ static rg_array weighed(rg_array x, rg_array i) {
   return rg_all_reduce(rg_mul(rg_at(x, i), rg_comm_rank(world)), world, RG_BY_SUM);
 }
 
-static void stay_quiet(void *context, rg_status status, const char *message) {
-  (void)context, (void)status, (void)message;
-}
-
 int main(int argc, char **argv) {
   RG_SCOPE;
   begin();

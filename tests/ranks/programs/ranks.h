@@ -32,6 +32,10 @@ static inline double sum_over_ranks(double x) {
   return x;
 }
 
+static inline void stay_quiet(void *context, rg_status status, const char *message) {
+  (void)context, (void)status, (void)message;
+}
+
 static inline void begin(void) {
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

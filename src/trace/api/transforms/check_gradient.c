@@ -4,6 +4,8 @@
  * changes over a small random step. This costs a few calls, however large the arrays are. */
 #include "trace/api/transforms/derivative.h"
 
+#include "trace/api/ranks.h"
+
 #include <math.h>
 
 /* One random direction may happen to hide an error. Three are unlikely to, and cost few calls. */
@@ -114,6 +116,7 @@ static trace_arrays apply_completed(trace_fn *fn, trace_arrays args) {
   trace_nest nest = trace_nest_open(args);
   nest.of = ((completed *)fn)->of;
   trace_nest_call(&nest, fn->inner);
+  trace_refuse_exchanges(nest.block);
   return trace_nest_finish(&nest, ir_inline_block(trace_builder(), nest.block, NULL, NULL));
 }
 

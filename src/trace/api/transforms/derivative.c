@@ -3,7 +3,7 @@
  * A Jacobian is a jvp or a vjp, batched over the unit vectors. The function itself is the same in
  * every lane, so it runs once. */
 #include "trace/api/transforms/derivative.h"
-#include "ir/exchange.h"
+#include "trace/api/ranks.h"
 #include "trace/record/lengths.h"
 #include "transform/transform.h"
 
@@ -228,10 +228,7 @@ static trace_arrays apply_jacobian(trace_fn *fn, trace_arrays args) {
   const derivative *d = (derivative *)fn;
   const subject s = trace_subject(d, args);
   for (int i = 0; i < d->wrt.len; i++) trace_refuse_ragged(args.at[d->wrt.at[i]]);
-  if (ir_block_holds_exchange(s.nest.block))
-    base_throw(BASE_UNSUPPORTED, trace_here.loc,
-               "the function exchanges with other ranks, so its Jacobian is not one rank's\n"
-               "  hint: take products with it, by rg_jvp or rg_vjp");
+  trace_refuse_exchanges(s.nest.block);
   const side in = side_of(d->wrt.len, s.point), out = side_of(d->of.len, s.results);
   const bool forward = runs_forward(d, &in, &out);
   const side *seeded = forward ? &in : &out;

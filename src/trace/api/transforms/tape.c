@@ -17,7 +17,7 @@
  *
  * The recorder's stand-ins say which roots depend on the watched arrays, and what their values on
  * the tape are. */
-#include "ir/exchange.h"
+#include "trace/api/ranks.h"
 #include "trace/api/transforms/derivative.h"
 #include "trace/call/cache.h"
 #include "trace/call/run.h"
@@ -343,6 +343,7 @@ static void *backward(const trace_call *c) {
 }
 
 rg_list(rg_backward)(rg_tape tape, rg_array loss) {
+  trace_expect_ranks();
   const trace_replay *outer = trace_replay_use(NULL);
   const rg_list gradients = TRACE_MAKE(rg_list, backward, .args = TRACE_ARGS(tape.id, loss));
   trace_replay_use(outer);
