@@ -49,6 +49,7 @@ static cutting *cutting_new(const localizer *l, const ir_dims *piece) {
 }
 
 static layout cut_of_mark(const localizer *l, const ir_op *mark) {
+  if (mark->in[0]->type == mark->out[0]->type) return NULL;
   cutting *cut = cutting_new(l, ir_shape(is_mark(mark, IR_OWN_PIECE) ? mark->out[0] : mark->in[0]));
   const ir_constant_attrs *table = mark->in[1]->op->constant;
   for (int64_t i = 0; i < ir_count(mark->in[1]); i++)

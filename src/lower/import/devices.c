@@ -97,10 +97,11 @@ static ir_func *function_of(const ir_builder *b, ir_block *body) {
   return func;
 }
 
-/* `x` is the whole or the piece, and the mark gives the other. */
+/* `x` is the whole or the piece, and the mark gives the other. An array that is not cut needs one
+ * too: inside, it meets values that differ from rank to rank, so it must not be left in pieces. */
 static ir_value *mark_piece(ir_builder *b, const char *mark, ir_value *x, const ir_type *other,
                             const lower_pieces *cut) {
-  if (other == x->type) return x;
+  if (!ir_rank(x)) return x;
   const ir_dims *mesh = &cut->sharding->mesh, strides = ir_dims_strides(mesh);
   const ir_dims shape = IR_DIMS(b->module->ranks, ir_rank(x));
   int64_t *starts = BASE_NEW(&b->module->arena, int64_t, ir_dims_product(&shape)), *start = starts;

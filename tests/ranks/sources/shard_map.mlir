@@ -50,7 +50,17 @@ func.func @main(%x: !whole, %w: tensor<8xf32>) -> (!whole, !s, tensor<2x8x8xf32>
   %item = stablehlo.reshape %x : (!whole) -> tensor<1x8x8xf32>
   %updated = stablehlo.dynamic_update_slice %stack, %item, %out#0, %out#0, %zero : (tensor<3x8x8xf32>, tensor<1x8x8xf32>, !i, !i, !i) -> tensor<3x8x8xf32>
   %two = stablehlo.slice %updated [1:3, 0:8, 0:8] : (tensor<3x8x8xf32>) -> tensor<2x8x8xf32>
-  %gathered = stablehlo.reverse %out#1, dims = [0] : !whole
+  // Each device takes whole what lay in pieces.
+  %mixed = sdy.manual_computation(%turned) in_shardings=[<@mesh, [{}, {}]>]
+      out_shardings=[<@mesh, [{"a"}, {"b"}]>] manual_axes={"a", "b"} (%p: !whole) {
+    %id = stablehlo.partition_id : tensor<ui32>
+    %number = stablehlo.convert %id : (tensor<ui32>) -> !s
+    %numbers = stablehlo.broadcast_in_dim %number, dims = [] : (!s) -> !whole
+    %own = stablehlo.add %p, %numbers : !whole
+    %corner = stablehlo.slice %own [2:6, 2:6] : (!whole) -> !piece
+    sdy.return %corner : !piece
+  } : (!whole) -> !whole
+  %gathered = stablehlo.reverse %mixed, dims = [0] : !whole
   return %out#1, %total, %two, %gathered : !whole, !s, tensor<2x8x8xf32>, !whole
 }
 }
