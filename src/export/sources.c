@@ -28,6 +28,7 @@ static const struct {
     {"rt_wave_add", "runtime/wave.c"},
     {"rt_wave_run", "runtime/wave.c"},
     {"rt_find_true", "runtime/find.c"},
+    {"rt_find_owners", "runtime/owners.c"},
     {"rt_lapack", LAPACK},
     {"rt_lapack_tiny", "runtime/lapack.c runtime/lapack_tiny.c base/dtype.c base/lapack.c"},
     VECTOR_ROUTINES("sse2"),

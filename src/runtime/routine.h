@@ -33,7 +33,8 @@ static inline int rt_lanes(const rt_target *target) {
 #else
 #define RT_VECTOR_ROUTINES(X) RT_FLOAT_ROUTINES(X, neon)
 #endif
-#define RT_ROUTINES(X) RT_VECTOR_ROUTINES(X) X(rt_find_true) X(rt_lapack) X(rt_lapack_tiny)
+#define RT_ROUTINES(X)                                                                             \
+  RT_VECTOR_ROUTINES(X) X(rt_find_true) X(rt_find_owners) X(rt_lapack) X(rt_lapack_tiny)
 
 #define RT_DECLARE_ROUTINE(name) rt_routine name;
 RT_ROUTINES(RT_DECLARE_ROUTINE)

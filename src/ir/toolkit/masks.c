@@ -1,4 +1,4 @@
-/* Counting and finding the true elements of a mask. */
+/* Counting and finding the true elements of a mask, and finding the row of each place. */
 #include "ir/toolkit/masks.h"
 
 #include "ir/toolkit/formula.h"
@@ -33,6 +33,17 @@ ir_value *ir_find_true(ir_builder *b, ir_value *mask, int64_t size) {
   ir_value *tallies =
       ir_put(b, IR_ADD, none, &running, ir_shape(mask), 0, ir_full_like(b, running, 1));
   return ir_convert(b, ir_scan(b, IR_ADD, tallies, 0), BASE_I64);
+}
+
+ir_value *ir_find_owners(ir_builder *b, ir_value *ends, ir_value *zeros) {
+  if (!ir_count(ends) || !ir_count(zeros)) return zeros;
+  const ir_gather_attrs attrs = {.collapsed_axes = IR_DIMS(0),
+                                 .index_map = IR_DIMS(0),
+                                 .index_vector_axis = 1,
+                                 .sorted = true,
+                                 .is_proved = true};
+  return ir_scan(b, IR_ADD, ir_scatter(b, IR_ADD, zeros, ends, ir_full_like(b, ends, 1), &attrs),
+                 0);
 }
 
 static bool is_splat_of(const ir_value *v, ir_wide wanted) {
@@ -76,4 +87,13 @@ ir_value *ir_searched_mask(const ir_op *op) {
   const ir_value *sums = counted_by(summed_by(op));
   ir_value *mask = sums ? summed_by(sums->op) : NULL;
   return mask && ir_dtype(mask) == BASE_BOOL && ir_count(mask) <= INT32_MAX ? mask : NULL;
+}
+
+ir_value *ir_searched_ends(const ir_op *op) {
+  const ir_value *tallies = summed_by(op);
+  if (!counted_by(tallies)) return NULL;
+  ir_value *ends = tallies->op->in[1];
+  const bool fits = ir_dtype(ends) == BASE_I32 && ir_dtype(op->out[0]) == BASE_I32 &&
+                    base_max(ir_count(ends), ir_count(tallies)) <= INT32_MAX;
+  return fits && tallies->op->gather->sorted && tallies->op->gather->is_proved ? ends : NULL;
 }

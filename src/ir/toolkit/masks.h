@@ -1,4 +1,4 @@
-/* The true elements of a mask, which is a bool vector. */
+/* The true elements of a mask, which is a bool vector, and the rows that some ends mark out. */
 #ifndef IR_TOOLKIT_MASKS_H
 #define IR_TOOLKIT_MASKS_H
 
@@ -14,5 +14,11 @@ ir_value *ir_find_true(ir_builder *b, ir_value *mask, int64_t size);
 /* The mask, if the op ends such a search, as ir_find_true and JAX write it; else NULL. The mask may
  * have any shape, and has fewer than 2^31 elements. */
 ir_value *ir_searched_mask(const ir_op *op);
+
+/* For each place of the i32 vector `zeros`, how many of the i32 `ends` are at most that place. They
+ * must not fall or be negative, so this is the place's row. */
+ir_value *ir_find_owners(ir_builder *b, ir_value *ends, ir_value *zeros);
+/* The ends, in any shape, if the op is the last of ir_find_owners; else NULL. */
+ir_value *ir_searched_ends(const ir_op *op);
 
 #endif

@@ -504,13 +504,9 @@ static ir_value **repeat(const step *st) {
   ir_builder *b = st->b;
   const int64_t size = ir_count(st->op->in[0]);
   const transform_row_layout before = rows_of_size(st, size);
-  transform_row_layout after = grid_of(st, st->op->in[2])->rows;
+  const transform_row_layout after = grid_of(st, st->op->in[2])->rows;
   ir_value *lengths = SELECT(transform_in_rows(b, before), end_to_end(st, 0), 0);
   const transform_row_layout lines = transform_rows_of_lengths(b, lengths, st->all[2]);
-  /* These are the same owners, for less work. */
-  after.owners = SELECT(transform_in_rows(b, lines), ir_take_at(b, before.owners, lines.owners, 0),
-                        st->rows->lanes);
-  ad_define_length(st->scope, ir_count(st->op->in[2]), after);
   ir_value **results = ir_new_values(b, 2);
   results[0] = index_of_places(st, 0, (source){size, lines.owners}, after.owners);
   const int64_t target = ir_count(st->op->in[3]);

@@ -9,12 +9,14 @@
  *
  * Padding belongs to the row after the last, so the scatter drops it and the sort keeps it last.
  *
- * Such a scan is still one chain of steps. Real rows are often short, so it has a second form,
+ * Such a scan is still one chain of steps. Real rows are often short, so a sum has a second form,
  * which does a fixed amount of work for each value and so runs in vectors and on all threads. The
- * program chooses when it runs, by its longest row. */
+ * program chooses when it runs, by its longest row. Products and extremes have none, since its
+ * gradient took them three times as long. */
 #include "transform/ragged/segments.h"
 
 #include "ir/toolkit/formula.h"
+#include "ir/toolkit/masks.h"
 #include "ir/toolkit/scan.h"
 
 /* These come from reasoning; neither was tuned. */
@@ -47,19 +49,10 @@ ir_value *transform_row_total(ir_builder *b, ir_value *ends) {
   return SELECT(IS(rows, GT, 0), ir_take_at(b, ends, SUB(rows, 1), 0), 0);
 }
 
-/* Each row writes its number where it starts, and a value has the greatest number so far. An empty
- * row writes to the first place, which is then mended: a test would be mispredicted. The zeros are
- * made from `like`, so that a room (transform/sizes/cuts.h) is not dropped as unused. */
+/* The zeros are made from `like`, so that a room (transform/sizes/cuts.h) is not dropped as unused.
+ */
 transform_row_layout transform_rows_ending(ir_builder *b, ir_value *ends, ir_value *like) {
-  ir_value *starts = transform_row_starts(b, ends), *all = places(b, like);
-  ir_value *targets = SELECT(IS(starts, LT, ends), starts, 0);
-  ir_value *marks =
-      ir_put(b, IR_OPCODE_COUNT, AND(like, 0), &targets, ir_shape(ends), 0, places(b, ends));
-  ir_value *first = ir_reduce(b, IR_ADD, ir_convert(b, IS(ends, EQ, 0), BASE_I32), &IR_DIMS(0));
-  marks = SELECT(IS(all, EQ, 0), ir_broadcast(b, first, ir_shape(all)), marks);
-  ir_value *total = ir_broadcast(b, transform_row_total(b, ends), ir_shape(all));
-  marks = SELECT(IS(all, LT, total), marks, ir_count(ends));
-  return (transform_row_layout){ends, ir_scan(b, IR_MAXIMUM, marks, 0)};
+  return (transform_row_layout){ends, ir_find_owners(b, ends, AND(like, 0))};
 }
 
 transform_row_layout transform_rows_of_lengths(ir_builder *b, ir_value *lengths, ir_value *like) {
@@ -128,23 +121,20 @@ static ir_value *with_lead_in(ir_builder *b, ir_value *x) {
   return ir_pad_axis(b, x, fill, 0, SHORT_ROW - 1, 0);
 }
 
-/* Each value goes through the ones before it by itself, in the same order, so nothing is serial.
- * Those of other rows give way to the identity, which keeps the selects out of the chain of
- * operations that wait for each other. */
-static ir_value *scan_short_rows(ir_builder *b, transform_row_layout layout, ir_opcode combine,
-                                 ir_value *x) {
+/* Each value adds up the ones before it by itself, in the same order, so nothing is serial. Those
+ * of other rows give way to zero, which keeps the selects out of the chain of additions. */
+static ir_value *sum_short_rows(ir_builder *b, transform_row_layout layout, ir_value *x) {
   const int64_t count = ir_dim(x, 0);
   ir_value *values = with_lead_in(b, x), *owners = with_lead_in(b, layout.owners), *total = NULL;
-  ir_value *identity = combine == IR_ADD ? ir_full_like(b, x, -0.0)
-                                         : ir_splat(b, x->type, ir_identity(combine, ir_dtype(x)));
+  ir_value *zero = ir_full_like(b, x, -0.0);
   for (int k = 0; k < SHORT_ROW - 1; k++) {
     ir_value *in_row =
         ir_compare(b, IR_EQ, ir_slice_axis(b, owners, 0, k, k + count), layout.owners);
     in_row = ir_broadcast_in_dim(b, in_row, ir_shape(x), &IR_DIMS(0));
-    ir_value *entry = ir_select(b, in_row, ir_slice_axis(b, values, 0, k, k + count), identity);
-    total = total ? ir_binary(b, combine, total, entry) : entry;
+    ir_value *entry = ir_select(b, in_row, ir_slice_axis(b, values, 0, k, k + count), zero);
+    total = total ? ADD(total, entry) : entry;
   }
-  return ir_binary(b, combine, total, x);
+  return ADD(total, x);
 }
 
 /* A total in f32 loses a rounding at each term, so the sums of long rows are taken in f64. */
@@ -162,10 +152,10 @@ static ir_value *scan_in_order(ir_builder *b, transform_row_layout layout, ir_op
 
 static ir_value *scan_plainly(ir_builder *b, transform_row_layout layout, ir_opcode combine,
                               ir_value *x) {
-  if (ir_dim(x, 0) <= FEW_VALUES || ir_is_symbolic(ir_dim(x, 0)))
+  if (combine != IR_ADD || ir_dim(x, 0) <= FEW_VALUES || ir_is_symbolic(ir_dim(x, 0)))
     return scan_in_order(b, layout, combine, x);
   ir_builder wide = ir_region_builder(b), any = ir_region_builder(b);
-  ir_block_add_result(b->module, wide.block, scan_short_rows(&wide, layout, combine, x));
+  ir_block_add_result(b->module, wide.block, sum_short_rows(&wide, layout, x));
   ir_block_add_result(b->module, any.block, scan_in_order(&any, layout, combine, x));
   return ir_if(b, none_is_longer(b, layout, SHORT_ROW), wide.block, any.block)->out[0];
 }
@@ -208,18 +198,12 @@ ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, int axis,
          1;
 }
 
-/* The running count of the values that are kept tells where each goes. A test would be
- * mispredicted, so all the others go to the last place, which is padding if there are any. */
 ir_value *ad_segment_cut(ir_builder *b, transform_row_layout layout, ir_value *keep,
                          transform_row_layout *left) {
   keep = AND(keep, transform_in_rows(b, layout));
-  ir_value *kept = ir_scan(b, IR_ADD, ir_convert(b, keep, BASE_I32), 0), *all = places(b, keep);
-  ir_value *targets = SUB(SELECT(keep, kept, ir_count(keep)), 1);
-  ir_value *sources =
-      ir_put(b, IR_OPCODE_COUNT, ir_full_like(b, all, 0), &targets, ir_shape(all), 0, all);
+  ir_value *kept = ir_scan(b, IR_ADD, ir_convert(b, keep, BASE_I32), 0),
+           *zeros = ir_full_like(b, kept, 0);
   left->ends = at_ends(b, kept, layout.ends);
-  ir_value *total = ir_broadcast(b, transform_row_total(b, kept), ir_shape(all));
-  left->owners =
-      SELECT(IS(all, LT, total), ir_take_at(b, layout.owners, sources, 0), ir_count(layout.ends));
-  return sources;
+  left->owners = ir_find_owners(b, left->ends, zeros);
+  return ir_find_owners(b, kept, zeros);
 }

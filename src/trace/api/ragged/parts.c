@@ -2,6 +2,8 @@
 #include "trace/api/ragged/ragged.h"
 
 #include "ir/toolkit/formula.h"
+#include "runtime/owners.h"
+#include "runtime/pool.h"
 #include "trace/record/lengths.h"
 #include "transform/sizes/cuts.h"
 
@@ -36,21 +38,15 @@ static int64_t total_of(const trace_array *ends) {
   return ends->count ? ((const int32_t *)trace_dense(ends))[ends->count - 1] : 0;
 }
 
-/* A loop over each row's values would be mispredicted at its end. So each row marks the place where
- * it ends, and a place has the greatest mark so far. */
 trace_array *trace_owners_for(const trace_array *ends, int64_t count, int64_t capacity) {
-  const int64_t rows = ends->count;
-  if (capacity > INT32_MAX || rows >= INT32_MAX) TRACE_THROW(TRANSFORM_TOO_MANY);
-  trace_array *owners = trace_array_new(BASE_I32, &IR_DIMS(capacity));
-  int32_t *owner = memset(trace_host_data(owners), 0, trace_bytes(owners));
+  const rt_owners_plan plan = {ends->count, capacity, rt_threads()};
+  if (capacity > INT32_MAX || plan.rows >= INT32_MAX) TRACE_THROW(TRANSFORM_TOO_MANY);
   const int32_t *end = trace_dense(ends);
-  bool rises = total_of(ends) == count;
-  for (int32_t row = 0, start = 0; rises && row < rows; start = end[row++]) {
-    rises = end[row] >= start;
-    if (rises && end[row] < capacity) owner[end[row]] = row + 1;
-  }
+  bool rises = total_of(ends) == count && (!plan.rows || end[0] >= 0);
+  for (int64_t row = 1; row < plan.rows; row++) rises &= end[row] >= end[row - 1];
   if (!rises) TRACE_THROW(BAD_OFFSETS, ir_size_str(count).at);
-  for (int32_t i = 0, row = 0; i < capacity; i++) owner[i] = row = (int32_t)base_max(owner[i], row);
+  trace_array *owners = trace_array_new(BASE_I32, &IR_DIMS(capacity));
+  rt_find_owners(&plan, (void *[]){(void *)end, trace_host_data(owners)}, NULL);
   return owners;
 }
 
@@ -119,7 +115,8 @@ static transform_row_layout traced_level(trace_array *given, int64_t count) {
   wrong = OR(wrong, ir_reduce(b, IR_OR, OR(falls, IS(ends, LT, 0)), &IR_DIMS(0)));
   trace_check(OR(wrong, IS(ir_length(b, given->count), EQ, 0)), ir_length(b, count), BAD_OFFSETS,
               "{}");
-  return transform_rows_ending(b, narrow, ir_iota(b, BASE_I32, &IR_DIMS(count), 0));
+  return transform_rows_ending(b, SELECT(ir_broadcast(b, wrong, ir_shape(narrow)), 0, narrow),
+                               ir_iota(b, BASE_I32, &IR_DIMS(count), 0));
 }
 
 static void *make_ragged(const trace_call *c) {
