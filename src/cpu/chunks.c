@@ -68,13 +68,20 @@ uint64_t cpu_separate_axes(const fuse_task *scatter) {
   return axes;
 }
 
-bool cpu_may_have_runs(const cpu_nest *nest) {
-  enum { FEWEST_UPDATES = 1024, SHORTEST_RUN = 3 }; /* fewer would not repay the longer code */
+static bool scatters_many_into_vector(const cpu_nest *nest) {
+  enum { FEWEST_UPDATES = 1024 }; /* fewer would not repay the longer code */
   const fuse_task *task = nest->stage->tasks.at[0];
   return task->kind == FUSE_SCATTER && task->out_count == 1 && ir_rank(task->out[0]) == 1 &&
          ir_count(task->out[0]) > 1 && task->op->gather->index_map.len == 1 &&
          !task->op->gather->window_axes.len && nest->loops.len == 1 &&
-         nest->loops.at[0].size >= base_max(FEWEST_UPDATES, SHORTEST_RUN * ir_count(task->out[0]));
+         nest->loops.at[0].size >= FEWEST_UPDATES;
+}
+
+bool cpu_may_have_runs(const cpu_nest *nest) {
+  enum { SHORTEST_RUN = 3 };
+  return nest->shares_runs ||
+         (scatters_many_into_vector(nest) &&
+          nest->loops.at[0].size >= SHORTEST_RUN * ir_count(nest->stage->tasks.at[0]->out[0]));
 }
 
 /* If a scatter's outermost loop has only such axes, or its indices are sorted and chunks can keep
@@ -94,7 +101,7 @@ static int64_t chunk_scatter(const cpu_machine *machine, cpu_nest *nest, int64_t
   const ir_gather_attrs *attrs = task->op->gather;
   const ir_value *target = task->out[0], *updates = task->op->in[task->op->in_count - 1];
   const bool commutes = fuse_reduction_opcode(task->op) != IR_OPCODE_COUNT;
-  nest->shares_runs = wanted > 1 && attrs->sorted && commutes && cpu_may_have_runs(nest) &&
+  nest->shares_runs = wanted > 1 && attrs->sorted && commutes && scatters_many_into_vector(nest) &&
                       !cpu_separate_axes(task);
   if (task->domain.reduced &&
       (nest->shares_runs || !(cpu_loop_axes(nest->loops.at) & ~cpu_separate_axes(task)))) {

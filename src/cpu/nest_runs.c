@@ -17,7 +17,7 @@
  * If they are, each chunk takes a stretch of the updates, and owns the rows from its first index up
  * to the next chunk's. The promise may be false, so a chunk passes over a *stray*, which is an
  * update of a row that it does not own, and notes that it had one. When all chunks are done, one
- * thread makes the strays. */
+ * thread makes the strays. Where runs are short, a chunk makes its updates one by one. */
 #include "cpu/nest.h"
 
 typedef struct {
@@ -107,6 +107,27 @@ static void build_runs(cpu_nest_builder *n, const share *s) {
   kir_end_if(k, has_any);
 }
 
+/* The updates of the share one by one: those that it owns, or else its strays. */
+static void build_singly(cpu_nest_builder *n, const share *s, bool makes_strays) {
+  kir *k = n->e->k;
+  kir_loop_open(k);
+  kir_value *number = kir_loop_variable(k, s->start);
+  kir_loop_exit_unless(k, kir_binary(k, KIR_LT, number, s->end));
+  const update u = update_at(n, number);
+  kir_value *branch = kir_if(k, is_owned(k, s, &u), KIR_EITHER);
+  if (!makes_strays) cpu_scatter_point(n, n->stage->tasks.at[0], &u.point);
+  if (s->rows) {
+    kir_else(k, branch);
+    kir_value *is_stray = kir_if(k, u.is_inside, KIR_RARELY);
+    if (makes_strays) cpu_scatter_point(n, n->stage->tasks.at[0], &u.point);
+    if (!makes_strays) note_strays(n, true);
+    kir_end_if(k, is_stray);
+  }
+  kir_end_if(k, branch);
+  kir_loop_next(k, number, after(k, number));
+  kir_loop_close(k);
+}
+
 /* Moves the border between two chunks back to the start of a run. */
 static kir_value *between_runs(cpu_nest_builder *n, kir_value *border) {
   kir *k = n->e->k;
@@ -170,6 +191,12 @@ void cpu_build_in_runs(cpu_nest_builder *n) {
   cpu_load_addresses(n, task);
   const share s = share_of_chunk(n);
   if (s.rows) note_strays(n, false);
+  /* With rows of random lengths, runs summed twice as slowly at a mean of 3, and won from 8. */
+  enum { SHORT_RUN = 4 };
+  if (s.rows && n->nest->loops.at[0].size < SHORT_RUN * ir_count(task->out[0])) {
+    build_singly(n, &s, false);
+    return;
+  }
   if (task->op->gather->sorted) {
     build_runs(n, &s);
     return;
@@ -182,21 +209,6 @@ void cpu_build_in_runs(cpu_nest_builder *n) {
   kir_end_if(k, branch);
 }
 
-static void build_strays(cpu_nest_builder *n) {
-  kir *k = n->e->k;
-  const share s = share_of_chunk(n);
-  kir_loop_open(k);
-  kir_value *number = kir_loop_variable(k, s.start);
-  kir_loop_exit_unless(k, kir_binary(k, KIR_LT, number, s.end));
-  const update u = update_at(n, number);
-  kir_value *is_stray = kir_binary(k, KIR_AND, u.is_inside, kir_not(k, is_owned(k, &s, &u)));
-  kir_value *branch = kir_if(k, is_stray, KIR_EITHER);
-  cpu_scatter_point(n, n->stage->tasks.at[0], &u.point);
-  kir_end_if(k, branch);
-  kir_loop_next(k, number, after(k, number));
-  kir_loop_close(k);
-}
-
 void cpu_finish_runs(cpu_kernel_builder *b) {
   kir *k = b->e.k;
   b->stage = b->loops->nests->stage;
@@ -207,7 +219,8 @@ void cpu_finish_runs(cpu_kernel_builder *b) {
       kir_index_value(&b->e.x, cpu_loop_open(b, &chunks, b->loops->chunks, 1, false), KIR_I64);
   kir_value *has_strays = kir_load(k, KIR_BOOL, 1, cpu_chunk_note(b, b->stage->tasks.at[0]), NULL);
   kir_value *branch = kir_if(k, has_strays, KIR_RARELY);
-  build_strays(&n);
+  const share s = share_of_chunk(&n);
+  build_singly(&n, &s, true);
   kir_end_if(k, branch);
   cpu_loop_close(b, &chunks);
 }

@@ -125,7 +125,7 @@ static ir_value *scattered_in_runs(maker *m) {
 static ir_value *scattered_on_a_promise(maker *m) {
   ir_builder *b = &m->b;
   const ir_dims updates = IR_DIMS(60001);
-  const int64_t run = PICK(m, 1, 4, 700), rows = 900;
+  const int64_t run = PICK(m, 1, 4, 700), rows = PICK(m, 900, 900, 25000);
   const ir_gather_attrs attrs = {.collapsed_axes = IR_DIMS(0),
                                  .index_map = IR_DIMS(0),
                                  .index_vector_axis = 1,
@@ -190,6 +190,16 @@ static ir_value *found(maker *m) {
   ir_value *mask = IS(x, LT, PICK(m, 0, 9, 500, 1024));
   ir_value *positions = ir_find_true(b, mask, length * PICK(m, 1, 4, 5) / 4 + 1);
   return between(m, 0, 1) ? positions : BINARY(IR_REMAINDER, positions, length);
+}
+
+/* Rows that are mostly empty, short or long, with room for too few values and for too many. */
+static ir_value *owned(maker *m) {
+  ir_builder *b = &m->b;
+  const int64_t longest = PICK(m, 1, 7, 63), size = between(m, 0, 2) ? between(m, 1, 300) : 140001;
+  ir_value *lengths = scrambled(m, BASE_I32, size * PICK(m, 1, 2, 3) / longest + 1);
+  ir_value *ends = ir_scan(b, IR_ADD, AND(SHR(lengths, 22), longest), 0);
+  return ir_find_owners(b, ends,
+                        ir_full(b, ir_tensor_type(b->module, BASE_I32, &IR_DIMS(size)), 0));
 }
 
 /* Each lane counts down by `step` while that is positive, but for `most` trips at most. */
@@ -291,6 +301,7 @@ int main(int argc, char **argv) {
       OP(counted),
       OP(checked),
       OP(found),
+      OP(owned),
       OP(looped_in_lanes),
       OP(looped_while_any),
       OP(scattered_on_a_promise),
