@@ -97,7 +97,8 @@ ir_value **ad_reverse_long_loop(ir_builder *b, const ad_reversal *r, bool is_bou
   const double fixed = ad_tape_bytes(r->tape, false), packed = ad_tape_bytes(r->tape, true);
   const double step = fixed + packed, state = ad_bytes_of(ad_loop_state(b, r));
   const bool is_heavy = fixed > MOST_STEP_BYTES && fixed * SEGMENT_STATES >= state;
-  if (is_heavy || step > AD_MOST_TAPE_BYTES / 4.0 || r->loop->loop->checkpoints > 0 ||
+  const bool is_unknown = state >= (double)IR_SYMBOLIC_BEGIN; /* no tape can be sized by it */
+  if (is_heavy || is_unknown || step > AD_MOST_TAPE_BYTES / 4.0 || r->loop->loop->checkpoints > 0 ||
       ir_block_has_effect(r->loop->regions[CONDITION]) || ir_holds_exchange(r->loop))
     return reverse_by_steps(b, *r);
   /* The first segment's tape and that of a later one are there together. */

@@ -235,12 +235,7 @@ TEST(every_row_agrees) {
 #ifndef __SANITIZE_ADDRESS__ /* which cannot see into XLA */
   has_xla = test_find_plugin() != NULL;
 #endif
-  /* XLA then compiles several times faster. Its newer emitters set up MLIR for each fusion. */
-  if (!getenv("REAGENT_TEST_ALL"))
-    setenv("XLA_FLAGS",
-           "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false "
-           "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1",
-           0);
+  test_hasten_xla();
   cursor = stream;
   rg_list inputs = next_list();
   for (const row *r = rows; r < rows + sizeof rows / sizeof *rows; r++) {

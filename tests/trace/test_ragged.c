@@ -1,6 +1,8 @@
 /* Ragged arrays, against loops over their rows. */
 #include "trace/harness.h"
 
+#include "pjrt/plugin.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -476,5 +478,6 @@ int main(void) {
       harness_test(no_message_shows_a_number_for_the_length_of_a_row),
       harness_test(a_loop_that_no_row_reaches_does_not_run),
   };
+  test_hasten_xla();
   return harness_run(tests);
 }

@@ -1,6 +1,8 @@
 /* Functions of the rows of two collections, against plain loops and against each row by itself. */
 #include "trace/harness.h"
 
+#include "pjrt/plugin.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -316,6 +318,25 @@ static rg_array total_of_horner(rg_array x, rg_array y) {
   return rg_sum(rg_get(rg_map_rows(rg_func(long_loops), x, y), 1));
 }
 
+static rg_array halved_to_4(rg_array x) {
+  rg_array left = rg_copy(x);
+  RG_WHILE (rg_greater(rg_sum(left), 4)) {
+    rg_assign(left, rg_mul(left, 0.5));
+  }
+  return left;
+}
+
+static rg_array total_of_halved(rg_array x) {
+  return rg_sum(rg_map_rows1(rg_func(halved_to_4), x));
+}
+
+TEST(a_loop_has_a_gradient_for_any_number_of_rows) {
+  if (harness_on_xla || harness_on_cuda) return; /* they take long to compile and to run */
+  const rg_fn f = rg_jit(rg_grad(rg_func(total_of_halved)), RG_VARYING("0[rows]"));
+  assert_values(rg_ragged_values(rg_call1(f, rg_ragged(F64(3, 2, 1, 4, 9), I32(0, 2, 2, 3, 5)))),
+                0.5, 0.5, 1, 0.25, 0.25);
+}
+
 static void assert_near(rg_array found, const double *expected) {
   assert_true(
       rg_item(rg_max(rg_abs(rg_sub(found, rg_from(expected, RG_F64, rg_shape_of(found)))))) < 1e-9);
@@ -365,7 +386,9 @@ int main(void) {
       harness_test(counting_the_pairs_repeats_no_effect),
       harness_test(a_tape_follows_pairs),
       harness_test(too_many_pairs_are_refused),
+      harness_test(a_loop_has_a_gradient_for_any_number_of_rows),
       harness_test(the_few_long_rows_finish_their_loops_apart),
   };
+  test_hasten_xla();
   return harness_run(tests);
 }
