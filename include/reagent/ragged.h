@@ -2,8 +2,8 @@
  *
  * A ragged array is an rg_array that can be passed to and returned from functions, captured,
  * listed, copied, printed and differentiated by. Elementwise functions, reductions, histograms,
- * rg_at and rg_concat take one whole, and so does a function with RG_AXIS(1), which then works
- * along each row. Any other operation goes through rg_map_rows. */
+ * searches, rg_at and rg_concat take one whole. So does a function with RG_AXIS(1) that makes no
+ * view, which then works along each row. Any other operation goes through rg_map_rows. */
 #ifndef REAGENT_RAGGED_H
 #define REAGENT_RAGGED_H
 

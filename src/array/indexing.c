@@ -16,7 +16,8 @@ static ir_value *take(trace_op_call *c) {
   return ir_take_at(c->b, c->in[0], checked_indices(c, axis), axis);
 }
 
-TRACE_BINARY_TAGS(rg_take, take, .flags = TRACE_ANY_LENGTH, .tags = "RG_AXIS RG_UNCHECKED")
+TRACE_BINARY_TAGS(rg_take, take, .flags = TRACE_ANY_LENGTH | TRACE_IN_ROWS,
+                  .tags = "RG_AXIS RG_UNCHECKED")
 
 static ir_value *take_or(trace_op_call *c) {
   ir_builder *b = c->b;
@@ -32,7 +33,8 @@ static ir_value *take_or(trace_op_call *c) {
 }
 
 rg_array(rg_take_or)(rg_arg x, rg_arg indices, rg_arg fill, int count, const rg_arg *tags) {
-  static const trace_op op = {take_or, .operands = 3, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH,
+  static const trace_op op = {take_or, .operands = 3,
+                              .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH | TRACE_IN_ROWS,
                               .tags = "RG_AXIS", .apart = 1 << 1};
   return TRACE_APPLY(&op, count, tags, x, indices, fill);
 }

@@ -41,7 +41,8 @@ static ir_value *interp(trace_op_call *c) {
 }
 
 rg_array(rg_interp)(rg_arg x, rg_arg xs, rg_arg ys, int count, const rg_arg *tags) {
-  static const trace_op op = {interp, .operands = 3, .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH,
+  static const trace_op op = {interp, .operands = 3,
+                              .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH | TRACE_IN_ROWS,
                               .tags = "RG_UNCHECKED", .kinds = BASE_KIND_FLOAT};
   return TRACE_APPLY(&op, count, tags, x, xs, ys);
 }

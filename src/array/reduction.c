@@ -164,7 +164,8 @@ static ir_value *all_close(trace_op_call *c) {
 TRACE_UNARY_TAGS(rg_all, truth, OVER_AXES, .variant = IR_AND)
 TRACE_UNARY_TAGS(rg_any, truth, OVER_AXES, .variant = IR_OR)
 TRACE_UNARY_TAGS(rg_count_nonzero, truth, OVER_AXES, .variant = IR_ADD)
-TRACE_BINARY_TAGS(rg_allclose, all_close, .flags = TRACE_ELEMENTWISE | TRACE_INEXACT,
+TRACE_BINARY_TAGS(rg_allclose, all_close,
+                  .flags = TRACE_ELEMENTWISE | TRACE_INEXACT | TRACE_TALLIES,
                   .tags = "RG_ATOL RG_RTOL")
 
 /* Extremes */

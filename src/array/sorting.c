@@ -190,9 +190,11 @@ static ir_value *is_in(trace_op_call *c) {
   return trace_tag(c->tags, "RG_INVERT") ? CALL(NOT, found) : found;
 }
 
-TRACE_BINARY_TAGS(rg_searchsorted, searchsorted, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH,
+TRACE_BINARY_TAGS(rg_searchsorted, searchsorted,
+                  .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH | TRACE_IN_ROWS,
                   .tags = "RG_RIGHT RG_SORTER RG_UNCHECKED")
-TRACE_BINARY_TAGS(rg_isin, is_in, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH, .tags = "RG_INVERT")
+TRACE_BINARY_TAGS(rg_isin, is_in, .flags = TRACE_PROMOTE | TRACE_ANY_LENGTH | TRACE_IN_ROWS,
+                  .tags = "RG_INVERT")
 
 /* Quantiles */
 

@@ -1,6 +1,8 @@
 /* Ragged arrays as a whole: arithmetic, choosing and joining rows, nesting, and Arrow. */
 #include "trace/harness.h"
 
+#include "pjrt/plugin.h"
+
 #include <math.h>
 
 /* {[3 1 2] [] [5] [4 9]} */
@@ -31,6 +33,14 @@ static void assert_shows(rg_array x, const char *expected) {
   X(rg_histogram(x, 2, 0, 10, RG_WEIGHTS(F64(1, 2, 3, 4))), "[7 7]")                               \
   X(rg_argsort(x, RG_AXIS(1)), "{[1 2 0] [] [0] [0 1]}")                                           \
   X(rg_local_index(n), "{{[0 1 2] []} {} {[0] [0 1]}}")                                            \
+  X(rg_take_or(x, I32(0, 2, 1, 0), 7, RG_AXIS(1)), "[[3 2 1 3] [7 7 7 7] [5 7 7 5] [4 7 9 4]]")    \
+  X(rg_take_or(x, rg_argmax(x, RG_AXIS(1), RG_KEEPDIMS), 0, RG_AXIS(1)), "[[3] [0] [5] [9]]")      \
+  X(rg_take(F64(6, 7, 8, 9), rg_local_index(n)), "{{[6 7 8] []} {} {[6] [6 7]}}")                  \
+  X(rg_searchsorted(F64(2, 3, 4, 5), x), "{[1 0 0] [] [3] [2 4]}")                                 \
+  X(rg_interp(x, F64(0, 2, 4, 6), F64(0, 4, 8, 8)), "{[6 2 4] [] [8] [8 8]}")                      \
+  X(rg_astype(rg_isin(rg_stop_gradient(x), F64(1, 3, 4, 8)), RG_I32), "{[1 1 0] [] [0] [1 0]}")    \
+  X(rg_astype(rg_stack(rg_allclose(x, x), rg_allclose(x, 5)), RG_I32), "[1 0]")                    \
+  X(rg_at(x, I32(3, 0, 3), I32(0, 2, 1)), "[4 2 9]")                                               \
   X(rg_ragged_lengths(x), "[3 0 1 2]")                                                             \
   X(rg_ragged_values(x), "[3 1 2 5 4 9]")                                                          \
   X(rg_get(rg_cartesian(x, rg_at(x, rg_less(x, 3)), RG_AXIS(1)), 1), "{[1 2 1 2 1 2] [] [] []}")   \
@@ -136,11 +146,24 @@ TEST(gradients_pass_through_whole_arrays) {
   assert_values(rg_get(rg_backward(tape, loss(nested(), weight)), 0), log(6 * 180.0 * 180));
 }
 
+TEST(a_ragged_result_can_be_profiled) {
+  if (harness_on_xla || harness_on_interp) return;
+  assert_non_null(rg_profile(rg_func(difference), example(), example(), RG_CALLS(3)));
+}
+
 TEST(misuse_of_whole_arrays_is_an_error) {
   rg_sort(example());
   assert_error("rg_sort", "RG_AXIS(1)");
   rg_sum(example(), RG_AXIS(0));
-  assert_error("ragged", "rg_map_rows");
+  assert_error("ragged", "rg_ragged_values");
+  rg_sum(nested(), RG_AXIS(1));
+  assert_error("entries are ragged", "a later axis");
+  rg_take(example(), I32(0));
+  assert_error("ragged", "RG_AXIS(1)");
+  rg_concat(example(), F64(1, 2, 3, 4), RG_AXIS(1));
+  assert_error("rg_concat");
+  rg_at(nested(), I32(0), RG_ALL, I32(0));
+  assert_error("only the next index");
   rg_add(example(), F64(1, 2));
   assert_error("has 2 rows", "has 4");
   rg_at(example(), 4);
@@ -248,8 +271,10 @@ int main(void) {
       harness_test(one_program_serves_any_number_of_rows),
       harness_test(equal_offsets_go_together_and_others_are_checked),
       harness_test(gradients_pass_through_whole_arrays),
+      harness_test(a_ragged_result_can_be_profiled),
       harness_test(misuse_of_whole_arrays_is_an_error),
       harness_test(arrow_lends_its_lists),
   };
+  test_hasten_xla();
   return harness_run(tests);
 }

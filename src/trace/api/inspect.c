@@ -42,6 +42,19 @@ const char *(rg_hlo)(rg_fn f, int count, const rg_arg *args) {
   return trace_make(print_hlo, &call) ? text : NULL;
 }
 
+typedef struct {
+  const trace_program *program;
+  trace_code *code;
+  trace_arrays operands;
+  const trace_arrays *outs;
+} rerun;
+
+/* An entry of its own frees any new results. */
+static void run_again(const trace_call *c) {
+  const rerun *r = c->data;
+  trace_run(r->program, r->code, r->operands, r->outs);
+}
+
 /* The program is compiled once more, with timers, and run. */
 static void *profile_function(const trace_call *c) {
   trace_args args = c->tags;
@@ -67,10 +80,13 @@ static void *profile_function(const trace_call *c) {
   const bool is_pure = !program->writes && !ir_block_has_effect(timed->func->body);
   const int64_t warm_calls = is_pure ? calls : calls - 1;
   if (warm_calls) profile_reset(profile);
-  for (int64_t i = 0; i < warm_calls; i++) trace_run(program, timed, operands, &results);
+  const bool has_ragged = trace_flatten(results).count > results.count; /* it cannot be an out */
+  rerun again = {program, timed, operands, has_ragged ? NULL : &results};
+  bool ok = true;
+  for (int64_t i = 0; ok && i < warm_calls; i++) ok = TRACE_DO(run_again, .data = &again) == RG_OK;
 
-  if (path) io_save_text(temp, path, profile_timeline(profile));
-  trace_object *owner = keep_text(profile_table(profile), c->data);
+  if (ok && path) io_save_text(temp, path, profile_timeline(profile));
+  trace_object *owner = ok ? keep_text(profile_table(profile), c->data) : NULL;
   base_temp_close(temp);
   return owner;
 }

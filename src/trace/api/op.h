@@ -51,8 +51,8 @@ enum {
   TRACE_ANY_LENGTH = 1 << 3,
   TRACE_STRONG = 1 << 4, /* a result is not weak, even if all the operands are C scalars */
   TRACE_LISTS = 1 << 5,  /* an operand may be a list */
-  /* How it takes ragged arrays, if it neither broadcasts nor has an axis (ragged/whole.c). */
-  TRACE_IN_ROWS = 1 << 6, /* row by row */
+  /* How it takes ragged arrays, if it is neither elementwise nor along an axis (ragged/whole.c). */
+  TRACE_IN_ROWS = 1 << 6, /* row by row, with any plain array as one table for all rows */
   TRACE_TALLIES = 1 << 7, /* all their values at once */
   TRACE_JOINS = 1 << 8,   /* it concatenates, and so joins their rows */
   TRACE_ELEMENTWISE = TRACE_PROMOTE | TRACE_BROADCAST | TRACE_ANY_LENGTH,

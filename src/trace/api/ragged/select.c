@@ -108,7 +108,8 @@ static trace_array *chosen_rows(trace_array *x, trace_array *array, const rg_arg
   trace_array *numbers =
       trace_index(row_numbers(trace_row_count(x)), array, (trace_args){!array, index});
   if (numbers->rank > 1)
-    TRACE_THROW("rows are chosen by an integer, a range, a mask or a vector of indices");
+    TRACE_THROW("rows are chosen by an integer, a range, a mask or a vector of indices\n"
+                "  hint: to pick from each row, use rg_take with RG_AXIS(1)");
   const bool fit = trace_here.recorder && numbers->rank && (!array || array->dtype == BASE_BOOL);
   trace_array *args[] = {x, trace_copy(numbers)};
   x = trace_fn_call(trace_fn_of_body(take_rows, &fit), (trace_arrays){2, args}).at[0];
@@ -128,21 +129,38 @@ static bool takes_all(const rg_arg *index) {
          range[1] == RG_END && range[2] == 1;
 }
 
+/* As with plain arrays, arrays of indices go together. So one that follows those of the rows has an
+ * index for each chosen row. It is taken off the list, and is NULL if there is none. */
+static trace_array *paired_indices(trace_args *indices) {
+  trace_array *paired = NULL;
+  for (int i = 0; i < indices->count; i++) {
+    if (indices->at[i].tag || indices->at[i].kind != RG_KIND_HANDLE) continue;
+    trace_array *array = trace_array_arg(indices->at[i]);
+    if (array->rank && (i || array->rank > 1 || array->dtype == BASE_BOOL))
+      TRACE_THROW("after an array that chooses rows, only the next index can be an array, and it "
+                  "must be a vector of integers\n  hint: choose the rows by an rg_at of their own");
+    if (array->rank) paired = array;
+  }
+  if (paired) *indices = (trace_args){indices->count - 1, indices->at + 1};
+  return paired;
+}
+
 trace_array *trace_index_ragged(trace_array *x, trace_array *first, trace_args indices) {
   const rg_arg *index = first || !indices.count ? NULL : indices.at;
   if (index) indices = (trace_args){indices.count - 1, indices.at + 1};
   if (index && index->kind == RG_KIND_HANDLE && !index->tag) first = trace_any_array_arg(*index);
   if (index && index->tag && !trace_names_tag("RG_RANGE RG_SLICE", index->tag))
     TRACE_THROW("%s cannot be the first index of a ragged array", index->tag);
-  trace_array *columns[] = {x, first};
   const bool is_in_rows = first && first->partition;
+  trace_array *columns[] = {x, is_in_rows ? first : NULL};
+  if (first && !is_in_rows && first->rank) columns[1] = paired_indices(&indices);
   if (!is_in_rows && (first || (index && !takes_all(index))))
     columns[0] = chosen_rows(x, first, index);
   if (trace_depth(columns[0]) < trace_depth(x)) {
     x = trace_index(columns[0], NULL, indices);
-  } else if (is_in_rows || indices.count || columns[0] == x) {
+  } else if (columns[1] || indices.count || columns[0] == x) {
     x = trace_map_rows(trace_fn_of_body(index_row, &indices),
-                       (trace_arrays){1 + is_in_rows, columns})
+                       (trace_arrays){columns[1] ? 2 : 1, columns})
             .at[0];
   } else {
     x = columns[0];

@@ -6,6 +6,7 @@
 
 #include "trace/record/lengths.h"
 
+#include <limits.h>
 #include <string.h>
 
 static trace_arrays apply_to(const void *application, trace_arrays arrays) {
@@ -14,11 +15,34 @@ static trace_arrays apply_to(const void *application, trace_arrays arrays) {
   return trace_apply_now(&a);
 }
 
-static trace_arrays for_each_row(const trace_application *a) {
-  return trace_map_rows(trace_fn_of_body(apply_to, a), a->arrays);
+typedef struct {
+  const trace_application *a;
+  int fewest_axes; /* of a plain array that has an axis of rows; the rows share any other whole */
+} in_rows;
+
+static bool is_column(const in_rows *r, const trace_array *x) {
+  return x->partition || !x->rank || x->rank >= r->fewest_axes;
 }
 
-/* A negative axis is the same in a row. */
+static trace_arrays apply_to_row(const void *context, trace_arrays row) {
+  const in_rows *r = context;
+  const trace_arrays given = r->a->arrays, arrays = trace_arrays_new(given.count);
+  for (int i = 0; i < given.count; i++)
+    arrays.at[i] = is_column(r, given.at[i]) ? *row.at++ : given.at[i];
+  return apply_to(r->a, arrays);
+}
+
+static trace_arrays for_each_row(const trace_application *a, int fewest_axes) {
+  const in_rows r = {a, fewest_axes};
+  trace_arrays columns = trace_arrays_new(a->arrays.count);
+  columns.count = 0;
+  for (int i = 0; i < a->arrays.count; i++)
+    if (is_column(&r, a->arrays.at[i])) columns.at[columns.count++] = a->arrays.at[i];
+  return trace_map_rows(trace_fn_of_body(apply_to_row, &r), columns);
+}
+
+/* A negative axis is the same in a row. As with plain arrays, an operand that has fewer axes, such
+ * as the indices of rg_take, is the same for all rows. */
 static trace_arrays along_later_axis(trace_application a, const rg_arg *axis) {
   rg_arg *tags =
       memcpy(TRACE_SCRATCH(rg_arg, a.tags.count), a.tags.at, a.tags.count * sizeof *tags);
@@ -26,7 +50,11 @@ static trace_arrays along_later_axis(trace_application a, const rg_arg *axis) {
   in_row.dims[0] -= in_row.dims[0] > 0;
   tags[axis - a.tags.at].value.pointer = &in_row;
   a.tags.at = tags;
-  return for_each_row(&a);
+  int axes = 0;
+  for (int i = 0; i < a.arrays.count; i++)
+    if (a.arrays.at[i]->partition)
+      axes = (int)base_max(axes, a.arrays.at[i]->rank + trace_depth(a.arrays.at[i]));
+  return for_each_row(&a, a.op->flags & TRACE_JOINS ? 1 : axes);
 }
 
 /* Joining */
@@ -78,12 +106,18 @@ trace_arrays trace_apply_to_ragged(const trace_application *a) {
   const trace_op *op = a->op;
   const rg_arg *axis = trace_tag(a->tags, "RG_AXIS");
   const bool has_axes = axis || trace_tag(a->tags, "RG_AXES") || trace_tag(a->tags, "RG_KEEPDIMS");
+  const bool takes_axis = trace_names_tag(op->tags, "RG_AXIS");
+  if (op->flags & TRACE_IN_ROWS && !(takes_axis && a->arrays.at[0]->partition))
+    return for_each_row(a, INT_MAX);
   if (axis && trace_dims(*axis, "RG_AXIS").at[0]) return along_later_axis(*a, axis);
   if (op->flags & TRACE_JOINS) return trace_fn_call(trace_fn_of_body(join, a), a->arrays);
-  if (!has_axes && op->flags & (TRACE_BROADCAST | TRACE_IN_ROWS)) return for_each_row(a);
   if (!has_axes && (op->flags & TRACE_TALLIES || trace_names_tag(op->tags, "RG_KEEPDIMS")))
     return on_all_values(a);
+  if (!has_axes && op->flags & TRACE_BROADCAST) return for_each_row(a, 1);
+  if (axis)
+    TRACE_THROW("it cannot work along an axis whose entries are ragged rows\n"
+                "  hint: name a later axis, take a level away with rg_ragged_values, or work on "
+                "indices and use rg_at");
   TRACE_THROW("the array is ragged\n  hint: %sapply a function to its rows with rg_map_rows",
-              trace_names_tag(op->tags, "RG_AXIS") ? "give RG_AXIS(1) to work along each row, or "
-                                                   : "");
+              takes_axis ? "give RG_AXIS(1) to work along each row, or " : "");
 }

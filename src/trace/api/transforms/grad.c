@@ -66,4 +66,4 @@ rg_fn(rg_grad)(rg_fn f, int count, const rg_arg *tags) {
 
 static ir_value *stop_gradient(trace_op_call *c) { return transform_stop_gradient(c->b, c->in[0]); }
 
-TRACE_UNARY(rg_stop_gradient, stop_gradient, .flags = TRACE_ANY_LENGTH)
+TRACE_UNARY(rg_stop_gradient, stop_gradient, .flags = TRACE_ANY_LENGTH | TRACE_IN_ROWS)
