@@ -83,8 +83,6 @@ static bool race(int task, const events *all, rg_list columns, rg_array *found, 
     *best = fmin(*best, now() - between);
     best_loop = fmin(best_loop, between - before);
   }
-  if (getenv("HLO") && task == atoi(getenv("HLO")) - 1) puts(rg_hlo(compiled, columns));
-  if (getenv("PROF")) puts(rg_profile(compiled, columns, RG_CALLS(1)));
   const bool is_right = agree(*found, counts), is_fast = *best <= best_loop;
   printf("%4d %12.1f %12.2f %12.2f %8.2f%s\n", task + 1, 1e3 * first, 1e3 * *best, 1e3 * best_loop,
          best_loop / *best,
@@ -125,8 +123,7 @@ int main(int argc, char **argv) {
   double seconds[TASKS];
   bool all_met = true;
   for (int task = 0; task < TASKS; task++)
-    if (!getenv("TASK") || strchr(getenv("TASK"), '1' + task))
-      all_met &= race(task, &all, columns, &found[task], &seconds[task]);
+    all_met &= race(task, &all, columns, &found[task], &seconds[task]);
   if (argc > 2) save(argv[2], columns, found, seconds);
   return rg_failed() || !all_met;
 }

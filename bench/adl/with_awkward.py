@@ -72,7 +72,7 @@ def trijet(events: Events) -> Any:
     jets = events["jets"][ak.num(events["jets"]) >= 3]
     triples = ak.combinations(momenta(jets), 3)
     off = abs(mass(ak.unzip(triples)) - 172.5)
-    best = ak.unzip(triples[ak.argmin(off, axis=1, keepdims=True, mask_identity=False)])
+    best = ak.unzip(triples[ak.argmin(off, axis=1, keepdims=True)])
     tag = np.maximum(np.maximum(best[0].extra, best[1].extra), best[2].extra)
     pt = np.hypot(total(best, "x"), total(best, "y"))
     return np.concatenate([histogram(pt), histogram(tag, 1)])
