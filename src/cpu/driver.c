@@ -11,6 +11,7 @@
 #include "cpu/driver.h"
 
 #include "ir/fault.h"
+#include "ir/toolkit/sparse.h"
 #include "runtime/wave.h"
 
 #include <stddef.h>
@@ -175,6 +176,19 @@ static void run_groups(cpu_driver *d, const fuse_step *step) {
   cpu_run_chunks(d, &d->cpu->calls[step->id], step->op->call->batch_shape.at[0]);
 }
 
+/* On a mesh of 250,000 nodes, half of the workspace was idle while SuperLU made its factors. */
+static void note_idle_memory(cpu_driver *d, const fuse_step *step) {
+  enum { FEWEST_BYTES = 4 << 20 };
+  const fuse_plan *plan = d->base.plan;
+  for (fuse_gap gap = {0}; gap.end + FEWEST_BYTES <= (int64_t)plan->work_bytes;) {
+    gap = fuse_next_gap(plan, step, gap.end);
+    if (gap.end - gap.start >= FEWEST_BYTES)
+      call(d, "rt_note_idle", 2,
+           (kir_value *[]){kir_beyond(d->base.k, d->work, gap.start),
+                           kir_i64(d->base.k, gap.end - gap.start)});
+  }
+}
+
 /* `used` bytes of the frame are taken. */
 static void call_routine(cpu_driver *d, const fuse_step *step, int64_t used) {
   kir *k = d->base.k;
@@ -190,6 +204,7 @@ static void call_routine(cpu_driver *d, const fuse_step *step, int64_t used) {
   } else {
     kir_value *index = kir_i64(k, add_host_call(d->program, op));
     kir_value *tensors = cpu_frame_slot(d, used, count * (int64_t)sizeof(base_tensor));
+    if (!strcmp(op->custom->target, IR_SPARSE_SOLVE)) note_idle_memory(d, step);
     status = call(d, "cpu_call_host", 4, (kir_value *[]){d->run, index, d->frame, tensors});
   }
   kir_value *failed = kir_if(k, kir_binary(k, KIR_NE, status, kir_int(k, KIR_I32, 0)), KIR_RARELY);

@@ -4,6 +4,7 @@
 #include "cpu/target/loader.h"
 #include "ir/fault.h"
 #include "kir/evaluate.h"
+#include "runtime/idle.h"
 #include "runtime/lapack.h"
 #include "runtime/wave.h"
 
@@ -35,8 +36,10 @@ static int call_host(run_state *run, int64_t index, void *const *arrays, base_te
     tensors[i] = call->tensors[i];
     tensors[i].data = arrays[i];
   }
-  return !call->routine.call(call->routine.context, call->in_count, tensors, call->out_count,
-                             tensors + call->in_count, run->error);
+  const bool succeeded = call->routine.call(call->routine.context, call->in_count, tensors,
+                                            call->out_count, tensors + call->in_count, run->error);
+  rt_forget_idle();
+  return !succeeded;
 }
 
 static void start_step(run_state *run) { profile_start(run->program->profile); }
@@ -51,6 +54,7 @@ static void *resolve(const char *name) {
   if (!strcmp(name, "cpu_end_step")) return (void *)end_step;
   if (!strcmp(name, "cpu_call_host")) return (void *)call_host;
   if (!strcmp(name, "rt_parallel_for")) return (void *)rt_parallel_for;
+  if (!strcmp(name, "rt_note_idle")) return (void *)rt_note_idle;
   if (!strcmp(name, "rt_wave_add")) return (void *)rt_wave_add;
   if (!strcmp(name, "rt_wave_run")) return (void *)rt_wave_run;
   rt_routine *routine = rt_find_routine(name);

@@ -4,6 +4,7 @@
 #include "export/parts.h"
 #include "ir/build.h"
 #include "ir/fault.h"
+#include "ir/toolkit/sparse.h"
 #include "lower/legalize/legalize.h"
 #include "ranks/ranks.h"
 #include "runtime/pool.h"
@@ -57,7 +58,7 @@ static void survey_calls(export_job *job, const ir_block *block) {
       base_throw(BASE_UNSUPPORTED, op->loc,
                  "cannot export '%s', which calls into the program that compiled it\n  hint: %s",
                  op->custom->target,
-                 strcmp(op->custom->target, "rg_sparse_solve") == 0
+                 strcmp(op->custom->target, IR_SPARSE_SOLVE) == 0
                      ? "solve by rg_gmres, or name another RG_LINEAR_SOLVER than \"sparse\""
                      : "return the values, and act on them in the caller");
   }

@@ -369,7 +369,7 @@ static void release_if_dead(assigner *a, const ir_value *value) {
 static void assign_step(assigner *a, fuse_step *step) {
   a->step = step;
   step->memory = BASE_NEW(a->plan->arena, fuse_step_memory, 1);
-  ++*a->clock;
+  step->memory->tick = ++*a->clock;
   for (int i = 0; i < step->reads.len; i++)
     if (needs_buffer(a, step->reads.at[i])) buffer_of(a, step->reads.at[i]);
   if (step->kind == FUSE_KERNEL) assign_kernel(a);

@@ -51,11 +51,20 @@ typedef struct fuse_step_memory {
   fuse_copies before, after;
   fuse_buffer *scratch; /* of a kernel or a routine; the back end sets its size */
   fuse_carry *carries;  /* one for each of a loop's operands */
+  int tick;
 } fuse_step_memory;
 
 /* `result_aliases` is as in ir_backend_options. */
 void fuse_assign_buffers(fuse_plan *plan, const int *result_aliases);
 /* Sets the offsets, and the plan's `work_bytes`. Each step's scratch must have its size by now. */
 void fuse_pack_workspace(fuse_plan *plan);
+
+typedef struct {
+  int64_t start, end;
+} fuse_gap;
+
+/* The first part of the packed workspace, from this offset on, that holds nothing during a step
+ * that has no regions. It is empty if there is none. */
+fuse_gap fuse_next_gap(const fuse_plan *plan, const fuse_step *step, int64_t offset);
 
 #endif

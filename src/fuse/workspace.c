@@ -16,13 +16,9 @@
 #include <string.h>
 
 typedef struct {
-  int64_t start, end;
-} gap;
-
-typedef struct {
   base_arena *arena;
   const fuse_machine *machine;
-  BASE_LIST(gap) gaps; /* in rising order; the last has no end */
+  BASE_LIST(fuse_gap) gaps; /* in rising order; the last has no end */
   int64_t peak;
 } workspace;
 
@@ -32,14 +28,14 @@ static int64_t padded_bytes(const workspace *w, const fuse_buffer *buffer) {
 }
 
 static void remove_gap(workspace *w, int index) {
-  memmove(&w->gaps.at[index], &w->gaps.at[index + 1], (--w->gaps.len - index) * sizeof(gap));
+  memmove(&w->gaps.at[index], &w->gaps.at[index + 1], (--w->gaps.len - index) * sizeof(fuse_gap));
 }
 
 static void take(workspace *w, fuse_buffer *buffer) {
   int64_t bytes = padded_bytes(w, buffer);
-  gap *best = &w->gaps.at[w->gaps.len - 1];
+  fuse_gap *best = &w->gaps.at[w->gaps.len - 1];
   if (bytes >= best->end - best->start) base_throw_no_memory();
-  for (gap *g = w->gaps.at; g < w->gaps.at + w->gaps.len; g++)
+  for (fuse_gap *g = w->gaps.at; g < w->gaps.at + w->gaps.len; g++)
     if (g->end - g->start >= bytes && g->end - g->start < best->end - best->start) best = g;
   buffer->offset = best->start;
   best->start += bytes;
@@ -48,9 +44,9 @@ static void take(workspace *w, fuse_buffer *buffer) {
 }
 
 static void give_back(workspace *w, const fuse_buffer *buffer) {
-  gap freed = {buffer->offset, buffer->offset + padded_bytes(w, buffer)};
+  fuse_gap freed = {buffer->offset, buffer->offset + padded_bytes(w, buffer)};
   BASE_PUSH(w->arena, &w->gaps, freed);
-  gap *gaps = w->gaps.at;
+  fuse_gap *gaps = w->gaps.at;
   int at = w->gaps.len - 1;
   for (; at > 0 && gaps[at - 1].start > freed.start; at--) gaps[at] = gaps[at - 1];
   gaps[at] = freed;
@@ -86,7 +82,7 @@ void fuse_pack_workspace(fuse_plan *plan) {
   }
   qsort(events, count, sizeof *events, by_time);
   workspace w = {plan->arena, .machine = plan->machine};
-  BASE_PUSH(w.arena, &w.gaps, (gap){0, INT64_MAX / 2});
+  BASE_PUSH(w.arena, &w.gaps, (fuse_gap){0, INT64_MAX / 2});
   for (size_t i = 0; i < count; i++) {
     if (events[i].time % 2)
       give_back(&w, events[i].buffer);
@@ -95,4 +91,20 @@ void fuse_pack_workspace(fuse_plan *plan) {
   }
   plan->work_bytes = w.peak;
   plan->is_packed = true;
+}
+
+fuse_gap fuse_next_gap(const fuse_plan *plan, const fuse_step *step, int64_t offset) {
+  const int tick = step->memory->tick;
+  for (;;) {
+    const fuse_buffer *next = NULL;
+    for (int i = 0; i < plan->buffers.len; i++) {
+      const fuse_buffer *b = plan->buffers.at[i];
+      if (b->kind == FUSE_IN_WORKSPACE && b->bytes && b->born <= tick && tick <= b->last_used &&
+          b->offset + b->bytes > offset && (!next || b->offset < next->offset))
+        next = b;
+    }
+    if (!next || next->offset > offset)
+      return (fuse_gap){offset, next ? next->offset : (int64_t)plan->work_bytes};
+    offset = next->offset + next->bytes;
+  }
 }

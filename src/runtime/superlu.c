@@ -9,11 +9,11 @@
 
 #include "base/alloc.h"
 #include "runtime/fork.h"
+#include "runtime/idle.h"
 #include "runtime/lapack_routines.h"
 #include "runtime/room.h"
 
 #include <dlfcn.h>
-#include <malloc.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -258,8 +258,8 @@ static int dtype_code(const rt_sparse_matrix *a) {
 static bool factorise(factors *f, const rt_sparse_matrix *a, slu_opaque *statistics) {
   const int method = choose_ordering(a), n = a->size;
   drop_triangles(f);
-  /* The factors get pages of their own, so the heap's free ones would only add to the peak. */
-  if (value_bytes(a) >= LARGE_BYTES) malloc_trim(0);
+  /* The factors get pages of their own, so idle ones would only add to the peak. */
+  if (value_bytes(a) >= LARGE_BYTES) rt_release_idle();
   f->bytes = value_bytes(a);
   if ((f->is_singular = !method)) return true;
   slu_options options;
@@ -277,6 +277,7 @@ static bool factorise(factors *f, const rt_sparse_matrix *a, slu_opaque *statist
       WORD(PANEL_COLUMNS), f->tree, NULL, WORD(0), f->column_order, f->row_order, &f->l, &f->u,
       &work, statistics, &info);
   SLU(SLU_Destroy_CompCol_Permuted, &ordered);
+  if (value_bytes(a) >= LARGE_BYTES) rt_release_idle(); /* its work areas */
   f->is_singular = info != 0;
   if (f->l.store) /* each store starts with its number of entries */
     f->bytes +=

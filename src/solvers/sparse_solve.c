@@ -4,6 +4,7 @@
 
 #include "array/matrix.h"
 #include "array/shape.h"
+#include "ir/toolkit/sparse.h"
 #include "runtime/sparse.h"
 #include "trace/object/handle.h"
 
@@ -78,7 +79,7 @@ solver_function solver_direct(ir_builder *outer, const array_pattern *p, ir_valu
                             adjoint};
     ir_value *in[] = {part_of(p, ARRAY_STARTS), part_of(p, ARRAY_COLUMNS),
                       ir_convert(b, values, wide), adjoint ? ir_conj(b, x) : x};
-    x = ir_transposed(b, on_host(b, "rg_sparse_solve", run_solve, call, 4, in));
+    x = ir_transposed(b, on_host(b, IR_SPARSE_SOLVE, run_solve, call, 4, in));
     x = ir_convert(b, ir_reshape(b, adjoint ? ir_conj(b, x) : x, ir_shape(like)), ir_dtype(like));
   }
   ir_block_add_result(b->module, b->block, x);

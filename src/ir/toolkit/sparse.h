@@ -13,4 +13,7 @@ ir_value *ir_sparse_product(ir_builder *b, ir_value *const *in, int64_t row_coun
 bool ir_is_sparse_product(const ir_op *op);
 void ir_expand_sparse_product(ir_builder *b, const ir_op *op, ir_value **out);
 
+/* The custom call of a direct solve, which may factorise the matrix. */
+#define IR_SPARSE_SOLVE "rg_sparse_solve"
+
 #endif
