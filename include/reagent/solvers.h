@@ -85,9 +85,9 @@ RG_API rg_list rg_custom_linear_solve(rg_fn f, rg_fn solve, rg_arg b, int count,
 
 /* Solves f(x) = 0 for a real x by Newton's method, with a line search. f returns an array like x.
  * It has converged when |f(x)| <= RG_ATOL, by default 0, or a full step is no longer than RG_RTOL
- * |x|, by default as for rg_cg. Derivatives follow from the implicit function theorem.
- * Tags: RG_RTOL, RG_ATOL, RG_MAX_STEPS, RG_LINEAR_SOLVER, RG_PRECONDITIONER, RG_PROGRESS,
- * RG_ALLOW_UNCONVERGED. */
+ * |x|, by default as for rg_cg, and f is as small as that makes it. Derivatives follow from the
+ * implicit function theorem. Tags: RG_RTOL, RG_ATOL, RG_MAX_STEPS, RG_LINEAR_SOLVER,
+ * RG_PRECONDITIONER, RG_PROGRESS, RG_ALLOW_UNCONVERGED. */
 RG_API rg_list rg_newton(rg_fn f, rg_arg start, int count, const rg_arg *args);
 #define rg_newton(...) RG_CALL_TAGS_(rg_newton, (RG_P_, RG_A_), __VA_ARGS__)
 

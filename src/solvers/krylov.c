@@ -70,9 +70,7 @@ rg_list solver_cg(const solver_krylov *k, rg_array b) {
 /* The usual shadow is b. If that has few entries, as a gradient's often has, the method breaks
  * down, so each element gets a share. */
 static rg_array shadow_of(rg_array b) {
-  rg_array turns = rg_mul(rg_arange(RG_F64, 0, rg_size(b)), 0.6180339887498949);
-  rg_array noise = rg_mul(rg_add(rg_sub(turns, rg_floor(turns)), 0.1), 0.25);
-  return rg_add(b, rg_astype(rg_reshape(noise, rg_shape_of(b)), rg_dtype_of(b)));
+  return rg_add(b, rg_mul(rg_sub(solver_uneven_like(b, 1), 0.4), 0.25));
 }
 
 rg_list solver_bicgstab(const solver_krylov *k, rg_array b) {

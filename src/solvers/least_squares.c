@@ -27,9 +27,14 @@ static rg_list cost_of(const void *self, rg_list given) {
   return rg_list_of(squares(rg_get(residual_of(self, given), 0)));
 }
 
-/* Updates the scales, and returns what to add to the diagonal. */
+static rg_array is_lightly_damped(const fit *s) {
+  return rg_less_equal(s->damping, sqrt(s->epsilon));
+}
+
+/* Updates the scales, and returns what to add to the diagonal. One from a wild start could hold its
+ * unknown still, however light the damping, so they are then forgotten. */
 static rg_array damped(const fit *s, rg_array diagonal) {
-  rg_assign(s->scales, rg_maximum(s->scales, diagonal));
+  rg_assign(s->scales, rg_maximum(rg_where(is_lightly_damped(s), 0, s->scales), diagonal));
   return rg_mul(s->damping, rg_where(rg_greater(s->scales, 0), s->scales, 1));
 }
 
@@ -51,28 +56,37 @@ static rg_list linearise(const fit *s, rg_fn residual) {
                     diagonal);
 }
 
+/* How much of a change in the cost may come from changing x by this share of itself. */
+static rg_array noise_of(rg_array cost, rg_array reach, double share) {
+  return rg_mul(rg_add(cost, rg_mul(rg_sqrt(cost), rg_sqrt(reach))), 16 * share);
+}
+
 static void try_step(const fit *s, rg_fn residual) {
   rg_list found = linearise(s, residual);
   rg_array step = rg_get(found, 0), slope = rg_get(found, 1), cost = squares(s->residual);
   rg_array length = rg_sum(rg_mul(s->scales, rg_square(step)));
   rg_array reach = rg_sum(rg_mul(s->scales, rg_square(s->x)));
-  const double bound = s->rtol * s->rtol;
-  /* Damping alone can make a step short. */
-  rg_array is_short = rg_logical_and(rg_less_equal(length, rg_mul(reach, bound)),
-                                     rg_less_equal(s->damping, sqrt(s->epsilon)));
-  rg_array is_level =
-      rg_all(rg_less_equal(rg_square(slope), rg_mul(rg_get(found, 2), rg_mul(cost, bound))));
   rg_array x = rg_add(s->x, step), trial = rg_call1(residual, x);
-  rg_array still_helps = rg_logical_and(solver_moves_an_element(step, s->x, s->rtol),
-                                        rg_less(squares(trial), rg_mul(cost, 0.75)));
-  is_short = rg_logical_and(is_short, rg_logical_not(still_helps));
+  rg_array fall = rg_sub(cost, squares(trial)), slight = rg_mul(cost, sqrt(s->rtol));
+  const double bound = s->rtol * s->rtol;
+  /* Damping alone can make a step short, and so can one large unknown. */
+  rg_array is_short =
+      rg_logical_and(rg_less_equal(length, rg_mul(reach, bound)), is_lightly_damped(s));
+  rg_array is_idle =
+      rg_logical_and(rg_less_equal(fall, slight),
+                     rg_less_equal(rg_negative(fall),
+                                   rg_add(slight, noise_of(cost, reach, fmax(bound, s->epsilon)))));
+  is_short = rg_where(solver_moves_an_element(step, s->x, s->rtol),
+                      rg_logical_and(is_short, is_idle), is_short);
+  rg_array is_level = rg_all(rg_less_equal(
+      rg_abs(slope), rg_mul(rg_sqrt(rg_get(found, 2)), rg_mul(rg_sqrt(cost), s->rtol))));
   rg_assign(s->converged,
             rg_logical_and(rg_isfinite(rg_add(cost, reach)), rg_logical_or(is_short, is_level)));
 
   rg_array expected = rg_sub(rg_mul(s->damping, length), rg_vecdot(step, slope));
   /* Where rounding hides the fall, the step is trusted. */
-  rg_array noise = rg_mul(rg_add(cost, rg_sqrt(rg_mul(cost, reach))), 16 * s->epsilon);
-  rg_array gain = rg_div(rg_add(rg_sub(cost, squares(trial)), noise), rg_add(expected, noise));
+  rg_array noise = noise_of(cost, reach, s->epsilon);
+  rg_array gain = rg_div(rg_add(fall, noise), rg_add(expected, noise));
   RG_IF (rg_greater(gain, 1e-4)) {
     rg_assign(s->x, x);
     rg_assign(s->residual, trial);

@@ -19,6 +19,9 @@ enum { LEVELS = 4 };
 /* Room for the rounding inside f, where the steps are few. */
 enum { SPARE_ROUNDINGS = 64 };
 enum { USUAL_RESTART = 30 };
+/* A matrix counts as singular if its condition number is over epsilon to minus this power: 10^6 in
+ * single precision, where a second difference of 1,200 points still passes, and 10^14 in double. */
+#define NULL_POWER 0.875
 
 /* Solving */
 
@@ -151,17 +154,33 @@ static void check_linear(ir_builder *b, const solver_function *f, const ir_value
                 "  hint: return A x alone, and pass the constant as b");
 }
 
+static ir_value *overlap(ir_builder *b, ir_value *x, ir_value *y) {
+  return CALL(ABS, array_reduce_all(b, IR_ADD, MUL(ir_conj(b, x), y)));
+}
+
+static ir_value *of_size_one(ir_builder *b, ir_value *x) {
+  return DIV(x, array_spread(b, array_size_of(b, x), x));
+}
+
 /* Whether f(x) is the right-hand side. The residual that the steps carry can vanish though it is
  * not, as when f is not linear. Rounding alone parts the two by up to epsilon |A| |x| in each step
  * (Greenbaum, 1997). The residual is then noise, which has a share in all of A's spectrum, so f of
- * it, at the size of x, measures |A| |x|. */
+ * it, at the size of x, measures |A| |x|.
+ *
+ * If there is no solution, x grows until that excuses any residual. A then takes x to 0 but for a
+ * few roundings, and such an x must pass the test of a direct solve. */
 static ir_value *solves(ir_builder *b, const solver_system *s, ir_value *rhs, ir_value **found) {
   ir_value *x = found[SOLVER_SOLUTION], *residual = SUB(rhs, solver_evaluate(b, &s->f, x));
-  ir_value *miss = array_size_of(b, residual);
-  ir_value *noise = scaled(b, array_size_of(b, x), DIV(residual, array_spread(b, miss, residual)));
+  ir_value *miss = array_size_of(b, residual), *unit = of_size_one(b, x);
+  const double epsilon = base_epsilon(ir_dtype(x));
+  ir_value *noise = scaled(b, array_size_of(b, x), of_size_one(b, residual));
+  ir_value *scale = array_size_of(b, solver_evaluate(b, &s->f, noise));
   ir_value *roundings = ADD(ir_convert(b, found[SOLVER_STEPS], ir_dtype(miss)), SPARE_ROUNDINGS);
-  ir_value *drift = MUL(array_size_of(b, solver_evaluate(b, &s->f, noise)),
-                        MUL(roundings, base_epsilon(ir_dtype(miss))));
+  ir_value *drift = MUL(scale, MUL(roundings, epsilon));
+  ir_value *is_null = IS(overlap(b, unit, rhs), LE,
+                         MUL(overlap(b, unit, unit), MUL(scale, pow(epsilon, NULL_POWER))));
+  ir_value *most = MUL(array_size_of(b, rhs), array_direct_tolerance(ir_dtype(x)));
+  drift = SELECT(AND(is_null, IS(drift, GT, most)), most, drift);
   /* The tolerance is for the Euclidean length, which is at most sqrt(n) times the size. */
   ir_value *asked = ADD(MUL(array_size_of(b, rhs), s->settings.rtol * sqrt((double)ir_count(x))),
                         s->settings.atol);

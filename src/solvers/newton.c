@@ -51,20 +51,30 @@ typedef struct {
   rg_array start, x, value, steps, converged, running;
 } search;
 
+/* Whether f is smaller than its change when each element of x moves by a `grain` of itself. A short
+ * step does not show that: log(x) has short steps at 1e-20, and so has any f beside a pole. */
+static rg_array is_resolved(const search *s) {
+  rg_array beside = rg_sub(s->x, rg_mul(rg_mul(s->x, s->n->grain), solver_uneven_like(s->x, 1)));
+  return rg_less_equal(rg_mul(solver_size_of(s->value), 2),
+                       solver_size_of(rg_sub(rg_call1(s->n->f, beside), s->value)));
+}
+
 /* Moves by the step, which it halves until f gets smaller or the fraction is down to `least`.
- * Returns whether it has moved. */
-static rg_array line_search(const search *s, rg_array step, rg_array is_trusted, rg_array least) {
-  rg_array fraction = solver_number(rg_dtype_of(step), 2), moves = solver_number(RG_BOOL, false);
+ * Returns whether it has moved, and whether f was finite wherever it looked. */
+static rg_list line_search(const search *s, rg_array step, rg_array is_trusted, rg_array least) {
+  rg_array fraction = solver_number(rg_dtype_of(step), 2), moves = solver_number(RG_BOOL, false),
+           is_finite = solver_number(RG_BOOL, true);
   rg_array size = solver_size_of(s->value), value = rg_copy(s->value);
   RG_WHILE (rg_logical_and(rg_logical_not(moves), rg_greater(fraction, least))) {
     rg_assign(fraction, rg_mul(fraction, 0.5));
     rg_assign(value, rg_call1(s->n->f, rg_sub(s->x, rg_mul(fraction, step))));
-    rg_array wanted = rg_mul(size, rg_sub(1, rg_mul(fraction, 1e-4)));
-    rg_assign(moves, rg_logical_or(is_trusted, rg_less(solver_size_of(value), wanted)));
+    rg_array left = solver_size_of(value), wanted = rg_mul(size, rg_sub(1, rg_mul(fraction, 1e-4)));
+    rg_assign(moves, rg_logical_or(is_trusted, rg_less(left, wanted)));
+    rg_assign(is_finite, rg_logical_and(is_finite, rg_isfinite(left)));
   }
   rg_assign(s->x, rg_where(moves, rg_sub(s->x, rg_mul(fraction, step)), s->x));
   rg_assign(s->value, rg_where(moves, value, s->value));
-  return moves;
+  return rg_list_of(moves, is_finite);
 }
 
 /* Returns whether the same Jacobian will do for the next step. One that is not fresh gets one try.
@@ -73,17 +83,22 @@ static rg_array take_step(const search *s, rg_array step, rg_array is_fresh) {
   const solver_newton *n = s->n;
   rg_array length = solver_size_of(step), reach = solver_size_of(s->x),
            size = solver_size_of(s->value);
-  rg_array is_short = rg_less_equal(length, rg_mul(reach, n->rtol));
-  rg_array moves =
-      line_search(s, step, is_short, rg_where(is_fresh, 0x1p-40, rg_ones_like(length)));
   /* Beside a root at 0, or with a large condition number, rounding stops the descent before any
    * step is short against x. */
   rg_array is_tiny = rg_less_equal(
       length, rg_maximum(rg_mul(solver_size_of(s->start), n->rtol), rg_mul(reach, n->floor)));
-  rg_array left = solver_size_of(s->value), is_zero = rg_less_equal(left, n->atol);
-  rg_assign(s->converged,
-            rg_logical_or(rg_logical_or(is_zero, rg_logical_and(is_short, rg_isfinite(left))),
-                          rg_logical_and(rg_logical_not(moves), is_tiny)));
+  rg_array is_near = rg_logical_and(is_tiny, is_resolved(s));
+  /* f may also be coarser than x. That shows when a true step, which does change x, fails. */
+  rg_array is_last =
+      rg_logical_or(is_near, rg_logical_and(rg_logical_and(is_tiny, is_fresh),
+                                            rg_any(rg_not_equal(rg_sub(s->x, step), s->x))));
+  rg_array is_short = rg_logical_and(is_near, rg_less_equal(length, rg_mul(reach, n->rtol)));
+  rg_list found = line_search(s, step, is_short, rg_where(is_fresh, 0x1p-40, rg_ones_like(length)));
+  rg_array moves = rg_get(found, 0), left = solver_size_of(s->value),
+           is_zero = rg_less_equal(left, n->atol);
+  rg_array is_stuck = rg_logical_and(rg_logical_not(moves), is_last);
+  rg_assign(s->converged, rg_logical_or(is_zero, rg_logical_and(rg_logical_or(is_short, is_stuck),
+                                                                rg_get(found, 1))));
   rg_array still_falls = rg_logical_and(rg_less(left, rg_mul(size, 0.75)), rg_logical_not(is_zero));
   rg_array goes_on = rg_where(
       s->converged, rg_logical_and(still_falls, solver_moves_an_element(step, s->x, n->rtol)),

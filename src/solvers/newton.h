@@ -10,6 +10,7 @@ typedef struct {
   solver_krylov krylov; /* for GMRES and CG: all but its f and its tolerance */
   double rtol, atol;
   double floor; /* a step this short against x, which rounding keeps from helping, is the last */
+  double grain; /* rtol, or a few roundings if that is more */
   int64_t max_steps, progress;
 } solver_newton;
 

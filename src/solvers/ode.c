@@ -100,7 +100,13 @@ static rg_array step_towards(const run *r, rg_array target) {
       rg_where(is_last, target, rg_add(r->t, rg_where(rg_less(left, 0), rg_negative(size), size)));
   /* y must go as far as t does, which far from 0 is rounded. */
   rg_array h = rg_where(is_last, left, rg_stop_gradient(rg_sub(t, r->t))), y, probe, levels = {0};
-  rg_array error = attempt(r, h, &y, &probe), moves = rg_less_equal(error, 1);
+  rg_array error = attempt(r, h, &y, &probe);
+  if (p->event.id) {
+    /* A step to where the event function is NaN may have passed its 0, and must be shorter. */
+    levels = rg_stop_gradient(levels_at(p, t, y));
+    error = rg_where(rg_any(rg_isnan(watched(r, levels))), INFINITY, error);
+  }
+  rg_array moves = rg_less_equal(error, 1);
 
   rg_array factor = rg_clip(rg_mul(rg_pow(error, -1.0 / p->order), 0.9), 0.2, 6);
   size = rg_mul(rg_abs(rg_stop_gradient(h)), factor);
@@ -110,7 +116,6 @@ static rg_array step_towards(const run *r, rg_array target) {
   rg_assign(r->is_running,
             rg_logical_or(moves, rg_greater(size, rg_mul(rg_abs(r->t), 4 * p->epsilon))));
   if (p->event.id) {
-    levels = rg_stop_gradient(levels_at(p, t, y));
     rg_array stops = rg_logical_and(moves, rg_any(rg_less_equal(watched(r, levels), 0)));
     rg_assign(r->last_step, rg_where(stops, rg_stop_gradient(h), 0));
     rg_assign(r->is_running, rg_logical_and(r->is_running, rg_logical_not(stops)));
@@ -162,10 +167,7 @@ static void go_to_event(const run *r, rg_array which) {
 
 /* A change of about each element's own size, or of 1, and in no special direction. */
 static rg_array nudge_for(rg_array x, int salt) {
-  rg_array turns = rg_arange(RG_F64, salt, salt + rg_size(x));
-  rg_array shares = rg_add(rg_mul(rg_sin(rg_mul(rg_square(turns), 0.7)), 0.5), 1);
-  shares = rg_astype(rg_reshape(shares, rg_shape_of(x)), rg_dtype_of(x));
-  return rg_mul(rg_where(rg_equal(x, 0), 1, solver_finite_part(x)), shares);
+  return rg_mul(rg_where(rg_equal(x, 0), 1, solver_finite_part(x)), solver_uneven_like(x, salt));
 }
 
 static void add_probe(run *r) {
@@ -288,7 +290,7 @@ rg_list(rg_odeint)(rg_fn f, rg_arg start, rg_arg times, int count, const rg_arg 
       SOLVER_TAGS " RG_ATOL RG_RTOL RG_STIFF RG_EVENT RG_LONGEST_STEP RG_PROGRESS RG_LINEAR_SOLVER",
       BASE_KIND_INEXACT,
       "it had not reached the last time when it stopped at step {}\n  hint: after many steps, try "
-      "RG_STIFF or raise RG_MAX_STEPS; after few, the solution may not be finite",
+      "RG_STIFF or raise RG_MAX_STEPS; after few, the solution or an event may not be finite",
       .record = record};
   return solver_run(&kind, __func__, f, start, (trace_args){count, args}, &times);
 }

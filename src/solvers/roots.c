@@ -107,13 +107,15 @@ static trace_arrays build_newton(const solver_call *c) {
   ir_builder *b = trace_builder();
   ir_value *start = transform_stop_gradient(b, trace_read(c->args.at[0]));
   const double epsilon = base_epsilon(ir_dtype(start));
+  const double rtol = array_tag_tolerance(c->tags, "RG_RTOL", pow(epsilon, 0.75));
   const search s = {solver_constant(b, p.f),
                     p.system.helpers[0],
                     {.kind = p.kind,
                      p.system.settings,
-                     array_tag_tolerance(c->tags, "RG_RTOL", pow(epsilon, 0.75)),
+                     rtol,
                      array_tag_tolerance(c->tags, "RG_ATOL", 0),
-                     trace_tag(c->tags, "RG_RTOL") ? 0 : sqrt(epsilon),
+                     trace_tag(c->tags, "RG_RTOL") ? rtol : sqrt(epsilon),
+                     fmax(rtol, 16 * epsilon),
                      solver_tag_count(c->tags, "RG_MAX_STEPS", NEWTON_STEPS),
                      solver_tag_count(c->tags, "RG_PROGRESS", 0)}};
   ir_value **found = ir_inline_block(b, solver_record(find_root, &s, 1, &start), NULL, NULL);

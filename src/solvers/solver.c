@@ -142,6 +142,12 @@ rg_array solver_moves_an_element(rg_array step, rg_array x, double rtol) {
   return rg_any(rg_greater(rg_abs(step), rg_mul(rg_abs(x), sqrt(rtol))));
 }
 
+rg_array solver_uneven_like(rg_array x, int salt) {
+  rg_array turns = rg_arange(RG_F64, salt, salt + rg_size(x));
+  rg_array shares = rg_add(rg_mul(rg_sin(rg_mul(rg_square(turns), 0.7)), 0.5), 1);
+  return rg_astype(rg_reshape(shares, rg_shape_of(x)), rg_dtype_of(x));
+}
+
 rg_array solver_number(rg_dtype dtype, double value) { return rg_astype(value, dtype); }
 
 static ir_value *undefined_slope(trace_op_call *c) { return array_undefined_slope(c->b, c->in[0]); }

@@ -70,6 +70,8 @@ rg_shape solver_with_leading(int64_t size, rg_shape rest);
 rg_array solver_size_of(rg_array x);
 /* A step that is within `rtol` of all of x may still be long for a small element. */
 rg_array solver_moves_an_element(rg_array step, rg_array x, double rtol);
+/* Like x, with numbers from 0.5 to 1.5 in no special order. Another `salt` gives others. */
+rg_array solver_uneven_like(rg_array x, int salt);
 /* A new array of one number. */
 rg_array solver_number(rg_dtype dtype, double value);
 /* x, with the derivative NaN by whatever the real scalar `witness` depends on. */

@@ -174,6 +174,40 @@ TEST(a_fine_mesh_is_not_singular_in_single_precision) {
   assert_values(rg_max(rg_sparse_solve(a, b)), 0.3 * 1501 * 1501 / 2);
 }
 
+static rg_array times(rg_array x, rg_array a) { return rg_matmul(a, x); }
+
+static rg_array any_converges(rg_array factor, rg_array b) {
+  rg_array a = rg_matmul(factor, rg_transpose(factor));
+  return rg_any(rg_stack(rg_get(rg_cg(rg_func(times), b, a, RG_ALLOW_UNCONVERGED), 1),
+                         rg_get(rg_gmres(rg_func(times), b, a, RG_ALLOW_UNCONVERGED), 1),
+                         rg_get(rg_bicgstab(rg_func(times), b, a, RG_ALLOW_UNCONVERGED), 1)));
+}
+
+TEST(a_system_with_no_solution_does_not_converge) {
+  if (harness_on_xla) skip();
+  assert_values(
+      rg_any(rg_call1(rg_vmap(rg_func(any_converges)), noise(1, RG_F64, RG_SHAPE(40, 3, 2)),
+                      noise(2, RG_F64, RG_SHAPE(40, 3)))),
+      0);
+}
+
+/* At the solve, the sorted rows are dead, and `sums` is still needed. */
+static rg_array around_a_solve(const rg_sparse *a, rg_array b) {
+  rg_array sums = rg_sum(rg_sort(rg_outer(b, F64(2, -1, 4, 3))), RG_AXIS(1));
+  return rg_div(rg_sparse_solve(*a, sums), sums);
+}
+
+TEST(large_factors_take_only_idle_memory) {
+  enum { SIZE = 1 << 18 };
+  rg_array i = rg_arange(RG_I32, 0, SIZE);
+  rg_sparse a =
+      rg_sparse_from_triplets(i, rg_stack(i, rg_bitwise_xor(i, 1)),
+                              rg_reshape(F64(2, 0), RG_SHAPE(2, 1)), RG_SHAPE(SIZE, SIZE));
+  rg_array shares =
+      rg_call1(rg_jit(rg_method(around_a_solve, &a)), rg_add(rg_astype(i, RG_F64), 1));
+  assert_values(rg_stack(rg_min(shares), rg_max(shares)), 0.5, 0.5);
+}
+
 static rg_array twice_solved(rg_array a, rg_array b) {
   rg_list lu = rg_lu_factor(a);
   return rg_lu_solve(lu, rg_lu_solve(lu, b));
@@ -201,6 +235,8 @@ int main(void) {
       harness_test(a_direct_solve_cannot_be_exported),
       harness_test(banded_solves_swap_rows),
       harness_test(a_fine_mesh_is_not_singular_in_single_precision),
+      harness_test(a_system_with_no_solution_does_not_converge),
+      harness_test(large_factors_take_only_idle_memory),
       harness_test(dense_factors_serve_many_solves),
   };
   return harness_run(tests);

@@ -79,6 +79,29 @@ TEST(a_small_unknown_converges_beside_a_large_one) {
       F64(1, M_LN2), 1e-5);
 }
 
+static rg_array trace_gas(rg_array x) {
+  return rg_stack(rg_sub(rg_at(x, 0), 1000), rg_sub(rg_log(rg_at(x, 1)), log(1e-3)));
+}
+
+static rg_array overshoots(rg_array x) {
+  return rg_stack(rg_sub(rg_at(x, 0), 1e5), rg_atan(rg_sub(rg_mul(rg_at(x, 1), 1e9), 1)));
+}
+
+static rg_array tangent(rg_array x) { return rg_sub(rg_tan(x), 1); }
+
+TEST(a_short_step_alone_is_not_convergence) {
+  if (harness_on_xla) skip();
+  static const char *const names[] = {"dense", "sparse"};
+  for (int i = 0; i < 2; i++) {
+    rg_list found = rg_newton(rg_func(trace_gas), F64(10, 1e-20), RG_LINEAR_SOLVER(names[i]));
+    assert_near(rg_mul(rg_get(found, 0), F64(1e-3, 1e3)), F64(1, 1), 1e-8);
+    found = rg_newton(rg_func(overshoots), F64(0, 4e-9), RG_LINEAR_SOLVER(names[i]));
+    assert_near(rg_mul(rg_get(found, 0), F64(1e-5, 1e9)), F64(1, 1), 1e-6);
+  }
+  rg_newton(rg_func(tangent), M_PI / 2);
+  assert_error("had not converged");
+}
+
 static rg_array squared(rg_array x, rg_array p) { return rg_sub(rg_square(x), p); }
 
 static rg_array root_at_a_fold(const char *const *name, rg_array p) {
@@ -158,6 +181,18 @@ TEST(least_squares_reaches_a_certified_fit) {
   assert_error("had not converged");
 }
 
+static rg_array growth(rg_array x, rg_array unit) {
+  rg_array t = rg_linspace(rg_dtype_of(x), 0, 10, 21);
+  rg_array model = rg_mul(rg_at(x, 0), rg_exp(rg_mul(rg_at(x, 1), t)));
+  return rg_mul(rg_sub(model, rg_mul(rg_exp(rg_mul(t, 0.3)), 2)), unit);
+}
+
+TEST(least_squares_recovers_from_a_wild_start_in_any_unit) {
+  if (harness_on_xla) skip();
+  assert_near(rg_get(rg_least_squares(rg_func(growth), F64(1, 4), 1.0), 0), F64(2, 0.3), 1e-8);
+  assert_near(rg_get(rg_least_squares(rg_func(growth), F32(1, 0), 1e-13), 0), F32(2, 0.3), 1e-4);
+}
+
 static rg_array smoothed(rg_array u, rg_array data) {
   return rg_concat(rg_diff(u), rg_sub(rg_sinh(u), data));
 }
@@ -212,9 +247,11 @@ int main(void) {
       harness_test(newton_finds_that_a_large_problem_is_sparse),
       harness_test(newton_shows_progress_and_always_reports_failure),
       harness_test(a_small_unknown_converges_beside_a_large_one),
+      harness_test(a_short_step_alone_is_not_convergence),
       harness_test(a_root_with_a_singular_jacobian_has_no_derivative),
       harness_test(a_custom_root_has_the_derivatives_of_the_root),
       harness_test(least_squares_reaches_a_certified_fit),
+      harness_test(least_squares_recovers_from_a_wild_start_in_any_unit),
       harness_test(least_squares_takes_a_sparse_jacobian),
       harness_test(lbfgs_keeps_within_bounds),
   };

@@ -167,6 +167,15 @@ TEST(an_event_stops_it_and_has_derivatives) {
   assert_values(rg_call1(rg_vmap(rg_func(landing)), F64(5, 1000), F64(10, 10)), 1, -10, 6, -60);
 }
 
+static rg_array sinking(UNUSED rg_array t, rg_array y) { return rg_full_like(y, -1); }
+static rg_array logarithm(UNUSED rg_array t, rg_array y) { return rg_log(y); }
+
+TEST(an_event_is_found_before_its_function_is_nan) {
+  if (harness_on_xla) skip();
+  assert_values(
+      rg_get(rg_odeint(rg_func(sinking), 10.0, F64(0, 30), RG_EVENT(rg_func(logarithm))), 3), 9);
+}
+
 static rg_array thrown(UNUSED rg_array t, rg_array y, UNUSED rg_array g) { return Y(0); }
 static rg_array filling(UNUSED rg_array t, rg_array y) { return rg_sub(1, rg_sqrt(y)); }
 
@@ -253,6 +262,7 @@ int main(void) {
       harness_test(gradients_are_right_even_at_rest),
       harness_test(it_batches_and_has_second_derivatives),
       harness_test(an_event_stops_it_and_has_derivatives),
+      harness_test(an_event_is_found_before_its_function_is_nan),
       harness_test(a_hard_start_gives_no_wrong_answer),
       harness_test(derivatives_get_steps_of_their_own),
       harness_test(a_large_stiff_system_is_sparse),
