@@ -26,6 +26,8 @@ typedef struct {
   trace_array *values;
 } array_sparse;
 
+/* A copy of the elements. */
+trace_array *array_concrete_vector(base_dtype dtype, const void *elements, int64_t count);
 /* A concrete vector whose memory the constants of programs share. */
 trace_array *array_table(base_dtype dtype, const void *elements, int64_t count);
 ir_value *array_table_constant(ir_builder *b, const trace_array *table, const ir_dims *shape);
