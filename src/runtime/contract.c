@@ -122,10 +122,12 @@ static int64_t step_of_a(const rt_contract_plan *plan) {
 
 /* A vector that has only one or two columns takes as long as a full one. */
 static int64_t count_odd_columns(const rt_contract_plan *plan, int64_t lanes) {
-  enum { FEWEST_VECTORS = 8 }; /* in a sum, to repay adding up its lanes */
-  int64_t odd = plan->columns.count % lanes;
-  return odd <= lanes / 2 && plan->depth.step >= FEWEST_VECTORS * lanes && !plan->symmetric ? odd
-                                                                                            : 0;
+  enum { FEWEST_VECTORS = 8 };     /* in a sum, to repay adding up its lanes */
+  enum { ROWS_FOR_A_COLUMN = 12 }; /* to repay its copy; with 3, a product took thrice as long */
+  const int64_t odd = plan->columns.count % lanes;
+  const bool pays = odd <= lanes / 2 && plan->depth.step >= FEWEST_VECTORS * lanes &&
+                    plan->rows.count >= ROWS_FOR_A_COLUMN * odd;
+  return pays && !plan->symmetric ? odd : 0;
 }
 
 static void choose_copies(rt_contract_plan *plan, const rt_target *target) {

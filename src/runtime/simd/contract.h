@@ -121,8 +121,9 @@ SIMD_INLINE void copy_odd_columns(const block *job) {
   for (int64_t j = 0; j < job->odd_columns; j++) {
     const panel *from = &job->panels[job->columns / PANEL];
     const element *column = from->at + job->columns % PANEL + j;
-    for (int64_t k = 0; k < job->depth; k++)
-      job->odd_b[j * job->odd_stride + k] = column[from->steps[k]];
+    const int64_t *steps = from->steps;
+    element *to = job->odd_b + j * job->odd_stride;
+    for (int64_t k = 0, depth = job->depth; k < depth; k++) to[k] = column[steps[k]];
   }
 }
 
