@@ -12,6 +12,7 @@
 
 #include "ir/fault.h"
 #include "ir/toolkit/sparse.h"
+#include "runtime/copy.h"
 #include "runtime/wave.h"
 
 #include <stddef.h>
@@ -93,8 +94,12 @@ static void run_copies(cpu_driver *d, const fuse_copies *copies, const ir_op *ca
               *to = fuse_buffer_address(&d->base, copy->to);
     kir_value *differ = kir_if(k, kir_binary(k, KIR_NE, from, to), KIR_EITHER);
     if (is_timed(d)) start_timing(d);
-    cpu_copy(d, to, from, copy->to->bytes);
-    if (is_timed(d)) end_timing(d, cpu_describe_copy(d->program->profile, cause, copy->to->bytes));
+    const int64_t bytes = copy->to->bytes, threads = d->cpu->machine.threads;
+    if (bytes >= RT_LARGE_COPY_BYTES && threads > 1)
+      call(d, "rt_copy", 4, (kir_value *[]){to, from, kir_i64(k, bytes), kir_i64(k, threads)});
+    else
+      cpu_copy(d, to, from, bytes);
+    if (is_timed(d)) end_timing(d, cpu_describe_copy(d->program->profile, cause, bytes));
     kir_end_if(k, differ);
   }
 }

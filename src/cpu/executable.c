@@ -4,6 +4,7 @@
 #include "cpu/target/loader.h"
 #include "ir/fault.h"
 #include "kir/evaluate.h"
+#include "runtime/copy.h"
 #include "runtime/idle.h"
 #include "runtime/lapack.h"
 #include "runtime/wave.h"
@@ -53,6 +54,7 @@ static void *resolve(const char *name) {
   if (!strcmp(name, "cpu_start_step")) return (void *)start_step;
   if (!strcmp(name, "cpu_end_step")) return (void *)end_step;
   if (!strcmp(name, "cpu_call_host")) return (void *)call_host;
+  if (!strcmp(name, "rt_copy")) return (void *)rt_copy;
   if (!strcmp(name, "rt_parallel_for")) return (void *)rt_parallel_for;
   if (!strcmp(name, "rt_note_idle")) return (void *)rt_note_idle;
   if (!strcmp(name, "rt_wave_add")) return (void *)rt_wave_add;

@@ -25,6 +25,7 @@
 static const struct {
   const char *symbol, *sources;
 } table[] = {
+    {"rt_copy", "runtime/copy.c"},
     {"rt_wave_add", "runtime/wave.c"},
     {"rt_wave_run", "runtime/wave.c"},
     {"rt_find_true", "runtime/find.c"},

@@ -42,6 +42,10 @@ static ir_value *transposed(maker *m) {
   return ir_transpose(&m->b, x, between(m, 0, 1) ? &IR_DIMS(2, 1, 0) : &IR_DIMS(1, 2, 0));
 }
 
+static ir_value *copied(maker *m) {
+  return input(m, BASE_C128, IR_DIMS(m->seed % 12 == 1 ? (1 << 17) + 5 : 99));
+}
+
 static ir_value *interleaved(maker *m) {
   const base_dtype dtype = PICK(m, BASE_U8, BASE_I16, BASE_F32, BASE_F64, BASE_C64);
   const int64_t length = between(m, 30, 200), count = between(m, 2, 4);
@@ -289,6 +293,7 @@ int main(int argc, char **argv) {
   }
   const struct CMUnitTest tests[] = {
       OP(transposed),
+      OP(copied),
       OP(interleaved),
       OP(scanned),
       OP(summed),
