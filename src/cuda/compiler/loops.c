@@ -4,8 +4,9 @@
  * compile time, and its counters are numbers that each launch is given. Three trips of
  * u = stencil(u, drive[i]), from an argument x:
  *
- *   stencil(x, result, drive, 0);  stencil(result, work, drive, 1);  stencil(work, result, drive,
- * 2)
+ *   stencil(x, result, drive, 0)
+ *   stencil(result, work, drive, 1)
+ *   stencil(work, result, drive, 2)
  *
  * A conditional node runs the same steps each time, so it ends by copying each array back to where
  * it began. If the count is known, it makes a round of trips that brings them back anyway. */

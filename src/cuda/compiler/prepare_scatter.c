@@ -310,7 +310,8 @@ static ir_block *scatter_with(const ir_builder *outer, const ir_op *op,
   return b.block;
 }
 
-/* For each window, or each but the first. Any that does not fit must come last, if order counts. */
+/* All its elements are true if the promise holds. To be seen to rise, the windows that do not fit
+ * must come last. */
 static ir_value *keeps_promise(ir_builder *b, const ir_op *op) {
   ir_value *keys = window_keys(b, op);
   ir_value *is_last = op->gather->unique ? is_last_of_its_key(b, op, keys, key_spacing(op)) : NULL;
