@@ -155,10 +155,10 @@ static rg_list pairs(rg_array x, rg_array y) {
   rg_array inverse = rg_div(rg_sum(y), rg_sqrt(rg_square(gaps(x))));
   return rg_list_of(inverse, rg_div(rg_get(product, 0), rg_get(product, 1)),
                     rg_mul(rg_get(triples, 0), rg_get(triples, 2)), gaps_of_large(rg_concat(x, y)),
-                    rg_sum(gaps(gaps(x))));
+                    rg_sum(gaps(gaps(x))), rg_prod(gaps(x)));
 }
 
-TEST(pairs_of_a_row_and_of_two) { check(rg_func(pairs), "11110"); }
+TEST(pairs_of_a_row_and_of_two) { check(rg_func(pairs), "111100"); }
 
 static rg_array outer(rg_array x, rg_array y) { return rg_sub(rg_expand_dims(x, 1), y); }
 

@@ -3,8 +3,10 @@
  * Gather and scatter are transposes but for one thing: a gather clamps a window that sticks out,
  * and a scatter drops it. A read adds its cotangent into the operand's in place, so that a loop
  * which reads a little of a large array costs a little at each step. */
+#include "ir/toolkit/formula.h"
 #include "ir/toolkit/lengths.h"
 #include "ir/toolkit/repeats.h"
+#include "ir/toolkit/scan.h"
 #include "ir/toolkit/sort.h"
 #include "transform/rules/rules.h"
 
@@ -73,8 +75,7 @@ static ir_value *scatter_flat(ir_builder *b, ir_opcode combine, ir_value *x, ir_
 static ir_value *flat_targets(ir_builder *b, const ir_op *scatter) {
   const ir_value *x = scatter->in[0];
   ir_value *targets = ir_scatter_targets(b, scatter, ir_positions(b, ir_shape(x)));
-  ir_value *nowhere = ir_full_like(b, targets, (double)ir_count(x));
-  return ir_flatten(b, ir_select(b, lands(b, scatter), targets, nowhere));
+  return ir_flatten(b, SELECT(lands(b, scatter), targets, ir_count(x)));
 }
 
 /* A stable sort of the keys, and where each came from. */
@@ -82,13 +83,9 @@ static ir_op *sort_keys(ir_builder *b, ir_value *keys) {
   return ir_sort_pairs(b, keys, ir_positions(b, ir_shape(keys)), 0, IR_LT);
 }
 
-/* x[i - shift], or `fill` beyond the ends. */
-static ir_value *shifted(ir_builder *b, ir_value *x, int64_t shift, double fill) {
-  return ir_pad_axis(b, x, ir_scalar(b, ir_dtype(x), fill), 0, shift, -shift);
-}
-
 static ir_value *ends_run(ir_builder *b, ir_value *targets) {
-  return ir_compare(b, IR_NE, targets, shifted(b, targets, -1, -1));
+  ir_value *next = ADD(ir_counting(b, ir_count(targets)), 1);
+  return OR(IS(next, EQ, ir_count(targets)), IS(targets, NE, ir_take_at(b, targets, next, 0)));
 }
 
 /* For each update, whether it is the last one of its target. */
@@ -144,17 +141,12 @@ static void jvp_scatter_extreme(ir_builder *b, ir_op *op, ir_value *const *din, 
   dout[0] = ir_convert(b, ir_divide(b, own, ties), dtype);
 }
 
-/* Sorts the updates by target, and multiplies up each target's run by doubling. */
+/* Sorts the updates by target, and multiplies up each target's run. */
 static ir_value *scatter_product(ir_builder *b, const ir_op *op, ir_value *x, ir_value *updates) {
   const ir_op *sorted = sort_keys(b, flat_targets(b, op));
   ir_value *targets = sorted->out[0], *product = ir_take_along(b, updates, sorted->out[1], 0);
-  for (int64_t reach = 1; reach < ir_count(updates); reach *= 2) {
-    ir_value *same = ir_compare(b, IR_EQ, targets, shifted(b, targets, reach, -1));
-    ir_value *earlier = shifted(b, product, reach, 1);
-    product = ir_multiply(b, product, ir_select(b, same, earlier, ir_full_like(b, earlier, 1)));
-  }
-  targets =
-      ir_select(b, ends_run(b, targets), targets, ir_full_like(b, targets, (double)ir_count(x)));
+  product = ir_scan_segments(b, IR_MULTIPLY, product, targets);
+  targets = SELECT(ends_run(b, targets), targets, ir_count(x));
   ir_value *ones = ir_full_like(b, x, 1);
   return ir_multiply(b, x, scatter_flat(b, IR_OPCODE_COUNT, ones, targets, product));
 }
