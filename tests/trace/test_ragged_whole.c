@@ -146,6 +146,16 @@ TEST(gradients_pass_through_whole_arrays) {
   assert_values(rg_get(rg_backward(tape, loss(nested(), weight)), 0), log(6 * 180.0 * 180));
 }
 
+TEST(a_ragged_array_has_a_rank_and_some_sizes) {
+  const rg_array x = rg_ragged(harness_counting(RG_SHAPE(6, 5)), I32(0, 2, 6));
+  assert_int_equal(rg_ndim(x), 3);
+  assert_int_equal(rg_ndim(nested()), 3);
+  assert_int_equal(rg_dim(x, 0), 2);
+  assert_int_equal(rg_varying_dim(x, -1), 5);
+  rg_dim(x, 1);
+  assert_error("axis 1 is ragged", "rg_ragged_lengths");
+}
+
 TEST(a_ragged_result_can_be_profiled) {
   if (harness_on_xla || harness_on_interp) return;
   assert_non_null(rg_profile(rg_func(difference), example(), example(), RG_CALLS(3)));
@@ -271,6 +281,7 @@ int main(void) {
       harness_test(one_program_serves_any_number_of_rows),
       harness_test(equal_offsets_go_together_and_others_are_checked),
       harness_test(gradients_pass_through_whole_arrays),
+      harness_test(a_ragged_array_has_a_rank_and_some_sizes),
       harness_test(a_ragged_result_can_be_profiled),
       harness_test(misuse_of_whole_arrays_is_an_error),
       harness_test(arrow_lends_its_lists),

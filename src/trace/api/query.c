@@ -1,6 +1,7 @@
 /* What an array's type is, and whether a handle can be used. */
 #include "trace/object/handle.h"
 #include "trace/record/record.h"
+#include "trace/storage/ragged.h"
 
 static int64_t known_size(const trace_array *array, int axis) {
   if (array->shape[axis] == IR_DYNAMIC)
@@ -14,7 +15,8 @@ static int64_t known_size(const trace_array *array, int axis) {
 }
 
 static void ask_rank(const trace_call *c) {
-  *(int *)c->data = trace_array_arg(c->args.at[0])->rank;
+  const trace_array *x = trace_any_array_arg(c->args.at[0]);
+  *(int *)c->data = x->rank + trace_depth(x);
 }
 
 int(rg_ndim)(rg_array x) {
@@ -23,9 +25,22 @@ int(rg_ndim)(rg_array x) {
   return rank;
 }
 
+/* The array that has the axis of the call, and its number there. */
+static trace_array *holder_of_axis(const trace_call *c, int *axis) {
+  trace_array *x = trace_any_array_arg(c->args.at[0]);
+  const int depth = trace_depth(x);
+  *axis = trace_axis(c->args.at[1].value.integers[0], x->rank + depth);
+  if (!*axis) return depth ? trace_ends(x, 0) : x;
+  if (*axis <= depth)
+    TRACE_THROW("axis %d is ragged\n  hint: rg_ragged_lengths gives the length of each row", *axis);
+  *axis -= depth;
+  return x;
+}
+
 static void ask_dim(const trace_call *c) {
-  const trace_array *x = trace_array_arg(c->args.at[0]);
-  *(int64_t *)c->data = known_size(x, trace_axis(c->args.at[1].value.integers[0], x->rank));
+  int axis;
+  const trace_array *x = holder_of_axis(c, &axis);
+  *(int64_t *)c->data = known_size(x, axis);
 }
 
 int64_t(rg_dim)(rg_array x, int axis) {
@@ -35,8 +50,9 @@ int64_t(rg_dim)(rg_array x, int axis) {
 }
 
 static void ask_varying_dim(const trace_call *c) {
-  trace_array *x = trace_array_arg(c->args.at[0]);
-  *(int64_t *)c->data = trace_size_of(x, trace_axis(c->args.at[1].value.integers[0], x->rank));
+  int axis;
+  trace_array *x = holder_of_axis(c, &axis);
+  *(int64_t *)c->data = trace_size_of(x, axis);
 }
 
 int64_t(rg_varying_dim)(rg_array x, int axis) {
