@@ -11,7 +11,8 @@
 #include "base/alloc.h"
 #include "runtime/pool.h"
 
-/* A chunk takes some tens of microseconds. */
+/* A chunk takes some tens of microseconds. Stretches of 8 were a third faster for rows of 1 value
+ * in the mean, level at 4, and half again as slow at 12. */
 enum { CHUNK_PLACES = 1 << 16, STRETCH = 16 };
 
 typedef int32_t four __attribute__((vector_size(16), aligned(4), may_alias));

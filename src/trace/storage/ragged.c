@@ -54,7 +54,8 @@ trace_arrays trace_unflatten(trace_arrays leaves, trace_arrays like) {
 bool trace_same_ends(trace_array *a, trace_array *b) {
   static _Atomic uint64_t marks;
   if (a == b || (a->equals_mark && a->equals_mark == b->equals_mark)) return true;
-  if (a->count != b->count || memcmp(trace_dense(a), trace_dense(b), trace_bytes(a))) return false;
+  if (a->count != b->count || memcmp(trace_dense(a), trace_dense(b), trace_bytes(a)) != 0)
+    return false;
   const uint64_t known = base_max(a->equals_mark, b->equals_mark);
   a->equals_mark = b->equals_mark = known ? known : ++marks;
   return true;

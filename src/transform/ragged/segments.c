@@ -12,7 +12,7 @@
  * Such a scan is still one chain of steps. Real rows are often short, so a sum has a second form,
  * which does a fixed amount of work for each value and so runs in vectors and on all threads. The
  * program chooses when it runs, by its longest row. Products and extremes have none, since its
- * gradient took them three times as long. */
+ * gradient took them two to three times as long. */
 #include "transform/ragged/segments.h"
 
 #include "ir/toolkit/formula.h"
@@ -178,9 +178,9 @@ ir_value **ad_segment_scan(ir_builder *b, transform_row_layout layout, int axis,
 
 /* Sorts and cuts */
 
-ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, int axis, const ir_op *sort,
+ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, int axis, const ir_op *op,
                            ir_value *const *values) {
-  const int count = sort->in_count + 1;
+  const int count = op->in_count + 1;
   ir_value **in = ir_new_values(b, count);
   in[0] = ir_broadcast_in_dim(b, layout.owners, ir_shape(values[0]), &IR_DIMS(axis));
   for (int i = 1; i < count; i++) in[i] = values[i - 1];
@@ -188,12 +188,12 @@ ir_value **ad_segment_sort(ir_builder *b, transform_row_layout layout, int axis,
   for (int i = 0; i < 2 * count; i++)
     ir_block_add_arg(b->module, less.block, ir_scalar_type(b->module, ir_dtype(in[i / 2])));
   ir_value **pairs = less.block->args.at;
-  ir_value *in_row = ir_inline_block(&less, sort->regions[0], pairs + 2, NULL)[0];
+  ir_value *in_row = ir_inline_block(&less, op->regions[0], pairs + 2, NULL)[0];
   in_row = ir_binary(&less, IR_AND, ir_compare(&less, IR_EQ, pairs[0], pairs[1]), in_row);
   ir_block_add_result(
       b->module, less.block,
       ir_binary(&less, IR_OR, ir_compare(&less, IR_LT, pairs[0], pairs[1]), in_row));
-  const ir_sort_attrs attrs = {axis, sort->sort->stable};
+  const ir_sort_attrs attrs = {axis, op->sort->stable};
   return ir_build(b, &(ir_spec){IR_SORT, count, count, 1, in, &less.block, .attrs = &attrs})->out +
          1;
 }

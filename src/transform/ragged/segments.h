@@ -11,8 +11,8 @@
 ir_value **ad_segment_reduce(ir_builder *b, ir_value *ids, bool sorted, int64_t groups, int axis,
                              int count, ir_value *const *values, ir_value *const *initial,
                              const ir_block *combine);
-/* The true elements in each row of a vector. Its running count gives them, which takes a fifth of
- * the time of a scatter. */
+/* The true elements in each row of a vector. Its running count gives them, in less time than a
+ * scatter would. */
 ir_value *ad_segment_count(ir_builder *b, ir_value *ends, ir_value *x);
 /* `op` is the scan or the sort of one row. */
 ir_value **ad_segment_scan(ir_builder *b, transform_row_layout layout, int axis, const ir_op *op,
