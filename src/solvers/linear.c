@@ -239,6 +239,7 @@ static trace_arrays build_custom(const solver_call *c) {
 rg_list(rg_custom_linear_solve)(rg_fn f, rg_fn solve, rg_arg b, int count, const rg_arg *args) {
   static const solver_kind kind = {
       "RG_RTOL RG_ADJOINT_SOLVER RG_ALLOW_UNCONVERGED", BASE_KIND_INEXACT,
-      SOLVER_UNCONVERGED("see that the solver inverts f, or raise RG_RTOL"), .build = build_custom};
+      SOLVER_UNCONVERGED("see that the solver inverts f, or raise RG_RTOL"), .build = build_custom,
+      .takes_blocks = true};
   return solver_run(&kind, __func__, f, b, (trace_args){count, args}, &solve);
 }

@@ -159,6 +159,6 @@ rg_list(rg_custom_root)(rg_fn f, rg_fn solve, rg_arg start, int count, const rg_
   static const solver_kind kind = {
       "RG_ATOL RG_LINEAR_SOLVER RG_PRECONDITIONER RG_ALLOW_UNCONVERGED", BASE_KIND_FLOAT,
       SOLVER_UNCONVERGED("see that the solver finds a root of f, or raise RG_ATOL"),
-      .build = build_custom};
+      .build = build_custom, .takes_blocks = true};
   return solver_run(&kind, __func__, f, start, (trace_args){count, args}, &solve);
 }

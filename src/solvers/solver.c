@@ -2,7 +2,9 @@
 #include "solvers/solver.h"
 
 #include "array/element.h"
+#include "trace/api/ranks.h"
 #include "trace/object/handle.h"
+#include "transform/transform.h"
 
 /* Between handles and objects */
 
@@ -61,6 +63,19 @@ static trace_arrays record(const solver_kind *kind, const solver_call *c) {
   return results;
 }
 
+/* A solver's sums and steps are each rank's own, so it cannot work on one block of the unknowns.
+ * The start is checked first, since ranks that take different steps fail less clearly. */
+static void require_shared(const ir_op *before, ir_value *start, ir_value *solution) {
+  static const char message[] =
+      "the function exchanges with other ranks, and the solver's unknowns differ from rank to "
+      "rank\n  hint: give every rank all of them, or write the solver with rg_all_reduce";
+  ir_builder *b = trace_builder();
+  ir_op *first = before ? before->next : b->block->first;
+  transform_require_shared(&(ir_builder){b->module, b->block, first, b->loc}, first, start,
+                           message);
+  transform_require_shared(b, first, solution, message);
+}
+
 /* RG_UNCHECKED does not drop this check, which costs nothing. */
 static trace_arrays apply(trace_fn *fn, trace_arrays args) {
   const solver_kind *kind = ((running *)fn)->kind;
@@ -71,7 +86,10 @@ static trace_arrays apply(trace_fn *fn, trace_arrays args) {
                 kind->kinds & BASE_KIND_COMPLEX ? "f32, f64, c64 or c128" : "f32 or f64",
                 trace_array_str(args.at[0]));
   trace_require_fixed(ir_shape(trace_read(args.at[0])));
+  ir_value *start = trace_read(args.at[0]);
+  const ir_op *before = trace_builder()->block->last;
   const trace_arrays results = kind->build ? kind->build(&c) : record(kind, &c);
+  if (!kind->takes_blocks) require_shared(before, start, trace_read(results.at[SOLVER_SOLUTION]));
   if (kind->failure && !trace_tag(c.tags, c.allowance))
     trace_check(ir_unary(trace_builder(), IR_NOT, trace_read(results.at[SOLVER_CONVERGED])),
                 trace_read(results.at[SOLVER_STEPS]),
@@ -107,6 +125,7 @@ static void *run(const trace_call *c) {
 
 rg_list solver_run(const solver_kind *kind, const char *name, rg_fn f, rg_arg first,
                    trace_args tail, void *data) {
+  trace_expect_ranks();
   return (rg_list){
       trace_make(run, &(trace_call){name, TRACE_ARGS(f, first), tail, &(request){kind, data}})};
 }

@@ -30,6 +30,7 @@ typedef struct {
   /* It has one of these. */
   trace_arrays (*build)(const solver_call *c);
   rg_list (*record)(const solver_call *c, rg_fn f, rg_array first, rg_list args);
+  bool takes_blocks; /* the steps are the user's, so each rank may have a block of the unknowns */
 } solver_kind;
 
 #define SOLVER_UNCONVERGED(remedy)                                                                 \

@@ -85,7 +85,7 @@ void ad_share_inputs(const ir_builder *b, ad_range range, ir_values inputs) {
   base_temp_close(temp);
 }
 
-/* Losses */
+/* Losses, and other values that must be shared */
 
 typedef struct {
   BASE_LIST(int) numbers;
@@ -108,17 +108,29 @@ static void list_channels(base_arena *arena, const ir_op *first, channels *found
 }
 
 /* The comparison is of integers, so that a second derivative passes it by. */
-static void require_shared(ir_builder *b, int channel, ir_value *loss) {
+static void require_shared(ir_builder *b, int channel, ir_value *x, const char *otherwise) {
   const double close_units = ldexp(1, base_dtypes[BASE_F32].mantissa_bits / 2);
-  ir_value *size = CALL(ABS, ir_convert(b, transform_stop_gradient(b, loss), BASE_F32));
+  ir_value *size = CALL(ABS, ir_convert(b, transform_stop_gradient(b, x), BASE_F32));
   ir_value *units = ir_convert(b, ir_bitcast(b, size, BASE_I32), BASE_I64);
-  units = ir_reshape(b, SELECT(IS(loss, LT, 0), CALL(NEGATE, units), units), &IR_DIMS(1));
+  units = ir_reshape(b, SELECT(IS(x, LT, 0), CALL(NEGATE, units), units), &IR_DIMS(1));
   const ir_exchange_attrs largest = {BASE_ALL_REDUCE, channel, .combiner = BASE_MAXIMUM};
   ir_value *ends = ir_concatenate(b, 2, (ir_value *[]){units, CALL(NEGATE, units)}, 0);
   ir_value *spread = ir_reduce(b, IR_ADD, ir_collective(b, largest, NULL, ends), &IR_DIMS(0));
-  ir_fail_if(b, AND(IS(spread, GT, close_units), IS(loss, EQ, loss)), spread,
-             "the loss differs from rank to rank, and a gradient is of one loss that all ranks "
-             "share\n  hint: add up the ranks' parts with rg_all_reduce, or use rg_vjp");
+  ir_fail_if(b, AND(IS(spread, GT, close_units), IS(x, EQ, x)), spread, otherwise);
+}
+
+/* The ranks compare one sum, in which each element's place and sign count. */
+void transform_require_shared(ir_builder *b, const ir_op *first, ir_value *x,
+                              const char *otherwise) {
+  channels used = {0};
+  list_channels(&b->module->arena, first, &used);
+  if (!used.numbers.len) return;
+  const ir_dims flat = IR_DIMS(ir_count(x));
+  x = ir_reshape(b, transform_stop_gradient(b, x), &flat);
+  ir_value *sizes = CALL(ABS, ADD(x, ir_convert(b, MUL(CALL(ABS, x), 2), ir_dtype(x))));
+  sizes = MUL(sizes, ADD(ir_iota(b, ir_dtype(sizes), &flat, 0), ir_count(x)));
+  require_shared(b, used.numbers.at[used.numbers.len - 1], ir_reduce(b, IR_ADD, sizes, &IR_DIMS(0)),
+                 otherwise);
 }
 
 /* If each of P ranks began with 1, the transposed sums would count a shared loss P times. */
@@ -135,7 +147,9 @@ ir_value *ad_share_of_seed(ir_builder *at, const ir_op *first, ir_value *loss) {
                "the function's last exchange leaves out ranks of an earlier one, so it is not "
                "clear which share the loss\n  hint: end with rg_all_reduce over all of them");
   }
-  require_shared(b, question.channel, loss);
+  require_shared(b, question.channel, loss,
+                 "the loss differs from rank to rank, and a gradient is of one loss that all ranks "
+                 "share\n  hint: add up the ranks' parts with rg_all_reduce, or use rg_vjp");
   question.kind = BASE_PLACE;
   return DIV(one, ir_convert(b, ir_ask_rank(b, question, NULL, 1), ir_dtype(loss)));
 }

@@ -72,6 +72,11 @@ ir_value *transform_watch(ir_builder *b, ir_value *x);
  * between them. Loops and branches there are rebuilt in place, and every value stays valid. */
 ir_value **transform_backward(ir_builder *b, ir_value *loss, int count, ir_value *const *watched);
 
+/* If the ops from `first` on exchange with other ranks, the call fails unless those have this
+ * floating x too. */
+void transform_require_shared(ir_builder *b, const ir_op *first, ir_value *x,
+                              const char *otherwise);
+
 /* Marks. Each adopts its blocks, which may use the values around them. */
 
 ir_value *transform_stop_gradient(ir_builder *b, ir_value *x);

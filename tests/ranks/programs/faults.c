@@ -65,6 +65,7 @@ static rg_array own_loss(rg_array x) {
   return rg_sum(rg_mul(x, rg_all_reduce(x, world, RG_BY_SUM)));
 }
 static rg_array shared_loss(rg_array x) { return rg_all_reduce(rg_sum(x), world, RG_BY_SUM); }
+static rg_array spreads(rg_array t, rg_array y) { return rg_sub(rg_mul(t, shared_loss(y)), y); }
 static rg_array marks_a_sum(rg_array x) { return rg_replicated(shared_loss(x), world); }
 static rg_array indexes(rg_array x, rg_array i) { return rg_copy(rg_at(x, i)); }
 
@@ -94,6 +95,10 @@ static void errors_of_one_rank(void) {
   CHECK_FAILURE("an argument is invalid");
   rg_call(rg_func(shared_loss), rank == 1 ? (rg_array){0} : x);
   CHECK_FAILURE("an argument is invalid");
+  rg_lbfgs(rg_func(shared_loss), rank == 1 ? (rg_array){0} : x);
+  CHECK_FAILURE("an argument is invalid");
+  rg_odeint(rg_func(spreads), rg_mul(x, rank), rg_linspace(RG_F64, 0, 1, 2));
+  CHECK_FAILURE("unknowns differ from rank to rank");
   rg_tape tape = rg_watch(x);
   rg_array loss = shared_loss(x);
   rg_backward(tape, rank == 1 ? x : loss);
