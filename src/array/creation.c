@@ -94,10 +94,15 @@ static bool is_symbolic_arg(const trace_op_call *c, int index) {
 }
 
 static ir_value *varying_range(trace_op_call *c, base_dtype dtype) {
-  if (trace_number(c->params[1], "the start") != 0 || trace_tag_number(c->tags, "RG_STEP", 1) != 1)
-    TRACE_THROW("a range up to a varying size starts at 0, and has the step 1\n"
-                "  hint: take a part of that one with rg_at");
-  return trace_convert_weak(ir_counting(c->b, c->params[2].value.integers[0]), dtype);
+  const double start = trace_number(c->params[1], "the start"),
+               step = trace_tag_number(c->tags, "RG_STEP", 1);
+  if (!(start >= 0 && start <= INT32_MAX && step >= 1 && step <= INT32_MAX) ||
+      start != floor(start) || step != floor(step))
+    TRACE_THROW("a range with a varying size must rise to it from 0 or more, in whole numbers\n"
+                "  hint: count from 0 up to the size, and compute the range from that");
+  return trace_convert_weak(trace_range_indices(c->b, c->params[2].value.integers[0],
+                                                (int64_t)start, RG_END, (int64_t)step),
+                            dtype);
 }
 
 static ir_value *arange(trace_op_call *c) {

@@ -9,8 +9,7 @@
 
 #define FLOATING .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH
 
-static ir_value *matrix(const trace_op_call *c) {
-  ir_value *a = c->in[0];
+static ir_value *checked_matrix(ir_value *a) {
   array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);
   array_require_fixed(a, &IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1));
   if (base_dtypes[ir_dtype(a)].bits < 32)
@@ -18,6 +17,8 @@ static ir_value *matrix(const trace_op_call *c) {
                 trace_value_str(a));
   return a;
 }
+
+static ir_value *matrix(const trace_op_call *c) { return checked_matrix(c->in[0]); }
 
 static ir_value *square(ir_value *a) {
   array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);
@@ -204,10 +205,12 @@ static ir_value *tag_cutoff(trace_op_call *c) {
   const ir_value *a = c->in[0];
   const base_dtype dtype = base_real_dtype(ir_dtype(a));
   ir_value *given = trace_tag_value(c, "RG_RTOL", dtype);
-  const double usual = base_epsilon(dtype) * (double)base_max(ir_rows(a), ir_columns(a));
+  ir_builder *b = c->b;
+  ir_value *longer = BINARY(IR_MAXIMUM, ir_length(b, ir_rows(a)), ir_columns(a));
   ir_dims batch = *ir_shape(a);
   batch.len -= 2;
-  return array_fit(c->b, given ? given : ir_scalar(c->b, dtype, usual), "RG_RTOL", &batch);
+  return array_fit(b, given ? given : MUL(ir_convert(b, longer, dtype), base_epsilon(dtype)),
+                   "RG_RTOL", &batch);
 }
 
 /* Where singular values are large enough to count. */
@@ -292,14 +295,19 @@ static ir_value *solve_batch(trace_op_call *c, ir_value *a, ir_value *x) {
 }
 
 static ir_value *solve(trace_op_call *c) {
-  ir_value *a = c->op->variant == LEAST_SQUARES ? matrix(c) : square(matrix(c)), *x = c->in[1];
+  ir_value *a = c->op->variant == LEAST_SQUARES ? c->in[0] : square(matrix(c)), *x = c->in[1];
+  array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);
   const bool is_vector = ir_rank(x) == 1;
   array_require_fixed(x, &IR_NO_DIMS);
   if (is_vector) x = array_new_axis(c->b, x, 1);
   if (!ir_rank(x) || ir_rows(x) != ir_rows(a))
     TRACE_THROW("the matrix is %s and b is %s, which must have as many rows", trace_value_str(a),
                 trace_value_str(c->in[1]));
-  x = solve_batch(c, a, x);
+  /* Rows of zeros change no fit, so the number of rows may vary. */
+  a = checked_matrix(array_at_bounds(c->b, a, &IR_DIMS(ir_rank(a) - 2), IR_ADD));
+  ir_dims shape = *ir_shape(x);
+  shape.at[shape.len - 2] = ir_rows(a);
+  x = solve_batch(c, a, ir_resized(c->b, x, &shape, false));
   return is_vector ? array_pick(c->b, x, ir_rank(x) - 1, 0) : x;
 }
 

@@ -49,6 +49,8 @@ static void *squeeze(const trace_call *c) {
       ir_dims_remove(&shape, (int)axes.at[i]);
     } else if (c->tags.count) {
       TRACE_THROW("axis %" PRId64 " of %s does not have size 1", axes.at[i], trace_array_str(x));
+    } else {
+      trace_require_not_one(shape.at[axes.at[i]]);
     }
   }
   return trace_reshape(x, &shape);
@@ -116,8 +118,7 @@ rg_array(rg_matrix_transpose)(rg_array x) {
 /* Boxes */
 
 static void require_known_size(const trace_array *x, int64_t axis) {
-  if (ir_is_symbolic(x->shape[axis]) || x->shape[axis] == IR_DYNAMIC)
-    base_throw(BASE_UNSUPPORTED, trace_here.loc, "it does not apply to an axis of unknown length");
+  if (ir_is_symbolic(x->shape[axis]) || x->shape[axis] == IR_DYNAMIC) trace_refuse_length();
 }
 
 static void *flip(const trace_call *c) {

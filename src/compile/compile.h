@@ -45,6 +45,7 @@ typedef struct {
                          */
   const ir_type *const *arg_types;      /* as for lower_legalize; may be NULL */
   const int *result_aliases;            /* as in ir_backend_options; may be NULL */
+  const int *result_lengths;            /* likewise */
   const char *plugin;                   /* for pjrt; NULL leaves it to REAGENT_PJRT_PLUGIN */
   const ir_device_request *devices;     /* for a back end with devices; may be NULL */
   const struct cuda_card *card;         /* for cuda, in tests, without the cache; else NULL */

@@ -112,6 +112,9 @@ static void scalar_loops(compile_job *j) {
 static void waves(compile_job *j) {
   cpu_choose_waves(&j->plan.fused, &j->plan.machine, j->plan.loops, j->rules.raising.ignores_cost);
 }
+static void lengths(compile_job *j) {
+  cpu_find_lengths(&j->plan.fused, j->plan.loops, j->caller ? NULL : j->options->result_lengths);
+}
 static void kernels(compile_job *j) { cpu_generate_calls(&j->plan, &j->source); }
 static void callees(compile_job *j);
 static void guard(compile_job *j) {
@@ -191,6 +194,7 @@ static const struct {
     {GENERATE, "buffers", buffers, COMPILE_PLAN, NULL},
     {GENERATE, "scalar_loops", scalar_loops, COMPILE_PLAN, NULL},
     {GENERATE, "waves", waves, COMPILE_PLAN, has_machine_code},
+    {GENERATE, "lengths", lengths, COMPILE_PLAN, NULL},
     {GENERATE, "kernels", kernels, COMPILE_KERNEL_IR, NULL},
     {GENERATE, "callees", callees, COMPILE_KERNEL_IR, has_callees},
     {GENERATE, "guard", guard, COMPILE_PLAN, is_guarded},
@@ -351,6 +355,7 @@ ir_executable *compile_executable(ir_module *module, ir_func *entry, const compi
   if (options->devices) job.devices = *options->devices;
   ir_backend_options settings = {.fast_math = options->fast_math,
                                  .result_aliases = options->result_aliases,
+                                 .result_lengths = options->result_lengths,
                                  .devices = &job.devices,
                                  .profile = options->profile};
   if (options->backend == COMPILE_CPU && options->no_machine_code)

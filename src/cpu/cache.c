@@ -40,6 +40,8 @@ static base_digest key_of(const ir_module *module, const ir_func *entry, const s
   for (int i = 0; i < entry->body->results.len; i++)
     base_digest_add(&digester, options->result_aliases ? &options->result_aliases[i] : &(int){-1},
                     sizeof(int));
+  if (options->result_lengths)
+    base_digest_add(&digester, options->result_lengths, entry->body->results.len * sizeof(int));
   /* A registered routine may stand in for one of LAPACK's. */
   for (int i = 0; i < s->host_calls.len; i++) {
     const char *target = s->host_calls.at[i]->custom->target;

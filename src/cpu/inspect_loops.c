@@ -37,6 +37,7 @@ void cpu_remark_on_loops(base_text *out, const void *context, const fuse_step *s
   const cpu_loops *loops = &plan->loops[step->id];
   if (!stage)
     base_text_format(out, ": bands %" PRId64 ", chunks %" PRId64, loops->bands, loops->chunks);
+  if (!stage && loops->length) base_text_put(out, ", stops early");
   if (stage && loops->nests[stage->index].tiles) put_tiles(out, loops->nests[stage->index].tiles);
   for (int i = 0; stage && i < loops->nests[stage->index].loops.len; i++)
     put_loop(out, &loops->nests[stage->index], i);

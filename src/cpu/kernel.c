@@ -20,12 +20,34 @@
 
 /* Counted loops */
 
+static kir_value *share_start(cpu_kernel_builder *b, kir_value *count, int later) {
+  kir *k = b->e.k;
+  return kir_binary(k, KIR_UDIV, kir_mul(k, kir_add(k, b->chunk, kir_i64(k, later)), count),
+                    kir_i64(k, b->loops->chunks));
+}
+
 kir_value *cpu_chunk_start(cpu_kernel_builder *b, int64_t count, int later) {
   kir *k = b->e.k;
-  int64_t chunks = b->loops->chunks;
-  kir_value *chunk = kir_add(k, b->chunk, kir_i64(k, later));
-  if (count % chunks == 0) return kir_mul(k, chunk, kir_i64(k, count / chunks));
-  return kir_binary(k, KIR_UDIV, kir_mul(k, chunk, kir_i64(k, count)), kir_i64(k, chunks));
+  if (count % b->loops->chunks) return share_start(b, kir_i64(k, count), later);
+  return kir_mul(k, kir_add(k, b->chunk, kir_i64(k, later)), kir_i64(k, count / b->loops->chunks));
+}
+
+/* Rounds up, to a number from 1 to `most`. */
+static kir_value *whole_steps(kir *k, kir_value *distance, int64_t step, int64_t most) {
+  distance = kir_binary(k, KIR_MIN, kir_binary(k, KIR_MAX, distance, kir_i64(k, 1)),
+                        kir_i64(k, most * step));
+  return kir_binary(k, KIR_UDIV, kir_add(k, distance, kir_i64(k, step - 1)), kir_i64(k, step));
+}
+
+kir_value *cpu_needed_steps(cpu_kernel_builder *b, int64_t count) {
+  if (!b->length) return NULL;
+  kir *k = b->e.k;
+  const int64_t rows = b->step->kernel->tasks.at[0]->domain.sizes.at[0],
+                common = base_gcd(rows, count);
+  /* A negative length may have been masked with its low 32 bits. */
+  kir_value *all = kir_i64(k, rows),
+            *length = kir_select(k, kir_binary(k, KIR_ULT, b->length, all), b->length, all);
+  return whole_steps(k, kir_mul(k, length, kir_i64(k, count / common)), rows / common, count);
 }
 
 const kir_index *cpu_loop_open(cpu_kernel_builder *b, cpu_counted_loop *loop, int64_t trips,
@@ -34,10 +56,14 @@ const kir_index *cpu_loop_open(cpu_kernel_builder *b, cpu_counted_loop *loop, in
   chunked &= b->loops->chunks > 1;
   if (trips == 1 && !chunked) return kir_index_constant(&b->e.x, 0);
   kir_value *stride = kir_i64(k, step);
-  kir_value *start = kir_mul(k, chunked ? cpu_chunk_start(b, trips, 0) : kir_i64(k, 0), stride);
-  loop->end = kir_mul(k, chunked ? cpu_chunk_start(b, trips, 1) : kir_i64(k, trips), stride);
+  kir_value *fewer = loop->needed ? whole_steps(k, loop->needed, step, trips) : NULL;
+  kir_value *bounds[] = {kir_i64(k, 0), fewer ? fewer : kir_i64(k, trips)};
+  for (int later = 0; chunked && later < 2; later++)
+    bounds[later] = fewer ? share_start(b, fewer, later) : cpu_chunk_start(b, trips, later);
+  kir_value *start = kir_mul(k, bounds[0], stride);
+  loop->end = kir_mul(k, bounds[1], stride);
   loop->step = step;
-  loop->tests_first = chunked && trips < b->loops->chunks;
+  loop->tests_first = chunked && (fewer || trips < b->loops->chunks);
   loop->variables = BASE_NEW(k->arena, kir_value *, loop->carried_count);
   kir_loop_open(k);
   loop->counter = kir_loop_variable(k, start);
@@ -289,7 +315,9 @@ kir *cpu_build_kernel(base_arena *arena, const cpu_plan *plan, const fuse_step *
   lay_out_scratch(&b);
   sweep_partials(&b, clear_partial);
 
-  cpu_counted_loop bands = {0};
+  if (b.loops->length)
+    b.length = kir_load(k, KIR_I64, 1, argument_address(&b, b.loops->length), k->body);
+  cpu_counted_loop bands = {.needed = cpu_needed_steps(&b, b.loops->bands)};
   b.band = cpu_loop_open(&b, &bands, b.loops->bands, 1, kernel->rows > 0);
   b.band_scope = k->scope;
   for (int i = 0; i < kernel->stages.len; i++) {

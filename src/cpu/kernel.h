@@ -16,6 +16,7 @@ typedef struct {
   const cpu_loops *loops;
   cpu_call *call;
   kir_value *frame, *chunk, *worker;
+  kir_value *length; /* of `loops`, if it has one */
   base_map scratch_offsets;
   int64_t scratch_per_worker, scratch_per_chunk;
   const fuse_stage *stage; /* being built */
@@ -54,7 +55,11 @@ typedef struct {
   bool tests_first;
   kir_value **carried;
   int carried_count;
+  kir_value *needed; /* NULL, or how far the counter must get, at least 1; it may then stop early */
 } cpu_counted_loop;
+
+/* How many of `count` equal steps along the first axis are needed, at least 1; NULL for all. */
+kir_value *cpu_needed_steps(cpu_kernel_builder *b, int64_t count);
 
 const kir_index *cpu_loop_open(cpu_kernel_builder *b, cpu_counted_loop *loop, int64_t trips,
                                int64_t step, bool chunked);

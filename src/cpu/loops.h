@@ -48,6 +48,8 @@ typedef struct {
   /* Of a loop that runs as waves (waves.c), which has `chunks` too: the calls in a wave; else 0. */
   int64_t wave_depth;
   int64_t only_chunk; /* of a kernel in such a loop, as in rt_wave_call */
+  /* NULL, or the i64 scalar beyond which no row of its first axis is needed (lengths.c). */
+  const ir_value *length;
 } cpu_loops;
 
 static inline const cpu_nest *cpu_nest_of(const cpu_loops *loops, const fuse_task *task) {
@@ -68,6 +70,9 @@ void cpu_follow_serial_loops(const fuse_plan *plan, const cpu_machine *machine, 
  * `ignores_cost` is for tests, whose grids are small. */
 void cpu_choose_waves(const fuse_plan *plan, const cpu_machine *machine, cpu_loops *table,
                       bool ignores_cost);
+/* lengths.c: sets each `length`. It comes after all other choices. `result_lengths` is as in
+ * ir_backend_options. */
+void cpu_find_lengths(const fuse_plan *plan, cpu_loops *table, const int *result_lengths);
 /* For so many instructions of work that threads are to share. */
 int64_t cpu_chunks_wanted(double work);
 /* chunks.c: the axes of a scatter along which no two points write one element. */

@@ -169,6 +169,9 @@ static void build_trips(cpu_nest_builder *n, int level, piece p, int64_t first, 
                         int64_t width) {
   kir_indexer *x = &n->e->x;
   cpu_counted_loop loop = carrying_totals(n);
+  const cpu_loop *own = &n->nest->loops.at[level];
+  if (n->b->length && !own->first_axis && !n->nest->row_axes)
+    loop.needed = kir_sub(n->e->k, cpu_needed_steps(n->b, own->size), kir_i64(n->e->k, first));
   const kir_index *counter =
       cpu_loop_open(n->b, &loop, trips, width, level == n->nest->chunked_loop);
   const kir_index *start =

@@ -15,6 +15,9 @@ typedef struct {
   /* NULL, or for each result the argument whose memory it will be given at every call, or -1. Both
    * have one type. No other result overlaps anything, and no other argument is written. */
   const int *result_aliases;
+  /* NULL, or for each result the i64 scalar that says how many of its rows are used: k + 1 for
+   * result k, -k - 1 for argument k, or 0 for all. A back end may leave anything in the others. */
+  const int *result_lengths;
   const ir_device_request *devices; /* for a back end with devices; may be NULL */
   struct profile_log *profile;      /* for cpu to fill while the executable lasts; may be NULL */
 } ir_backend_options;

@@ -76,9 +76,9 @@ bool ir_is_size_in(const ir_module *module, int64_t integer) {
 }
 
 int ir_symbol_number(int64_t size) {
-  if (!ir_is_symbolic(size) || !is_well_formed(size)) return -1;
-  const ir_size_parts parts = ir_size_parts_of(size);
-  return parts.factor == 1 && parts.count == 1 ? parts.numbers[0] : -1;
+  int prime = 2, number = 0;
+  for (; prime < primes_of(size); number++) prime = next_prime(prime);
+  return size == multiple(prime, 1) ? number : -1;
 }
 
 int ir_symbolic_axis(const ir_dims *shape) {

@@ -134,7 +134,7 @@ static const char *compare_lanes(const row *r, const rg_array *in, rg_list wante
 }
 
 /* Varying sizes: so many of the first axes vary, with a name for each size. A function may refuse
- * that, and must otherwise be right. */
+ * that with a remedy, and must otherwise be right. */
 static const char *compare_varying(const row *r, const rg_array *in, int axes, rg_list wanted) {
   char text[512], *end = text;
   for (int i = 0; i < ARGUMENTS; i++) {
@@ -145,9 +145,7 @@ static const char *compare_varying(const row *r, const rg_array *in, int axes, r
   }
   const rg_fn f = rg_jit(rg_func(r->function), RG_VARYING(text), RG_TRACE_ONCE);
   const rg_list got = rg_call(f, in[0], in[1], in[2]);
-  const bool is_refused =
-      rg_failed() && (rg_error_status() == RG_UNSUPPORTED || strchr(rg_error_message(), '?') ||
-                      strstr(rg_error_message(), "varying"));
+  const bool is_refused = rg_failed() && strstr(rg_error_message(), "RG_VARYING");
   return is_refused ? NULL : compare_lists(got, wanted);
 }
 

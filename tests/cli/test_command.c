@@ -300,7 +300,8 @@ static void every_command_shows_every_pass(void **state) {
   static const char on_cpu[] =
       "legalize transform callbacks expand faults exchanges bind_targets masked_blocks chains "
       "expand_types groups stragglers routines components unroll early_slices expand_ops "
-      "separate_fills stored schedule loops buffers scalar_loops waves kernels workspace driver "
+      "separate_fills stored schedule loops buffers scalar_loops waves lengths kernels workspace "
+      "driver "
       "assemble\n";
   test_succeeded(test_shell("reagent run squares.mlir plain.npy --no-opt")); /* fills the cache */
   assert_string_equal(passes_of("run squares.mlir plain.npy"), on_cpu);

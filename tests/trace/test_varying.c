@@ -1,6 +1,8 @@
 /* Varying axes and lengths that depend on the data, against the same functions on fixed shapes. */
 #include "trace/harness.h"
 
+#include "pjrt/plugin.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,6 +145,9 @@ static rg_array sample_in_trace(rg_shape shape) { return rg_uniform(rg_rng_new(5
   X(rg_add(rg_at(FIXED(20), RG_RANGE(0, N)), rg_at(y, RG_RANGE(0, N))))                            \
   X(rg_map_coordinates(z, rg_mul(rg_transpose(rg_at(x, RG_ALL, RG_RANGE(0, 2))), 9),               \
                        RG_MODE("reflect")))                                                        \
+  X(rg_mul(rg_reshape(rg_concat(y, y), RG_SHAPE(2, -1)),                                           \
+           rg_sum(rg_arange(RG_I32, 3, N, RG_STEP(2)))))                                           \
+  X(rg_lstsq(x, z))                                                                                \
   X(cut_in_loop(y))                                                                                \
   X(diffused(y))
 
@@ -335,6 +340,30 @@ TEST(an_array_is_padded_where_it_lies) {
   assert_false(rg_is_valid(x));
 }
 
+static rg_list long_results(rg_array x, rg_array m) {
+  const rg_array e = rg_exp(rg_negative(x)), rows = rg_softmax(m);
+  rg_add_at(x, rg_mul(e, rg_mean(e)));
+  return rg_list_of(rg_cumsum(e), rg_sort(e), rg_histogram(e, 9, 0, 1), rg_dot(e, e), rg_diff(e),
+                    rows, rg_sum(rows, RG_AXIS(0)), rg_max(rg_at(e, rg_greater(e, 0.5))),
+                    rg_take(e, rg_argmax(m, RG_AXIS(1))), x);
+}
+
+/* Threads share such kernels, and stop at the length. Later calls find others' rows in memory. */
+TEST(long_axes_and_wrapped_memory_give_the_same) {
+  enum { MOST = 16000 };
+  if (harness_on_interp || harness_on_cuda || harness_on_xla) return;
+  const rg_fn f = rg_jit(rg_func(long_results), RG_VARYING("0[n] 1[n]"));
+  static double elements[MOST];
+  for (int n = MOST; n > 8192; n -= 3901) {
+    const rg_array x = sample(RG_SHAPE(n), n), m = sample(RG_SHAPE(n, 20), n);
+    const rg_array wrapped = rg_wrap(elements, RG_F64, RG_SHAPE(n));
+    rg_assign(wrapped, x);
+    const rg_list found = rg_call(f, wrapped, m);
+    assert_same(found, rg_call(rg_jit(rg_func(long_results)), x, m), "a long axis");
+  }
+  assert_int_equal(rg_compile_count(f), 1);
+}
+
 static rg_array difference(rg_array x, rg_array y) { return rg_sub(x, y); }
 
 TEST(a_size_of_1_broadcasts) {
@@ -345,6 +374,14 @@ TEST(a_size_of_1_broadcasts) {
   assert_values(rg_call1(f, F64(5), F64(1)), 4);
   assert_values(rg_call1(f, F64(5), F64(1, 2, 3)), 4, 3, 2);
   assert_int_equal(rg_compile_count(f), 4);
+}
+
+static rg_array squeezed(rg_array x) { return rg_squeeze(x); }
+
+TEST(a_size_of_1_is_squeezed) {
+  const rg_fn f = rg_jit(rg_func(squeezed), RG_VARYING("0[n]"));
+  for (int n = 2; n >= 0; n--)
+    assert_int_equal(rg_ndim(rg_call1(f, harness_counting(RG_SHAPE(n, 1)))), n != 1);
 }
 
 static rg_array mean_of_logs(rg_array x) { return rg_mean(rg_sqrt(rg_log(x))); }
@@ -426,6 +463,9 @@ static rg_array cut_in_branch(rg_array y) {
   X(rg_div(x, rg_dim(x, 0)), "rg_length gives it as an array")                                     \
   X(rg_div(x, N), "is no number")                                                                  \
   X(rg_zeros(RG_F64, RG_SHAPE(N + 1)), "unknown length")                                           \
+  X(rg_reshape(x, RG_SHAPE(-1, 5)), "cannot view 12 elements")                                     \
+  X(rg_squeeze(rg_at(y, RG_RANGE(1, RG_END))), "name the axes")                                    \
+  X(rg_matmul(y, x), "Give equal axes one name")                                                   \
   X(orthonormal(z), "leave the axis out of RG_VARYING")                                            \
   X(rg_get(rg_cg(rg_func(centred), y), 0), "leave the axis out of RG_VARYING")                     \
   X(rg_fft(y), "leave the axis out of RG_VARYING")                                                 \
@@ -539,7 +579,9 @@ int main(void) {
       harness_test(arguments_are_written_and_results_go_where_they_are_asked_to),
       harness_test(what_follows_a_view_is_neither_used_nor_changed),
       harness_test(an_array_is_padded_where_it_lies),
+      harness_test(long_axes_and_wrapped_memory_give_the_same),
       harness_test(a_size_of_1_broadcasts),
+      harness_test(a_size_of_1_is_squeezed),
       harness_test(only_real_elements_are_printed),
       harness_test(a_tape_meets_no_padding),
       harness_test(a_mask_is_read_in_a_trace_of_fixed_shapes),
@@ -550,5 +592,6 @@ int main(void) {
       harness_test(a_range_is_counted_in_floats),
       harness_test(a_program_that_needs_its_sizes_is_compiled_for_each),
   };
+  test_hasten_xla();
   return harness_run(tests);
 }

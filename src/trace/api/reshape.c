@@ -1,4 +1,5 @@
 /* rg_reshape and rg_transpose. */
+#include "trace/record/lengths.h"
 #include "trace/record/view.h"
 
 static void *reshape(const trace_call *c) {
@@ -9,11 +10,14 @@ static void *reshape(const trace_call *c) {
   if (open >= 0) shape.at[open] = 1;
   const int64_t bytes = ir_shape_bytes(BASE_I8, &shape);
   const int64_t known = bytes < 0 ? bytes : ir_dims_product(&shape);
+  if (open >= 0 && known > 0 && !ir_is_symbolic(known) && ir_is_symbolic(x->count) &&
+      ir_size_quotient(x->count, known) < 0 && !trace_here.recorder->maps_rows)
+    x = trace_in_groups(x, known);
   if (open >= 0 && known > 0) shape.at[open] = ir_size_quotient(x->count, known);
   const bool fits = open >= 0 ? known > 0 && shape.at[open] >= 0 : known == x->count;
   if (x->step != TRACE_MASK && !fits)
     TRACE_THROW("cannot view %s as %s\n  hint: the sizes must multiply to %s, and one may be -1",
-                trace_array_str(x), trace_type_str(x->dtype, asked.len, asked.at),
+                trace_array_str(x), ir_dims_str(base_temp_open(), &asked),
                 ir_size_str(x->count).at);
   return trace_reshape(x, &shape);
 }

@@ -100,6 +100,7 @@ static ir_executable *compile_copy(const trace_code *code, const int *aliases,
   trace_apply_orders(code, module, func);
   compile_options options = code->options;
   options.result_aliases = aliases;
+  if (code->orders) options.result_lengths = NULL; /* another axis may now be the first */
   options.no_machine_code = no_machine_code;
   /* The reference interpreter needs no plan, and so starts sooner. */
   if (no_machine_code && is_exact(func->body)) options.backend = COMPILE_INTERP;

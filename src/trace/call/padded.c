@@ -6,8 +6,7 @@
  *
  *   traced    (x: f32[n])               -> f32[n], n
  *   padded    (x: f32[1024], n: i64)    -> f32[1024], i64
- *   a call    takes f32[700] as f32[1024], or copies it there, runs, and hands out the result's
- * first 700
+ *   a call    extends or copies f32[700] to f32[1024], runs, and hands out the result's first 700
  *
  * A function whose only symbols are those of cuts has one padded program.
  *
@@ -19,6 +18,8 @@
  * capacity is the length itself. */
 #include "trace/call/padded.h"
 
+#include "ir/toolkit/lengths.h"
+#include "runtime/pool.h"
 #include "trace/call/code.h"
 #include "trace/call/order.h"
 #include "trace/call/run.h"
@@ -33,6 +34,19 @@ enum { COUNTS = TRANSFORM_MOST_NAMED, FIRST_ROOM };
 
 static size_t capacity_bytes(const trace_program *program) {
   return (FIRST_ROOM + program->sizes->given.room_count) * sizeof(int64_t);
+}
+
+/* Where the padded function has the length of a result's first axis, as in `result_lengths`. */
+static int find_length(const ir_block *source, int named_count, const ir_value *result) {
+  if (!ir_rank(result) || !ir_is_symbolic(ir_dim(result, 0))) return 0;
+  const int number = ir_symbol_number(ir_dim(result, 0));
+  for (int i = 0; i < named_count; i++)
+    if (number == transform_given_symbol(i)) return -(source->args.len + i) - 1;
+  for (int k = 0; k < source->results.len; k++) {
+    const ir_op *op = source->results.at[k]->op;
+    if (op && ir_is_length(op) && ir_count(op->in[0]) == ir_dim(result, 0)) return k + 1;
+  }
+  return 0;
 }
 
 static void build_function(trace_program *padded, const trace_program *program) {
@@ -57,7 +71,12 @@ static void build_function(trace_program *padded, const trace_program *program) 
   }
   ir_value **results =
       transform_pad_sizes(&b, func, b.block->args.at, &program->sizes->given, named);
-  for (int i = 0; i < source->results.len; i++) ir_block_add_result(b.module, b.block, results[i]);
+  int *lengths = BASE_NEW(&b.module->arena, int, source->results.len);
+  for (int i = 0; i < source->results.len; i++) {
+    ir_block_add_result(b.module, b.block, results[i]);
+    lengths[i] = find_length(source, count, source->results.at[i]);
+  }
+  padded->code->options.result_lengths = lengths;
   for (int i = 0; i < (counts ? 1 : program->outputs.len); i++) {
     trace_output output = counts ? (trace_output){.operand = -1} : program->outputs.at[i];
     if (output.operand < 0) output.form.type = (*results++)->type;
@@ -203,13 +222,18 @@ static trace_array *into_room(trace_array *array, const ir_dims *shape, bool is_
   return padded;
 }
 
-/* Padding may hold anything, so what follows an array in its root's block will do, if there is
+/* Whether the array's memory would be the start of the padded one's. */
+static bool is_prefix(const trace_array *array, const ir_dims *shape) {
+  for (int k = 1; k < shape->len; k++)
+    if (shape->at[k] != array->shape[k]) return false;
+  return array->layout.dense;
+}
+
+/* Padding may hold anything, so what follows a prefix in its root's block will do, if there is
  * enough. It must not be other elements, if it is written. */
 static trace_array *extended(trace_array *array, const ir_dims *shape, bool is_written) {
   trace_array *root = array->root;
-  if (!array->layout.dense || !root->layout.dense) return NULL;
-  for (int k = 1; k < shape->len; k++)
-    if (shape->at[k] != array->shape[k]) return NULL;
+  if (!root->layout.dense) return NULL;
   const int64_t start = array->layout.offset, count = ir_dims_product(shape);
   if (is_written && start + array->count < root->count) return NULL;
   if (start + count > root->count) return into_room(array, shape, is_written);
@@ -217,26 +241,53 @@ static trace_array *extended(trace_array *array, const ir_dims *shape, bool is_w
                        shape);
 }
 
-/* The padding is zeroed only because what was left in the memory might be slow to compute with. */
+typedef struct {
+  char *to;
+  const char *from;
+  int64_t bytes, parts;
+} shared_copy;
+
+static void copy_part(void *context, int64_t part, int64_t worker) {
+  const shared_copy *c = context;
+  const int64_t first = c->bytes * part / c->parts;
+  (void)worker;
+  memcpy(c->to + first, c->from + first, c->bytes * (part + 1) / c->parts - first);
+}
+
+/* The padding is zeroed only because what was left in the memory might be slow to compute with.
+ * Threads share the elements as the kernels will, so that each finds its own in its cache. */
+static trace_array *padded_copy(trace_array *array, const ir_dims *shape) {
+  enum { PART_BYTES = 16 << 10, MOST_PARTS = 64 };
+  trace_array *padded = trace_array_new(array->dtype, shape);
+  padded->storage.computed_at = array->root->storage.computed_at;
+  char *data = trace_host_data(padded);
+  const int64_t bytes = is_prefix(array, shape) ? (int64_t)trace_bytes(array) : 0;
+  memset(data + bytes, 0, trace_bytes(padded) - bytes);
+  if (bytes) {
+    const int64_t parts = base_min(base_max(bytes / PART_BYTES, 1), MOST_PARTS);
+    rt_parallel_for(copy_part, &(shared_copy){data, trace_dense(array), bytes, parts}, parts,
+                    parts);
+  } else {
+    const ir_dims own = trace_shape(array);
+    trace_move_array(corner(padded, &own), array, TRACE_COPY);
+  }
+  return padded;
+}
+
 static trace_array *padded_operand(trace_array *array, const trace_operand *operand,
                                    const int64_t *capacities) {
-  const ir_dims own = trace_shape(array),
-                shape = transform_shape_for(&operand->form.type->shape, capacities);
-  if (ir_dims_equal(&shape, &own)) return array;
+  if (ir_symbolic_axis(&operand->form.type->shape) < 0) return array;
+  const ir_dims shape = transform_shape_for(&operand->form.type->shape, capacities);
+  if (trace_has_type(array, array->dtype, shape.len, shape.at)) return array;
   if (array->root->storage.residence == TRACE_PLACEHOLDER) {
     trace_array *placeholder = trace_root_new(array->dtype, &shape, 0);
     placeholder->storage.residence = TRACE_PLACEHOLDER;
     return placeholder;
   }
   if (operand->read) trace_require_contents(array);
-  trace_array *in_place = extended(array, &shape, operand->written);
-  if (in_place) return in_place;
-  trace_array *padded = trace_array_new(array->dtype, &shape), *real = corner(padded, &own);
-  const size_t skipped = real->layout.dense ? trace_bytes(array) : 0;
-  memset(trace_host_data(padded) + skipped, 0, trace_bytes(padded) - skipped);
-  trace_move_array(real, array, TRACE_COPY);
-  padded->storage.computed_at = array->root->storage.computed_at;
-  return padded;
+  trace_array *in_place =
+      is_prefix(array, &shape) ? extended(array, &shape, operand->written) : NULL;
+  return in_place ? in_place : padded_copy(array, &shape);
 }
 
 /* Sets the call's program, and replaces its operands. */

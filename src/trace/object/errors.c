@@ -43,6 +43,14 @@ static void announce(rg_status status, const char *message) {
   trace_here.loc = loc;
 }
 
+/* Any function may find that shapes do not fit, where all that is wrong is an unknown length. */
+static const char *hint_on_sizes(const trace_thread *t, const char *cause) {
+  if (!t->recorder || !(strstr(cause, "?,") || strstr(cause, "?]"))) return "";
+  return "\n  hint: ? is a length that is not known while tracing, and it equals only itself. Give "
+         "equal axes one name in RG_VARYING and leave fixed ones out, or take as many rows with "
+         "RG_RANGE(0, rg_varying_dim(x, axis))";
+}
+
 /* An error that has a location keeps it: a check that failed at run time names its own line. The
  * function's name goes first, unless the cause has one, or is the user's own words. */
 static void keep_error(trace_thread *t, const char *name, const base_error *error) {
@@ -59,8 +67,8 @@ static void keep_error(trace_thread *t, const char *name, const base_error *erro
   char *other_location = loc.file ? translated(loc.file) : NULL, *other_cause = translated(cause);
   char *other_prefix = translated(prefix);
   if (other_location) loc.file = other_location;
-  base_fail(&t->error, error->status, loc, "%s%s%s", other_prefix ? other_prefix : prefix, colon,
-            other_cause ? other_cause : cause);
+  base_fail(&t->error, error->status, loc, "%s%s%s%s", other_prefix ? other_prefix : prefix, colon,
+            other_cause ? other_cause : cause, hint_on_sizes(t, cause));
   free(other_location);
   free(other_prefix);
   free(other_cause);

@@ -97,13 +97,16 @@ trace_program *trace_end_with_lengths(trace_arrays results) {
   return program;
 }
 
-void trace_require_fixed(const ir_dims *shape) {
-  if (ir_symbolic_axis(shape) < 0) return;
+_Noreturn void trace_refuse_length(void) {
   base_throw(BASE_UNSUPPORTED, trace_here.loc, "it does not apply to %s",
              trace_here.recorder->maps_rows
                  ? "a row of unknown length"
                  : "an axis of unknown length\n  hint: call it outside the function; or leave the "
                    "axis out of RG_VARYING, or fix its length with RG_SIZE or rg_where");
+}
+
+void trace_require_fixed(const ir_dims *shape) {
+  if (ir_symbolic_axis(shape) >= 0) trace_refuse_length();
 }
 
 static bool same_value(const ir_value *x, const ir_value *y, int depth) {
@@ -280,6 +283,19 @@ trace_array *trace_range_view(trace_array *x, int axis, int64_t start, int64_t s
   return x;
 }
 
+trace_array *trace_in_groups(trace_array *x, int64_t group) {
+  ir_builder *b = trace_builder();
+  ir_value *count = ir_length(b, x->count);
+  trace_check(IS(BINARY(IR_REMAINDER, count, group), NE, 0), count,
+              "cannot view {} elements in that shape\n  hint: they must be a multiple of %" PRId64,
+              group);
+  const int64_t groups = ir_count(trace_range_indices(b, x->count, 0, RG_END, group));
+  x = view_of(trace_reshape(x, &IR_DIMS(x->count)), 0,
+              ir_counting(b, ir_size_product(groups, group)));
+  x->is_range = true;
+  return x;
+}
+
 /* Joins */
 
 static ir_value *join(ir_builder *b, ir_value *x, ir_value *y, int axis) {
@@ -314,6 +330,15 @@ bool trace_may_agree(int64_t a, int64_t b) {
   if (a == IR_DYNAMIC) return true;
   return r->maps_rows ? ir_is_symbolic(a) && ir_is_symbolic(b)
                       : ir_is_symbolic(a) || ir_is_symbolic(b);
+}
+
+void trace_require_not_one(int64_t size) {
+  if (!ir_is_symbolic(size) || trace_here.recorder->maps_rows) return;
+  ir_builder *b = trace_builder();
+  sizes()->compares = true;
+  trace_check(IS(ir_length(b, size), EQ, 1), NULL,
+              "an axis of unknown length has 1 element, and so would be removed\n"
+              "  hint: name the axes with RG_AXIS or RG_AXES");
 }
 
 ir_value *trace_agreeing(ir_builder *b, ir_value *x, const ir_dims *shape) {

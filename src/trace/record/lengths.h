@@ -33,7 +33,9 @@ void trace_adopt_sizes(const trace_sizes *known);
 struct trace_program *trace_end_with_lengths(trace_arrays results);
 /* Whether they are one value, or one short formula written twice. */
 bool trace_same_value(const ir_value *x, const ir_value *y);
-/* Throws if the shape has a symbolic size. */
+/* Throws that the function needs a size as a number; the second, if the shape has a symbolic one.
+ */
+_Noreturn void trace_refuse_length(void);
 void trace_require_fixed(const ir_dims *shape);
 
 /* Cuts */
@@ -55,11 +57,15 @@ ir_value *trace_range_indices(ir_builder *b, int64_t length, int64_t start, int6
                               int64_t step);
 /* A view of that range along `axis`. */
 trace_array *trace_range_view(trace_array *x, int axis, int64_t start, int64_t stop, int64_t step);
+/* A flat view whose size is a multiple of `group`. The program checks that x's symbolic one is. */
+trace_array *trace_in_groups(trace_array *x, int64_t group);
 /* ir_concatenate, where the axis may have symbolic sizes. */
 ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, int axis);
 
 /* Whether two sizes that differ might be equal when the program runs. */
 bool trace_may_agree(int64_t a, int64_t b);
+/* For an axis that a size of 1 would remove. A named size of 1 gets a program of its own. */
+void trace_require_not_one(int64_t size);
 /* x, with those sizes of `shape` that its own may agree with, counting axes from the last. The
  * program checks that they do. */
 ir_value *trace_agreeing(ir_builder *b, ir_value *x, const ir_dims *shape);

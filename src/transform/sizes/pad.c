@@ -181,8 +181,7 @@ static ir_value **contract(const step *st, const ir_dims *lhs_axes, const ir_dim
   return rebuild(st, NULL);
 }
 
-/* Only its batch can vary. But a routine may take two lanes as one, or be slow to give up on NaN.
- */
+/* Only its batch can vary. But a routine may take two lanes as one, or be slow with NaN. */
 static ir_value **routine(const step *st) {
   for (int i = 0; i < st->op->in_count; i++) {
     const ir_dims axes = ir_dims_range(0, ir_rank(st->in[i]));
@@ -191,8 +190,7 @@ static ir_value **routine(const step *st) {
   return rebuild(st, NULL);
 }
 
-/* The region that chooses the later of two elements of a sort. Each has a flag: whether it is real.
- */
+/* The region that chooses the later of two elements of a sort. Each has a flag for being real. */
 static ir_block *later_of_two(const step *st, ir_value *const *in) {
   ir_builder region = ir_region_builder(st->p->b), *b = &region;
   const int count = st->op->in_count;
@@ -209,27 +207,45 @@ static ir_block *later_of_two(const step *st, ir_value *const *in) {
   return b->block;
 }
 
+/* Takes the operands and their flags, and gives the last of each along the axis. */
+static ir_value **sorting_last(const step *st, ir_value *const *operands, int64_t axis) {
+  ir_builder *b = st->p->b;
+  const int count = st->op->in_count + 1;
+  ir_value **in = ir_new_values(b, 2 * count);
+  for (int i = 0; i < count; i++) {
+    in[i] = operands[i];
+    in[count + i] = ir_scalar(b, ir_dtype(in[i]), 0);
+  }
+  ir_block *region = later_of_two(st, in);
+  return ir_build(b, &(ir_spec){IR_REDUCE, 2 * count, count, 1, in, &region,
+                                .attrs = &(ir_axes_attrs){IR_DIMS(axis)}})
+      ->out;
+}
+
 /* The padding becomes copies of the element that sorts last, and a stable sort leaves them behind
  * it. A further key would do too, but the fast routines take only plain comparators. */
 static ir_value **sort(const step *st) {
+  enum { COLUMNS = 64 }; /* several vectors, whose latencies overlap */
   ir_builder *b = st->p->b;
   const int count = st->op->in_count;
-  const ir_axes_attrs along = {IR_DIMS(st->op->sort->axis)};
-  ir_value *real = is_real(st->p, st->in[0], shape_in(st, 0), &along.axes);
+  const int64_t axis = st->op->sort->axis;
+  ir_value *real = is_real(st->p, st->in[0], shape_in(st, 0), &IR_DIMS(axis));
   if (!real) return rebuild(st, NULL);
-  ir_value **in = ir_new_values(b, 2 * count + 2);
-  for (int i = 0; i <= count; i++) {
-    in[i] = i < count ? st->in[i] : real;
-    in[count + 1 + i] = ir_scalar(b, ir_dtype(in[i]), 0);
+  ir_value **last = ir_new_values(b, count + 1);
+  for (int i = 0; i <= count; i++) last[i] = i < count ? st->in[i] : real;
+  /* Such a reduction takes its terms one by one, but those of several columns side by side. */
+  if (ir_dim(real, axis) % COLUMNS == 0 && axis == ir_rank(real) - 1 && axis + 1 < BASE_MAX_RANK) {
+    ir_dims shape = *ir_shape(real);
+    shape.at[axis] /= COLUMNS;
+    ir_dims_push(&shape, COLUMNS);
+    for (int i = 0; i <= count; i++) last[i] = ir_reshape(b, last[i], &shape);
+    last = sorting_last(st, last, axis);
   }
-  ir_block *region = later_of_two(st, in);
-  ir_value **last =
-      ir_build(b, &(ir_spec){IR_REDUCE, 2 * count + 2, count + 1, 1, in, &region, .attrs = &along})
-          ->out;
-  const ir_dims others = ir_dims_others(ir_rank(real), &along.axes);
+  last = sorting_last(st, last, axis);
+  const ir_dims others = ir_dims_others(ir_rank(real), &IR_DIMS(axis));
   for (int i = 0; i < count; i++)
-    st->in[i] = SELECT(real, in[i], ir_broadcast_in_dim(b, last[i], ir_shape(real), &others));
-  return rebuild(st, &(ir_sort_attrs){along.axes.at[0], .stable = true});
+    st->in[i] = SELECT(real, st->in[i], ir_broadcast_in_dim(b, last[i], ir_shape(real), &others));
+  return rebuild(st, &(ir_sort_attrs){axis, .stable = true});
 }
 
 /* The padding becomes the least of the total order, and of equal elements the first is taken. */
