@@ -108,7 +108,7 @@ static int64_t add_roots(planner *p, int64_t length) {
 
 static double complex root_of(int64_t k, int64_t n) {
   const base_scalar root = rt_unit_root(k, n);
-  return CMPLX(root.re, root.im);
+  return root.re + root.im * I;
 }
 
 /* A plain transform, for a table, of `count` points that lie `step` apart. `roots` has
