@@ -62,7 +62,11 @@ static bool needs_device(const ir_block *block) {
 void trace_interpret_if_small(trace_code *code) {
   if (compile_has_devices(code->options.backend) && needs_device(code->func->body)) return;
   effort total = {0};
-  add_effort(code->func->body, &total);
+  const ir_block *body = code->func->body;
+  add_effort(body, &total);
+  for (int i = 0; i < body->results.len; i++) /* an argument that is returned is copied */
+    if (!body->results.at[i]->op && code->options.result_aliases[i] < 0)
+      total.elements += (double)ir_count(body->results.at[i]);
   if (total.elements > SMALL_WORK + SMALL_WORK_PER_OP * total.ops) return;
   if (code->options.backend != COMPILE_CPU) {
     code->options.backend = COMPILE_INTERP;
