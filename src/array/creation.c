@@ -7,6 +7,8 @@
 #include "ir/size.h"
 #include "trace/object/settings.h"
 
+#include <string.h>
+
 /* Filled arrays */
 
 static ir_value *filled(trace_op_call *c) {
@@ -15,9 +17,34 @@ static ir_value *filled(trace_op_call *c) {
                  c->op->variant);
 }
 
+/* Eager mode makes an array on the host without running a program. */
+static bool is_made_on_host(int tag_count) {
+  return !trace_here.recorder && !tag_count && !compile_has_devices(trace_backend());
+}
+
+static void *unfilled(const trace_call *c) {
+  const ir_dims shape = trace_shape_arg(c->args.at[1]);
+  return trace_array_new(trace_dtype_arg(c->args.at[0]), &shape);
+}
+
+static void *cleared(const trace_call *c) {
+  trace_array *array = unfilled(c);
+  memset(trace_host_data(array), 0, trace_bytes(array));
+  return array;
+}
+
+/* Threads would clear more elements sooner. */
+static bool is_small(const rg_shape *shape) {
+  double count = 1;
+  for (int i = 0; i < shape->rank && i < RG_MAX_RANK; i++) count *= (double)shape->dims[i];
+  return count <= 1 << 15;
+}
+
 #define FILLED(name, number)                                                                       \
   rg_array(name)(rg_dtype dtype, rg_shape shape, int count, const rg_arg *tags) {                  \
     static const trace_op op = {filled, .flags = TRACE_ANY_LENGTH, .variant = (number)};           \
+    if (!(number) && is_made_on_host(count) && is_small(&shape))                                   \
+      return TRACE_MAKE(rg_array, cleared, .args = TRACE_ARGS(dtype, shape));                      \
     return TRACE_APPLY(&op, count, tags, dtype, shape);                                            \
   }
 
@@ -42,15 +69,9 @@ static rg_array assigned(rg_array array, rg_arg value) {
   return rg_assign(array, value) == RG_OK ? rg_keep(array) : (rg_array){0};
 }
 
-static void *unfilled(const trace_call *c) {
-  const ir_dims shape = trace_shape_arg(c->args.at[1]);
-  return trace_array_new(trace_dtype_arg(c->args.at[0]), &shape);
-}
-
 rg_array(rg_full)(rg_dtype dtype, rg_shape shape, rg_arg value, int count, const rg_arg *tags) {
   TRACE_COMPOSITE;
-  if (trace_here.recorder || count || compile_has_devices(trace_backend()))
-    return assigned((rg_zeros)(dtype, shape, count, tags), value);
+  if (!is_made_on_host(count)) return assigned((rg_zeros)(dtype, shape, count, tags), value);
   return assigned(TRACE_MAKE(rg_array, unfilled, .args = TRACE_ARGS(dtype, shape)), value);
 }
 
