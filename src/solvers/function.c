@@ -1,6 +1,9 @@
 /* Tracing a function into a block, and using the block. */
 #include "solvers/function.h"
 
+#include "ir/exchange.h"
+#include "ir/fault.h"
+
 ir_value *solver_add_argument(ir_builder *b, const ir_value *like) {
   return ir_block_add_arg(b->module, b->block, like->type);
 }
@@ -139,6 +142,14 @@ solver_function solver_linearised(ir_builder *outer, const solver_function *f, i
   const solver_function own = solver_inside(&b, *f);
   ir_block_add_result(b.module, b.block, solver_product(&b, &own, own_x, v, reverse));
   return (solver_function){b.block, ir_values_of(1 + f->params.len, solver_arguments(outer, f, x))};
+}
+
+/* Each rank has only a part of a shared value's cotangent, so the adjoint system is not shared. */
+void solver_refuse_exchanges(ir_builder *rule, const solver_function *f) {
+  if (ir_block_holds_exchange(f->block))
+    ir_fail_if(rule, ir_scalar(rule, BASE_BOOL, 1), ir_index(rule, 0),
+               "this solver has no derivative if its function exchanges with other ranks\n"
+               "  hint: use rg_custom_linear_solve, with a solver of your own for blocks");
 }
 
 void solver_return_gradients(ir_builder *b, const solver_function *f, ir_value *x,

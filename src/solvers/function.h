@@ -51,6 +51,8 @@ ir_value *solver_product(ir_builder *b, const solver_function *f, ir_value *x, i
 /* That product as a function of v, whose parameters are x and those of f. f is square. */
 solver_function solver_linearised(ir_builder *outer, const solver_function *f, ir_value *x,
                                   bool reverse);
+/* Makes a rule fail if it would have the library solve a system that spans ranks. */
+void solver_refuse_exchanges(ir_builder *rule, const solver_function *f);
 /* Ends a rule's block with the gradients of -⟨lambda, f(x)⟩ by the parameters. */
 void solver_return_gradients(ir_builder *b, const solver_function *f, ir_value *x,
                              ir_value *lambda);

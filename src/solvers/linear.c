@@ -101,6 +101,7 @@ static ir_value **solve_to_level(ir_builder *b, const solver_system *s, ir_value
 
   solver_add_argument(&rule, rhs);
   adjoint.f = solver_inside(&rule, s->f);
+  if (s->method) solver_refuse_exchanges(&rule, &s->f);
   adjoint.settings.atol = 0; /* which was chosen for the size of another right-hand side */
   adjoint.is_adjoint = !s->is_adjoint;
   for (int i = 0; i < SOLVER_RESULTS; i++) found[i] = solver_add_argument(&rule, found[i]);

@@ -71,6 +71,7 @@ static ir_value *with_derivatives(ir_builder *b, const problem *p, ir_value *roo
   solver_inside(&body, p->f);
   ir_block_add_result(b->module, body.block, transform_stop_gradient(b, root));
   const solver_function f = solver_inside(&rule, p->f);
+  solver_refuse_exchanges(&rule, &f);
   ir_value *x = solver_add_argument(&rule, root), *cotangent = solver_add_argument(&rule, root);
   if (f.params.len)
     solver_return_gradients(&rule, &f, x, solve_adjoint(&rule, p, &f, x, cotangent));

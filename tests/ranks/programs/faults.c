@@ -66,6 +66,8 @@ static rg_array own_loss(rg_array x) {
 }
 static rg_array shared_loss(rg_array x) { return rg_all_reduce(rg_sum(x), world, RG_BY_SUM); }
 static rg_array spreads(rg_array t, rg_array y) { return rg_sub(rg_mul(t, shared_loss(y)), y); }
+static rg_array adds_up(rg_array x) { return rg_all_reduce(x, world, RG_BY_SUM); }
+static rg_array solves(rg_array b) { return rg_sum(rg_get(rg_cg(rg_func(adds_up), b), 0)); }
 static rg_array marks_a_sum(rg_array x) { return rg_replicated(shared_loss(x), world); }
 static rg_array indexes(rg_array x, rg_array i) { return rg_copy(rg_at(x, i)); }
 
@@ -99,6 +101,8 @@ static void errors_of_one_rank(void) {
   CHECK_FAILURE("an argument is invalid");
   rg_odeint(rg_func(spreads), rg_mul(x, rank), rg_linspace(RG_F64, 0, 1, 2));
   CHECK_FAILURE("unknowns differ from rank to rank");
+  rg_call(rg_grad(rg_func(solves)), x);
+  CHECK_FAILURE("this solver has no derivative");
   rg_tape tape = rg_watch(x);
   rg_array loss = shared_loss(x);
   rg_backward(tape, rank == 1 ? x : loss);
