@@ -90,7 +90,9 @@ def isolated_jets(events: Events) -> Any:
 
 
 def third_lepton(events: Events) -> Any:
-    electrons = ak.with_field(events["electrons"], events["electrons"].extra * 2, "extra")
+    electrons = ak.with_field(
+        events["electrons"], events["electrons"].extra * 2, "extra"
+    )
     leptons = ak.concatenate([events["muons"], electrons], axis=1)
     enough = ak.num(leptons) >= 3
     leptons, missing = leptons[enough], events["met"][enough]
