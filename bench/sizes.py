@@ -25,6 +25,7 @@ import numpy as np
 
 CALLS = 1000
 LONGEST = 256
+ROUNDS = 3
 
 
 def race_calls(program: str, sampled: int) -> int:
@@ -159,11 +160,14 @@ def race_minilm(folder: Path) -> int:
     lengths = np.linspace(5, LONGEST, 24).astype(int)
     sentences = [rng.integers(1000, 20000, (1, n), np.int32) for n in lengths]
     engines = exported_function(folder), peer
-    ours, theirs = (
-        np.array(
-            [min(timeit.repeat(partial(f, s), number=1, repeat=5)) for s in sentences]
-        )
-        for f in engines
+
+    def seconds(f: Callable[[np.ndarray], Any]) -> list[float]:
+        return [
+            min(timeit.repeat(partial(f, s), number=1, repeat=3)) for s in sentences
+        ]
+
+    ours, theirs = np.min(
+        [[seconds(f) for f in engines] for _ in range(ROUNDS)], axis=0
     )
     error = max(np.abs(engines[0](s) - peer(s)).max() for s in sentences)
     for n, a, b in zip(lengths, ours, theirs, strict=True):
