@@ -7,7 +7,7 @@
 #include "array/varying.h"
 #include "ir/lapack.h"
 
-#define FLOATING .flags = ARRAY_FLOATING | TRACE_ANY_LENGTH
+#define FLOATING .flags = (ARRAY_FLOATING | TRACE_ANY_LENGTH)
 
 static ir_value *checked_matrix(ir_value *a) {
   array_require_rank(a, "the matrix", 2, BASE_MAX_RANK);

@@ -19,9 +19,9 @@
 #include "trace/call/padded.h"
 
 #include "ir/toolkit/lengths.h"
-#include "runtime/pool.h"
 #include "trace/call/code.h"
 #include "trace/call/order.h"
+#include "trace/call/padding.h"
 #include "trace/call/run.h"
 #include "transform/sizes/cuts.h"
 
@@ -195,99 +195,14 @@ static void choose_rooms(trace_program *program, const padded_call *c, int64_t *
 
 /* Operands */
 
-/* The view of the real elements. */
-static trace_array *corner(trace_array *padded, const ir_dims *shape) {
-  trace_cut cuts[BASE_MAX_RANK];
-  for (int k = 0; k < shape->len; k++) cuts[k] = (trace_cut){k, 0, 1, NULL};
-  return trace_box(padded, shape, cuts);
-}
-
-/* The same memory up to `shape`, where that goes on into the room after the root's elements. */
-static trace_array *into_room(trace_array *array, const ir_dims *shape, bool is_written) {
-  trace_array *root = array->root;
-  const size_t item = base_dtype_bytes(array->dtype), used = trace_bytes(root);
-  if (!root->storage.block || root->storage.holder != TRACE_HOST ||
-      (array->layout.offset + ir_dims_product(shape)) * item > trace_block_bytes(root))
-    return NULL;
-  char *data = is_written ? trace_host_data(root) : (char *)trace_host_source(root);
-  if (!root->storage.has_clean_room) {
-    trace_lock();
-    if (!root->storage.has_clean_room) memset(data + used, 0, trace_block_bytes(root) - used);
-    root->storage.has_clean_room = true;
-    trace_unlock();
-  }
-  trace_array *padded =
-      trace_wrap(data + array->layout.offset * item, array->dtype, shape, NULL, root);
-  padded->storage.computed_at = root->storage.computed_at;
-  return padded;
-}
-
-/* Whether the array's memory would be the start of the padded one's. */
-static bool is_prefix(const trace_array *array, const ir_dims *shape) {
-  for (int k = 1; k < shape->len; k++)
-    if (shape->at[k] != array->shape[k]) return false;
-  return array->layout.dense;
-}
-
-/* Padding may hold anything, so what follows a prefix in its root's block will do, if there is
- * enough. It must not be other elements, if it is written. */
-static trace_array *extended(trace_array *array, const ir_dims *shape, bool is_written) {
-  trace_array *root = array->root;
-  if (!root->layout.dense) return NULL;
-  const int64_t start = array->layout.offset, count = ir_dims_product(shape);
-  if (is_written && start + array->count < root->count) return NULL;
-  if (start + count > root->count) return into_room(array, shape, is_written);
-  return trace_reshape(trace_rows(trace_reshape(root, &IR_DIMS(root->count)), start, start + count),
-                       shape);
-}
-
-typedef struct {
-  char *to;
-  const char *from;
-  int64_t bytes, parts;
-} shared_copy;
-
-static void copy_part(void *context, int64_t part, int64_t worker) {
-  const shared_copy *c = context;
-  const int64_t first = c->bytes * part / c->parts;
-  (void)worker;
-  memcpy(c->to + first, c->from + first, c->bytes * (part + 1) / c->parts - first);
-}
-
-/* The padding is zeroed only because what was left in the memory might be slow to compute with.
- * Threads share the elements as the kernels will, so that each finds its own in its cache. */
-static trace_array *padded_copy(trace_array *array, const ir_dims *shape) {
-  enum { PART_BYTES = 16 << 10, MOST_PARTS = 64 };
-  trace_array *padded = trace_array_new(array->dtype, shape);
-  padded->storage.computed_at = array->root->storage.computed_at;
-  char *data = trace_host_data(padded);
-  const int64_t bytes = is_prefix(array, shape) ? (int64_t)trace_bytes(array) : 0;
-  memset(data + bytes, 0, trace_bytes(padded) - bytes);
-  if (bytes) {
-    const int64_t parts = base_min(base_max(bytes / PART_BYTES, 1), MOST_PARTS);
-    rt_parallel_for(copy_part, &(shared_copy){data, trace_dense(array), bytes, parts}, parts,
-                    parts);
-  } else {
-    const ir_dims own = trace_shape(array);
-    trace_move_array(corner(padded, &own), array, TRACE_COPY);
-  }
-  return padded;
-}
-
 static trace_array *padded_operand(trace_array *array, const trace_operand *operand,
                                    const int64_t *capacities) {
   if (ir_symbolic_axis(&operand->form.type->shape) < 0) return array;
   const ir_dims shape = transform_shape_for(&operand->form.type->shape, capacities);
   if (trace_has_type(array, array->dtype, shape.len, shape.at)) return array;
-  if (array->root->storage.residence == TRACE_PLACEHOLDER) {
-    trace_array *placeholder = trace_root_new(array->dtype, &shape, 0);
-    placeholder->storage.residence = TRACE_PLACEHOLDER;
-    return placeholder;
-  }
-  if (operand->read) trace_require_contents(array);
-  trace_array *in_place =
-      is_prefix(array, &shape) ? extended(array, &shape, operand->written) : NULL;
-  return in_place ? in_place : padded_copy(array, &shape);
+  if (operand->read && array->root->storage.residence != TRACE_PLACEHOLDER)
+    trace_require_contents(array);
+  return trace_with_padding(array, &shape, operand->written);
 }
 
 /* Sets the call's program, and replaces its operands. */
@@ -336,16 +251,6 @@ trace_program *trace_pad(trace_program *program, trace_arrays *operands) {
 
 /* Results */
 
-/* A view will do if its elements lie together, and do not keep much more memory than they need. */
-static trace_array *compact(trace_array *real) {
-  if (!real->parent || (real->layout.dense && real->count >= real->root->count / 2)) return real;
-  const ir_dims shape = trace_shape(real);
-  trace_array *copy = trace_array_new(real->dtype, &shape);
-  trace_move_array(copy, real, TRACE_COPY);
-  copy->storage.computed_at = real->root->storage.computed_at;
-  return copy;
-}
-
 /* Drops the lengths, and leaves the real elements of the other results: as views, if they are only
  * to be copied. */
 static trace_arrays real_results(const trace_program *program, trace_arrays results,
@@ -358,8 +263,9 @@ static trace_arrays real_results(const trace_program *program, trace_arrays resu
     ir_dims shape = program->outputs.at[i].form.type->shape;
     for (int k = 0; k < shape.len; k++)
       if (ir_is_symbolic(shape.at[k])) shape.at[k] = *(const int64_t *)trace_dense(*length++);
-    if (!trace_has_type(leaf, leaf->dtype, shape.len, shape.at)) leaf = corner(leaf, &shape);
-    leaves.at[i] = are_kept && leaf != padded.at[i] ? compact(leaf) : leaf;
+    if (!trace_has_type(leaf, leaf->dtype, shape.len, shape.at))
+      leaf = trace_without_padding(leaf, &shape);
+    leaves.at[i] = are_kept && leaf != padded.at[i] ? trace_compact(leaf) : leaf;
   }
   return trace_unflatten(leaves, padded);
 }
@@ -394,7 +300,7 @@ trace_arrays trace_run_padded(trace_program *program, trace_arrays operands,
     if (copy->storage.spoiled) trace_spoil(own);
     const ir_dims shape = trace_shape(own);
     if (ok && copy->storage.owner) trace_mend(own); /* it was written where it lies */
-    if (ok && !copy->storage.owner) put(own, corner(copy, &shape));
+    if (ok && !copy->storage.owner) put(own, trace_without_padding(copy, &shape));
   }
   if (!ok) base_rethrow(&error);
   const trace_arrays results = real_results(program, c.results, !outs);

@@ -72,7 +72,7 @@ trace_array *trace_root_new(base_dtype dtype, const ir_dims *shape, size_t extra
 }
 
 /* A block has room for the rows that a varying first axis would be padded to, so that a call need
- * not copy the array (call/padded.c). Until then the room is only addresses, and takes no pages. A
+ * not copy the array (call/padding.c). Until then the room is only addresses, and takes no pages. A
  * smaller array is copied within a microsecond, and with a larger one the addresses might run out.
  */
 size_t trace_block_bytes(const trace_array *root) {
