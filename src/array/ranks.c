@@ -116,14 +116,20 @@ rg_array(rg_replicated)(rg_arg x, rg_comm comm) {
 
 /* Neighbours */
 
+/* A number that MPI's int cannot hold must not wrap to a rank that exists. */
+static ir_value *as_rank(ir_builder *b, ir_value *number) {
+  ir_value *wide = ir_convert(b, number, BASE_F64);
+  return ir_convert(b, SELECT(IS(CALL(ABS, wide), LT, INT32_MAX), wide, INT32_MAX), BASE_I32);
+}
+
 static ir_value *send_receive(trace_op_call *c) {
   for (int i = 1; i < 3; i++)
     if (ir_rank(c->in[i]) || !base_is(ir_dtype(c->in[i]), BASE_KIND_INTEGER))
       TRACE_THROW("a rank is one integer, and `%s` is %s", i == 1 ? "to" : "from",
                   trace_value_str(c->in[i]));
   ir_value *label = ir_index(c->b, 0);
-  const ir_message both[] = {{c->in[1], label, .sent = c->in[0]},
-                             {c->in[2], label, .received = c->in[0]->type}};
+  const ir_message both[] = {{as_rank(c->b, c->in[1]), label, .sent = c->in[0]},
+                             {as_rank(c->b, c->in[2]), label, .received = c->in[0]->type}};
   return ir_messages(c->b, attrs_of(c).channel, 2, both)[0];
 }
 

@@ -31,6 +31,8 @@ static void disagreements(void) {
   CHECK_FAILURE("another exchange");
   rg_send_receive(1.0, world, is_odd_one ? size : MPI_PROC_NULL, MPI_PROC_NULL);
   CHECK_FAILURE("there is no rank");
+  rg_send_receive(1.0, world, is_odd_one ? 1LL << 32 : MPI_PROC_NULL, MPI_PROC_NULL);
+  CHECK_FAILURE("there is no rank");
 }
 
 /* On four ranks, the first and the last never meet as a call ends. */
