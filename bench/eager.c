@@ -66,7 +66,9 @@ static int rising(const void *left, const void *right) {
 
 /* Small work gets machine code only after up to 256 calls. */
 static double time_row(row *run, const rg_array *in, double seconds) {
-  const double warm_by = now() + (rg_size(in[0]) < 100000 ? 0.05 : 0.005);
+  const double warm_by = now() + (rg_size(in[0]) < 1000     ? 1
+                                  : rg_size(in[0]) < 100000 ? 0.05
+                                                            : 0.005);
   for (int i = 0; i < 300 && now() < warm_by; i++) time_batch(run, in, 1);
   int calls = 1, count = 0;
   double samples[MOST_SAMPLES];
