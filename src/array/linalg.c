@@ -170,12 +170,19 @@ static ir_value *has_sound_pivots(ir_builder *b, ir_value *products) {
   return ir_reduce(b, IR_AND, is_sound, &IR_DIMS(last - 1));
 }
 
-/* A NaN or an infinity only passes on, so that a search can step back from it. */
+/* A NaN or an infinity only passes on, so that a search can step back from it. Looking for one
+ * takes longer than a triangular solve, and so waits until a pivot is unsound. */
 static ir_value *checked_pivots(const trace_op_call *c, ir_value *a, ir_value *is_sound) {
-  ir_builder *b = c->b;
+  ir_builder some = ir_region_builder(c->b), none = ir_region_builder(c->b), *b = &some;
+  ir_value *is_unsound = ir_unary(c->b, IR_NOT, is_sound);
   ir_value *is_finite = CALL(IS_FINITE, ir_is_complex(a) ? CALL(ABS, a) : a);
   is_finite = ir_reduce(b, IR_AND, is_finite, &IR_DIMS(ir_rank(a) - 2, ir_rank(a) - 1));
-  array_check_singular(c->tags, AND(is_finite, CALL(NOT, is_sound)), "");
+  ir_block_add_result(b->module, some.block, AND(is_finite, is_unsound));
+  ir_block_add_result(b->module, none.block, is_unsound);
+  b = c->b;
+  array_check_singular(
+      c->tags, ir_if(b, array_reduce_all(b, IR_OR, is_unsound), some.block, none.block)->out[0],
+      "");
   return is_sound;
 }
 
