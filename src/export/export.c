@@ -5,7 +5,6 @@
 #include "ir/build.h"
 #include "ir/fault.h"
 #include "ir/toolkit/sparse.h"
-#include "lower/legalize/legalize.h"
 #include "ranks/ranks.h"
 #include "runtime/pool.h"
 
@@ -101,10 +100,10 @@ static void choose_parameters(export_job *job, ir_module *module, ir_func *entry
 static cpu_program *generate(export_job *job, ir_module *module, ir_func *entry,
                              const compile_options *options) {
   compile_report report = {0};
-  lower_legalize(module, entry, options->arg_types);
+  const export_sizes *sizes =
+      export_legalize(job->arena, module, entry, options->arg_types, job->options->sizes);
   compile_refuse_sure_callbacks(entry->body);
-  if (job->options->sizes)
-    entry = export_for_sizes(job->arena, module, entry, job->options->sizes, &module);
+  if (sizes) entry = export_for_sizes(job->arena, module, entry, sizes, &module);
   choose_parameters(job, module, entry);
   compile_options for_cpu = *options;
   for_cpu.arg_types = NULL;

@@ -45,6 +45,9 @@ rt_isa export_isa(const char *target, const char *cpu);
 /* "x86_64" or "aarch64". */
 const char *export_architecture(rt_isa isa);
 
+/* sizes.c: legalises the entry. Returns `sizes`, which may be NULL, with any sums that it needs. */
+const export_sizes *export_legalize(base_arena *arena, ir_module *module, ir_func *entry,
+                                    const ir_type *const *arg_types, const export_sizes *sizes);
 /* sizes.c: the legal function as one of fixed shapes, in a new module that the arena owns. */
 ir_func *export_for_sizes(base_arena *arena, ir_module *module, const ir_func *func,
                           const export_sizes *sizes, ir_module **padded);

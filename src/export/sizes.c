@@ -15,11 +15,35 @@
 #include "ir/fault.h"
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/lengths.h"
+#include "lower/legalize/legalize.h"
 #include "transform/nest.h"
 
 /* Each form is compiled, and makes the code larger. With 32, one costly size up to 256 has all the
  * capacities that rg_jit would give it, and one more in each of their 8 widest gaps. */
 enum { MOST_FORMS = 32 };
+
+typedef struct {
+  base_arena *arena;
+  ir_module *module;
+  export_sizes sizes;
+} size_table;
+
+static int64_t add_sum(void *context, int64_t whole, int64_t added, int64_t dropped) {
+  size_table *t = context;
+  const int number = transform_given_symbol(t->sizes.given.rules.len);
+  if (number >= IR_MAX_SYMBOLS) return 0;
+  BASE_PUSH(t->arena, &t->sizes.given.rules, transform_sum_rule(whole, added, dropped));
+  return ir_symbol(t->module, number);
+}
+
+const export_sizes *export_legalize(base_arena *arena, ir_module *module, ir_func *entry,
+                                    const ir_type *const *arg_types, const export_sizes *sizes) {
+  size_table *t = BASE_NEW(arena, size_table, 1);
+  *t = (size_table){arena, module, sizes ? *sizes : t->sizes};
+  t->sizes.given.rules.capacity = t->sizes.given.rules.len; /* so that a push copies them */
+  lower_legalize_varying(module, entry, arg_types, &(lower_new_sizes){add_sum, t});
+  return sizes ? &t->sizes : NULL;
+}
 
 typedef BASE_LIST(int64_t) capacities;
 

@@ -16,7 +16,6 @@
  * The alias is a new name for x. It keeps the argument apart from any use of x from outside, which
  * counts as a constant: w might be x itself. A tape needs no copy. Its range is all that was
  * recorded since the aliases that transform_watch made. */
-#include "lower/legalize/legalize.h"
 #include "transform/batch.h"
 #include "transform/program.h"
 #include "transform/rules/rules.h"
@@ -25,7 +24,7 @@
 /* The passes work on functions, so the block becomes one, in a module of its own. What it uses from
  * outside becomes more arguments, except for numbers that the optimiser can use. */
 static ir_value **inline_prepared(ir_builder *b, const ir_block *block, ir_value *const *args,
-                                  bool optimize) {
+                                  const lower_new_sizes *new_sizes, bool optimize) {
   base_map map = {.arena = base_temp_open()};
   ir_module *module = ir_module_in(map.arena);
   ir_func *func = ir_func_new(module, "block");
@@ -49,7 +48,7 @@ static ir_value **inline_prepared(ir_builder *b, const ir_block *block, ir_value
   const ir_type **types = ir_types_of(&alone, actual.len, actual.at);
   for (int i = 0; i < actual.len; i++) types[i] = ir_import_type(module, types[i]);
   const opt_options exact = {0};
-  lower_legalize(module, func, types);
+  lower_legalize_varying(module, func, types, new_sizes);
   ad_remove_all(module, func, IR_TRANSFORM, &exact);
   /* The rules compute with sizes: one would fold the sum of n ones to a number. */
   if (optimize && !module->symbol_count) opt_optimize(module, func, &exact);
@@ -58,8 +57,9 @@ static ir_value **inline_prepared(ir_builder *b, const ir_block *block, ir_value
   return results;
 }
 
-ir_value **transform_inline(ir_builder *b, const ir_block *block, ir_value *const *args) {
-  return inline_prepared(b, block, args, false);
+ir_value **transform_inline(ir_builder *b, const ir_block *block, ir_value *const *args,
+                            const lower_new_sizes *new_sizes) {
+  return inline_prepared(b, block, args, new_sizes, false);
 }
 
 /* A block, built and ready to be differentiated. */
@@ -79,7 +79,7 @@ static subject build_subject(ir_builder *b, const ir_block *block, ir_value *con
     ir_push(b, &s.inputs, wrt[i] ? own[i] : NULL);
   }
   s.range = ad_range_open(b);
-  s.results = ir_values_of(block->results.len, inline_prepared(b, block, own, true));
+  s.results = ir_values_of(block->results.len, inline_prepared(b, block, own, NULL, true));
   s.range = ad_range_close(b, s.range);
   return s;
 }
@@ -157,7 +157,8 @@ ir_value **transform_vmap(ir_builder *b, const ir_block *block, ir_value *const 
                               ir_tensor_type(b->module, ir_dtype(args[i]), &shape));
     ir_push(b, &batched, ir_move_axis(b, args[i], axes[i], 0));
   }
-  lane.block->results = ir_values_of(block->results.len, inline_prepared(&lane, block, own, true));
+  lane.block->results =
+      ir_values_of(block->results.len, inline_prepared(&lane, block, own, NULL, true));
   base_map map = {.arena = base_temp_open()};
   ir_value **results = ad_batch_block(&(ad_batcher){b, lanes, &map, NULL}, lane.block, batched.at);
   for (int i = 0; i < block->results.len; i++)

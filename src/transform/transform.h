@@ -6,6 +6,7 @@
 #define TRANSFORM_TRANSFORM_H
 
 #include "ir/build.h"
+#include "lower/legalize/legalize.h"
 #include "opt/opt.h"
 
 /* Whole programs, after lower_legalize */
@@ -36,7 +37,8 @@ typedef struct {
 } transform_result;
 
 /* No transform: the block's results. Calls and Enzyme's ops are gone from what is built. */
-ir_value **transform_inline(ir_builder *b, const ir_block *block, ir_value *const *args);
+ir_value **transform_inline(ir_builder *b, const ir_block *block, ir_value *const *args,
+                            const lower_new_sizes *new_sizes);
 
 /* `tangents` has an entry for each argument, NULL if it is constant. `derivatives` has one for each
  * result, NULL if that is not floating or complex, or is not in `of`. A NULL `of` holds them all.

@@ -262,6 +262,23 @@ static void an_export_takes_sizes_up_to_those_of_its_arguments(void **state) {
                       "-2 -1 3 -2 1 1 [6] [3] [3] 0 0 3");
 }
 
+static void an_export_adds_its_sizes(void **state) {
+  (void)state;
+  test_scratch_write("twice.mlir", "!x = tensor<?xf64>\nfunc.func @main(%x: !x) -> !x {\n"
+                                   "  %0 = stablehlo.constant dense<7.0> : tensor<1xf64>\n"
+                                   "  %1 = stablehlo.concatenate %x, %0, %x, dim = 0\n"
+                                   "      : (!x, tensor<1xf64>, !x) -> !x\n  return %1 : !x\n}");
+  test_scratch_write("twice.c", "#include \"twice.h\"\n#include <stdio.h>\nint main(void) {\n"
+                                "  static char work[TWICE_WORK_BYTES + 1];\n"
+                                "  double x[9] = {1, 2, 3}, y[19];\n"
+                                "  if (twice(x, &(int64_t){2}, y, work)) return 1;\n"
+                                "  for (int i = 0; i < 5; i++) printf(\"%g \", y[i]);\n}");
+  assert_string_equal(
+      test_succeeded(test_shell("reagent export twice.mlir --sizes ..9 --threads 1 -o twice.o && "
+                                "cc " STRICT "twice.c twice.o -lm && ./a.out")),
+      "1 2 7 1 2 ");
+}
+
 static void all_sizes_of_an_export_share_its_weights(void **state) {
   (void)state;
   RG_SCOPE;
@@ -321,6 +338,7 @@ int main(void) {
       cmocka_unit_test(captures_can_be_built_in),
       cmocka_unit_test(a_decoder_has_its_weights_inside_and_its_cache_in_place),
       cmocka_unit_test(an_export_takes_sizes_up_to_those_of_its_arguments),
+      cmocka_unit_test(an_export_adds_its_sizes),
       cmocka_unit_test(all_sizes_of_an_export_share_its_weights),
       cmocka_unit_test(a_header_that_no_export_wrote_stays),
       cmocka_unit_test(a_print_is_refused_by_name),

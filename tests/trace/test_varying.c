@@ -559,13 +559,56 @@ TEST(a_range_is_counted_in_floats) {
   assert_values(rg_call1(rg_parse(text, RG_VARYING("0[n]")), F64(5, 5, 5), F64(0)), 0, 1, 2);
 }
 
+/* As JAX writes them: d = x[1:] - x[:-1], and concat(pad(cumsum(d), 1), y, x.at[1:].add(d)). The
+ * result is added to an iota of 2 n + 1 + m. */
+static const char sums_text[] = TEXT_START SHAPE_OF(
+    "t", "%y",
+    "!v") "  %less = stablehlo.subtract %s, %one : !s\n"
+          "  %0 = stablehlo.real_dynamic_slice %x, %one, %s, %one : (!v, !s, !s, !s) -> !v\n"
+          "  %1 = stablehlo.real_dynamic_slice %x, %zero, %less, %one : (!v, !s, !s, !s) -> !v\n"
+          "  %d = stablehlo.subtract %0, %1 : !v\n  %fill = stablehlo.constant dense<0.0> : "
+          "tensor<f64>\n"
+          "  %low = stablehlo.subtract %less, %one : !s\n"
+          "  %2 = stablehlo.concatenate %low, %zero, dim = 0 : (!s, !s) -> tensor<2xi32>\n"
+          "  %3 = stablehlo.reshape %2 : (tensor<2xi32>) -> tensor<1x2xi32>\n"
+          "  %4 = stablehlo.custom_call @stablehlo.dynamic_reduce_window(%d, %fill, %less, %one, "
+          "%one,\n"
+          "      %one, %3) {called_computations = [@add]}\n"
+          "      : (!v, tensor<f64>, !s, !s, !s, !s, tensor<1x2xi32>) -> !v\n"
+          "  %5 = stablehlo.pad %4, %fill, low = [1], high = [1], interior = [0]\n"
+          "      : (!v, tensor<f64>) -> !v\n"
+          "  %6 = \"stablehlo.scatter\"(%x, %one, %d) <{scatter_dimension_numbers = "
+          "#stablehlo.scatter<\n"
+          "      update_window_dims = [0], scatter_dims_to_operand_dims = [0]>}> ({\n"
+          "  ^bb0(%a: tensor<f64>, %b: tensor<f64>):\n    %c = stablehlo.add %a, %b : tensor<f64>\n"
+          "    stablehlo.return %c : tensor<f64>\n  }) : (!v, !s, !v) -> !v\n"
+          "  %7 = stablehlo.concatenate %5, %y, %6, dim = 0 : (!v, !v, !v) -> !v\n"
+          "  %8 = stablehlo.add %t, %one : !s\n  %9 = stablehlo.add %s, %s : !s\n"
+          "  %10 = stablehlo.add %8, %9 : !s\n  %11 = stablehlo.dynamic_iota %10, dim = 0 : (!s) "
+          "-> !v\n"
+          "  %12 = stablehlo.add %7, %11 : !v\n  return %12 : !v\n}\n"
+          "func.func private @add(%a: tensor<f64>, %b: tensor<f64>) -> tensor<f64> {\n"
+          "  %c = stablehlo.add %a, %b : tensor<f64>\n  return %c : tensor<f64>\n}";
+
+TEST(a_parsed_program_adds_sizes) {
+  const rg_fn f = rg_parse(sums_text, RG_VARYING("0[n] 1[m]"));
+  assert_values(rg_call1(f, F64(1, 4, 9), F64(50)), 0, 3 + 1, 8 + 2, 3, 54, 1 + 5, 7 + 6, 14 + 7);
+  for (int n = 2; n < 9; n += 3) {
+    const rg_list args = rg_list_of(sample(RG_SHAPE(n), 1), sample(RG_SHAPE(8 - n), 2));
+    assert_same(rg_call(f, args), rg_call(rg_parse(sums_text), args), "sums of sizes");
+  }
+  assert_int_equal(rg_compile_count(f), 1);
+  rg_call1(f, rg_zeros(RG_F64, RG_SHAPE(0)), F64(1));
+  assert_error("a size is negative");
+}
+
 TEST(a_program_that_needs_its_sizes_is_compiled_for_each) {
   static const char text[] =
-      TEXT_START "  %more = stablehlo.add %s, %one : !s\n"
+      TEXT_START "  %more = stablehlo.or %s, %one : !s\n"
                  "  %0 = stablehlo.dynamic_iota %more, dim = 0 : (!s) -> !v\n  return %0 : !v\n}";
   const rg_fn f = rg_parse(text);
   for (int n = 1; n <= 3; n++)
-    assert_int_equal(rg_size(rg_call1(f, harness_counting(RG_SHAPE(n)), F64(0))), n + 1);
+    assert_int_equal(rg_size(rg_call1(f, harness_counting(RG_SHAPE(n)), F64(0))), n | 1);
   assert_int_equal(harness_warnings, 1);
   rg_call1(rg_parse(text, RG_VARYING("0[n]")), F64(1), F64(0));
   assert_error("dynamic_iota needs the size", "RG_VARYING");
@@ -590,6 +633,7 @@ int main(void) {
       harness_test(the_tag_is_checked),
       harness_test(a_question_mark_varies_from_its_second_size_on),
       harness_test(a_range_is_counted_in_floats),
+      harness_test(a_parsed_program_adds_sizes),
       harness_test(a_program_that_needs_its_sizes_is_compiled_for_each),
   };
   test_hasten_xla();

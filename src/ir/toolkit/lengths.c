@@ -53,6 +53,14 @@ ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape, bool is_b
   return x;
 }
 
+ir_value *ir_join_at(ir_builder *b, ir_value *x, ir_value *y, ir_value *positions, int axis) {
+  const int64_t first = ir_dim(x, axis);
+  x = ir_take_at(b, x, positions, axis);
+  ir_value *is_first =
+      ir_broadcast_in_dim(b, IS(positions, LT, first), ir_shape(x), &IR_DIMS(axis));
+  return SELECT(is_first, x, ir_take_at(b, y, SUB(positions, first), axis));
+}
+
 ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,
                           ir_value *changed) {
   if (attrs->index_map.len == 1) return changed;

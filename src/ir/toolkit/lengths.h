@@ -15,6 +15,8 @@ void ir_make_blank(ir_builder *b, ir_value *zeros);
 /* x with this shape, where of two sizes that differ one is a number that the other does not exceed.
  * An axis that grows goes on with zeros, or if it `is_blank` with anything. */
 ir_value *ir_resized(ir_builder *b, ir_value *x, const ir_dims *shape, bool is_blank);
+/* The elements at these i64 positions, if y followed x along the axis. */
+ir_value *ir_join_at(ir_builder *b, ir_value *x, ir_value *y, ir_value *positions, int axis);
 
 /* The indices of a gather or scatter, with `changed` for those that go to `axis` of its operand. */
 ir_value *ir_indices_with(ir_builder *b, ir_value *indices, const ir_gather_attrs *attrs, int axis,

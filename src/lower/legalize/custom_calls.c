@@ -127,11 +127,12 @@ static void dynamic_reduce_window(const lower_call *c) {
   lower_require(c, count && c->in_count == 2 * count + 5,
                 "arrays, initial values, and five operands that give the window");
   ir_value **given = site->in + 2 * count;
-  ir_window_attrs window = {.size = lower_fold_dims(site, given[0]),
+  ir_window_attrs window = {.size = lower_fold_shape(site, given[0]),
                             .stride = lower_fold_dims(site, given[1]),
                             .base_dilation = lower_fold_dims(site, given[2]),
                             .window_dilation = lower_fold_dims(site, given[3])};
-  lower_fold_padding(site, given[4], window.size.len, &window.low, &window.high);
+  if (!lower_fold_scan(site, given[4], &window))
+    lower_fold_padding(site, given[4], window.size.len, &window.low, &window.high);
   ir_block *body = called_region(c);
   lower_finish_site(
       site, &(ir_spec){IR_REDUCE_WINDOW, 2 * count, count, 1, site->in, &body, .attrs = &window});

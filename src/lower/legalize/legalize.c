@@ -10,8 +10,6 @@
  * A function that is legal already is left as it is. */
 #include "lower/legalize/site.h"
 
-#include "lower/legalize/legalize.h"
-
 static bool is_dynamic(const ir_type *type) { return type->count == IR_DYNAMIC; }
 
 static bool has_dynamic_result(const ir_op *op) {
@@ -161,7 +159,7 @@ static bool simplify(const lower_site *site) {
   return (code == IR_DOT_GENERAL || code == IR_CONVOLUTION) && lower_quantised_product(site);
 }
 
-static void copy_plain_op(const lower_site *site) {
+void lower_copy_plain_op(const lower_site *site) {
   base_arena *arena = site->legalizer->arena;
   const ir_op *op = site->op;
   bool same_types = !has_dynamic_result(op);
@@ -210,8 +208,8 @@ static void copy_op(const lower_site *site) {
     site->out[0] = ir_select(site->b, in[0], in[1], in[2]);
   else if (op->code == IR_CLAMP)
     site->out[0] = ir_clamp(site->b, in[0], in[1], in[2]);
-  else if (!simplify(site))
-    copy_plain_op(site);
+  else if (!simplify(site) && !lower_legalize_varying_op(site))
+    lower_copy_plain_op(site);
 }
 
 /* Calls nest on a list, not on the C stack. No function is active twice, so one table of copies
@@ -251,10 +249,11 @@ static bool has_arg_types(const ir_func *func, const ir_type *const *types) {
   return true;
 }
 
-static void copy_funcs(ir_module *module, ir_func *entry, const ir_type *const *arg_types) {
+static void copy_funcs(ir_module *module, ir_func *entry, const ir_type *const *arg_types,
+                       const lower_new_sizes *new_sizes) {
   base_arena *arena = base_temp_open();
   lower_check_calls(arena, module, entry);
-  lower_legalizer l = {.module = module, .arena = arena};
+  lower_legalizer l = {.module = module, .arena = arena, .new_sizes = new_sizes};
   l.copies = BASE_NEW(arena, ir_value *, module->value_count);
   l.folded = l.loop_state = l.new_bodies = (base_map){.arena = arena};
   add_func(&l, entry);
@@ -271,7 +270,12 @@ static void copy_funcs(ir_module *module, ir_func *entry, const ir_type *const *
 }
 
 void lower_legalize(ir_module *module, ir_func *entry, const ir_type *const *arg_types) {
+  lower_legalize_varying(module, entry, arg_types, NULL);
+}
+
+void lower_legalize_varying(ir_module *module, ir_func *entry, const ir_type *const *arg_types,
+                            const lower_new_sizes *new_sizes) {
   if (!has_arg_types(entry, arg_types) || !is_legal(entry->body))
-    copy_funcs(module, entry, arg_types);
+    copy_funcs(module, entry, arg_types, new_sizes);
   if (module->funcs.len > 1) ir_keep_reachable(module, entry);
 }

@@ -9,7 +9,7 @@
  * depends on, each once. The program is not changed by this; the optimiser drops what is dead.
  *
  * An argument's size may be a symbol (ir/ir.h). The interpreter has no number for that, so such a
- * size is followed through the ops that move, multiply and divide it. Any other op is refused. */
+ * size is followed through the ops that move, add, multiply and divide it. Any other is refused. */
 #include "lower/legalize/site.h"
 
 #include "interp/interp.h"
@@ -24,7 +24,7 @@ enum { MAX_FOLDED_ELEMENTS = 1 << 16 };
 /* Exporters compute a symbolic size in a few dozen ops. */
 enum { MAX_SIZE_STEPS = 1000 };
 
-static const char *name_of(const ir_op *op) {
+const char *lower_name_of(const ir_op *op) {
   return op->code == IR_CUSTOM_CALL ? op->custom->target : ir_ops[op->code].name;
 }
 
@@ -33,7 +33,7 @@ _Noreturn void lower_refuse_data_dependence(const ir_op *op) {
              "%s: a shape depends on data\n"
              "  hint: sizes must follow from constants and the inputs' shapes; pad to a fixed size "
              "and mask",
-             name_of(op));
+             lower_name_of(op));
 }
 
 /* The value that `v` merely passes on, or NULL. */
@@ -105,9 +105,9 @@ const int64_t *lower_fold_integers(const lower_site *site, ir_value *value, int6
     base_throw(BASE_INVALID, site->op->loc,
                "%s: an operand is %s, but must hold %" PRId64
                " integers\n  hint: give one for each axis",
-               name_of(site->op), ir_type_str(arena, value->type), count);
+               lower_name_of(site->op), ir_type_str(arena, value->type), count);
   const void *data = fold(site, value);
-  if (!data) ir_refuse_symbol(site->op->loc, name_of(site->op));
+  if (!data) ir_refuse_symbol(site->op->loc, lower_name_of(site->op));
   int64_t *integers = BASE_NEW(arena, int64_t, count);
   for (int64_t i = 0; i < count; i++) integers[i] = base_load(ir_dtype(value), data, i).i;
   return integers;
@@ -120,20 +120,38 @@ ir_dims lower_fold_dims(const lower_site *site, ir_value *value) {
   return dims;
 }
 
-/* Element `index` of a scalar or a vector. `steps` bounds the search, which may branch. */
+static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int *steps);
+
+/* A whole sum is taken at once, since a part of it may be negative. */
+static void fold_terms(const lower_site *site, ir_value *v, int64_t index, int *steps, int sign,
+                       lower_sum *sum) {
+  const ir_op *op = v->op;
+  if (op && (op->code == IR_ADD || op->code == IR_SUBTRACT) && !fold(site, v)) {
+    if (--*steps <= 0) ir_refuse_symbol(site->op->loc, lower_name_of(site->op));
+    fold_terms(site, op->in[0], index, steps, sign, sum);
+    fold_terms(site, op->in[1], index, steps, op->code == IR_ADD ? sign : -sign, sum);
+  } else {
+    lower_add_size(site, sum, fold_size(site, v, index, steps), sign);
+  }
+}
+
+/* Element `index`, in row-major order. `steps` bounds the search, which may branch. */
 static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int *steps) {
   const void *data = fold(site, v);
   if (data && ir_dtype(v) != BASE_F64) return base_load(ir_dtype(v), data, index).i;
   if (data) { /* torch-mlir counts the elements of a range as ceil((stop - start) / step) */
     const double number = base_load(BASE_F64, data, index).re;
     if (!(number >= 0 && number <= INT32_MAX && number == (int)number))
-      ir_refuse_symbol(site->op->loc, name_of(site->op));
+      ir_refuse_symbol(site->op->loc, lower_name_of(site->op));
     return (int)number;
   }
   if (is_symbolic_length(v)) return ir_count(v->op->in[0]);
   const bool can_hold = ir_dtype(v) == BASE_F64 || (base_is(ir_dtype(v), BASE_KIND_INTEGER) &&
                                                     base_dtypes[ir_dtype(v)].bits >= 32);
-  if (!can_hold || ir_rank(v) > 1 || !--*steps) ir_refuse_symbol(site->op->loc, name_of(site->op));
+  const bool keeps_order = ir_rank(v) <= 1 || ir_defined_by(v, IR_RESHAPE) ||
+                           (ir_defined_by(v, IR_CONCATENATE) && !v->op->axis->axis);
+  if (!can_hold || !keeps_order || --*steps <= 0)
+    ir_refuse_symbol(site->op->loc, lower_name_of(site->op));
   ir_value *source = source_of(site, v);
   if (source) return fold_size(site, source, index, steps);
   const ir_op *op = v->op;
@@ -160,20 +178,22 @@ static int64_t fold_size(const lower_site *site, ir_value *v, int64_t index, int
       size = ir_size_product(size, fold_size(site, in[0], k, steps));
     break;
   case IR_ADD:
-  case IR_SUBTRACT:
+  case IR_SUBTRACT: {
+    lower_sum sum = {0};
+    fold_terms(site, v, index, steps, 1, &sum);
+    size = lower_size_of_sum(site, sum);
+    break;
+  }
   case IR_MULTIPLY:
   case IR_DIVIDE: {
     const int64_t x = fold_size(site, in[0], index, steps),
                   y = fold_size(site, in[1], index, steps);
-    if (op->code == IR_MULTIPLY) size = ir_size_product(x, y);
-    if (op->code == IR_SUBTRACT && !y) size = x;
-    if (op->code == IR_DIVIDE) size = ir_size_quotient(x, y);
-    if (op->code == IR_ADD && (!x || !y || !ir_is_symbolic(base_max(x, y)))) size = x + y;
+    size = op->code == IR_MULTIPLY ? ir_size_product(x, y) : ir_size_quotient(x, y);
     break;
   }
   default: break;
   }
-  if (size < 0) ir_refuse_symbol(site->op->loc, name_of(site->op));
+  if (size < 0) ir_refuse_symbol(site->op->loc, lower_name_of(site->op));
   return size;
 }
 
@@ -186,7 +206,7 @@ ir_dims lower_fold_shape(const lower_site *site, ir_value *value) {
   return shape;
 }
 
-static void require_when_run(ir_builder *b, ir_value *holds, const char *message) {
+void lower_require_when_run(ir_builder *b, ir_value *holds, const char *message) {
   const char *text = base_arena_format(
       &b->module->arena, "%s\n  hint: give inputs of the sizes that the program was exported for",
       message);
@@ -195,7 +215,7 @@ static void require_when_run(ir_builder *b, ir_value *holds, const char *message
 
 bool lower_check_when_run(const lower_site *site, ir_value *holds, const char *message) {
   if (holds->type != ir_scalar_type(site->b->module, BASE_BOOL) || fold(site, holds)) return false;
-  require_when_run(site->b, holds, message);
+  lower_require_when_run(site->b, holds, message);
   return true;
 }
 
@@ -209,6 +229,19 @@ void lower_fold_padding(const lower_site *site, ir_value *value, int rank, ir_di
   }
 }
 
+bool lower_fold_scan(const lower_site *site, ir_value *padding, ir_window_attrs *window) {
+  const int rank = window->size.len, axis = ir_symbolic_axis(&window->size);
+  if (axis < 0 || ir_count(padding) != 2 * rank) return false;
+  const int64_t size = window->size.at[axis], before = lower_sum_of_sizes(site, size, -1);
+  window->low.len = window->high.len = rank;
+  for (int i = 0; i < 2 * rank; i++) {
+    const int64_t own = fold_size(site, padding, i, &(int){MAX_SIZE_STEPS});
+    if (own && (own != before || i / 2 != axis)) return false;
+    (i % 2 ? &window->high : &window->low)->at[i / 2] = own ? size - 1 : 0;
+  }
+  return true;
+}
+
 static ir_dims fold_sizes(const lower_site *site, ir_value *value) {
   ir_dims sizes = lower_fold_shape(site, value);
   for (int i = 0; i < sizes.len; i++)
@@ -217,7 +250,7 @@ static ir_dims fold_sizes(const lower_site *site, ir_value *value) {
           BASE_INVALID, site->op->loc,
           "%s: size %d is %" PRId64
           ", which is negative\n  hint: give inputs of the sizes that the program was exported for",
-          name_of(site->op), i, sizes.at[i]);
+          lower_name_of(site->op), i, sizes.at[i]);
   return sizes;
 }
 
@@ -239,7 +272,7 @@ static ir_value *varying_window(ir_builder *b, ir_value *x, int axis, ir_value *
                                 int64_t extent) {
   if (extent == ir_dim(x, axis)) return x;
   ir_value *room = SUB(ir_length(b, ir_dim(x, axis)), extent), *positions = ir_counting(b, extent);
-  require_when_run(b, IS(room, GE, 0), "a slice does not fit in its array");
+  lower_require_when_run(b, IS(room, GE, 0), "a slice does not fit in its array");
   start = BINARY(IR_MAXIMUM, BINARY(IR_MINIMUM, start, room), 0);
   return ir_take_at(b, x, ADD(positions, ir_broadcast(b, start, ir_shape(positions))), axis);
 }
@@ -250,14 +283,13 @@ static ir_value *slice_varying_axes(const lower_site *site, ir_value *x, ir_slic
   for (int k = 0; k < slice->limit.len && slice->start.len == ir_rank(x) && k < ir_rank(x); k++) {
     const int64_t start = slice->start.at[k], limit = slice->limit.at[k];
     if (!ir_is_symbolic(base_max(limit, ir_dim(x, k)))) continue;
-    if (start < 0 || start > limit || (start && ir_is_symbolic(limit)))
-      ir_refuse_symbol(site->op->loc, name_of(site->op));
+    if (start < 0 || start > limit) ir_refuse_symbol(site->op->loc, lower_name_of(site->op));
     if (start)
-      require_when_run(b, IS(ir_length(b, ir_dim(x, k)), GE, limit),
-                       "a slice does not fit in its array");
-    x = varying_window(b, x, k, ir_index(b, start), limit - start);
+      lower_require_when_run(b, IS(ir_length(b, ir_dim(x, k)), GE, limit),
+                             "a slice does not fit in its array");
     slice->start.at[k] = 0;
-    slice->limit.at[k] = limit - start;
+    slice->limit.at[k] = lower_sum_of_sizes(site, limit, -start);
+    x = varying_window(b, x, k, ir_index(b, start), slice->limit.at[k]);
   }
   return x;
 }
@@ -288,7 +320,7 @@ static ir_value *dynamic_pad(const lower_site *site) {
   ir_value **in = site->in;
   ir_pad_attrs pad = {lower_fold_dims(site, in[2]), lower_fold_dims(site, in[3]),
                       lower_fold_dims(site, in[4])};
-  return ir_pad(site->b, in[0], in[1], &pad);
+  return lower_pad(site, pad);
 }
 
 static ir_value *dynamic_gather(const lower_site *site) {

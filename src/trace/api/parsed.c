@@ -4,6 +4,7 @@
 #include "lower/legalize/legalize.h"
 #include "text/text.h"
 #include "trace/api/fn.h"
+#include "trace/record/lengths.h"
 #include "transform/transform.h"
 
 #include <string.h>
@@ -59,7 +60,7 @@ static trace_arrays apply_parsed(trace_fn *fn, trace_arrays args) {
   if (runs) values[weights.count] = next_random_key(runs);
   /* The ops' locations point into the parsed module. */
   trace_retain_in(&trace_builder()->module->arena, fn);
-  values = transform_inline(trace_builder(), body, values);
+  values = transform_inline(trace_builder(), body, values, &trace_new_sizes);
   trace_arrays results = trace_arrays_new(body->results.len);
   for (int i = 0; i < results.count; i++) results.at[i] = trace_traced(values[i]);
   return results;

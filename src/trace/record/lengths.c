@@ -22,8 +22,7 @@
 
 #include <string.h>
 
-/* Beyond the end of any row, and small enough that sums of such bounds cannot overflow. */
-#define FAR (INT64_C(1) << 40)
+#define FAR TRANSFORM_FAR
 
 /* How many ops deep two masks are compared. A cut such as abs(eta) < 2.4 && pt > 20 is four deep,
  * with its broadcast numbers. The comparison may double with each level, so it must stop early. */
@@ -303,14 +302,10 @@ static ir_value *join(ir_builder *b, ir_value *x, ir_value *y, int axis) {
   if (!first || !second) return first ? x : y;
   if (!ir_is_symbolic(first) && !ir_is_symbolic(second))
     return ir_concatenate(b, 2, (ir_value *[]){x, y}, axis);
-  const int64_t size = size_for(
-      NULL, (transform_length_rule){base_max(first, second), base_min(first, second), 0, FAR, 1});
+  const int64_t size = size_for(NULL, transform_sum_rule(first, second, 0));
   ir_value *positions =
       transform_first_positions(b, ADD(ir_length(b, first), second), first, second, size);
-  x = ir_take_at(b, x, positions, axis);
-  ir_value *is_first =
-      ir_broadcast_in_dim(b, IS(positions, LT, first), ir_shape(x), &IR_DIMS(axis));
-  return SELECT(is_first, x, ir_take_at(b, y, SUB(positions, first), axis));
+  return ir_join_at(b, x, y, positions, axis);
 }
 
 ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, int axis) {
@@ -321,6 +316,14 @@ ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, in
   for (int i = 1; i < count; i++) joined = join(b, joined, parts[i], axis);
   return joined;
 }
+
+static int64_t symbol_for_sum(void *unused, int64_t whole, int64_t added, int64_t dropped) {
+  (void)unused;
+  if (trace_here.recorder->maps_rows || !is_given(whole) || !is_given(added)) return 0;
+  return size_for(NULL, transform_sum_rule(whole, added, dropped));
+}
+
+const lower_new_sizes trace_new_sizes = {.symbol_for = symbol_for_sum};
 
 /* Sizes that agree only when the program runs */
 

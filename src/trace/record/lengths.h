@@ -2,6 +2,7 @@
 #ifndef TRACE_RECORD_LENGTHS_H
 #define TRACE_RECORD_LENGTHS_H
 
+#include "lower/legalize/legalize.h"
 #include "trace/record/record.h"
 
 /* What a program has to know of its symbols. It has none of this if they were all for rows. */
@@ -61,6 +62,8 @@ trace_array *trace_range_view(trace_array *x, int axis, int64_t start, int64_t s
 trace_array *trace_in_groups(trace_array *x, int64_t group);
 /* ir_concatenate, where the axis may have symbolic sizes. */
 ir_value *trace_concatenate(ir_builder *b, int count, ir_value *const *parts, int axis);
+/* For a parsed program that adds sizes. */
+extern const lower_new_sizes trace_new_sizes;
 
 /* Whether two sizes that differ might be equal when the program runs. */
 bool trace_may_agree(int64_t a, int64_t b);

@@ -16,6 +16,13 @@ typedef struct {
   int64_t whole, added, dropped, most, step;
 } transform_length_rule;
 
+/* Beyond the end of any axis, and small enough that sums of such bounds cannot overflow. */
+#define TRANSFORM_FAR (INT64_C(1) << 40)
+
+static inline transform_length_rule transform_sum_rule(int64_t a, int64_t b, int64_t dropped) {
+  return (transform_length_rule){base_max(a, b), base_min(a, b), dropped, TRANSFORM_FAR, 1};
+}
+
 enum { TRANSFORM_MOST_NAMED = 8 };
 
 /* The symbols whose lengths a call gives. The first are named sizes of the arguments, and have no
