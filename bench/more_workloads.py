@@ -5,22 +5,12 @@
 `WORKLOADS` has the form that workloads.py describes.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.random import Generator
-
-Tree = Any
-Case = tuple[Callable[..., Tree], tuple[Tree, ...]]
-
-
-def size(base: int, scale: float, power: int = 1) -> int:
-    """Scale an extent on which the work depends as `extent ** power`."""
-    return max(8, round(base * scale ** (1 / power)))
+from workloads import Case, Tree, size
 
 
 def nbody(scale: float, rng: Generator) -> Case:

@@ -99,7 +99,7 @@ static void bind(ir_module *module, ir_op *op, closeness how, atomic_long *passe
   ir_settings settings = call->config.len ? call->config : call->settings;
   expectation *e = BASE_NEW(&module->arena, expectation, 1);
   *e = (expectation){
-      .routine = {expect, e},
+      .routine = {.call = expect, .context = e},
       .target = call->target,
       .loc = op->loc,
       .closeness = how,

@@ -11,8 +11,8 @@ add_release_options(-Os
   src/ir/toolkit/*.c src/lower/*.c src/pjrt/*.c src/prepare/*.c src/profile/*.c src/raise/*.c
   src/ranks/*.c src/solvers/*.c src/trace/api/ragged/*.c src/trace/api/transforms/*.c
   src/transform/*.c)
-# Every eager call passes through these.
-add_release_options(-O2 src/array/known.c src/array/op.c)
+# Every eager call passes through this.
+add_release_options(-O2 src/array/op.c)
 
 # No user's code runs below the compiler's passes, and their errors are thrown by longjmp, so nothing
 # unwinds them. A debugger takes their frames from -g.

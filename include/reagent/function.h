@@ -81,7 +81,7 @@ RG_API rg_status rg_on_release(rg_fn method, rg_release *release);
  * An argument's `?` varies from its second size on, or from the first with RG_VARYING.
  * Tags: RG_FILE_NAME, RG_BYTE_COUNT, RG_FAST_MATH, RG_WEIGHTS, RG_VARYING.
  *
- *   rg_fn model = rg_parse(text, RG_WEIGHTS(rg_load("model.safetensors")));
+ *   rg_fn gpt2 = rg_parse(text, RG_WEIGHTS(rg_load("gpt2.safetensors")));
  */
 RG_API rg_fn rg_parse(const char *text, int count, const rg_arg *tags);
 #define rg_parse(...) RG_CALL_TAGS_(rg_parse, (RG_P_), __VA_ARGS__)

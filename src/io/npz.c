@@ -190,7 +190,7 @@ static void list_member(base_arena *temp, io_archive *archive, const zip_central
   if (error.status != BASE_UNSUPPORTED && (is_npy || error.status != BASE_INVALID))
     base_rethrow(&error);
   const char *flaw = io_take_cause(&archive->arena, &error);
-  io_add(archive, &(io_entry){.array = {name, {.dtype = BASE_U8}, flaw}});
+  io_add(archive, &(io_entry){.array = {name, {.dtype = BASE_U8}, .flaw = flaw}});
 }
 
 void io_list_npz(io_archive *archive) {

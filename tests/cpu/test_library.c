@@ -532,7 +532,7 @@ static void convolutions_of_any_form(void **state) {
   static const base_dtype dtypes[] = {BASE_F32, BASE_F64, BASE_F32, BASE_I8, BASE_F32,
                                       BASE_F64, BASE_U32, BASE_F32, BASE_I64};
   int calls = 0, phased = 0;
-  for (uint64_t seed = 1; seed <= 1200; seed++) {
+  for (uint64_t seed = 1; seed <= 1500; seed++) {
     trial t;
     add_random_convolution(start(&t, seed), dtypes[seed % BASE_COUNT(dtypes)]);
     check(&t, SOME_INFINITE);
@@ -540,7 +540,7 @@ static void convolutions_of_any_form(void **state) {
     phased += t.routine_calls > 1;
   }
   assert_in_range(calls, 300, 1100);
-  assert_true(phased > 50);
+  assert_in_range(phased, 51, calls);
 }
 
 static void convolutions_of_few_features_in_tiles(void **state) {

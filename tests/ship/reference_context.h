@@ -17,9 +17,9 @@ typedef struct {
 } Model;
 
 static const int rows = 2, steps = 3;
-static const char text[] =
-    "func.func @main(%w: tensor<12x12xf32> loc(\"w\")) -> tensor<12x12xf32> {"
-    "  return %w : tensor<12x12xf32> }";
+static const char text[] = "func.func @main(%w: tensor<12x12xf32> loc(\"wte.weight\"))"
+                           " -> tensor<12x12xf32> {"
+                           "  return %w : tensor<12x12xf32> }";
 static float samples[2][3], host[4];
 static Layer layer;
 static Model model = {.layers = &layer, .depth = 1};
@@ -77,7 +77,6 @@ static void set_up(void) {
   classify = rg_jit(stable);
   dynamics = rg_jit(rg_func(sum_of));
   rg_save("gpt2.safetensors", rg_named("wte.weight", w));
-  rg_save("model.safetensors", rg_named("w", w));
 }
 
 #endif

@@ -21,7 +21,7 @@ static void assert_same(rg_list found, rg_list wanted, const char *what) {
     const rg_array x = rg_get(found, i), y = rg_get(wanted, i);
     const rg_shape a = rg_shape_of(x), b = rg_shape_of(y);
     if (rg_dtype_of(x) != rg_dtype_of(y) || a.rank != b.rank ||
-        memcmp(a.dims, b.dims, a.rank * sizeof *a.dims))
+        memcmp(a.dims, b.dims, a.rank * sizeof *a.dims) != 0)
       fail_msg("%s: result %d has another type", what, i);
     const rg_array same = rg_logical_or(rg_isclose(x, y, RG_RTOL(1e-9), RG_ATOL(1e-9)),
                                         rg_logical_and(rg_isnan(x), rg_isnan(y)));

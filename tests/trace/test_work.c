@@ -70,8 +70,8 @@ static rg_array add_until(rg_array x, rg_array end) {
 TEST(masked_writes_cost_what_they_write) {
   double bytes[2];
   for (int i = 0; i < 2; i++) {
-    const int n = 100 << 2 * i;
-    rg_array x = harness_counting(RG_SHAPE(3, n)), ends = I32(n, 0, n / 2);
+    const int n = 100 << 2 * i, half = n / 2;
+    rg_array x = harness_counting(RG_SHAPE(3, n)), ends = I32(n, 0, half);
     rg_fn all = rg_jit(rg_vmap(rg_func(add_until)));
     rg_array got = rg_call1(all, x, ends);
     for (int lane = 0; lane < 3 && i == 0; lane++)

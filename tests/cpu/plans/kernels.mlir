@@ -195,22 +195,22 @@ func.func @main(%x: !x, %i: !i, %u: !u) -> !x {
 // CHECK-NOT: if v
 
 // ----- kernels that differ only in where they start to read share their code
-func.func @main(%w: tensor<3x40xi32>, %x: tensor<40xi32>) -> tensor<40xi32> {
-  %a = stablehlo.slice %w [1:2, 0:40] : (tensor<3x40xi32>) -> tensor<1x40xi32>
-  %b = stablehlo.slice %w [2:3, 0:40] : (tensor<3x40xi32>) -> tensor<1x40xi32>
-  %0 = call @step(%x, %a) : (tensor<40xi32>, tensor<1x40xi32>) -> tensor<40xi32>
-  %1 = call @step(%0, %b) : (tensor<40xi32>, tensor<1x40xi32>) -> tensor<40xi32>
-  return %1 : tensor<40xi32>
+func.func @main(%w: tensor<3x48xi32>, %x: tensor<48xi32>) -> tensor<48xi32> {
+  %a = stablehlo.slice %w [1:2, 0:48] : (tensor<3x48xi32>) -> tensor<1x48xi32>
+  %b = stablehlo.slice %w [2:3, 0:48] : (tensor<3x48xi32>) -> tensor<1x48xi32>
+  %0 = call @step(%x, %a) : (tensor<48xi32>, tensor<1x48xi32>) -> tensor<48xi32>
+  %1 = call @step(%0, %b) : (tensor<48xi32>, tensor<1x48xi32>) -> tensor<48xi32>
+  return %1 : tensor<48xi32>
 }
-func.func private @step(%x: tensor<40xi32>, %w: tensor<1x40xi32>) -> tensor<40xi32> {
-  %row = stablehlo.reshape %w : (tensor<1x40xi32>) -> tensor<40xi32>
-  %0 = stablehlo.multiply %x, %row : tensor<40xi32>
+func.func private @step(%x: tensor<48xi32>, %w: tensor<1x48xi32>) -> tensor<48xi32> {
+  %row = stablehlo.reshape %w : (tensor<1x48xi32>) -> tensor<48xi32>
+  %0 = stablehlo.multiply %x, %row : tensor<48xi32>
   %1 = "stablehlo.sort"(%0) <{dimension = 0 : i64}> ({
   ^bb0(%l: tensor<i32>, %r: tensor<i32>):
     %less = stablehlo.compare LT, %l, %r : (tensor<i32>, tensor<i32>) -> tensor<i1>
     stablehlo.return %less : tensor<i1>
-  }) : (tensor<40xi32>) -> tensor<40xi32>
-  return %1 : tensor<40xi32>
+  }) : (tensor<48xi32>) -> tensor<48xi32>
+  return %1 : tensor<48xi32>
 }
 // AFTER: kernels
 // CHECK: reagent_multiply_0

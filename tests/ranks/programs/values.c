@@ -97,7 +97,8 @@ static void beside_own_calls(void) {
   MPI_Irecv(&own, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
   MPI_Comm half;
   MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
-  CHECK(rg_item(rg_all_reduce(1, rg_comm_new(half), RG_BY_SUM)) == (size + 1 - rank % 2) / 2);
+  const int in_half = (size + 1 - rank % 2) / 2;
+  CHECK(rg_item(rg_all_reduce(1, rg_comm_new(half), RG_BY_SUM)) == in_half);
   CHECK(rg_item(rg_all_reduce(1, world, RG_BY_SUM)) == size);
   MPI_Send(&rank, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
