@@ -28,6 +28,8 @@ typedef struct {
 
 /* Whether the matrices are so small that our own loops run the call, with no library. */
 bool rt_lapack_is_tiny(const base_lapack_call *call);
+/* Whether threads share a call that works by Householder reflectors. */
+bool rt_lapack_reflects(const base_lapack_call *call);
 
 /* REAGENT_LAPACK names another library. Any thread may call it, any number of times. */
 bool rt_lapack_load(base_error *error);

@@ -23,9 +23,7 @@ int32_t rt_lapack_invoke(rt_lapack_args *x);
 /* A trsm, for some of its right-hand sides. */
 void rt_lapack_solve(const rt_lapack_args *x, int64_t first, int64_t count);
 
-/* In place of rt_lapack_invoke, for a large call that works by reflectors. It needs so many more
- * elements of `work`. */
-bool rt_lapack_reflects(const base_lapack_call *call);
+/* In place of rt_lapack_invoke, if rt_lapack_reflects. It needs so many more elements of `work`. */
 int64_t rt_lapack_reflection_work(const base_lapack_call *call);
 int32_t rt_lapack_reflect(rt_lapack_args *x, int64_t threads);
 

@@ -301,6 +301,24 @@ static void large_reflections_in_blocks(void **state) {
   rt_set_threads(0);
 }
 
+static void long_svds_start_with_qr(void **state) {
+  (void)state;
+  n = 193, m = 2 * n + 1;
+  for (int i = 0; i < 4; i++) {
+    begin(i < 2 ? BASE_F64 : BASE_F32);
+    ir_value *a = i % 2 ? matrix(m, n) : matrix(n, m), *spoilt = matrix(m, n);
+    base_store(dtype, arguments[1].data, m * n - 1, (base_scalar){.re = i % 2 ? NAN : INFINITY});
+    ir_value **out = LAPACK(&a, BASE_GESDD, .vectors = true);
+    expect_equal(times(scale_columns(out[2], out[1]), out[3]), a);
+    ir_value *squares = times(adjoint(out[2]), out[2]);
+    expect_equal(squares, identity_like(squares));
+    expect_equal(LAPACK(&a, .routine = BASE_GESDD)[1], out[1]);
+    expect_equal(LAPACK(&spoilt, .routine = BASE_GESDD)[4], ir_full_like(&b, out[4], -4));
+    assert_zeros(TEST_CPU, i < 2 ? 1e-10 : 2e-3);
+  }
+  n = TINY, m = n + 1;
+}
+
 static void assert_routine_matches(const ir_op *op, void **in) {
   ir_dims strides[] = {ir_dims_strides(ir_shape(op->in[0])), ir_dims_strides(ir_shape(op->in[0]))};
   cpu_library_call call =
@@ -379,6 +397,7 @@ int main(void) {
       cmocka_unit_test(large_matrices_in_blocks),
       cmocka_unit_test(large_reflections_in_blocks),
       cmocka_unit_test(large_eigenvalues_are_in_order_at_any_scale),
+      cmocka_unit_test(long_svds_start_with_qr),
       cmocka_unit_test(large_batches_on_threads),
       cmocka_unit_test(calls_are_written_as_jax_writes_them),
       cmocka_unit_test(bad_calls_are_refused),
