@@ -170,8 +170,18 @@ static int add_host_call(cpu_program *program, const ir_op *op) {
   return program->host_calls.len - 1;
 }
 
-/* What the groups of a `batch` find in their frame, after the addresses. */
+/* What the groups of a `batch` find in their frame, after the addresses. If they have checks, a
+ * record for each follows. */
 enum { GROUP_WORK, GROUP_DATA, GROUP_RUN, GROUP_SLOTS };
+
+static int64_t group_record(const ir_op *batch, int64_t group) {
+  return (batch->in_count + batch->out_count + GROUP_SLOTS) * (int64_t)sizeof(void *) +
+         group * (int64_t)sizeof(cpu_failed_check);
+}
+
+static int64_t count_records(const ir_op *batch) {
+  return ir_has_effect(batch) ? batch->call->batch_shape.at[0] : 0;
+}
 
 static void run_groups(cpu_driver *d, const fuse_step *step) {
   const int64_t first = step->op->in_count + step->op->out_count, size = sizeof(void *);
@@ -179,6 +189,9 @@ static void run_groups(cpu_driver *d, const fuse_step *step) {
   for (int i = 0; i < GROUP_SLOTS; i++)
     kir_store(d->base.k, cpu_frame_slot(d, (first + i) * size, size), slots[i]);
   cpu_run_chunks(d, &d->cpu->calls[step->id], step->op->call->batch_shape.at[0]);
+  for (int64_t group = 0, count = count_records(step->op); group < count; group++)
+    cpu_fail_if_noted(d,
+                      cpu_frame_slot(d, group_record(step->op, group), sizeof(cpu_failed_check)));
 }
 
 /* On a mesh of 250,000 nodes, half of the workspace was idle while SuperLU made its factors. */
@@ -227,7 +240,8 @@ static void run_call(cpu_driver *d, const fuse_step *step) {
   const fuse_view *views = base_map_get(&d->base.plan->views, op);
   int count = op->in_count + op->out_count;
   kir_value **arrays = BASE_NEW(k->arena, kir_value *, count);
-  int64_t used = (count + (op->code == IR_BATCH ? GROUP_SLOTS : 0)) * (int64_t)sizeof(void *);
+  int64_t used =
+      op->code == IR_BATCH ? group_record(op, count_records(op)) : count * (int64_t)sizeof(void *);
   for (int i = 0; i < count; i++) {
     bool is_operand = i < op->in_count;
     const ir_value *value = is_operand ? op->in[i] : op->out[i - op->in_count];
@@ -249,20 +263,42 @@ static void run_call(cpu_driver *d, const fuse_step *step) {
 
 /* Checks */
 
-void cpu_fail_if(cpu_driver *d, kir_value *wrong, kir_value *fault, kir_value *detail) {
+enum { NO_FAULT = -1 };
+
+static kir_value *fault_in(kir *k, kir_value *record) {
+  return kir_beyond(k, record, offsetof(cpu_failed_check, fault));
+}
+
+static kir_value *detail_in(kir *k, kir_value *record) {
+  return kir_beyond(k, record, offsetof(cpu_failed_check, detail));
+}
+
+static void fail_if(cpu_driver *d, kir_value *wrong, kir_value *fault, kir_value *detail) {
   kir *k = d->base.k;
   kir_value *failed = kir_if(k, wrong, KIR_RARELY);
-  kir_store(k, kir_beyond(k, d->run, offsetof(cpu_failed_check, fault)), fault);
-  kir_store(k, kir_beyond(k, d->run, offsetof(cpu_failed_check, detail)), detail);
+  kir_store(k, fault_in(k, d->check), fault);
+  kir_store(k, detail_in(k, d->check), detail);
   kir_return(k, kir_int(k, KIR_I32, CPU_CHECK_FAILED));
   kir_end_if(k, failed);
+}
+
+void cpu_note_checks_in(cpu_driver *d, kir_value *record) {
+  d->check = record;
+  kir_store(d->base.k, fault_in(d->base.k, record), kir_i64(d->base.k, NO_FAULT));
+}
+
+void cpu_fail_if_noted(cpu_driver *d, kir_value *record) {
+  kir *k = d->base.k;
+  kir_value *fault = kir_load(k, KIR_I64, 1, fault_in(k, record), NULL);
+  kir_value *detail = kir_load(k, KIR_I64, 1, detail_in(k, record), NULL);
+  fail_if(d, kir_binary(k, KIR_NE, fault, kir_i64(k, NO_FAULT)), fault, detail);
 }
 
 static void run_check(cpu_driver *d, const ir_op *op) {
   const base_text packed = ir_fault_pack(d->base.k->arena, ir_fault_of(d->base.k->arena, op));
   kir_value *wrong = fuse_nth_element(&d->base, op->in[0], 0),
             *detail = fuse_nth_element(&d->base, op->in[1], 0);
-  cpu_fail_if(d, wrong, kir_i64(d->base.k, add_data(d, packed.at, packed.len)), detail);
+  fail_if(d, wrong, kir_i64(d->base.k, add_data(d, packed.at, packed.len)), detail);
 }
 
 /* Steps */
@@ -368,6 +404,7 @@ kir *cpu_build_driver(base_arena *arena, const cpu_plan *plan, cpu_source *sourc
   kir *k = d.base.k;
   kir_value **parameters[] = {&d.args, &d.results, &d.work, &d.data, &d.run};
   for (int i = 0; i < BASE_COUNT(parameters); i++) *parameters[i] = kir_parameter(k, KIR_PTR);
+  d.check = d.run;
   d.frame = kir_stack(k, sizeof(void *));
   if (is_timed(&d)) touch_pages(&d);
   return run_program(&d);
@@ -398,6 +435,9 @@ kir *cpu_build_group(base_arena *arena, const cpu_plan *plan, cpu_source *source
                       kir_mul(k, d.worker, kir_i64(k, apart)), 1);
   d.data = table_entry(&d, frame, count + GROUP_DATA);
   d.run = table_entry(&d, frame, count + GROUP_RUN);
+  if (count_records(op))
+    cpu_note_checks_in(&d, kir_offset(k, kir_beyond(k, frame, group_record(op, 0)), group,
+                                      sizeof(cpu_failed_check)));
   d.frame = kir_stack(k, sizeof(void *));
   return run_program(&d);
 }

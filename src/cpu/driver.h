@@ -26,7 +26,8 @@ typedef struct {
   cpu_program *program;
   const fuse_step *outlined; /* the loop that it runs; NULL in the entry point */
   kir_value *args, *results, *work, *data, *frame;
-  kir_value *run;    /* an outlined loop has only its cpu_failed_check */
+  kir_value *run;    /* NULL in an outlined loop */
+  kir_value *check;  /* the cpu_failed_check that this function fills */
   kir_value *worker; /* of a group of lanes; else NULL */
   kir_value *wave;   /* the rt_wave of the loop that is being built, or NULL */
   base_map data_indices;
@@ -38,8 +39,10 @@ void cpu_copy(cpu_driver *d, kir_value *to, kir_value *from, int64_t bytes);
 kir_value *cpu_frame_slot(cpu_driver *d, int64_t offset, int64_t bytes);
 
 void cpu_run_chunks(cpu_driver *d, const cpu_call *how, int64_t count);
-/* The operands are those of a cpu_failed_check. */
-void cpu_fail_if(cpu_driver *d, kir_value *wrong, kir_value *fault, kir_value *detail);
+/* A chunk cannot end the program. It notes a check that fails in a cpu_failed_check of its own, and
+ * the function that started the chunks then fails if any has. */
+void cpu_note_checks_in(cpu_driver *d, kir_value *record);
+void cpu_fail_if_noted(cpu_driver *d, kir_value *record);
 
 /* outline.c: builds a function for a scalar loop, and calls it. */
 void cpu_run_outlined(cpu_driver *d, const fuse_step *step);

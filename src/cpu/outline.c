@@ -14,9 +14,8 @@
 #include "cpu/driver.h"
 
 #include <math.h>
-#include <stddef.h>
 
-enum { NO_FAULT = -1, SLOT_BYTES = 8 };
+enum { SLOT_BYTES = 8 };
 
 /* A tiny value, or else a buffer's address, in the frame. */
 typedef struct {
@@ -185,11 +184,10 @@ static void build_body(cpu_driver *d, const outline *o) {
     else
       fuse_load_tiny(&d->base, in->value, slot);
   }
-  d->run = record_of(d, o, chunk);
-  kir_store(k, kir_beyond(k, d->run, offsetof(cpu_failed_check, fault)), kir_i64(k, NO_FAULT));
+  cpu_note_checks_in(d, record_of(d, o, chunk));
   kir_value **state = fuse_all_registers(&d->base, loop->in_count, loop->in);
   fuse_run_loop(&d->base, o->step, state, is_divided ? enter_chunk(d, o, chunk, state) : NULL);
-  for (int i = 0; i < o->state_size; i++) kir_store(k, state_slot(k, d->run, i), state[i]);
+  for (int i = 0; i < o->state_size; i++) kir_store(k, state_slot(k, d->check, i), state[i]);
   leave_chunk(d, o, chunk);
 }
 
@@ -225,11 +223,7 @@ static void read_records(cpu_driver *d, const outline *o, kir_value **state) {
   kir_value *chunk = kir_loop_variable(k, kir_i64(k, 0)), *next = kir_add(k, chunk, kir_i64(k, 1));
   for (int i = 0; i < o->state_size; i++) state[i] = kir_loop_variable(k, state[i]);
   kir_value *record = record_of(d, o, chunk);
-  kir_value *fault =
-      kir_load(k, KIR_I64, 1, kir_beyond(k, record, offsetof(cpu_failed_check, fault)), NULL);
-  kir_value *detail =
-      kir_load(k, KIR_I64, 1, kir_beyond(k, record, offsetof(cpu_failed_check, detail)), NULL);
-  cpu_fail_if(d, kir_binary(k, KIR_NE, fault, kir_i64(k, NO_FAULT)), fault, detail);
+  cpu_fail_if_noted(d, record);
   for (int i = 0; i < o->state_size; i++) {
     kir_value *own = kir_load(k, state[i]->type, 1, state_slot(k, record, i), NULL);
     own = join(k, o->sharing[i], o->dtypes[i], state[i], own);

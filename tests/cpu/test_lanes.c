@@ -1,11 +1,13 @@
 /* Generated loops give the interpreter's bits when their lanes run in groups. Each op mixes some
  * axis or none, and the axes often have one size, so that only the ops tell them apart. */
 #include "compile/compile.h"
+#include "ir/fault.h"
 #include "ir/toolkit/formula.h"
 #include "ir/toolkit/loop.h"
 #include "ir/toolkit/scan.h"
 #include "runtime/pool.h"
 #include "support/program.h"
+#include "support/shell.h"
 #include "text/text.h"
 
 #include <string.h>
@@ -138,7 +140,56 @@ static void groups_of_lanes_agree_with_the_interpreter(void **state) {
   assert_in_range(grouped, PROGRAMS / 2, PROGRAMS - 1);
 }
 
+/* Trip `last` fails a check. It comes only while some lane goes on, so not in every group. */
+static void write_checked_loop(void *context) {
+  ir_module *module = ir_module_in(test_arena());
+  ir_func *func = ir_func_new(module, "main");
+  ir_builder *b = &(ir_builder){module, .block = func->body};
+  ir_value *x = ir_block_add_arg(module, b->block, ir_tensor_type(module, BASE_I64, &IR_DIMS(12)));
+  ir_value *last =
+      ir_block_add_arg(module, b->block, ir_tensor_type(module, BASE_I64, &IR_NO_DIMS));
+  ir_loop loop = ir_loop_begin(b, ir_values_of(2, (ir_value *[]){x, ir_index(b, 0)}));
+  b = &loop.body;
+  ir_fail_if(b, IS(loop.state[1], EQ, last), loop.state[1], "trip {} is too late");
+  loop.state[0] = SELECT(IS(loop.state[0], GT, 0), SUB(loop.state[0], 3), loop.state[0]);
+  loop.state[1] = ADD(loop.state[1], 1);
+  b = &loop.test;
+  x = ir_loop_end(&loop, ir_reduce(b, IR_OR, IS(loop.seen[0], GT, 0), &IR_DIMS(0)))->out[0];
+  ir_block_add_result(module, func->body, x);
+  *(const char **)context = text_print(test_arena(), module, func).at;
+}
+
+static void a_check_in_any_group_fails_the_call(void **state) {
+  (void)state;
+  const char *text;
+  test_protect(write_checked_loop, &text);
+  compile_options options = TEST_CPU;
+  options.rules = &(opt_options){.raising.ignores_cost = true};
+  options.print = count_groups;
+  grouped = 0;
+  for (int lane = 0; lane < 12; lane++) {
+    base_tensor args[] = {test_array(BASE_I64, IR_DIMS(12), NULL),
+                          test_array(BASE_I64, IR_NO_DIMS, NULL)};
+    ((int64_t *)args[0].data)[lane] = 20;
+    rt_set_threads(1 + lane % 3);
+    options.no_machine_code = lane % 5 == 0;
+    *(int64_t *)args[1].data = 6;
+    test_assert_holds(test_failure(text, options, (test_arrays){2, args}), "trip 6 is too late");
+    *(int64_t *)args[1].data = 7;
+    test_assert_close(test_run(text, options, (test_arrays){2, args}),
+                      test_run(text, TEST_REFERENCE, (test_arrays){2, args}), 0);
+  }
+  rt_set_threads(0);
+  assert_int_equal(grouped, 24);
+  const test_arrays zeros = {2, (base_tensor[]){test_array(BASE_I64, IR_DIMS(12), NULL),
+                                                test_array(BASE_I64, IR_NO_DIMS, NULL)}};
+  test_assert_close(test_run(text, TEST_CPU, zeros), test_run(text, TEST_REFERENCE, zeros), 0);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(groups_of_lanes_agree_with_the_interpreter)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(groups_of_lanes_agree_with_the_interpreter),
+      cmocka_unit_test(a_check_in_any_group_fails_the_call),
+  };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

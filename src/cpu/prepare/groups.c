@@ -17,6 +17,7 @@
 #include "cpu/prepare/prepare.h"
 
 #include "fuse/eval.h"
+#include "ir/fault.h"
 #include "ir/toolkit/counter.h"
 #include "opt/match.h"
 
@@ -75,7 +76,7 @@ static double work_inside(const estimate *e, const ir_op *op) {
 static double work_of(const estimate *e, const ir_op *op) {
   enum { IDLE_VECTORS = 2, NEAR_BYTES = 400 << 10, FAR_COST = 8, SORT_COST = 16 };
   if (ir_is_control(op)) return trips_of(op) * work_inside(e, op);
-  if (op->code == IR_CONSTANT || fuse_is_view(op)) return 0;
+  if (op->code == IR_CONSTANT || fuse_is_view(op) || ir_is_fault(op)) return 0;
   const bool writes_part = op->code == IR_DYNAMIC_UPDATE_SLICE || op->code == IR_SCATTER;
   const ir_value *v =
       writes_part ? op->in[op->code == IR_SCATTER ? op->in_count - 1 : 1] : op->out[0];
@@ -222,12 +223,14 @@ static void split(grouper *g, ir_op *loop, const cpu_lanes *lanes, const ir_valu
 
 /* Which loops */
 
-/* A group cannot report a failure, and a user's function may not expect threads. */
+/* A group can report no failure but a check's, and a user's function may not expect threads. A
+ * check is of one number, which the lanes cannot have reached unless they are mixed. */
 static bool has_custom_call(const ir_op *op) {
   for (int r = 0; r < op->region_count; r++)
     IR_FOR_OPS (inner, op->regions[r])
       if (has_custom_call(inner)) return true;
-  return op->code == IR_CUSTOM_CALL || op->code == IR_CHOLESKY || op->code == IR_TRIANGULAR_SOLVE;
+  return (op->code == IR_CUSTOM_CALL && !ir_is_fault(op)) || op->code == IR_CHOLESKY ||
+         op->code == IR_TRIANGULAR_SOLVE;
 }
 
 /* The groups of a masked loop take different numbers of trips. */
