@@ -434,7 +434,7 @@ kir *cpu_build_group(base_arena *arena, const cpu_plan *plan, cpu_source *source
   d.work = kir_offset(k, table_entry(&d, frame, count + GROUP_WORK),
                       kir_mul(k, d.worker, kir_i64(k, apart)), 1);
   d.data = table_entry(&d, frame, count + GROUP_DATA);
-  d.run = table_entry(&d, frame, count + GROUP_RUN);
+  d.check = d.run = table_entry(&d, frame, count + GROUP_RUN);
   if (count_records(op))
     cpu_note_checks_in(&d, kir_offset(k, kir_beyond(k, frame, group_record(op, 0)), group,
                                       sizeof(cpu_failed_check)));
